@@ -1,0 +1,1 @@
+"""Plain types, the errors and the settings. Imports no other part of kintail."""

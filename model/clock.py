@@ -1,0 +1,27 @@
+"""Times are whole milliseconds since the epoch, everywhere."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def from_datetime(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def to_datetime(at: int) -> datetime:
+    return _EPOCH + at * _MILLISECOND
+
+
+def rfc3339(at: int | None) -> str | None:
+    return None if at is None else to_datetime(at).isoformat(timespec="milliseconds").replace("+00:00", "Z")

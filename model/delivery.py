@@ -1,0 +1,59 @@
+"""A destination, and how far each stream has got there."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    include: tuple[str, ...]
+    """Empty means every folder."""
+    exclude: tuple[str, ...] = ()
+    since: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    id: int
+    url: str
+    scope: Scope
+    visibility: str
+    paused: bool
+    connected_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """What a destination has acknowledged of one stream."""
+
+    session: int
+    root: int
+    """The session whose id is the stream's address. Equal to `session` for a root. Never changes."""
+    started: bool = False
+    visibility_set: bool = False
+    sent: int = -1
+    """The highest line number acknowledged."""
+    sent_hash: str | None = None
+    shift: int = 0
+    """Added to each line's number, to stand above lines on the server that are not ours."""
+    closed: bool = False
+    title: str | None = None
+    cut: int = 0
+    placeholders: int = 0
+    acknowledged_at: int | None = None
+
+    @property
+    def is_root(self) -> bool:
+        return self.session == self.root
+
+
+@dataclass(slots=True)
+class Segment:
+    """A run of a source's lines that have consecutive numbers in a stream."""
+
+    session: int
+    first_number: int
+    last_number: int
+    source: int
+    first_line: int
+    start: int
+    stop: int

@@ -1,0 +1,95 @@
+"""A session, and the evidence for its place in a family."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Verdict = Literal["subagent", "not_subagent", "indeterminate"]
+Provenance = Literal["top_level", "recorded", "inferred", "unattributed"]
+State = Literal["running", "completed", "no_answer", "failed", "interrupted", "unfinished"]
+
+LinkKind = Literal[
+    "spawn",  # The parent's record of spawning names the child.
+    "call",  # The parent made the call that the child says it came from.
+    "header",  # The child's own header names its parent.
+    "sidecar",  # A file beside the child's names its parent.
+    "family",  # The child's records name only the top-level session, which is its parent unless another is known.
+]
+
+
+class Ref(NamedTuple):
+    """A session as its vendor names it."""
+
+    name: str
+    scope: str = ""
+    """What the name is unique within, for vendors that reuse short names. Empty if it is unique outright."""
+
+
+@dataclass(slots=True)
+class Session:
+    id: int
+    vendor: str
+    name: str
+    scope: str
+    label: str
+    """The id that users see: `name`, qualified if an earlier session has the same."""
+    listed: bool
+    """Its own records are archived. If not, it is known only because other records name it."""
+    declared: Verdict | None
+    """What its own header says."""
+    verdict: Verdict
+    provenance: Provenance
+    linked_parent: int | None
+    """The parent by the strongest link. It differs from `parent` only where a loop was cut."""
+    parent: int | None
+    root: int
+    depth: int
+    spawn_call: str | None
+    forked_from: str | None
+    top_level: str | None
+    agent: str | None
+    wire_type: str | None
+    title: str | None
+    prompt: str | None
+    cwd: str | None
+    model: str | None
+    state: State
+    began: int | None
+    foreign_start: bool
+    started_at: int | None
+    updated_at: int | None
+    written_at: int | None
+    """When its files last changed."""
+    active_at: int | None
+    """When it was last at work: the time of its last record, unless that lies after `written_at`."""
+    input_tokens: int | None
+    output_tokens: int | None
+    last_number: int
+    """The highest line number in its stream, or -1 if it has no lines of its own to upload."""
+
+    @property
+    def looped(self) -> bool:
+        return self.parent != self.linked_parent
+
+
+@dataclass(slots=True)
+class Link:
+    child: int
+    parent: int
+    kind: LinkKind
+    source: int
+    line: int
+    call: str | None
+    at: int | None
+    first_seen: int
+    withdrawn: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    parent: int | None = None
+    roots: bool = False
+    vendor: str | None = None
+    project: str | None = None
+    """A folder, if it starts with a slash; otherwise the name of any folder in the session's path."""
+    since: int | None = None
+    state: State | None = None

@@ -1,0 +1,79 @@
+"""The settings file. It is optional, and nothing in it is guessed at: a key that is not known is an error."""
+
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+from . import clock, places
+from .errors import SettingsError
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    roots: dict[str, list[Path]] = field(default_factory=dict[str, list[Path]])
+    close_after: int = clock.HOUR
+    redact: tuple[str, ...] = ()
+
+
+def load(vendors: Collection[str]) -> Settings:
+    path = places.settings_file()
+    try:
+        return _interpret(tomllib.loads(path.read_text("utf-8-sig")), vendors)
+    except FileNotFoundError:
+        return Settings()
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise SettingsError(f"{path} cannot be read ({error.strerror}); fix it or remove it") from None
+    except ValueError as error:
+        raise SettingsError(f"{path}: {error}; fix the file or remove it") from None
+
+
+def _interpret(document: dict[str, Any], vendors: Collection[str]) -> Settings:
+    _table(document, "the file", ("roots", "upload"))
+    roots = _table(document.get("roots", {}), "[roots]", vendors)
+    upload = _table(document.get("upload", {}), "[upload]", ("close_after_minutes", "redact"))
+    minutes = upload.get("close_after_minutes", 60)
+    if type(minutes) not in (int, float) or not 0 < minutes < 1e9:
+        raise ValueError("close_after_minutes must be a number above 0")
+    patterns = _strings(upload.get("redact", []), "redact")
+    for number, pattern in enumerate(patterns, 1):
+        _check_pattern(pattern, number)
+    folders = {vendor: [_folder(text) for text in _strings(value, vendor)] for vendor, value in roots.items()}
+    return Settings(folders, int(minutes * clock.MINUTE), tuple(patterns))
+
+
+def _table(value: object, where: str, known: Collection[str]) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"{where} must be a table")
+    table = cast(dict[str, Any], value)
+    for key in table:
+        if key not in known:
+            raise ValueError(f"{where} has the unknown key {key!r} (known: {', '.join(sorted(known))})")
+    return table
+
+
+def _strings(value: object, key: str) -> list[str]:
+    items = cast(list[object], value) if isinstance(value, list) else [value]
+    if not all(isinstance(item, str) and item for item in items):
+        raise ValueError(f"{key} must be a list of strings, none of them empty")
+    return cast(list[str], items)
+
+
+def _folder(text: str) -> Path:
+    folder = Path.home() / text[2:] if text.startswith("~/") else Path(text)
+    if not folder.is_absolute() or "\0" in text:
+        raise ValueError(f"the root {text!r} must start with / or ~/")
+    return folder
+
+
+def _check_pattern(pattern: str, number: int) -> None:
+    from .patterns import Pattern  # Most commands and most settings never need the engine.
+
+    try:
+        Pattern(pattern)
+    except ValueError:
+        # Named by number, since a pattern may spell out the very secret it hides.
+        raise ValueError(f"redact pattern {number} is not valid RE2 (no look-around or back-references)") from None

@@ -1,0 +1,87 @@
+"""Files on disk, and the archived sources that hold their bytes."""
+
+import os
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+SourceKind = Literal[
+    "transcript",  # Appended lines with a verdict and a stream.
+    "journal",  # Appended lines about other sources' sessions.
+    "sidecar",  # One JSON document, rewritten whole.
+    "attachment",  # Bytes that are kept but not interpreted.
+]
+
+FileNote = Literal[
+    "empty",
+    "unfinished",  # Its last line, perhaps its header, is half written.
+    "reading",  # Part of it is archived and the rest is on its way.
+    "unreadable",  # Tried again at every sweep.
+    "corrupt",  # Its compression is broken. Tried again when it changes.
+]
+
+
+@dataclass(slots=True)
+class Source:
+    """One generation of one file: bytes that only ever grow, and how far they have been interpreted."""
+
+    id: int
+    vendor: str
+    name: str
+    generation: int
+    kind: SourceKind
+    root: str
+    path: str
+    """Relative to `root`, where it was first found."""
+    modified_at: int
+    size: int = 0
+    whole: int = 0
+    """The bytes up to here are ready to be interpreted."""
+    derived: int = 0
+    """The bytes up to here have been interpreted."""
+    line: int = 0
+    line_start: int = 0
+    """Where `line` starts. It is before `derived` if that line had no newline, and so may yet grow."""
+    numbered: int = 0
+    """The lines that end by here have their numbers in the stream. A rebuild leaves this alone."""
+    session: int | None = None
+    """None until the verdict is known."""
+    header: str | None = None
+    memory: str = "{}"
+    """The plugin's own state, as JSON."""
+    damaged: int = 0
+    first_damaged: int | None = None
+    last_damaged: int | None = None
+
+    @property
+    def location(self) -> str:
+        return f"{self.root}/{self.path}"
+
+
+class Position(NamedTuple):
+    """Where a record stands in a source."""
+
+    source: int
+    line: int
+    start: int
+    length: int
+    record: int
+    """Its index among the line's records: 0 unless several were salvaged."""
+
+
+@dataclass(slots=True)
+class FileState:
+    """What was last learnt of one path."""
+
+    path: bytes
+    vendor: str
+    signature: str
+    source: int | None = None
+    matched: int = 0
+    """How many of its bytes are known to be in the source."""
+    note: FileNote | None = None
+    detail: str | None = None
+
+
+def signature(status: os.stat_result) -> str:
+    """Changes whenever the file does. The change time catches a rewrite that restores the modification time."""
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
