@@ -1,0 +1,49 @@
+"""Claude Code: a file per session, with its children and spilled output in a folder beside it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...model.facts import Facts, Header, Message
+from ...model.session import Ref
+from ..fields import word
+from ..plugin import Claimed, Plugin, Reader, Record, Spelling, default_and_override
+from . import layout
+from .companions import read_companion
+from .messages import messages_in
+from .transcript import Transcript
+
+
+class Claude(Plugin):
+    name = "claude"
+    version = 1
+    folders = ("projects",)
+    restates = False
+    unmarked_copies = True
+    spelling = Spelling(batch_vendor=None, default_agent_type="task", child_takes_root_path=True)
+
+    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
+        return default_and_override(home / ".claude", environment.get("CLAUDE_CONFIG_DIR"))
+
+    def claim(self, path: str) -> Claimed | None:
+        return layout.claim(path)
+
+    def judge(self, path: str, record: Record, first: bool) -> Header | None:
+        """There is no header: bookkeeping comes first, and the first record of the conversation decides."""
+        if type(record.get("isSidechain")) is not bool or not word(record.get("uuid")):
+            return None
+        agent = layout.agent_of(path)
+        if agent is None:
+            # Not `sessionId`: a fork's first record can keep its origin's.
+            return Header(Ref(layout.stem(path)), "not_subagent")
+        top_level = word(record.get("sessionId")) or layout.session_folder(path) or ""
+        child = Ref(word(record.get("agentId")) or agent, top_level)
+        return Header(child, "subagent", continues=record.get("parentUuid") is not None)
+
+    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
+        return Transcript(path, header, memory, facts).read
+
+    def annotate(self, path: str, record: Record, facts: Facts) -> None:
+        read_companion(path, record, facts)
+
+    def messages(self, record: Record) -> list[Message]:
+        return messages_in(record)

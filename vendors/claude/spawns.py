@@ -1,0 +1,103 @@
+"""What a session's records say about its children."""
+
+import re
+
+from ...model.facts import Facts, Message
+from ...model.session import Ref, State
+from ..fields import fingerprint, table, tables, text, word
+from ..plugin import Record
+from . import layout
+from .messages import TASK_NOTICE
+
+_SPAWNING_TOOLS = ("Agent", "Task")
+_NOTICE = re.compile(r"<(task-id|status)>([^<]{1,200})</")
+_OUTCOMES: dict[str, State] = {
+    "completed": "completed",
+    "failed": "failed",
+    "killed": "interrupted",
+    "stopped": "interrupted",
+}
+# A killed run leaves calls open for good. The bound is arbitrary, and far above any real fan-out.
+_REMEMBERED = 512
+
+
+class Spawns:
+    """Keeps in `memory`:
+
+    - `calls`: each spawning call that awaits its result, with its agent type, description and prompt
+    - `chains`: for children stored inline, which one each recent record belongs to
+    """
+
+    def __init__(self, top_level: str, memory: Record, facts: Facts) -> None:
+        self._top_level = top_level
+        self._calls: dict[str, Record] = memory.setdefault("calls", {})
+        self._chains: dict[str, str] = memory.setdefault("chains", {})
+        self._facts = facts
+
+    def read(self, speaker: Ref, record: Record, messages: list[Message], at: int | None) -> None:
+        for message in messages:
+            if message.call and message.tool in _SPAWNING_TOOLS:
+                self._called(speaker, message.call, record, at)
+            elif message.call and message.kind == "tool_result":
+                self._returned(speaker, message.call, table(record.get("toolUseResult")), at)
+            elif message.role == "system" and message.text.startswith(TASK_NOTICE):
+                notice = dict(reversed(_NOTICE.findall(message.text, 0, 5000)))
+                self._ended(notice.get("task-id"), notice.get("status"), at)
+
+    def inline_child(self, record: Record, messages: list[Message], at: int | None) -> Ref:
+        """The child that a sidechain record in a top-level file belongs to. It is named after its first record."""
+        own, before = word(record.get("uuid")), word(record.get("parentUuid"))
+        name = word(record.get("agentId"))
+        if not name and (before or not own) and self._chains:
+            # If the record before was damaged, the child that spoke last is the best guess.
+            name = self._chains.get(before or "") or next(reversed(self._chains.values()))
+        child = Ref(name or own or "sidechain", self._top_level if record.get("agentId") else "")
+        if own:
+            _remember(self._chains, own, child.name)
+        traits = self._facts.traits(child)
+        if traits.verdict is None:
+            traits.verdict, traits.top_level = "subagent", self._top_level
+            prompt = fingerprint(messages[0].text) if messages else None
+            calls = [call for call, asked in self._calls.items() if asked["prompt"] == prompt]
+            call = calls[0] if len(calls) == 1 else None
+            self._facts.link(child, Ref(self._top_level), "family", call, at)
+            if call:
+                self._describe(child, self._calls[call])
+        return child
+
+    def _called(self, speaker: Ref, call: str, record: Record, at: int | None) -> None:
+        blocks = tables(record["message"].get("content"))
+        given = next(table(block.get("input")) for block in blocks if block.get("id") == call)
+        asked = {
+            "agent": word(given.get("subagent_type")),
+            "title": word(given.get("description")),
+            "prompt": fingerprint(text(given.get("prompt"))),
+            "resumes": bool(given.get("resume")),
+        }
+        _remember(self._calls, call, asked)
+        self._facts.offer(speaker, layout.token(self._top_level, call), call, at)
+
+    def _returned(self, speaker: Ref, call: str, result: Record, at: int | None) -> None:
+        asked = self._calls.pop(call, None)
+        if run := word(result.get("runId")):
+            self._facts.offer(speaker, layout.token(self._top_level, run), call, at)
+        if asked and not asked["resumes"] and (name := word(result.get("agentId"))):
+            child = Ref(name, self._top_level)
+            self._facts.link(child, speaker, "spawn", call, at)
+            self._describe(child, asked)
+            self._ended(name, result.get("status"), at)
+
+    def _describe(self, child: Ref, asked: Record) -> None:
+        traits = self._facts.traits(child)
+        traits.agent, traits.title = asked["agent"], asked["title"]
+
+    def _ended(self, name: str | None, status: object, at: int | None) -> None:
+        if name and (outcome := _OUTCOMES.get(text(status))):
+            traits = self._facts.traits(Ref(name, self._top_level))
+            traits.outcome, traits.outcome_at = outcome, at
+
+
+def _remember(recent: Record, key: str, value: object) -> None:
+    recent[key] = value
+    if len(recent) > _REMEMBERED:
+        del recent[next(iter(recent))]

@@ -1,0 +1,59 @@
+"""OpenAI Codex: one rollout file per thread."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...model.facts import Facts, Header, Message
+from ...model.session import Ref
+from ..fields import table, word
+from ..plugin import Claimed, Plugin, Reader, Record, Spelling, default_and_override
+from .header import is_subagent
+from .messages import messages_in
+from .rollout import Rollout
+
+_NAMES = "session_index.jsonl"
+_ROLLOUT = re.compile(r"(?:archived_)?sessions/(?:.*/)?(rollout-[^/]*)\.jsonl(\.zst)?")
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_UP_TO_LAST_ID = re.compile(rf".*{_UUID}")
+
+
+class Codex(Plugin):
+    name = "codex"
+    version = 1
+    folders = ("sessions", "archived_sessions")
+    files = (_NAMES,)
+    restates = True
+    unmarked_copies = False
+    spelling = Spelling(batch_vendor="codex", default_agent_type="subagent", child_takes_root_path=False)
+
+    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
+        return default_and_override(home / ".codex", environment.get("CODEX_HOME"))
+
+    def claim(self, path: str) -> Claimed | None:
+        if path == _NAMES:
+            return Claimed("journal", path)
+        if not (rollout := _ROLLOUT.fullmatch(path)):
+            return None
+        original = _UP_TO_LAST_ID.match(rollout[1])  # Without the " copy" of a file manager or a sync tool.
+        return Claimed("transcript", original[0] if original else rollout[1], compressed=bool(rollout[2]))
+
+    def judge(self, path: str, record: Record, first: bool) -> Header | None:
+        payload = table(record.get("payload"))
+        thread = word(payload.get("id")) if record.get("type") == "session_meta" else None
+        # A later header is an ancestor's, copied with its history, unless the file is named after it.
+        if thread and (first or thread in path.rpartition("/")[2]):
+            return Header(Ref(thread), "subagent" if is_subagent(payload) else "not_subagent")
+        if first:
+            raise ValueError("the first record is no header")
+        return None
+
+    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
+        return Rollout(header, memory, facts).read
+
+    def annotate(self, path: str, record: Record, facts: Facts) -> None:
+        if (thread := word(record.get("id"))) and (title := word(record.get("thread_name"))):
+            facts.traits(Ref(thread)).title = title
+
+    def messages(self, record: Record) -> list[Message]:
+        return messages_in(record)

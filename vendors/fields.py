@@ -1,0 +1,59 @@
+"""Take a value of the expected type from a record. Any other counts as absent."""
+
+import zlib
+from datetime import UTC, datetime
+from typing import Any, cast
+
+from ..model import clock
+from .plugin import Record
+
+_LONGEST_WORD = 4096  # PATH_MAX; ids and titles are far shorter.
+_PROMPT_LENGTH = 120
+_LATEST = clock.from_datetime(datetime(9000, 1, 1, tzinfo=UTC))
+
+
+def table(value: Any) -> Record:
+    return cast(Record, value) if type(value) is dict else {}
+
+
+def tables(value: Any) -> list[Record]:
+    return [item for item in cast(list[Any], value) if type(item) is dict] if type(value) is list else []
+
+
+def text(value: Any) -> str:
+    return value if type(value) is str else ""
+
+
+def word(value: Any) -> str | None:
+    """An id, a name or a path."""
+    return value if type(value) is str and 0 < len(value) <= _LONGEST_WORD else None
+
+
+def count(value: Any) -> int:
+    """The bound keeps any sum within 64 bits."""
+    return value if type(value) is int and 0 < value < 1 << 36 else 0
+
+
+def moment(value: Any) -> int | None:
+    try:
+        parsed = datetime.fromisoformat(value)
+    except (TypeError, ValueError):
+        return None
+    at = clock.from_datetime(parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC))
+    return at if 0 <= at < _LATEST else None
+
+
+def opening(prompt: str) -> str | None:
+    """A prompt's first words. None is cut in two, so a secret among them can still be recognised."""
+    words = " ".join(prompt[: 8 * _PROMPT_LENGTH].split())
+    if len(words) <= _PROMPT_LENGTH:
+        return words or None
+    end = words.rfind(" ", 0, _PROMPT_LENGTH)
+    if end < 0 and not words[:_PROMPT_LENGTH].isascii():  # A script that is written without spaces.
+        end = max(index for index, letter in enumerate(words[:_PROMPT_LENGTH]) if not letter.isascii())
+    return words[: max(end, 0)] + "…"
+
+
+def fingerprint(content: str) -> str:
+    """Tells apart the few texts that share the rest of a key."""
+    return f"{len(content)}.{zlib.crc32(content.encode())}"

@@ -1,0 +1,63 @@
+"""Turn one line into JSON records, saving what can be saved of a damaged one."""
+
+import json
+import re
+from typing import Any, NamedTuple, cast
+
+import orjson
+
+from .plugin import Record
+
+LONGEST_LINE = 128 << 20
+
+_SALVAGE_PASSES = 16  # Failed attempts may read a line this many times over, which keeps salvage linear.
+_RECORD_START = re.compile(r'\{\s*"')
+# An object inside a torn record is followed by a comma or a bracket, and so is not mistaken for a record.
+_RECORD_END = re.compile(r"\s*(?:[{\x00\ufeff]|\Z)")
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+
+
+class Parsed(NamedTuple):
+    records: list[Record]
+    damaged: bool
+    repaired: bool = False
+    """It is one whole record, but with a byte order mark, invalid UTF-8, a lone surrogate or a NaN."""
+
+
+def parse(line: bytes | None) -> Parsed:
+    """None stands for a line that was too long to hold."""
+    if line is None:
+        return Parsed([], True)
+    try:
+        value = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return _salvage(decode(line).strip())
+    return Parsed([cast(Record, value)], False) if type(value) is dict else Parsed([], True)
+
+
+def decode(line: bytes) -> str:
+    return line.decode("utf-8-sig", "replace")
+
+
+def _salvage(line: str) -> Parsed:
+    records: list[Record] = []
+    budget = _SALVAGE_PASSES * (len(line) + 4096)
+    position = 0
+    while budget > 0 and (start := _RECORD_START.search(line, position)):
+        try:
+            value, position = _DECODER.raw_decode(line, start.start())
+            if _RECORD_END.match(line, position):
+                records.append(_well_formed(value))
+                if start.start() == 0 and position == len(line):
+                    return Parsed(records, False, repaired=True)
+        except (ValueError, RecursionError) as error:
+            position = max(position, start.end())
+            # Building the error counts the lines before it, so even an early failure costs its offset.
+            reached = error.pos if isinstance(error, json.JSONDecodeError) and "Unterm" not in error.msg else len(line)
+            budget -= reached + 64
+    return Parsed(records, bool(line))
+
+
+def _well_formed(value: Any) -> Record:
+    """Replace lone surrogates, which no encoder or database takes."""
+    return orjson.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
