@@ -1,0 +1,47 @@
+"""All storage, and every query."""
+
+from pathlib import Path
+from typing import Self
+
+from ..model import places
+from .chunks import Chunks
+from .copies import Copies
+from .database import Database
+from .deliveries import Deliveries
+from .evidence import Evidence
+from .files import Files
+from .listing import Listing
+from .messages import Messages
+from .plugins import Plugins
+from .search import Search
+from .sessions import Sessions
+from .sources import Sources
+from .streams import Streams
+
+
+class Archive:
+    """One connection, for one thread at a time. Changes are made inside `writing()`."""
+
+    def __init__(self, path: Path | None = None, *, durable: bool = True) -> None:
+        database = Database(path or places.archive_file(), durable=durable)
+        self.database = database
+        self.reading = database.reading
+        self.writing = database.writing
+        self.chunks = Chunks(database)
+        self.copies = Copies(database)
+        self.deliveries = Deliveries(database)
+        self.evidence = Evidence(database)
+        self.files = Files(database)
+        self.listing = Listing(database)
+        self.messages = Messages(database)
+        self.plugins = Plugins(database)
+        self.search = Search(database)
+        self.sessions = Sessions(database)
+        self.sources = Sources(database)
+        self.streams = Streams(database)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()

@@ -1,0 +1,95 @@
+"""The outbox: destinations, and what each has acknowledged."""
+
+from typing import NamedTuple
+
+import orjson
+
+from ..model import clock
+from ..model.delivery import Delivery, Destination, Scope
+from .database import Shape, Table
+
+_DELIVERY = Shape(Delivery)
+
+
+class Summary(NamedTuple):
+    streams: int
+    cut: int
+    placeholders: int
+    acknowledged_at: int | None
+
+
+class Deliveries(Table):
+    def destination(self) -> Destination | None:
+        row = self._db.row(
+            "SELECT id, url, scope, visibility, paused, connected_at FROM destinations WHERE connected = 1"
+        )
+        if row is None:
+            return None
+        scope = orjson.loads(row[2])
+        limits = Scope(tuple(scope["include"]), tuple(scope["exclude"]), scope["since"])
+        return Destination(row[0], row[1], limits, row[3], bool(row[4]), row[5])
+
+    def id_of(self, url: str) -> int | None:
+        return self._db.value("SELECT id FROM destinations WHERE url = ?", url)
+
+    def connect(self, url: str, scope: Scope, visibility: str) -> None:
+        """Replaces any other destination. A URL that was connected before keeps its cursors."""
+        self.disconnect()
+        self._db.rows(
+            """INSERT INTO destinations (url, connected, scope, visibility, connected_at) VALUES (?, 1, ?, ?, ?)
+            ON CONFLICT (url) DO UPDATE SET connected = 1, scope = excluded.scope, visibility = excluded.visibility,
+                connected_at = excluded.connected_at, error = NULL, error_at = NULL""",
+            url,
+            orjson.dumps(scope).decode(),
+            visibility,
+            clock.now(),
+        )
+
+    def disconnect(self) -> None:
+        self._db.rows("UPDATE destinations SET connected = 0, paused = 0")
+
+    def set_paused(self, destination: int, paused: bool) -> None:
+        self._db.rows("UPDATE destinations SET paused = ? WHERE id = ?", paused, destination)
+
+    def set_error(self, destination: int, error: str | None) -> None:
+        at = clock.now() if error else None
+        self._db.rows("UPDATE destinations SET error = ?, error_at = ? WHERE id = ?", error, at, destination)
+
+    def error(self, destination: int) -> tuple[str | None, int | None]:
+        return self._db.rows("SELECT error, error_at FROM destinations WHERE id = ?", destination)[0]
+
+    def get(self, destination: int, session: int) -> Delivery | None:
+        query = f"SELECT {_DELIVERY.columns} FROM deliveries WHERE destination = ? AND session = ?"
+        return _DELIVERY.first(self._db.rows(query, destination, session))
+
+    def save(self, destination: int, delivery: Delivery) -> None:
+        self._db.rows(
+            f"""INSERT INTO deliveries (destination, {_DELIVERY.columns}) VALUES (?, {_DELIVERY.marks})
+            ON CONFLICT (destination, session) DO UPDATE SET {_DELIVERY.from_excluded}""",
+            destination,
+            *_DELIVERY.values(delivery),
+        )
+
+    def children(self, destination: int, root: int) -> list[Delivery]:
+        query = f"SELECT {_DELIVERY.columns} FROM deliveries WHERE destination = ? AND root = ? AND session <> root"
+        return _DELIVERY.all(self._db.rows(query, destination, root))
+
+    def last_activity_under(self, destination: int, root: int) -> int | None:
+        query = """SELECT max(s.active_at) FROM deliveries d JOIN sessions s ON s.id = d.session
+            WHERE d.destination = ? AND d.root = ?"""
+        return self._db.value(query, destination, root)
+
+    def unsettled(self, destination: int) -> list[int]:
+        """The sessions that may be owed something, whether or not they may leave. The most recently active first."""
+        return self._db.column(
+            """SELECT s.id FROM sessions s LEFT JOIN deliveries d ON d.destination = ? AND d.session = s.id
+            WHERE CASE WHEN d.session IS NULL THEN s.listed = 1 AND s.last_number >= 0
+                ELSE d.closed = 0 OR d.sent < s.last_number OR (d.root = s.id AND s.title <> coalesce(d.title, '')) END
+            ORDER BY s.active_at DESC""",
+            destination,
+        )
+
+    def summary(self, destination: int) -> Summary:
+        query = """SELECT count(*) FILTER (WHERE sent >= 0), coalesce(sum(cut), 0), coalesce(sum(placeholders), 0),
+            max(acknowledged_at) FROM deliveries WHERE destination = ?"""
+        return Summary(*self._db.rows(query, destination)[0])

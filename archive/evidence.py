@@ -1,0 +1,48 @@
+"""The lineage record: links, and the two halves from which a link by spawning call is made."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..model.session import Link
+from .database import Shape, Table
+
+_LINK = Shape(Link)
+
+
+class Offer(NamedTuple):
+    token: str
+    parent: int
+    source: int
+    line: int
+    call: str
+    at: int | None
+
+
+class Evidence(Table):
+    def add_links(self, links: Iterable[Link]) -> None:
+        self._db.each(
+            f"""INSERT INTO links ({_LINK.columns}) VALUES ({_LINK.marks})
+            ON CONFLICT (child, parent, kind, source, line) DO UPDATE SET call = excluded.call, withdrawn = 0""",
+            map(_LINK.values, links),
+        )
+
+    def links_of(self, child: int) -> list[Link]:
+        return _LINK.all(self._db.rows(f"SELECT {_LINK.columns} FROM links WHERE child = ?", child))
+
+    def add_offers(self, offers: Iterable[Offer]) -> None:
+        self._db.each("INSERT INTO offers VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", offers)
+
+    def add_claims(self, claims: Iterable[tuple[str, int]]) -> None:
+        self._db.each("INSERT INTO claims VALUES (?, ?) ON CONFLICT DO NOTHING", claims)
+
+    def matches(self, token: str) -> list[tuple[int, Offer]]:
+        """Each claimant of the token, with each offer of it by another session."""
+        query = """SELECT c.child, o.token, o.parent, o.source, o.line, o.call, o.at
+            FROM claims c JOIN offers o ON o.token = c.token WHERE c.token = ? AND o.parent <> c.child"""
+        return [(child, Offer(*offer)) for child, *offer in self._db.rows(query, token)]
+
+    def withdraw(self, parent: int, source: int, before_line: int) -> list[int]:
+        """Take back the spawns in lines that turn out to be copies. Returns the children concerned."""
+        where = "WHERE source = ? AND line < ? AND parent = ?"
+        self._db.rows(f"DELETE FROM offers {where}", source, before_line, parent)
+        return self._db.column(f"UPDATE links SET withdrawn = 1 {where} RETURNING child", source, before_line, parent)

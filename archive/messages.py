@@ -1,0 +1,79 @@
+"""Messages and responses. A message's text is not stored twice: its row points into the raw lines."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..model.facts import Kind, Role
+from ..model.source import Position
+from .database import Row, Table
+
+
+class StoredMessage(NamedTuple):
+    id: int
+    session: int
+    position: Position
+    part: int
+    """Its index among the messages of its record."""
+    role: Role
+    kind: Kind
+    at: int | None
+    inherited: bool
+
+
+MESSAGE_COLUMNS = """m.id, m.session, m.source, m.line, m.start, m.length, m.record, m.part,
+    m.role, m.kind, m.at, m.marked + m.outranked"""
+
+
+def stored_message(row: Row) -> StoredMessage:
+    return StoredMessage(row[0], row[1], Position(*row[2:7]), row[7], row[8], row[9], row[10], bool(row[11]))
+
+
+class Messages(Table):
+    def last_id(self) -> int:
+        return self._db.value("SELECT coalesce(max(id), 0) FROM messages")
+
+    def add(self, rows: Iterable[Row]) -> list[int]:
+        """Rows are (key, session, *position, part, role, kind, at, spill, marked).
+
+        A repeat keeps the first one's id and place, and takes over its text. Returns the ids.
+        """
+        added = self._db.each(
+            """INSERT INTO messages (key, session, first_source, first_line,
+                source, line, start, length, record, part, role, kind, at, spill, marked)
+            VALUES (?1, ?2, ?3, ?4, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+            ON CONFLICT (key, session) DO UPDATE SET source = excluded.source, line = excluded.line,
+                start = excluded.start, length = excluded.length, record = excluded.record, part = excluded.part,
+                role = excluded.role, kind = excluded.kind, spill = excluded.spill
+            RETURNING id""",
+            rows,
+        )
+        return [row[0] for row in added]
+
+    def add_responses(self, rows: Iterable[Row]) -> None:
+        """Rows are (session, key, source, line, at, model, input, cache read, cache write, output, marked)."""
+        self._db.each(
+            """INSERT INTO responses (session, key, first_source, first_line,
+                at, model, input, cache_read, cache_write, output, marked)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (session, key) DO UPDATE SET input = max(input, excluded.input),
+                cache_read = max(cache_read, excluded.cache_read), cache_write = max(cache_write, excluded.cache_write),
+                output = max(output, excluded.output)""",
+            rows,
+        )
+
+    def tokens(self, session: int) -> tuple[int | None, int | None]:
+        """Its own input and output. Null if it has no usage records at all."""
+        own = "CASE WHEN marked + outranked = 0 THEN {} ELSE 0 END"
+        query = f"SELECT sum({own.format('input')}), sum({own.format('output')}) FROM responses WHERE session = ?"
+        return self._db.rows(query, session)[0]
+
+    def of_session(self, session: int, after: int = 0) -> list[StoredMessage]:
+        query = f"""SELECT {MESSAGE_COLUMNS} FROM messages m
+            LEFT JOIN traits t ON t.session = m.session AND t.source = m.first_source
+            WHERE m.session = ? AND m.id > ? ORDER BY t.began, m.first_source, m.id"""
+        return list(map(stored_message, self._db.rows(query, session, after)))
+
+    def spilled_to(self, name: str) -> list[StoredMessage]:
+        return list(
+            map(stored_message, self._db.rows(f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE spill = ?", name))
+        )

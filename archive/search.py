@@ -1,0 +1,40 @@
+"""The full-text index over messages."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from ..model.session import Filter
+from .database import Table
+from .listing import conditions
+from .messages import MESSAGE_COLUMNS, StoredMessage, stored_message
+
+LONGEST_INDEXED = 8 << 20  # Characters of one message.
+
+# Scripts written without spaces. Each character is indexed as a word, so that any run of them is a phrase.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff]+")
+
+
+class Search(Table):
+    def add(self, texts: Iterable[tuple[int, str]]) -> None:
+        """Fastest in rising order of id, and as the last write of a transaction."""
+        insert = "INSERT INTO search (rowid, text) VALUES (?, ?)"
+        self._db.each(insert, ((message, _spaced(text[:LONGEST_INDEXED])) for message, text in texts))
+
+    def remove(self, messages: Iterable[int]) -> None:
+        self._db.each("DELETE FROM search WHERE rowid = ?", ((message,) for message in messages))
+
+    def find(self, words: Sequence[str], among: Filter, limit: int | None) -> list[StoredMessage]:
+        """The messages that hold every word, best first. A copy is a hit only if what it copies is not archived."""
+        phrases = " ".join('"' + _spaced(word).replace('"', '""') + '"' for word in words)
+        where, values = conditions(among)
+        query = f"""SELECT {MESSAGE_COLUMNS} FROM search
+            CROSS JOIN messages m ON m.id = search.rowid CROSS JOIN sessions s ON s.id = m.session
+            WHERE search MATCH ? AND {where} AND m.outranked = 0 AND (m.marked = 0 OR NOT EXISTS (
+                SELECT 1 FROM sessions o WHERE o.listed = 1
+                AND (o.id = s.parent OR o.id IN (SELECT origin FROM origins WHERE session = s.id))))
+            ORDER BY m.role = 'system', search.rank, m.id LIMIT ?"""
+        return list(map(stored_message, self._db.rows(query, phrases, *values, -1 if limit is None else limit)))
+
+
+def _spaced(text: str) -> str:
+    return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)

@@ -1,0 +1,61 @@
+"""The sources: one row for each generation of each file."""
+
+from ..model.source import Source, SourceKind
+from .database import Shape, Table
+
+_SOURCE = Shape(Source)
+_SELECT = f"SELECT {_SOURCE.of('s')} FROM sources s"
+_PROGRESS = _SOURCE.names[_SOURCE.names.index("modified_at") :]
+_UPDATE = f"UPDATE sources SET {', '.join(f'{name} = ?' for name in _PROGRESS)} WHERE id = ?"
+
+
+class Sources(Table):
+    def create(self, vendor: str, name: str, kind: SourceKind, root: str, path: str, modified_at: int) -> Source:
+        generation = 1 + self._db.value(
+            "SELECT coalesce(max(generation), 0) FROM sources WHERE name = ? AND vendor = ?", name, vendor
+        )
+        row = (vendor, name, generation, kind, root, path, modified_at)
+        insert = "INSERT INTO sources (vendor, name, generation, kind, root, path, modified_at)"
+        return Source(self._db.value(f"{insert} VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id", *row), *row)
+
+    def save(self, source: Source) -> None:
+        self._db.rows(_UPDATE, *_SOURCE.values(source)[-len(_PROGRESS) :], source.id)
+
+    def get(self, source: int) -> Source:
+        return _SOURCE.all(self._db.rows(f"{_SELECT} WHERE id = ?", source))[0]
+
+    def named(self, vendor: str, name: str) -> list[Source]:
+        """Newest generation first."""
+        return _SOURCE.all(
+            self._db.rows(f"{_SELECT} WHERE name = ? AND vendor = ? ORDER BY generation DESC", name, vendor)
+        )
+
+    def holding(self, session: int) -> list[Source]:
+        """The transcripts with the session's own records, in the order they were begun."""
+        query = f"""{_SELECT} JOIN traits t ON t.source = s.id
+            WHERE t.session = ? AND t.began IS NOT NULL ORDER BY t.began, s.id"""
+        return _SOURCE.all(self._db.rows(query, session))
+
+    def ids(self) -> list[int]:
+        return self._db.column("SELECT id FROM sources ORDER BY id")
+
+    def underived(self) -> list[int]:
+        """Those whose bytes are archived but not yet interpreted."""
+        return self._db.column("SELECT id FROM sources WHERE derived < whole ORDER BY id")
+
+    def rebuilding(self) -> bool:
+        """Whether lines that were interpreted before await a newer plugin."""
+        return bool(self._db.value("SELECT 1 FROM sources WHERE derived < whole AND derived < numbered LIMIT 1"))
+
+    def troubled(self) -> list[Source]:
+        """Those with damaged lines, or with no verdict."""
+        query = f"{_SELECT} WHERE damaged > 0 OR (kind = 'transcript' AND session IS NULL) ORDER BY root, path, id"
+        return _SOURCE.all(self._db.rows(query))
+
+    def transcripts_under(self, vendor: str, root: str) -> int:
+        query = "SELECT count(DISTINCT path) FROM sources WHERE kind = 'transcript' AND vendor = ? AND root = ?"
+        return self._db.value(query, vendor, root)
+
+    def totals(self) -> tuple[int, int]:
+        """How many there are, and their bytes."""
+        return self._db.rows("SELECT count(*), coalesce(sum(size), 0) FROM sources")[0]
