@@ -1,0 +1,1 @@
+"""Find the files under the roots, and resolve links into trees."""

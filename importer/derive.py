@@ -1,0 +1,178 @@
+"""Interpret a source's archived bytes with its plugin. New lines and a rebuild take this same way."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import orjson
+
+from ..archive import Archive
+from ..archive.search import LONGEST_INDEXED
+from ..model.errors import KintailError
+from ..model.facts import Header
+from ..model.session import Ref
+from ..model.source import Position, Source
+from ..vendors import PLUGINS, records
+from ..vendors.plugin import Reader, Record
+from . import lines
+from .batch import Batch
+from .fold import holds_records, knows_its_root
+from .ledger import Ledger
+from .numbering import Numbering
+from .settle import settle
+
+STEP = 1 << 20
+"""The work done for one file before others get their turn, in bytes."""
+
+_LINE_COST = 256  # A line costs about as much as this many more bytes. It keeps a step short if lines are tiny.
+
+T = TypeVar("T")
+
+
+class Deriver:
+    def __init__(self, archive: Archive) -> None:
+        self.batch = Batch()
+        self.work = 0
+        """Rises with all that is done, in bytes."""
+        self.lines = 0
+        self._archive = archive
+
+    def advance(self, source: Source) -> None:
+        """Interpret about one step's worth of what is outstanding. The caller saves the source."""
+        if source.derived >= source.whole:
+            return
+        if source.kind == "attachment":
+            if source.derived < LONGEST_INDEXED:
+                self.batch.spills.add((source.vendor, source.name))
+            source.derived = source.whole
+        elif source.kind != "transcript":
+            self._annotate(source)
+        elif header := self._header(source):
+            self._read(source, header)
+
+    def settle(self) -> None:
+        """Write the batch. Must be called before each commit."""
+        batch, self.batch = self.batch, Batch()
+        settle(self._archive, batch)
+
+    def _annotate(self, source: Source) -> None:
+        plugin, ledger = PLUGINS[source.vendor], Ledger(self._archive, self.batch, source)
+        for line in self._document(source) if source.kind == "sidecar" else self._lines(source):
+            _feed(source, line, ledger, lambda record: plugin.annotate(source.path, record, ledger))
+        ledger.save()
+
+    def _read(self, source: Source, header: Header) -> None:
+        assert source.session is not None
+        ledger = Ledger(self._archive, self.batch, source)
+        ledger.traits(header.session).verdict = header.verdict
+        numbering = Numbering(self._archive, source, source.session)
+        memory = orjson.loads(source.memory)
+        reader = PLUGINS[source.vendor].reader(source.path, header, memory, ledger)
+        for line in self._lines(source):
+            numbering.add(source.line, line)
+            _feed(source, line, ledger, reader)
+            self.lines += 1
+        source.memory = orjson.dumps(memory).decode()
+        numbering.save()
+        ledger.save()
+
+    def _header(self, source: Source) -> Header | None:
+        if source.header:
+            name, scope, verdict, continues = orjson.loads(source.header)
+            return Header(Ref(name, scope), verdict, continues)
+        judge = PLUGINS[source.vendor].judge
+        for line in self._lines(source):
+            for record in _parse(source, line):
+                first = source.line == 0 and not source.damaged
+                if header := _guarded(source, judge, source.path, record, first):
+                    self._identify(source, header)
+                    return header
+        return None
+
+    def _identify(self, source: Source, header: Header) -> None:
+        """Give the source its session, and start it again from the top, to be read and not just judged."""
+        sessions, ref = self._archive.sessions, header.session
+        session = sessions.find(source.vendor, ref)
+        if source.session is None and (other_part := self._other_part(source.vendor, header, session)):
+            if session is None:
+                sessions.add_name(other_part, source.vendor, ref)
+            else:
+                self.settle()  # The batch may name the session that is about to go.
+                sessions.absorb(other_part, session)
+                self.batch.touched.update((session, *sessions.linked_children(other_part)))
+            session = other_part
+        session = session or sessions.create(source.vendor, ref)
+        if session != source.session:
+            source.session, source.numbered = session, 0
+        source.header = orjson.dumps([*ref, header.verdict, header.continues]).decode()
+        source.derived = source.line = source.line_start = source.damaged = 0
+        source.first_damaged = source.last_damaged = None
+
+    def _other_part(self, vendor: str, header: Header, named: int | None) -> int | None:
+        """Scoped names get reused, so two scopes share a session only if one file says it carries another on."""
+        sessions = self._archive.sessions
+        if not header.session.scope or (named and holds_records(sessions.accounts(named))):
+            return None
+        for namesake in sorted(sessions.namesakes(header.session.name), key=lambda session: -session.id):
+            accounts = sessions.accounts(namesake.id)
+            connects = header.continues or not knows_its_root(accounts)
+            if namesake.vendor == vendor and holds_records(accounts) and connects:
+                return namesake.id
+        return None
+
+    def _lines(self, source: Source) -> Iterator[lines.Line]:
+        """The outstanding lines that are not blank. `source.line` is the number of the one being yielded."""
+        enough = self.work + 2 * STEP
+        for line in lines.split(
+            self._archive.chunks.read(source.id, source.line_start, source.whole), source.line_start
+        ):
+            # A last line that had no newline is read again only if it has grown.
+            if line.length and line.start + line.length > source.derived:
+                yield line
+            source.derived = line.stop
+            if line.terminated:
+                source.line, source.line_start = source.line + 1, line.stop
+            self.work += line.stop - line.start + _LINE_COST
+            if self.work > enough:
+                return
+
+    def _document(self, source: Source) -> Iterator[lines.Line]:
+        fits = source.whole <= records.LONGEST_LINE
+        content = b"".join(self._archive.chunks.read(source.id, 0, source.whole)) if fits else None
+        source.derived = source.whole
+        self.work += source.whole
+        yield lines.Line(0, source.whole, source.whole, content, terminated=False)
+
+
+def _feed(source: Source, line: lines.Line, ledger: Ledger, reader: Reader) -> None:
+    for index, record in enumerate(_parse(source, line)):
+        ledger.position = Position(source.id, source.line, line.start, line.length, index)
+        _guarded(source, reader, record)
+
+
+def _parse(source: Source, line: lines.Line) -> list[Record]:
+    if source.last_damaged == source.line:  # It was torn, and has grown since.
+        source.damaged -= 1
+        source.last_damaged = None
+        source.first_damaged = source.first_damaged if source.damaged else None
+    parsed = records.parse(line.content)
+    if parsed.damaged:
+        _count_damage(source)
+    return parsed.records
+
+
+def _guarded(source: Source, call: Callable[..., T], *arguments: object) -> T | None:
+    """A record of a shape that the plugin does not expect costs only its own line."""
+    try:
+        return call(*arguments)
+    except (KintailError, MemoryError):
+        raise
+    except Exception:
+        _count_damage(source)
+        return None
+
+
+def _count_damage(source: Source) -> None:
+    if source.last_damaged != source.line:
+        source.first_damaged = source.first_damaged if source.damaged else source.line
+        source.damaged += 1
+        source.last_damaged = source.line

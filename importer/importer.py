@@ -1,0 +1,228 @@
+"""The queue of files to capture. Each gets a step at a time, so that a giant or failing one starves no other."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from ..archive import Archive
+from ..discovery.files import Found, Root, Unreadable, walk
+from ..model import places
+from ..model.errors import KintailError
+from ..model.source import FileState, signature
+from ..vendors import PLUGINS
+from . import capture
+from .batch import Batch
+from .capture import Steps
+from .derive import Deriver
+
+_STEP_COST = 16 << 10  # Opening a file and saving its rows costs about as much as this many bytes.
+_MOST_UNDERWAY = 16  # Each holds a descriptor and up to a step's bytes.
+
+
+@dataclass(slots=True, eq=False)
+class _Job:
+    key: str
+    vendor: str
+    start: Callable[[], Steps]
+    size: int = 0
+    steps: Steps | None = None
+    queued_live: bool = False
+    again: bool = False
+    """The file changed while it was being read."""
+    suspect: bool = False
+    """It was in a transaction that failed, and so gets one to itself."""
+
+
+class Importer:
+    def __init__(self, archive: Archive, on_failure: Callable[[str, Exception], None] | None = None) -> None:
+        self.done_bytes = 0
+        self.queued_bytes = 0
+        self._archive = archive
+        self._deriver = Deriver(archive)
+        self._on_failure = on_failure
+        self._jobs: dict[str, _Job] = {}
+        self._live: deque[_Job] = deque()
+        self._backlog: deque[_Job] = deque()
+        self._underway: deque[_Job] = deque()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._jobs)
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._backlog or self._underway)
+
+    @property
+    def lines(self) -> int:
+        """How many transcript lines it has interpreted."""
+        return self._deriver.lines
+
+    def sweep(self, roots: Iterable[Root]) -> list[Found]:
+        """Queue all that is new or changed under the roots. Returns the files that were written in the last hour."""
+        roots = list(roots)
+        known = self._archive.files.signatures()
+        noted = {state.path: state for state in self._archive.files.noted()}
+        recent: list[Found] = []
+        due: list[Found] = []
+        unreadable: list[Unreadable] = []
+        for found in (found for root in roots for found in walk(root)):
+            path = os.fsencode(found.path)
+            seen, state = known.pop(path, None), noted.get(path)
+            if isinstance(found, Unreadable):
+                unreadable.append(found)
+                continue
+            if not capture.is_idle(found.status):
+                recent.append(found)
+            if seen != signature(found.status) or (state and _worth_retrying(state, found)):
+                due.append(found)
+        with self._archive.writing():
+            self._adopt_plugins()
+            self._update_notes(unreadable, [path for path in known if _is_gone(path, path in noted, roots)])
+        # Live sessions first. Sidecars before transcripts, so that a child is uploaded with its role and parent.
+        due.sort(key=lambda f: (capture.is_idle(f.status), f.claimed.kind != "sidecar", f.status.st_mtime_ns, f.path))
+        for found in due:
+            self._queue(self._capturing(found), live=False)
+        self._queue_underived()
+        return recent
+
+    def hint(self, found: Found) -> None:
+        """The file has just changed. It goes ahead of any backlog."""
+        self._queue(self._capturing(found), live=True)
+
+    def work(self, budget: int) -> None:
+        """Do about `budget` bytes of work, in one transaction."""
+        attempted: list[_Job] = []
+        try:
+            with self._archive.writing():
+                if self._adopt_plugins():
+                    self._queue_underived()
+                self._run(budget, attempted)
+                self._deriver.settle()
+        except BaseException as error:
+            self._deriver.batch = Batch()
+            self._start_over(attempted)
+            if isinstance(error, KintailError) or not isinstance(error, Exception) or not attempted:
+                raise
+            self._blame(attempted, error)
+
+    def close(self) -> None:
+        for job in self._jobs.values():
+            if job.steps:
+                job.steps.close()
+
+    def _run(self, budget: int, attempted: list[_Job]) -> None:
+        """Live files first; then files underway and the backlog in turn, each at least once."""
+        deriver = self._deriver
+        enough = deriver.work + budget
+        queues = (self._live, self._underway, self._backlog)
+        while any(queues) and deriver.work < enough:
+            for queue in queues:
+                for _ in range(len(queue) if queue is self._live else min(1, len(queue))):
+                    if queue is not self._underway and len(self._underway) >= _MOST_UNDERWAY * (
+                        1 + (queue is self._live)
+                    ):
+                        break
+                    if queue[0].suspect and attempted:
+                        return
+                    job = queue.popleft()
+                    attempted.append(job)
+                    self._step(job)
+                    if job.suspect:
+                        return
+                    if deriver.work >= enough:
+                        break
+
+    def _step(self, job: _Job) -> None:
+        job.steps = job.steps or job.start()
+        self._deriver.work += _STEP_COST
+        before = self._deriver.work
+        finished = next(job.steps, self) is self
+        progress = job.size if finished else min(job.size, self._deriver.work - before)
+        job.size -= progress
+        self.done_bytes += progress
+        if not finished:
+            self._underway.append(job)
+            return
+        del self._jobs[job.key]
+        if job.again:
+            self._queue(_Job(job.key, job.vendor, job.start), live=True)
+
+    def _queue(self, job: _Job, *, live: bool) -> None:
+        queued = self._jobs.setdefault(job.key, job)
+        if queued is job:
+            self.queued_bytes += job.size
+        elif not live or (queued.queued_live and not queued.steps):
+            return
+        elif queued.steps:
+            queued.again = True
+            return
+        else:
+            self._backlog.remove(queued)
+        queued.queued_live = live
+        (self._live if live else self._backlog).append(queued)
+
+    def _capturing(self, found: Found) -> _Job:
+        start = partial(capture.capture, self._archive, self._deriver, found)
+        return _Job(found.path, found.root.plugin.name, start, found.status.st_size)
+
+    def _queue_underived(self) -> None:
+        for source in map(self._archive.sources.get, self._archive.sources.underived()):
+            if source.vendor in PLUGINS:
+                start = partial(capture.catch_up, self._archive, self._deriver, source.id)
+                self._queue(
+                    _Job(f"source {source.id}", source.vendor, start, source.whole - source.derived), live=False
+                )
+
+    def _adopt_plugins(self) -> bool:
+        adopted = [self._archive.plugins.adopt(name, plugin.version) for name, plugin in PLUGINS.items()]
+        return any(adopted)
+
+    def _update_notes(self, unreadable: list[Unreadable], gone: list[bytes]) -> None:
+        for root, path, reason in unreadable:
+            capture.set_aside(self._archive, self._deriver, os.fsencode(path), root.plugin.name, reason)
+        for path in gone:
+            capture.forget(self._archive, self._deriver, path)
+        self._deriver.settle()
+
+    def _start_over(self, attempted: list[_Job]) -> None:
+        """The transaction was undone, so what its jobs did must be done again."""
+        for job in dict.fromkeys(attempted):
+            self._drop(job.key)
+            job.steps, job.queued_live = None, False
+            self._jobs[job.key] = job
+            self._backlog.appendleft(job)
+
+    def _blame(self, attempted: list[_Job], error: Exception) -> None:
+        """An error that no input should cause. Find the one file behind it, and go on without that."""
+        for job in attempted:
+            job.suspect = True
+        if len(set(attempted)) == 1:
+            job = attempted[0]
+            self._drop(job.key)
+            with self._archive.writing():
+                reason = f"kintail failed on it ({type(error).__name__})"
+                self._update_notes([Unreadable(Root(PLUGINS[job.vendor], ""), job.key, reason)], [])
+            if self._on_failure:
+                self._on_failure(job.key, error)
+
+    def _drop(self, key: str) -> None:
+        if job := self._jobs.pop(key, None):
+            if job.steps:
+                job.steps.close()
+            for queue in (self._live, self._underway, self._backlog):
+                if job in queue:
+                    queue.remove(job)
+
+
+def _worth_retrying(state: FileState, found: Found) -> bool:
+    return state.note in ("reading", "unreadable") or (state.note == "unfinished" and capture.is_idle(found.status))
+
+
+def _is_gone(path: bytes, noted: bool, roots: list[Root]) -> bool:
+    """For a known path that a sweep did not meet."""
+    name = os.fsdecode(path)
+    swept = any(places.is_within(name, f"{root.path}/{entry}") for root in roots for entry in root.entries)
+    return swept or (noted and not os.path.lexists(path))

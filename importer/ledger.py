@@ -1,0 +1,86 @@
+"""Take a plugin's facts about one source, and file them in the batch."""
+
+from hashlib import blake2b
+
+from ..archive import Archive
+from ..archive.evidence import Offer
+from ..discovery import folders
+from ..model import clock, places
+from ..model.facts import Message, Traits, Usage
+from ..model.session import Link, LinkKind, Ref
+from ..model.source import Position, Source
+from ..vendors import PLUGINS
+from .batch import Batch
+
+
+class Ledger:
+    """Implements `Facts`."""
+
+    def __init__(self, archive: Archive, batch: Batch, source: Source) -> None:
+        self.position = Position(source.id, 0, 0, 0, 0)
+        self._archive = archive
+        self._batch = batch
+        self._source = source
+        self._shared_keys = PLUGINS[source.vendor].unmarked_copies
+        self._traits: dict[int, Traits] = {}
+        self._folders: set[str] = set()
+
+    def traits(self, session: Ref) -> Traits:
+        number = self._id(session)
+        if number not in self._traits:
+            self._traits[number] = self._archive.sessions.traits(number, self._source.id)
+        return self._traits[number]
+
+    def messages(self, session: Ref, messages: list[Message], at: int | None, inherited: bool) -> None:
+        number, batch = self._id(session), self._batch
+        for part, (key, role, kind, text, _, _, spill) in enumerate(messages):
+            row = (self._key(number, key), number, *self.position, part, role, kind, at, spill, inherited)
+            batch.messages.append(row)
+            batch.texts.append(text)
+            if spill:
+                batch.spills.add((self._source.vendor, spill))
+
+    def usage(self, session: Ref, usage: Usage, at: int | None, inherited: bool) -> None:
+        number = self._id(session)
+        self._batch.responses.append(
+            (number, self._key(number, usage.key), *self.position[:2], at, *usage[1:], inherited)
+        )
+
+    def inherited_so_far(self, session: Ref) -> None:
+        self._batch.inherited[self._id(session), self._source.id] = self.position.line
+
+    def link(self, child: Ref, parent: Ref, kind: LinkKind, call: str | None, at: int | None) -> None:
+        source, line = self.position[:2]
+        self._batch.links.append(Link(self._id(child), self._id(parent), kind, source, line, call, at, clock.now()))
+
+    def offer(self, parent: Ref, token: str, call: str, at: int | None) -> None:
+        self._batch.offers.append(Offer(token, self._id(parent), self._source.id, self.position.line, call, at))
+
+    def claim(self, child: Ref, token: str) -> None:
+        self._batch.claims.append((token, self._id(child)))
+
+    def origin(self, session: Ref, origin: Ref) -> None:
+        self._batch.origins.add((self._id(session), self._id(origin)))
+
+    def folder(self, path: str) -> None:
+        self._folders.add(path)
+
+    def save(self) -> None:
+        self._archive.sessions.save_traits(self._source.id, self._traits.items())
+        self._batch.touched.update(self._traits)
+        if (session := self._source.session) and self._folders:
+            # Resolved now, because a worktree is often gone by the time its session is uploaded.
+            for folder in self._folders - self._archive.streams.folders(session).keys():
+                self._archive.streams.add_folder(session, folder, places.printable(folders.resolve(folder).home))
+
+    def _id(self, ref: Ref) -> int:
+        vendor, sessions = self._source.vendor, self._archive.sessions
+        number = self._batch.ids.get((vendor, ref))
+        if number is None:
+            number = self._batch.ids[vendor, ref] = sessions.find(vendor, ref) or sessions.create(vendor, ref)
+        return number
+
+    def _key(self, session: int, key: str) -> int:
+        """64 bits: among ten million keys, the odds of any collision are one in 370,000."""
+        within = self._source.vendor if self._shared_keys else session
+        return int.from_bytes(blake2b(f"{within} {key}".encode(), digest_size=8).digest(), signed=True)

@@ -1,0 +1,65 @@
+"""Read sessions back from the archived lines."""
+
+from functools import lru_cache
+
+from ..archive import Archive
+from ..archive.messages import StoredMessage
+from ..model.facts import Message
+from ..model.session import Session
+from ..model.source import Position, Source
+from ..vendors import PLUGINS, records
+
+
+class Texts:
+    """Messages that stand near each other share the work of inflating and parsing."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._chunk = (0, 0, b"")
+        self._source = lru_cache(64)(archive.sources.get)
+        self._messages = lru_cache(1)(self._messages_at)
+
+    def of(self, stored: StoredMessage) -> Message:
+        messages = self._messages(stored.position)
+        if stored.part >= len(messages):  # The plugin has changed, and the rebuild has yet to run.
+            return Message("", stored.role, stored.kind, "")
+        message = messages[stored.part]
+        if message.spill:
+            whole = spilled_text(
+                self._archive, self._source(stored.position.source).vendor, message.spill, records.LONGEST_LINE
+            )
+            return message._replace(text=whole or message.text)
+        return message
+
+    def _messages_at(self, position: Position) -> list[Message]:
+        record = records.parse(self._line(position)).records[position.record]
+        return PLUGINS[self._source(position.source).vendor].messages(record)
+
+    def _line(self, position: Position) -> bytes:
+        pieces: list[bytes] = []
+        start, stop = position.start, position.start + position.length
+        while start < stop:
+            source, first, data = self._chunk
+            if source != position.source or not first <= start < first + len(data):
+                source, first, data = self._chunk = (
+                    position.source,
+                    *self._archive.chunks.around(position.source, start),
+                )
+            pieces.append(data[start - first : stop - first])
+            start += len(pieces[-1])
+        return b"".join(pieces)
+
+
+def spilled_text(archive: Archive, vendor: str, name: str, limit: int) -> str | None:
+    for source in archive.sources.named(vendor, name)[:1]:
+        return records.decode(b"".join(archive.chunks.read(source.id, 0, min(source.size, limit))))
+    return None
+
+
+def raw_sources(archive: Archive, session: Session, all_generations: bool = False) -> list[Source]:
+    """The transcripts that hold the session, in order. Of a file that was restated, only the newest form."""
+    sources = archive.sources.holding(session.id)
+    if all_generations or not PLUGINS[session.vendor].restates:
+        return sources
+    newest = {source.name: source for source in sorted(sources, key=lambda s: (s.modified_at, s.generation))}
+    return [source for source in sources if newest[source.name] is source]
