@@ -1,0 +1,1 @@
+"""Deliver the archive to a destination, fail-closed."""

@@ -1,0 +1,49 @@
+"""How long to wait after failures."""
+
+import random
+import time
+
+from .transport import Reply
+
+_FIRST = 0.25
+_EVERYONE = -1
+
+
+class Backoff:
+    def __init__(self, longest: float) -> None:
+        self._longest = longest
+        self._waits: dict[int, tuple[float, float]] = {}
+        """For each failing stream, and for the server as a whole: the last delay, and when it ends."""
+
+    @property
+    def failing(self) -> bool:
+        return any(key != _EVERYONE for key in self._waits)
+
+    def remaining(self, session: int) -> float:
+        ends = (self._waits[key][1] for key in (session, _EVERYONE) if key in self._waits)
+        return max(ends, default=0.0) - time.monotonic()
+
+    def failed(self, session: int, reply: Reply) -> None:
+        now = time.monotonic()
+        if not (reply.unreachable or reply.status == 401):
+            self._lengthen(session, now)
+        else:
+            # The trouble is the server's. Requests that were in flight together count as one failure.
+            self._waits.setdefault(session, (0.0, now))
+            if self._waits.get(_EVERYONE, (0.0, 0.0))[1] <= now:
+                self._lengthen(_EVERYONE, now)
+        if reply.retry_after:
+            delay, ends = self._waits.get(_EVERYONE, (0.0, now))
+            self._waits[_EVERYONE] = delay, max(ends, now + reply.retry_after)
+
+    def progressed(self, session: int) -> None:
+        self.forget(session)
+        if self.remaining(_EVERYONE) <= 0:
+            self._waits.pop(_EVERYONE, None)
+
+    def forget(self, session: int) -> None:
+        self._waits.pop(session, None)
+
+    def _lengthen(self, key: int, now: float) -> None:
+        delay = min(max(2 * self._waits.get(key, (0.0, 0.0))[0], _FIRST), self._longest)
+        self._waits[key] = delay, now + delay * random.uniform(0.75, 1.25)

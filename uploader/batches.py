@@ -1,0 +1,58 @@
+"""Gather a stream's next lines into one request."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+
+from ..archive import Archive
+from ..importer import lines
+from .outgoing import LARGEST_LINE, Outgoing, prepare
+from .redaction import Redactor
+
+LARGEST_BATCH = 1 << 20
+_MOST_LINES = 1000
+
+Numbered = list[tuple[int, lines.Line]]
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    numbers: list[int]
+    lines: list[Outgoing]
+
+    @property
+    def size(self) -> int:
+        return sum(len(line.text) for line in self.lines)
+
+    @property
+    def last_hash(self) -> str:
+        return sha256(self.lines[-1].text).hexdigest()
+
+    def count(self, form: str) -> int:
+        return sum(line.form == form for line in self.lines)
+
+
+def gather(archive: Archive, session: int, after: int, last: int, size: int) -> Numbered:
+    """The lines numbered above `after` and up to `last`: as many as fit the size, and at least one."""
+    gathered: Numbered = []
+    for number, line in _numbered(archive, session, after):
+        size -= line.length
+        if number > last or (gathered and size < 0):
+            break
+        gathered.append((number, line))
+        if number == last or len(gathered) == _MOST_LINES:
+            break
+    return gathered
+
+
+def redacted(gathered: Numbered, redactor: Redactor, line_limit: int = LARGEST_LINE) -> Batch:
+    return Batch([number for number, _ in gathered], [prepare(line, redactor, line_limit) for _, line in gathered])
+
+
+def _numbered(archive: Archive, session: int, after: int) -> Iterator[tuple[int, lines.Line]]:
+    while segment := archive.streams.segment_after(session, after):
+        pieces = archive.chunks.read(segment.source, segment.start, segment.stop)
+        for number, line in enumerate(lines.split(pieces, segment.start), segment.first_number):
+            if number > after and line.length:
+                yield number, line
+        after = segment.last_number

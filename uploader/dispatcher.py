@@ -1,0 +1,253 @@
+"""Deliver all that is owed to one destination. `push` runs this until it is done; the daemon, for good."""
+
+import math
+import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import anyio
+import anyio.lowlevel
+
+from ..archive import Archive
+from ..model import clock, locks
+from ..model.delivery import Destination
+from ..model.settings import Settings
+from . import plan
+from .agenda import Agenda, Family
+from .backoff import Backoff
+from .courier import Courier, Result
+from .credentials import token_for
+from .outbox import Held, Outbox, Policy, Route
+from .plan import Request
+from .redaction import Redactor
+from .transport import Reply, Transport
+
+_TICK = 0.5  # Seconds between looks for what other processes have archived.
+_TURN = 32  # Requests for one family before another gets its place.
+_GRACE = 1.0  # Seconds that requests in flight get to finish, when stopping.
+_LONGEST_TIMER = 300.0  # Timers stand still while the machine sleeps, so a long one is set afresh.
+
+
+@dataclass(slots=True)
+class Tally:
+    lines: int = 0
+    requests: int = 0
+    error: str | None = None
+    """The latest failure, until every failing stream has recovered."""
+    refused: bool = False
+    """The server wants another token."""
+    progressed_at: float = 0.0
+
+
+class Dispatcher:
+    def __init__(
+        self, archive: Archive, destination: Destination, courier: Courier, policy: Policy, backoff: Backoff
+    ) -> None:
+        self.tally = Tally(progressed_at=time.monotonic())
+        self.on_error: Callable[[str | None], None] = lambda error: None
+        self._archive = archive
+        self._destination = destination
+        self._policy = policy
+        self._courier = courier
+        self._backoff = backoff
+        self._agenda = Agenda()
+        self._deferred: set[int] = set()
+        """Sessions to look at again once no import is catching up."""
+        self._waiting: set[int] = set()
+        """Sessions that are owed a request, which is backing off."""
+        self._published = archive.deliveries.error(destination.id)[0]
+        self._catching_up = False
+        self._stopping: Callable[[], bool] = lambda: False
+        self._woken = anyio.Event()
+        with archive.reading():
+            self._revision = archive.sessions.revision()
+            self._agenda.unrouted.update(dict.fromkeys(archive.deliveries.unsettled(destination.id)))
+
+    @property
+    def finished(self) -> bool:
+        """All that can be sent now is acknowledged."""
+        return not (self._agenda.has_work or self._waiting or self._deferred)
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run(self, stopping: Callable[[], bool]) -> None:
+        """Until `stopping`, which is asked before every request, or until the destination is changed or paused."""
+        self._stopping = stopping
+        async with anyio.create_task_group() as tasks:
+            while not self._must_stop():
+                self._woken = anyio.Event()
+                next_timer = self._agenda.fire_timers()
+                await self._route_changes()
+                while family := self._agenda.take():
+                    tasks.start_soon(self._serve, family)
+                self._publish()
+                if self._must_stop():
+                    break
+                with anyio.move_on_after(min(_TICK, math.inf if next_timer is None else next_timer)):
+                    await self._woken.wait()
+            self._stopping = lambda: True
+            tasks.cancel_scope.deadline = anyio.current_time() + _GRACE
+        self._publish()
+
+    def _must_stop(self) -> bool:
+        return self._stopping() or self._archive.deliveries.destination() != self._destination
+
+    def _notice_changes(self) -> None:
+        revision = self._archive.sessions.revision()
+        if revision != self._revision:
+            for session in self._archive.sessions.changed_since(self._revision):
+                self._agenda.changed(session)
+            self._revision = revision
+
+    async def _route_changes(self) -> None:
+        agenda = self._agenda
+        # In this order: once no import is catching up, all that it archived is there to be noticed.
+        self._catching_up = locks.anyone_catching_up()
+        self._notice_changes()
+        if not self._catching_up and self._deferred and not self._archive.sources.rebuilding():
+            agenda.unrouted.update(dict.fromkeys(self._deferred))
+            self._deferred.clear()
+        while agenda.unrouted:
+            with self._archive.reading():
+                self._route_some(100)
+            await anyio.lowlevel.checkpoint()
+
+    def _route_some(self, most: float) -> None:
+        unrouted = self._agenda.unrouted
+        while unrouted and (most := most - 1) >= 0:
+            session = next(iter(unrouted))
+            del unrouted[session]
+            outbox = self._outbox()
+            if route := self._route(session, outbox):
+                live = (outbox.session(session).active_at or 0) > clock.now() - clock.HOUR
+                self._agenda.add(session, route.root.delivery.session, live)
+
+    def _outbox(self) -> Outbox:
+        return Outbox(self._archive, self._destination, self._policy, self._catching_up)
+
+    def _route(self, session: int, outbox: Outbox) -> Route | None:
+        route = Held(catching_up=True) if self._archive.sources.rebuilding() else outbox.route(session)
+        if isinstance(route, Route):
+            return route
+        self._drop(session)
+        self._agenda.when_changed(session, [other for other in outbox.consulted if other != session])
+        if route.catching_up:
+            self._deferred.add(session)
+        if route.until:
+            self._look_again(session, route.until)
+        return None
+
+    async def _serve(self, family: Family) -> None:
+        try:
+            for _ in range(_TURN):
+                if not family.ready or self._must_stop():
+                    break
+                session = next(iter(family.ready))
+                with self._archive.reading():
+                    outbox = self._outbox()
+                    request = self._choose(family, session, outbox)
+                if request is None:
+                    continue
+                call, batch = await self._courier.prepare(request, outbox)
+                if batch and self._must_stop():  # Redacting takes a while.
+                    break
+                self._took(request, await self._courier.send(request, call, batch))
+                if request.action == "lines" and session in family.ready:
+                    family.ready[session] = family.ready.pop(session)
+                await self._route_changes()
+        finally:
+            self._agenda.give_back(family)
+            self.wake()
+
+    def _choose(self, family: Family, session: int, outbox: Outbox) -> Request | None:
+        """The request to make for the stream now. If there is none, the stream leaves its family's queue."""
+        if session == family.root:  # An end must not overtake a child that has just been archived.
+            self._notice_changes()
+            self._route_some(math.inf)
+        route = self._route(session, outbox)
+        if route is None:
+            return None
+        if route.root.delivery.session != family.root:
+            self._agenda.add(session, route.root.delivery.session, family.live)
+            return None
+        root, now = self._courier.informed(route.root), clock.now()
+        if route.child:
+            request = plan.next_for_child(root, self._courier.informed(route.child), now)
+        else:
+            request = plan.next_for_root(root, bool(family.children), now)
+        wait = self._backoff.remaining(request.stream.delivery.session) if request else 0.0
+        self._waiting.discard(session)
+        if request and wait <= 0:
+            return request
+        family.ready.pop(session, None)
+        if request:
+            self._waiting.add(session)
+            self._agenda.after(session, wait)
+        elif route.child or not family.children:  # A root is looked at again when its last child is done.
+            self._rest(session, route.stream, now)
+        return None
+
+    def _rest(self, session: int, stream: plan.Stream, now: int) -> None:
+        """The stream is up to date."""
+        self._backoff.forget(session)
+        if not stream.is_open:
+            self._drop(session)
+        elif stream.closes_at is None and self._catching_up:
+            self._deferred.add(session)
+        elif stream.closes_at is not None and stream.closes_at > now:
+            self._look_again(session, stream.closes_at)
+
+    def _look_again(self, session: int, at: int) -> None:
+        self._agenda.after(session, min((at - clock.now()) / 1000, _LONGEST_TIMER))
+
+    def _drop(self, session: int) -> None:
+        self._agenda.remove(session)
+        self._courier.release(session)
+        self._backoff.forget(session)
+        self._waiting.discard(session)
+
+    def _took(self, request: Request, result: Result) -> None:
+        session = request.stream.delivery.session
+        self.tally.requests += 1
+        self.tally.lines += result.lines
+        self._agenda.unrouted.update(dict.fromkeys(result.reopened))
+        if result.failure:
+            self._backoff.failed(session, result.failure)
+            self.tally.refused = result.failure.status == 401
+            self.tally.error = _explain(request, result.failure, self._destination.url)
+        elif result.progress:
+            self.tally.progressed_at = time.monotonic()
+            self._backoff.progressed(session)
+
+    def _publish(self) -> None:
+        """Keep the error that `status` shows up to date."""
+        if self.finished or (self.tally.requests and not self._backoff.failing):
+            self.tally.error = None
+        error = self.tally.error
+        if error != self._published and (self.finished or self.tally.requests):
+            with self._archive.writing():
+                self._archive.deliveries.set_error(self._destination.id, error)
+            self._published = error
+            self.on_error(error)
+
+
+@asynccontextmanager
+async def dispatching(
+    archive: Archive, destination: Destination, settings: Settings, longest_wait: float, close_all: bool = False
+) -> AsyncGenerator[Dispatcher]:
+    """The caller holds the upload lock."""
+    async with Transport(destination.url, token_for(destination.url)) as transport:
+        courier = Courier(archive, destination, transport, Redactor(settings.redact))
+        yield Dispatcher(archive, destination, courier, Policy(settings.close_after, close_all), Backoff(longest_wait))
+
+
+def _explain(request: Request, reply: Reply, url: str) -> str:
+    if reply.status == 401:
+        return f"{url} refused the token (HTTP 401); run `kintail connect` again with a valid one"
+    if reply.unreachable:
+        return f"{url}: {reply.problem}; check the URL and the network"
+    if reply.status and 300 <= reply.status < 400:
+        return f"{url} answered with a redirect ({reply.problem}), which is never followed; connect to the final URL"
+    return f"{url} did not acknowledge a {request.action!r} request: {reply.problem}"

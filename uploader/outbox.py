@@ -1,0 +1,116 @@
+"""Read from the archive how a stream stands with a destination: its address, what may leave, and when it closes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..archive import Archive
+from ..model import clock
+from ..model.delivery import Delivery, Destination
+from ..model.session import Ref, Session
+from .plan import Stream
+from .scope import Gate
+
+QUIET = 3 * clock.SECOND
+"""How long a child must be silent after its turn before it is stopped."""
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    close_after: int
+    close_all: bool = False
+
+
+class Held(NamedTuple):
+    """Nothing can be sent for the session now."""
+
+    out_of_scope: bool = False
+    until: int | None = None
+    """When it goes under the best address known, unless a certain one turns up first."""
+    catching_up: bool = False
+
+
+class Route(NamedTuple):
+    root: Stream
+    child: Stream | None
+
+    @property
+    def stream(self) -> Stream:
+        return self.child or self.root
+
+
+class Outbox:
+    """A view as of one moment. Use it inside one read transaction."""
+
+    def __init__(self, archive: Archive, destination: Destination, policy: Policy, catching_up: bool = False) -> None:
+        self.consulted: dict[int, Session] = {}
+        """The sessions that the answers so far depend on."""
+        self.gate = Gate(archive, destination.scope, self.session)
+        self._archive = archive
+        self._destination = destination
+        self._policy = policy
+        self._catching_up = catching_up
+
+    def session(self, number: int) -> Session:
+        if number not in self.consulted:
+            self.consulted[number] = self._archive.sessions.get(number)
+        return self.consulted[number]
+
+    def route(self, number: int) -> Route | Held:
+        session, delivery = self.session(number), self._delivery(number)
+        if delivery is None:
+            if not session.listed or session.last_number < 0:
+                return Held()
+            address = self._address(session)
+            if isinstance(address, Held):
+                return address
+            above = self._delivery(address)
+            delivery = Delivery(number, above.root if above else address)
+        root = self.session(delivery.root)
+        if self._catching_up and not root.listed:
+            return Held(catching_up=True)
+        if not self.gate.may_address(root):
+            return Held(out_of_scope=True)
+        if delivery.is_root:
+            route = Route(self._stream(root, delivery), None)
+        else:
+            root_delivery = self._delivery(root.id) or Delivery(root.id, root.id)
+            route = Route(self._stream(root, root_delivery), self._stream(session, delivery))
+        return route if route.stream.sendable or route.stream.is_open else Held(out_of_scope=True)
+
+    def _delivery(self, session: int) -> Delivery | None:
+        return self._archive.deliveries.get(self._destination.id, session)
+
+    def _address(self, session: Session) -> int | Held:
+        chain = [session]
+        while chain[-1].parent and (parent := self.session(chain[-1].parent)).vendor == session.vendor:
+            chain.append(parent)
+        top = chain[-1]
+        # Such a session is known only from a later part, which names the scope it moved to and not its spawner.
+        adrift = any(member.listed and member.scope and not member.top_level for member in chain)
+        if not adrift:
+            if top.listed and top.declared == "not_subagent":
+                return top.id
+            for member in reversed(chain):
+                if member.top_level and (root := self._archive.sessions.find(member.vendor, Ref(member.top_level))):
+                    return root
+        if self._catching_up:
+            return Held(catching_up=True)
+        idle_at = (session.active_at or 0) + clock.HOUR
+        return top.id if idle_at <= clock.now() or self._policy.close_all else Held(until=idle_at)
+
+    def _stream(self, session: Session, delivery: Delivery) -> Stream:
+        sendable = session.listed and self.gate.may_send(session)
+        title = session.title if delivery.is_root else None
+        return Stream(delivery, session.last_number, sendable, self._closes_at(session, delivery), title)
+
+    def _closes_at(self, session: Session, delivery: Delivery) -> int | None:
+        notes = self._archive.files.notes_on(session.id)
+        if "reading" in notes or (delivery.is_root and self._catching_up):
+            return None
+        if self._policy.close_all:
+            return 0
+        active_at = session.active_at or self._archive.deliveries.last_activity_under(self._destination.id, session.id)
+        idle_at = (active_at or 0) + self._policy.close_after
+        if delivery.is_root or session.state == "running" or "unfinished" in notes:
+            return idle_at
+        return min(idle_at, (session.written_at or 0) + QUIET)

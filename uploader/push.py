@@ -1,0 +1,64 @@
+"""Deliver what is owed, once."""
+
+import time
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+
+import anyio
+
+from ..archive import Archive
+from ..model import locks
+from ..model.delivery import Destination
+from ..model.errors import KintailError
+from ..model.settings import Settings
+from .dispatcher import Tally, dispatching
+
+_LONGEST_WAIT = 4.0
+_HANDOVER = 5.0  # Seconds in which a daemon gives up the upload lock.
+
+
+def push(
+    archive: Archive,
+    destination: Destination,
+    settings: Settings,
+    timeout: float,
+    close: bool = False,
+    on_progress: Callable[[Tally], None] = lambda tally: None,
+) -> Tally:
+    """The tally has an error unless all that can be sent was acknowledged."""
+    if archive.sources.rebuilding() and not locks.anyone_catching_up():
+        raise KintailError("the archive is half way through a rebuild; run `kintail import` to finish it")
+
+    async def deliver() -> Tally:
+        async with dispatching(archive, destination, settings, _LONGEST_WAIT, close) as dispatcher:
+            tally = dispatcher.tally
+
+            def stopping() -> bool:
+                on_progress(tally)
+                return dispatcher.finished or tally.refused or time.monotonic() - tally.progressed_at > timeout
+
+            await dispatcher.run(stopping)
+        if not dispatcher.finished and tally.error is None:
+            changed = archive.deliveries.destination() != destination
+            stalled = f"no progress with {destination.url} for {timeout:g} s; try again, or raise --timeout"
+            tally.error = "uploading was paused or reconnected meanwhile" if changed else stalled
+        return tally
+
+    with _turn(locks.PUSH, archive, destination, timeout), _turn(locks.UPLOAD, archive, destination, timeout):
+        return anyio.run(deliver)
+
+
+@contextmanager
+def _turn(lock: str, archive: Archive, destination: Destination, timeout: float) -> Generator[None]:
+    """Wait for the lock for as long as whoever holds it gets somewhere."""
+    seen, since = None, time.monotonic()
+    while True:
+        with locks.attempt(lock) as taken:
+            if taken:
+                yield
+                return
+        if (latest := archive.deliveries.summary(destination.id).acknowledged_at) != seen:
+            seen, since = latest, time.monotonic()
+        if time.monotonic() - since > max(timeout, _HANDOVER):
+            raise KintailError("another kintail process is uploading, and making no progress; see `kintail status`")
+        time.sleep(0.05)

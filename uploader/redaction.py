@@ -1,0 +1,104 @@
+"""The one redactor. All that leaves the machine passes through it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import orjson
+
+from ..model.patterns import Pattern, PatternSet
+from .secrets import RULES
+
+MASK = b"[REDACTED]"
+
+_STRING = re.compile(rb'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(\s*:)?')
+_ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[Az]")
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+    whole_value: bool = False
+
+
+class Redactor:
+    """Raises if a text cannot be scanned. The caller must then not let it out."""
+
+    def __init__(self, own_patterns: Sequence[str] = ()) -> None:
+        self._rules = [Pattern(rule.pattern) for rule in RULES]
+        self._own = [Pattern(pattern) for pattern in own_patterns]
+        self._any = PatternSet([*(rule.pattern for rule in RULES), *own_patterns])
+        # An anchor means the edge of one string, which a scan of the whole line cannot see.
+        self._anchored = any(map(_ANCHOR.search, own_patterns))
+
+    def text(self, text: str) -> str:
+        return orjson.loads(self.json(orjson.dumps(text)))
+
+    def json(self, document: bytes) -> bytes:
+        """Redact a valid JSON document. Only the strings that hold a secret are written anew."""
+        view = _view(document)
+        found = self._any.matching(view)
+        spans = sorted(span for index in found if index < len(RULES) for span in self._spans(index, view))
+        own = self._own if self._anchored or any(index >= len(RULES) for index in found) else []
+        return b"".join(_rewrite(document, spans, own)) if spans or own else document
+
+    def _spans(self, index: int, view: bytes) -> Iterator[_Span]:
+        rule = RULES[index]
+        for begin, start, end in self._rules[index].last_groups(view):
+            if rule.confirm is None or rule.confirm(view[begin:start], view[start:end], view[end : end + 1]):
+                yield _Span(start, end, rule.whole_value)
+
+
+def _view(document: bytes) -> bytes:
+    """The document with its strings unescaped in place, so that each value still stands beside its key."""
+    if b"\\" not in document:
+        return document
+    quoted = document.replace(b"\\\\", b"\0").replace(b'\\"', b'"').replace(b'"', b'\\"').replace(b"\0", b"\\\\")
+    return _unescape(quoted)
+
+
+def _unescape(content: bytes) -> bytes:
+    if b"\\" not in content:
+        return content
+    string = b'"%b"' % content
+    try:
+        return orjson.loads(string).encode()
+    except orjson.JSONDecodeError:  # A lone surrogate, or a tab between tokens.
+        return json.loads(string, strict=False).encode(errors="replace")
+
+
+def _rewrite(document: bytes, spans: list[_Span], own: list[Pattern]) -> Iterator[bytes]:
+    """Carry spans of the view back to the strings they fall in."""
+    copied = shrunk = 0
+    waiting = spans[::-1]
+    current: list[_Span] = []
+    for string in _STRING.finditer(document):
+        content = _unescape(string[1])
+        start = string.start(1) - shrunk
+        end = start + len(content)
+        shrunk += len(string[1]) - len(content)
+        while waiting and waiting[-1].start < end:
+            current.append(waiting.pop())
+        current = [span for span in current if span.end > start]
+        hidden = [span for pattern in own for span in pattern.spans(content)]
+        for span in current:
+            if string[2] and not (start <= span.start and span.end <= end):
+                continue  # A key that a secret merely runs past.
+            whole = span.whole_value and span.start == start
+            hidden.append((max(span.start - start, 0), len(content) if whole else span.end - start))
+        if hidden:
+            yield document[copied : string.start()]
+            yield orjson.dumps(b"".join(_masked(content, hidden)).decode(errors="replace"))
+            copied = string.end(1) + 1
+    yield document[copied:]
+
+
+def _masked(content: bytes, spans: Iterable[tuple[int, int]]) -> Iterator[bytes]:
+    position = -1
+    for start, end in sorted(spans):
+        if start > position:
+            yield content[max(position, 0) : start]
+            yield MASK
+        position = max(position, end)
+    yield content[position:]

@@ -1,0 +1,87 @@
+"""HTTP. Only a 2xx acknowledges, and a redirect is never followed."""
+
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple, Self
+
+import anyio
+import httpx2
+import orjson
+
+from ..model import clock
+from ..vendors.fields import table
+from .credentials import is_loopback
+from .wire import Call
+
+_PATIENCE = 30.0  # Seconds for a whole exchange, however slowly the reply drips.
+_SLOWEST_RATE = 32 << 10  # Bytes a second. A large body is given this much longer.
+_LARGEST_REPLY = 64 << 10
+_LONGEST_RETRY_AFTER = 3600.0
+
+
+class Reply(NamedTuple):
+    status: int | None
+    """None if there was no reply."""
+    problem: str = ""
+    """Safe to log: it holds nothing that the server or a transcript wrote."""
+    body: dict[str, Any] | None = None
+    retry_after: float | None = None
+    unreachable: bool = False
+
+    @property
+    def acknowledged(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300
+
+
+class Transport:
+    def __init__(self, url: str, token: str | None) -> None:
+        self._url = url
+        headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "kintail"}
+        # A transport of our own turns proxies off, which would carry a loopback token off the machine.
+        self._client = httpx2.AsyncClient(
+            headers=headers | {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {}),
+            transport=httpx2.AsyncHTTPTransport() if is_loopback(url) else None,
+            follow_redirects=False,
+            timeout=None,
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._client.aclose()
+
+    async def send(self, call: Call, patience: float = _PATIENCE) -> Reply:
+        try:
+            with anyio.fail_after(patience + len(call.body or b"") / _SLOWEST_RATE):
+                async with self._client.stream(call.method, self._url + call.path, content=call.body) as response:
+                    return await _read(response)
+        except TimeoutError:
+            return Reply(None, "no reply in time")
+        except (httpx2.ConnectError, httpx2.ProxyError) as error:
+            untrusted = "certificate" in str(error).lower()
+            return Reply(None, "its certificate is not trusted" if untrusted else "cannot connect", unreachable=True)
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+            return Reply(None, f"the connection failed ({type(error).__name__})")
+
+
+async def _read(response: httpx2.Response) -> Reply:
+    content = b""
+    pieces = response.aiter_raw()
+    while len(content) <= _LARGEST_REPLY and (piece := await anext(pieces, None)) is not None:
+        content += piece
+    body = None
+    with suppress(orjson.JSONDecodeError):
+        body = table(orjson.loads(content))
+    status = response.status_code
+    return Reply(status, f"HTTP {status}", body, _seconds(response.headers.get("Retry-After", "")))
+
+
+def _seconds(retry_after: str) -> float | None:
+    try:
+        digits = retry_after.isdecimal()
+        seconds = float(retry_after) if digits else parsedate_to_datetime(retry_after).timestamp() - clock.now() / 1000
+    except (ValueError, OverflowError):
+        return None
+    return min(max(seconds, 0.0), _LONGEST_RETRY_AFTER)

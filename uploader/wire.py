@@ -1,0 +1,144 @@
+"""The requests of the wire, as paths and bodies."""
+
+import re
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import orjson
+
+from ..archive import Archive
+from ..model import clock
+from ..model.delivery import Delivery
+from ..model.session import Session
+from ..vendors import PLUGINS
+from .batches import Batch
+from .outbox import Outbox
+from .redaction import Redactor
+
+_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_LONGEST_TITLE = 120
+
+
+class Call(NamedTuple):
+    method: str
+    path: str
+    body: bytes | None = None
+    optional: bool = False
+    """A server may lack the route, so a 404 is no failure."""
+
+
+AUTH_CONFIG = Call("GET", "/auth/config")
+
+
+class Wire:
+    """Spells the requests of one stream."""
+
+    def __init__(self, archive: Archive, outbox: Outbox, delivery: Delivery, redactor: Redactor) -> None:
+        self._archive = archive
+        self._outbox = outbox
+        self._delivery = delivery
+        self._redactor = redactor
+        self._session = outbox.session(delivery.session)
+        self._root = outbox.session(delivery.root)
+        self._spelling = PLUGINS[self._session.vendor].spelling
+        self._session_id = wire_id(self._root)
+        self._agent_id = None if delivery.is_root else wire_id(self._session)
+
+    def probe(self) -> Call:
+        query = f"?agentId={_escaped(self._agent_id)}" if self._agent_id else ""
+        return Call("GET", f"/api/sessions/{_escaped(self._session_id)}/last-line{query}", optional=True)
+
+    def start(self, visibility: str) -> Call:
+        if self._agent_id:
+            return self._hook("subagent-start", self._child_event("subagent_start"))
+        root = self._root
+        body = self._root_event(self._spelling.start_event) | {
+            "source": self._spelling.start_source,
+            "model": root.model or "",
+            "started_at": _time(root.started_at),
+            "default_visibility": visibility,
+        }
+        return self._hook(f"session-start/{root.vendor}", body)
+
+    def visibility(self, visibility: str) -> Call:
+        body = orjson.dumps({"visibility": "none" if visibility == "private" else visibility})
+        return Call("PUT", f"/api/sessions/{_escaped(self._session_id)}/visibility", body, optional=True)
+
+    def lines(self, batch: Batch) -> Call:
+        body: dict[str, Any] = {
+            "session_id": self._session_id,
+            "agent_id": self._agent_id,
+            "lines": [line.text.decode() for line in batch.lines],
+            "line_numbers": [number + self._delivery.shift for number in batch.numbers],
+            "repository": None,
+            "strict": True,
+        }
+        if self._spelling.batch_vendor:
+            body["vendor"] = self._spelling.batch_vendor
+        return Call("POST", "/hooks/transcript", orjson.dumps(body))
+
+    def title(self, title: str) -> Call:
+        return self._hook("set-title", {"title": self._redactor.text(title)[:_LONGEST_TITLE]})._replace(optional=True)
+
+    def close(self) -> Call:
+        if self._agent_id:
+            ending = {
+                "stop_hook_active": False,
+                "agent_transcript_path": self._path(self._session),
+                "last_assistant_message": "",
+            }
+            return self._hook("subagent-stop", self._child_event("subagent_stop") | ending)
+        ending = {"reason": self._spelling.end_reason, "ended_at": _time(self._root.updated_at)}
+        return self._hook(f"session-end/{self._root.vendor}", self._root_event(self._spelling.end_event) | ending)
+
+    def _root_event(self, name: str) -> dict[str, Any]:
+        root = self._root
+        return {
+            "hook_event_name": name,
+            "origin": "historical-import",
+            "transcript_path": self._path(root),
+            "cwd": root.cwd or "",
+            "strict": True,
+            "kintail": self._lineage(),
+        }
+
+    def _child_event(self, name: str) -> dict[str, Any]:
+        child, spelling = self._session, self._spelling
+        return {
+            "hook_event_name": name,
+            "agent_type": child.wire_type or child.agent or spelling.default_agent_type,
+            "transcript_path": self._path(self._root if spelling.child_takes_root_path else child),
+            "cwd": (child.cwd or "") if spelling.child_takes_root_path else "",
+            "strict": True,
+            "kintail": self._lineage(),
+        }
+
+    def _lineage(self) -> dict[str, Any]:
+        """Additions, which other servers ignore. They never name a session that stays home."""
+        session = self._session
+        parent = self._outbox.session(session.parent) if session.parent else None
+        if parent and (parent.id == self._root.id or self._outbox.gate.may_send(parent)):
+            return {"parent": wire_id(parent), "spawn_call": session.spawn_call, "depth": session.depth}
+        return {}
+
+    def _path(self, session: Session) -> str:
+        return next((source.location for source in self._archive.sources.holding(session.id)), "")
+
+    def _hook(self, route: str, fields: dict[str, Any]) -> Call:
+        # The address is not redacted: a pattern that matched it would make different streams one.
+        address = {"session_id": self._session_id} | ({"agent_id": self._agent_id} if self._agent_id else {})
+        body = address | orjson.loads(self._redactor.json(orjson.dumps(fields)))
+        return Call("POST", f"/hooks/{route}", orjson.dumps(body))
+
+
+def wire_id(session: Session) -> str:
+    return session.name.replace("-", "") if _UUID.fullmatch(session.name) else session.name
+
+
+def _escaped(name: str) -> str:
+    """An id comes from a transcript, and must not become a path such as `..`."""
+    return quote(name, safe="").replace(".", "%2E")
+
+
+def _time(at: int | None) -> str:
+    return f"{clock.to_datetime(clock.now() if at is None else at):%Y-%m-%dT%H:%M:%S.%f}0+00:00"
