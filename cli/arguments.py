@@ -1,0 +1,108 @@
+"""What several commands take: the archive, `--json`, ids, times and filters."""
+
+import os
+import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar, get_args
+
+import click
+
+from ..archive import Archive
+from ..model import clock, settings
+from ..model.errors import KintailError
+from ..model.session import Filter, Session, State
+from ..model.settings import Settings
+from ..vendors import PLUGINS
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+EMPTY = "the archive is empty; run `kintail import`, or leave `kintail watch` running"
+
+_AGO = re.compile(r"(\d{1,5}) ?([mhdw])")
+_UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": 24 * clock.HOUR, "w": 7 * 24 * clock.HOUR}
+
+json_option = click.option("--json", is_flag=True, help="Print one JSON document.")
+limit_option = click.option("--limit", type=click.IntRange(0, 1 << 62), metavar="N", help="Print at most this many.")
+
+
+def start(*, durable: bool = True) -> tuple[Archive, Settings]:
+    """Every command reads the settings, so that a mistake in them shows at once."""
+    loaded = settings.load(PLUGINS)
+    return click.get_current_context().with_resource(Archive(durable=durable)), loaded
+
+
+class Moment(click.ParamType[int]):
+    name = "date"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        text = str(value).strip()
+        if text == "now":
+            return clock.now()
+        if ago := _AGO.fullmatch(text):
+            return max(clock.now() - int(ago[1]) * _UNITS[ago[2]], 0)
+        try:
+            return clock.from_datetime(datetime.fromisoformat(text).astimezone())
+        except (ValueError, OverflowError):
+            self.fail("give a date as YYYY-MM-DD, a time as YYYY-MM-DDTHH:MM, an age such as 3h or 7d, or now")
+
+
+def absolute(folder: str) -> str:
+    return os.path.abspath(os.path.expanduser(folder))
+
+
+def filter_options(command: F) -> F:
+    for option in (
+        limit_option,
+        click.option("--state", type=click.Choice(get_args(State)), help="Only sessions in this state."),
+        click.option("--since", type=Moment(), help="Only sessions active since a date, or an age such as 3h or 7d."),
+        click.option("--project", metavar="DIR", help="Only sessions under this folder, or a folder of this name."),
+        click.option("--vendor", type=click.Choice(list(PLUGINS)), help="Only this program's sessions."),
+        click.option("--roots", is_flag=True, help="Only sessions with no parent."),
+        click.option("--parent", metavar="ID", help="Only this session's direct children."),
+    ):
+        command = option(command)
+    return command
+
+
+def filter_from(archive: Archive, options: dict[str, Any]) -> Filter:
+    parent, project = options["parent"], options["project"]
+    if project and (project in (".", "..", "~") or "/" in project.rstrip("/") or project.startswith("/")):
+        project = absolute(project)
+    return Filter(
+        parent=None if parent is None else known(archive, parent).id,
+        roots=options["roots"],
+        vendor=options["vendor"],
+        project=project,
+        since=options["since"],
+        state=options["state"],
+    )
+
+
+def known(archive: Archive, given: str) -> Session:
+    """The session with this id or unique prefix. It may be one that is known only by its id."""
+    given = given.strip()
+    matches = archive.listing.starting_with(given) if given else []
+    exact = [session for session in matches if session.label == given]
+    if exact or len({session.label for session in matches}) == 1:
+        return (exact or matches)[0]
+    if matches:
+        raise KintailError(f"several sessions start with {given}; use one of {', '.join(s.label for s in matches[:5])}")
+    if not archive.listing.counts()[0]:
+        raise KintailError(EMPTY)
+    raise KintailError(
+        f"no session has the id {given!r}; `kintail list` shows the ids, and `kintail import` adds new ones"
+    )
+
+
+def archived(archive: Archive, given: str) -> Session:
+    session = known(archive, given)
+    if not session.listed:
+        raise KintailError(
+            f"{session.label} has no transcript in the archive; `kintail tree {given}` shows who names it"
+        )
+    return session
+
+
+def nothing_found(archive: Archive, what: str) -> str:
+    return f"no {what} matches; try fewer filters or words" if archive.listing.counts()[0] else EMPTY

@@ -1,0 +1,80 @@
+"""`kintail import` and `kintail watch`."""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from ..archive.database import let_others_write
+from ..discovery import roots
+from ..importer.importer import Importer
+from ..model import locks
+from ..model.errors import KintailError
+from . import arguments
+from .figures import counted
+from .pushing import deliver, delivered_line, timeout_option
+from .terminal import progress, report
+from .troubles import troubles
+
+_BATCH = 16 << 20  # Bytes in one transaction. Larger ones are barely faster, and hold more memory.
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(path_type=Path))
+@timeout_option
+@arguments.json_option
+def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
+    """Capture everything once, then push if connected.
+
+    A PATH is a copied home folder, or a copy of an agent's own folder.
+    """
+    archive, settings = arguments.start()
+    searched = [root for path in paths for root in roots.at(path)] or roots.configured(settings)
+    sessions, subagents = archive.listing.counts()
+    with locks.catching_up(), closing(Importer(archive)) as importer, progress("Importing") as advance:
+        importer.sweep(searched)
+        while importer.busy:
+            advance(importer.done_bytes, importer.queued_bytes)
+            importer.work(_BATCH)
+            let_others_write()
+
+    total, all_subagents = archive.listing.counts()
+    found = troubles(archive)
+    summary = {
+        "new_sessions": total - sessions,
+        "new_subagents": all_subagents - subagents,
+        "new_lines": importer.lines,
+        "sessions": total,
+        "waiting_files": len(found.waiting),
+        "unreadable_files": len(found.unreadable),
+        "damaged_lines": found.damaged_lines,
+    }
+    new = f"{counted(total - sessions, 'session')} ({counted(all_subagents - subagents, 'subagent')})"
+    lines = [f"New: {new}, {counted(importer.lines, 'line')}. The archive holds {counted(total, 'session')}."]
+    if not total and not found:
+        lines.append(
+            f"No transcripts under {' or '.join(root.path for root in searched)}; run an agent, or name a folder."
+        )
+    if found:
+        waiting, unreadable = counted(len(found.waiting), "file"), counted(len(found.unreadable), "file")
+        damaged = counted(found.damaged_lines, "line")
+        lines.append(f"Waiting: {waiting}. Unreadable: {unreadable}. Damaged: {damaged}. `kintail status` names them.")
+
+    destination, delivery = archive.deliveries.destination(), None
+    if destination and destination.paused:
+        lines.append("Delivered: nothing, as uploads are paused; `kintail resume` lets them go on.")
+    elif destination:
+        delivery = deliver(destination, settings, timeout)
+        lines.append(delivered_line(delivery))
+    report(summary | {"delivered": delivery}, json, *lines)
+    if delivery and delivery["error"]:
+        raise KintailError(delivery["error"])
+
+
+@click.command("watch")
+@click.option("--json", is_flag=True, help="Log one JSON object a line.")
+def watch_command(json: bool) -> None:
+    """Run the daemon in the foreground: capture live, and upload if connected."""
+    from ..daemon.watch import watch
+
+    watch(json)

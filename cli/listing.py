@@ -1,0 +1,53 @@
+"""`kintail list`."""
+
+import sys
+from typing import Any
+
+import click
+
+from ..archive import Archive
+from ..model.session import Session
+from . import arguments, figures
+from .documents import session_document
+from .terminal import note, print_json, print_styled
+
+FAMILIES_ON_A_TERMINAL = 20
+
+
+@click.command("list")
+@arguments.filter_options
+@arguments.json_option
+def list_command(json: bool, limit: int | None, **filters: Any) -> None:
+    """List sessions, children included, newest first."""
+    archive, _ = arguments.start()
+    with archive.reading():
+        sessions = archive.listing.matching(arguments.filter_from(archive, filters), limit)
+        if json:
+            print_json([session_document(archive, session) for session in sessions])
+        elif not sessions:
+            note(arguments.nothing_found(archive, "session"))
+        else:
+            families = list(dict.fromkeys(session.root for session in sessions))
+            shown = set(families[: FAMILIES_ON_A_TERMINAL if limit is None and sys.stdout.isatty() else None])
+            _print_table(archive, [session for session in sessions if session.root in shown])
+            note_older(len(families) - len(shown))
+
+
+def note_older(hidden: int) -> None:
+    if hidden:
+        note(f"{hidden:,} older {'family is' if hidden == 1 else 'families are'} not shown; use --limit, or a filter")
+
+
+def _print_table(archive: Archive, sessions: list[Session]) -> None:
+    from rich.text import Text
+
+    from .rows import Cell, aligned, describe, short_id
+
+    headings = zip(("ID", "PARENT", "ACTIVE", "ROLE", "TITLE", "STATE", "TIME", "TOKENS", ""), "<<<<~<>>>", strict=True)
+    rows: list[list[Cell]] = [[(Text(heading, "bold"), how) for heading, how in headings]]
+    for session in sessions:
+        parent = short_id(archive, archive.listing.get(session.parent)) if session.parent else "-"
+        active = figures.local_time(session.active_at)
+        start = (Text(short_id(archive, session), "cyan"), Text(parent, "dim"), Text(active, "dim"))
+        rows.append([*((text, "<") for text in start), *describe(session)])
+    print_styled(aligned(rows))

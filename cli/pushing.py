@@ -1,0 +1,96 @@
+"""`kintail push`, `pause` and `resume`."""
+
+import click
+
+from ..archive import Archive
+from ..model.delivery import Destination
+from ..model.errors import KintailError
+from ..model.settings import Settings
+from . import arguments
+from .documents import Document
+from .figures import counted
+from .terminal import progress, report
+
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=30.0,
+    metavar="SECONDS",
+    help="Give up uploading after this long without progress (30).",
+)
+
+
+@click.command("push")
+@timeout_option
+@click.option("--close", is_flag=True, help="Close every stream now, even those that are not over.")
+@arguments.json_option
+def push_command(timeout: float, close: bool, json: bool) -> None:
+    """Deliver what the archive owes the server."""
+    archive, settings = arguments.start()
+    destination = _connected(archive)
+    if destination.paused:
+        raise KintailError("uploads are paused; run `kintail resume` first")
+    delivery = deliver(destination, settings, timeout, close)
+    report(delivery, json, delivered_line(delivery))
+    if delivery["error"]:
+        raise KintailError(delivery["error"])
+
+
+@click.command("pause")
+@arguments.json_option
+def pause_command(json: bool) -> None:
+    """Hold uploads back. Capturing goes on."""
+    _set_paused(
+        True, json, "Uploads are paused. `kintail resume` lets them go on, with all that was captured meanwhile."
+    )
+
+
+@click.command("resume")
+@arguments.json_option
+def resume_command(json: bool) -> None:
+    """Let uploads go on."""
+    _set_paused(False, json, "Uploads go on: from the daemon if it runs, or with `kintail push`.")
+
+
+def deliver(destination: Destination, settings: Settings, timeout: float, close: bool = False) -> Document:
+    from ..uploader.backlog import survey
+    from ..uploader.push import push
+
+    # A cursor lost to a power cut is recovered from the server's mark, so it need not wait for the disk.
+    with Archive(durable=False) as archive, progress("Uploading", in_bytes=False) as advance:
+        tally = push(archive, destination, settings, timeout, close, lambda tally: advance(tally.lines, None))
+        backlog = survey(archive, destination)
+    return {
+        "url": destination.url,
+        "lines": tally.lines,
+        "requests": tally.requests,
+        "lines_owed": backlog.lines,
+        "open": backlog.open,
+        "awaiting_root": backlog.unaddressed,
+        "out_of_scope": backlog.out_of_scope,
+        "error": tally.error,
+    }
+
+
+def delivered_line(delivery: Document) -> str:
+    remarks = {
+        "lines_owed": "Still owed: {:,} lines.",
+        "open": "Sessions left open until they are over: {:,}.",
+        "awaiting_root": "Waiting for their root: {:,}.",
+        "out_of_scope": "Kept home: {:,}.",
+    }
+    line = f"Delivered: {counted(delivery['lines'], 'line')} to {delivery['url']}."
+    return " ".join([line, *(text.format(delivery[key]) for key, text in remarks.items() if delivery[key])])
+
+
+def _connected(archive: Archive) -> Destination:
+    if destination := archive.deliveries.destination():
+        return destination
+    raise KintailError("no server is connected; run `kintail connect URL --include DIR` first")
+
+
+def _set_paused(paused: bool, json: bool, message: str) -> None:
+    archive, _ = arguments.start()
+    with archive.writing():
+        archive.deliveries.set_paused(_connected(archive).id, paused)
+    report({"paused": paused}, json, message)

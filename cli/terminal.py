@@ -1,0 +1,93 @@
+"""Printing. Whatever a transcript holds, it reaches the terminal as inert text."""
+
+import re
+import sys
+from collections.abc import Callable, Generator, Iterable
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+# Control characters other than tab and newline, the marks that reorder text, and stray surrogates.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ACTIVE_IN_JSON = re.compile(b"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
+
+
+def inert(text: str) -> str:
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return inert(" ".join(text.split()))
+
+
+def as_json(document: Any, *, indent: bool = False) -> bytes:
+    encoded = orjson.dumps(document, option=orjson.OPT_INDENT_2 if indent else 0)
+    return encoded if encoded.isascii() and b"\x7f" not in encoded else _ACTIVE_IN_JSON.sub(_escape, encoded)
+
+
+def _escape(found: re.Match[bytes]) -> bytes:
+    return b"\\u%04x" % ord(found[0].decode())
+
+
+def print_json(document: Any, *, compact: bool = False) -> None:
+    write(as_json(document, indent=not compact and sys.stdout.isatty()), b"\n")
+
+
+def write(*pieces: bytes) -> None:
+    sys.stdout.buffer.writelines(pieces)
+    sys.stdout.buffer.flush()
+
+
+def say(*lines: str) -> None:
+    write("".join(f"{inert(line.replace(chr(10), ' '))}\n" for line in lines).encode())
+
+
+def report(document: Any, json: bool, *lines: str) -> None:
+    """A command's result, in the form that was asked for."""
+    if json:
+        print_json(document)
+    else:
+        say(*lines)
+
+
+def note(text: str) -> None:
+    """One line on standard error."""
+    print(one_line(text), file=sys.stderr, flush=True)
+
+
+@cache
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def print_styled(lines: Iterable["Text"]) -> None:
+    """The lines must be inert already."""
+    for line in lines:
+        if console().is_terminal:
+            console().print(line)
+        else:
+            sys.stdout.buffer.write(f"{line.plain}\n".encode())
+    sys.stdout.buffer.flush()
+
+
+@contextmanager
+def progress(label: str, *, in_bytes: bool = True) -> Generator[Callable[[int, int | None], None]]:
+    """A bar on standard error, if that is a terminal. Call what it yields with the amount done and the total."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich import progress as bars
+
+    amount = bars.DownloadColumn() if in_bytes else bars.TextColumn("{task.completed:,.0f} lines")
+    columns = (bars.TextColumn(label), bars.BarColumn(), amount, bars.TimeElapsedColumn())
+    with bars.Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

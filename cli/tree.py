@@ -1,0 +1,141 @@
+"""`kintail tree`."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import click
+from rich.text import Text
+
+from ..archive import Archive
+from ..model.session import Filter, Session
+from . import arguments, figures
+from .documents import member_document
+from .following import changes
+from .listing import FAMILIES_ON_A_TERMINAL, note_older
+from .rows import Cell, aligned, describe, short_id
+from .terminal import console, note, one_line, print_json, print_styled
+
+_DEEPEST_GUIDE = 3 * 24  # Characters. Past this, a line says its depth instead of growing wider.
+
+
+class Branch(NamedTuple):
+    guide: str
+    session: Session
+
+
+@click.command("tree")
+@click.argument("session_id", metavar="[ID]", required=False)
+@click.option("-f", "--follow", is_flag=True, help="Keep the tree up to date while agents run.")
+@arguments.filter_options
+@arguments.json_option
+def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | None, **filters: Any) -> None:
+    """Draw families, newest first: each agent under the one that spawned it.
+
+    With an ID or a filter, it draws the sessions that match, with all above and below them.
+    """
+    archive, _ = arguments.start()
+    among = arguments.filter_from(archive, filters)
+    focus = None if session_id is None else arguments.known(archive, session_id).id
+    most = FAMILIES_ON_A_TERMINAL if limit is None and not json and sys.stdout.isatty() else limit
+
+    def snapshot() -> tuple[Any, int]:
+        """What to print, and how many families were left out."""
+        with archive.reading():
+            roots = archive.listing.families(among) if focus is None else [archive.listing.get(focus).root]
+            families = _families(archive, roots[:most], among, focus)
+            left_out = len(roots[most:]) if most is not None and limit is None else 0
+            if json:
+                return [member_document(archive, branch.session) for family in families for branch in family], left_out
+            return _draw(archive, families), left_out
+
+    if follow:
+        with suppress(KeyboardInterrupt):
+            _follow(archive, lambda: snapshot()[0], json)
+        return
+    drawn, left_out = snapshot()
+    if json:
+        print_json(drawn)
+    elif drawn:
+        print_styled(drawn)
+        note_older(left_out)
+    else:
+        note(arguments.nothing_found(archive, "session"))
+
+
+def _families(archive: Archive, roots: list[int], among: Filter, focus: int | None) -> list[list[Branch]]:
+    matching = None if among == Filter() else {session.id for session in archive.listing.matching(among)}
+    families: list[list[Branch]] = []
+    for root in roots:
+        members = archive.listing.members(root)
+        if focus is not None:
+            members = _relatives(members, {focus})
+        if matching is not None:
+            members = [m for m in members if m.id in matching] if among.roots else _relatives(members, matching)
+        families.append(list(_branches(members)))
+    return [family for family in families if family]
+
+
+def _relatives(members: list[Session], chosen: set[int]) -> list[Session]:
+    """The chosen members, their descendants and their ancestors."""
+    kept = {member.id for member in members} & chosen
+    by_depth = sorted(members, key=lambda member: member.depth)
+    for member in by_depth:
+        if member.parent in kept:
+            kept.add(member.id)
+    for member in reversed(by_depth):
+        if member.id in kept and member.parent:
+            kept.add(member.parent)
+    return [member for member in members if member.id in kept]
+
+
+def _branches(members: list[Session]) -> Iterator[Branch]:
+    """Depth first, and without recursion: a chain can be any length."""
+    children: defaultdict[int | None, list[Session]] = defaultdict(list)
+    for member in members:
+        children[member.parent].append(member)
+    waiting = [("", "", root) for root in children[None]]
+    while waiting:
+        guide, below, session = waiting.pop()
+        yield Branch(guide, session)
+        deep = f"({session.depth + 1}) " if len(below) >= _DEEPEST_GUIDE else ""
+        for index, child in enumerate(reversed(children[session.id])):
+            fork, stem = ("├─ ", "│  ") if index else ("└─ ", "   ")
+            waiting.append((below + fork + deep, below if deep else below + stem, child))
+
+
+def _draw(archive: Archive, families: list[list[Branch]]) -> list[Text]:
+    rows: list[list[Cell]] = [
+        [(Text.assemble((guide, "dim"), (short_id(archive, session), "cyan")), "<"), *describe(session)]
+        for family in families
+        for guide, session in family
+    ]
+    lines = iter(aligned(rows))
+    drawn: list[Text] = []
+    for family in families:
+        first = next((branch.session for branch in family if branch.session.listed), family[0].session)
+        heading = "  ".join(filter(None, (figures.local_time(first.started_at), one_line(first.cwd or ""))))
+        drawn += [Text(), Text(heading, "dim"), *(next(lines) for _ in family)]
+    return drawn[1:]
+
+
+def _follow(archive: Archive, snapshot: Callable[[], Any], json: bool) -> None:
+    if console().is_terminal and not json:
+        from rich.live import Live
+
+        with Live(console=console(), auto_refresh=False) as live:
+            for _ in changes(archive, at_least_every=1):
+                picture = Text("\n", no_wrap=True, overflow="ellipsis").join(
+                    snapshot() or [Text("Waiting for a session…")]
+                )
+                live.update(picture, refresh=True)
+    shown = None
+    for _ in changes(archive, at_least_every=60):
+        if (drawn := snapshot()) != shown:
+            shown = drawn
+            if json:
+                print_json(drawn, compact=True)
+            elif drawn:
+                print_styled([*drawn, Text()])

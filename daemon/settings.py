@@ -1,0 +1,43 @@
+"""The settings, followed as the user edits them."""
+
+import threading
+
+from ..model import places, settings
+from ..model.errors import SettingsError
+from ..model.settings import Settings
+from ..model.source import signature
+from ..vendors import PLUGINS
+from .log import log
+
+
+class LiveSettings:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._file = places.settings_file()
+        self._signature = self._current_signature()
+        self._latest = settings.load(PLUGINS)
+        self._broken = False
+
+    def latest(self) -> Settings:
+        """The last settings that were valid. Capturing goes on with these."""
+        with self._lock:
+            if (current := self._current_signature()) != self._signature:
+                self._signature = current
+                try:
+                    self._latest, self._broken = settings.load(PLUGINS), False
+                    log.info("settings reloaded")
+                except SettingsError as error:
+                    self._broken = True
+                    log.error("uploads are held until the settings are fixed", reason=str(error))
+            return self._latest
+
+    def valid(self) -> Settings | None:
+        """None while the file is broken: the user may be half way through adding a pattern to redact."""
+        latest = self.latest()
+        return None if self._broken else latest
+
+    def _current_signature(self) -> str | None:
+        try:
+            return signature(self._file.stat())
+        except OSError:
+            return None
