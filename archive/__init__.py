@@ -1,5 +1,7 @@
 """All storage, and every query."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -26,7 +28,6 @@ class Archive:
         database = Database(path or places.archive_file(), durable=durable)
         self.database = database
         self.reading = database.reading
-        self.writing = database.writing
         self.chunks = Chunks(database)
         self.copies = Copies(database)
         self.deliveries = Deliveries(database)
@@ -40,8 +41,18 @@ class Archive:
         self.sources = Sources(database)
         self.streams = Streams(database)
 
+    @contextmanager
+    def writing(self) -> Generator[None]:
+        try:
+            with self.database.writing():
+                yield
+                self.chunks.flush()
+        finally:
+            self.chunks.reset()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.chunks.close()
         self.database.close()

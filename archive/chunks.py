@@ -1,36 +1,52 @@
 """A source's bytes, in compressed pieces."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..model.compression import zstd
 from ..model.errors import ArchiveError
-from .database import Database, Table
+from .database import Database, Row, Table
 
-CHUNK_SIZE = 256 << 10
-
-_SMALL = CHUNK_SIZE // 4
+_SIZE = 256 << 10
+_SMALL = _SIZE // 4
 _SMALL_RUN = 32  # Live lines are stored as they come, and packed together once this many pieces have gathered.
+_OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 3, zstd.CompressionParameter.checksum_flag: 1}
+
+
+class DamagedChunkError(ArchiveError):
+    """Stored bytes are missing, or fail their checksum."""
 
 
 class Chunks(Table):
+    """Appended bytes are compressed by another thread while the transaction goes on, and inserted as it ends."""
+
     def __init__(self, database: Database) -> None:
         super().__init__(database)
-        self._compressor = zstd.ZstdCompressor(
-            options={zstd.CompressionParameter.compression_level: 3, zstd.CompressionParameter.checksum_flag: 1}
-        )
+        self._compressor = zstd.ZstdCompressor(options=_OPTIONS)
+        self._helper = ThreadPoolExecutor(1, "compress")
+        self._compressing: list[Future[list[Row]]] = []
+        self._uninserted: dict[int, list[tuple[int, bytes]]] = {}
 
     def append(self, source: int, start: int, data: bytes) -> None:
-        if start and len(data) < _SMALL:
+        if start and len(data) < _SMALL and source not in self._uninserted:
             packed_from = self._small_run(source, start)
             if packed_from < start:
                 data = b"".join(self.read(source, packed_from, start)) + data
                 self._db.rows("DELETE FROM chunks WHERE source = ? AND start >= ?", source, packed_from)
                 start = packed_from
-        view = memoryview(data)
-        for offset in range(0, len(data), CHUNK_SIZE):
-            piece = view[offset : offset + CHUNK_SIZE]
-            frame = self._compressor.compress(piece, zstd.ZstdCompressor.FLUSH_FRAME)
-            self._db.rows("INSERT INTO chunks VALUES (?, ?, ?, ?)", source, start + offset, len(piece), frame)
+        self._uninserted.setdefault(source, []).append((start, data))
+        self._compressing.append(self._helper.submit(self._compress, source, start, data))
+
+    def flush(self) -> None:
+        rows = [row for compressed in self._compressing for row in compressed.result()]
+        self._db.each("INSERT INTO chunks VALUES (?, ?, ?, ?)", rows)
+
+    def reset(self) -> None:
+        """The transaction is over, one way or the other."""
+        self._compressing, self._uninserted = [], {}
+
+    def close(self) -> None:
+        self._helper.shutdown(cancel_futures=True)
 
     def read(self, source: int, start: int, stop: int) -> Iterator[bytes]:
         """No query stays open between pieces, so the caller may write or commit meanwhile."""
@@ -42,11 +58,11 @@ class Chunks(Table):
 
     def around(self, source: int, offset: int) -> tuple[int, bytes]:
         """The start and the bytes of the chunk that holds the offset."""
-        first, size, frame = self._db.row(
-            "SELECT start, size, data FROM chunks WHERE source = ? AND start <= ? ORDER BY start DESC LIMIT 1",
-            source,
-            offset,
-        ) or (0, 0, b"")
+        for first, data in self._uninserted.get(source, ()):
+            if first <= offset < first + len(data):
+                return first, data
+        query = "SELECT start, size, data FROM chunks WHERE source = ? AND start <= ? ORDER BY start DESC LIMIT 1"
+        first, size, frame = self._db.row(query, source, offset) or (0, 0, b"")
         try:
             data = zstd.decompress(frame) if first + size > offset else None
         except (zstd.ZstdError, TypeError):
@@ -55,17 +71,17 @@ class Chunks(Table):
             raise DamagedChunkError(f"{self._db.path} has lost bytes of source {source}; run `kintail verify`")
         return first, data
 
+    def _compress(self, source: int, start: int, data: bytes) -> list[Row]:
+        pieces = ((start + offset, memoryview(data)[offset : offset + _SIZE]) for offset in range(0, len(data), _SIZE))
+        whole_frame = zstd.ZstdCompressor.FLUSH_FRAME
+        return [(source, first, len(piece), self._compressor.compress(piece, whole_frame)) for first, piece in pieces]
+
     def _small_run(self, source: int, end: int) -> int:
         """Where the trailing small chunks start, if there are enough to be worth packing. Otherwise `end`."""
-        newest = self._db.rows(
-            "SELECT start, size FROM chunks WHERE source = ? ORDER BY start DESC LIMIT ?", source, _SMALL_RUN
-        )
+        query = "SELECT start, size FROM chunks WHERE source = ? ORDER BY start DESC LIMIT ?"
+        newest = self._db.rows(query, source, _SMALL_RUN)
         run = next((index for index, (_, size) in enumerate(newest) if size >= _SMALL), len(newest))
         if not run:
             return end
         first = newest[run - 1][0]
-        return first if run == _SMALL_RUN or end - first >= CHUNK_SIZE // 2 else end
-
-
-class DamagedChunkError(ArchiveError):
-    """Stored bytes are missing, or fail their checksum."""
+        return first if run == _SMALL_RUN or end - first >= _SIZE // 2 else end

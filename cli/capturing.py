@@ -16,7 +16,7 @@ from .pushing import deliver, delivered_line, timeout_option
 from .terminal import progress, report
 from .troubles import troubles
 
-_BATCH = 16 << 20  # Bytes in one transaction. Larger ones are barely faster, and hold more memory.
+_BATCH = 32 << 20  # Bytes in one transaction. Larger ones are barely faster, and hold more memory.
 
 
 @click.command("import")

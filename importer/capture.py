@@ -110,7 +110,7 @@ class _Capture:
         while True:
             block = self._file.read(STEP)
             at_end = len(block) < STEP
-            self._deriver.work += len(block) // 4  # Comparing and compressing cost far less than interpreting.
+            self._deriver.work += len(block) // 2  # Cheaper than interpreting, but the transaction may hold it.
             held += block
             source = self._archive.sources.get(source_id) if source_id else None
             if source and (overlap := min(len(held), source.size - position)):
@@ -143,8 +143,7 @@ class _Capture:
             )
         if taken:
             self._archive.chunks.append(source.id, source.size, data[:taken])
-            source.size += taken
-            source.modified_at = self._modified_at
+            source.size, source.modified_at = source.size + taken, self._modified_at
         if whole is not None:
             source.whole = source.size
         self._deriver.advance(source)

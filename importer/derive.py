@@ -10,7 +10,7 @@ from ..archive.search import LONGEST_INDEXED
 from ..model.errors import KintailError
 from ..model.facts import Header
 from ..model.session import Ref
-from ..model.source import Position, Source
+from ..model.source import Source
 from ..vendors import PLUGINS, records
 from ..vendors.plugin import Reader, Record
 from . import lines
@@ -145,7 +145,7 @@ class Deriver:
 
 def _feed(source: Source, line: lines.Line, ledger: Ledger, reader: Reader) -> None:
     for index, record in enumerate(_parse(source, line)):
-        ledger.position = Position(source.id, source.line, line.start, line.length, index)
+        ledger.position = source.id, source.line, line.start, line.length, index
         _guarded(source, reader, record)
 
 

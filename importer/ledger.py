@@ -8,7 +8,7 @@ from ..discovery import folders
 from ..model import clock, places
 from ..model.facts import Message, Traits, Usage
 from ..model.session import Link, LinkKind, Ref
-from ..model.source import Position, Source
+from ..model.source import Source
 from ..vendors import PLUGINS
 from .batch import Batch
 
@@ -17,7 +17,8 @@ class Ledger:
     """Implements `Facts`."""
 
     def __init__(self, archive: Archive, batch: Batch, source: Source) -> None:
-        self.position = Position(source.id, 0, 0, 0, 0)
+        self.position: tuple[int, int, int, int, int] = (source.id, 0, 0, 0, 0)
+        """The fields of a `Position`, in a plain tuple because one is made for every record."""
         self._archive = archive
         self._batch = batch
         self._source = source
@@ -47,14 +48,14 @@ class Ledger:
         )
 
     def inherited_so_far(self, session: Ref) -> None:
-        self._batch.inherited[self._id(session), self._source.id] = self.position.line
+        self._batch.inherited[self._id(session), self._source.id] = self.position[1]
 
     def link(self, child: Ref, parent: Ref, kind: LinkKind, call: str | None, at: int | None) -> None:
         source, line = self.position[:2]
         self._batch.links.append(Link(self._id(child), self._id(parent), kind, source, line, call, at, clock.now()))
 
     def offer(self, parent: Ref, token: str, call: str, at: int | None) -> None:
-        self._batch.offers.append(Offer(token, self._id(parent), self._source.id, self.position.line, call, at))
+        self._batch.offers.append(Offer(token, self._id(parent), self._source.id, self.position[1], call, at))
 
     def claim(self, child: Ref, token: str) -> None:
         self._batch.claims.append((token, self._id(child)))

@@ -1,9 +1,12 @@
 """Split archived bytes into lines, without ever holding more than one."""
 
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 from typing import NamedTuple
 
 from ..vendors.records import LONGEST_LINE
+
+_LONGEST_HELD = LONGEST_LINE + len(b"\r\n")
 
 
 class Line(NamedTuple):
@@ -21,27 +24,25 @@ def split(pieces: Iterable[bytes], start: int) -> Iterator[Line]:
     held: list[bytes] = []
     size = 0
     for piece in pieces:
-        *ended, rest = piece.split(b"\n")
-        for content in ended:
-            if size:
-                line = _joined(start, size + len(content), [*held, content], terminated=True)
-                held, size = [], 0
-            else:
-                stop = start + len(content) + 1
-                content = content.rstrip()
-                line = Line(start, len(content), stop, content, True)
-            start = line.stop
-            yield line
-        size += len(rest)
-        held.append(rest)
-        if not 0 < size <= LONGEST_LINE + 1:
-            held.clear()
+        for part in BytesIO(piece):
+            ends = part.endswith(b"\n")
+            if ends and not size:  # Nearly every line lies within one piece.
+                content = part.rstrip()
+                yield Line(start, len(content), start := start + len(part), content, True)
+                continue
+            size += len(part)
+            if size <= _LONGEST_HELD:
+                held.append(part)
+            if ends:
+                yield _take(held, start, size, True)
+                start, size = start + size, 0
     if size:
-        yield _joined(start, size, held, terminated=False)
+        yield _take(held, start, size, False)
 
 
-def _joined(start: int, size: int, pieces: list[bytes], *, terminated: bool) -> Line:
-    content = b"".join(pieces).rstrip() if size <= LONGEST_LINE + 1 else None  # The 1 is for a carriage return.
-    if content is None or len(content) > LONGEST_LINE:
-        return Line(start, size, start + size + terminated, None, terminated)
-    return Line(start, len(content), start + size + terminated, content, terminated)
+def _take(held: list[bytes], start: int, size: int, terminated: bool) -> Line:
+    content = b"".join(held) if size <= _LONGEST_HELD else None
+    held.clear()
+    if content is None or len(content := content.rstrip()) > LONGEST_LINE:
+        return Line(start, size - terminated, start + size, None, terminated)
+    return Line(start, len(content), start + size, content, terminated)

@@ -16,7 +16,7 @@ def now() -> int:
 
 
 def from_datetime(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MILLISECOND
+    return round(moment.timestamp() * 1000)
 
 
 def to_datetime(at: int) -> datetime:

@@ -82,6 +82,8 @@ _KEY_BEGIN = "-----BEGIN[A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
 _KEY_GAP = r"(?:\\[nr]|[^A-Za-z])"  # Newlines, line numbers, diff marks, or the commas of a JSON array.
 _KEY_HEADERS = rf"""(?:{_KEY_GAP}*(?:Proc-Type|DEK-Info|Version|Comment):[^\n"\\]*)*"""
 
+_WORDS = re.compile(rb"(?:[A-Z]?[a-z]{2,}+[-_./]?){1,5}|[A-Z]+(?:_[A-Z]+)+")
+
 
 def _is_no_blob(before: bytes, secret: bytes, after: bytes) -> bool:
     """A longer run is a piece of some encoded blob that happens to have the prefix."""
@@ -93,8 +95,8 @@ def _is_given(before: bytes, secret: bytes, after: bytes) -> bool:
 
 
 def _is_credential(before: bytes, secret: bytes, after: bytes) -> bool:
-    """Not the next word of a sentence about bearer tokens."""
-    return not is_stand_in(secret) and not re.fullmatch(rb"(?:[A-Z]?[a-z]+[-_./]?){1,4}|[A-Z_]+", secret)
+    """Not code, nor the next word of a sentence about bearer tokens."""
+    return after != b"(" and not is_stand_in(secret) and not _WORDS.fullmatch(secret)
 
 
 RULES = (

@@ -13,7 +13,7 @@ _LATEST = clock.from_datetime(datetime(9000, 1, 1, tzinfo=UTC))
 
 
 def table(value: Any) -> Record:
-    return cast(Record, value) if type(value) is dict else {}
+    return value if type(value) is dict else {}  # pyright: ignore[reportUnknownVariableType]
 
 
 def tables(value: Any) -> list[Record]:

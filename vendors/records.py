@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -32,7 +32,7 @@ def parse(line: bytes | None) -> Parsed:
         value = orjson.loads(line)
     except orjson.JSONDecodeError:
         return _salvage(decode(line).strip())
-    return Parsed([cast(Record, value)], False) if type(value) is dict else Parsed([], True)
+    return Parsed([value], False) if type(value) is dict else Parsed([], True)
 
 
 def decode(line: bytes) -> str:

@@ -201,7 +201,7 @@ CREATE TABLE responses (
 CREATE INDEX responses_by_key ON responses (key);
 
 CREATE VIRTUAL TABLE search USING fts5(text, content = '', contentless_delete = 1, tokenize = 'unicode61');
-INSERT INTO search (search, rank) VALUES ('hashsize', 16777216);
+INSERT INTO search (search, rank) VALUES ('hashsize', 16777216), ('automerge', 8);
 
 -- The outbox: cursors over the record.
 

@@ -26,6 +26,7 @@ class Transcript:
         self._memory = memory
         self._facts = facts
         self._traits = facts.traits(header.session)
+        self._counted: Usage | None = None
         self._spawns = Spawns(header.session.scope if self._is_child else header.session.name, memory, facts)
 
     def read(self, record: Record) -> None:
@@ -115,4 +116,6 @@ class Transcript:
             )
             taken, given = count(tokens.get("input_tokens")) + read + written, count(tokens.get("output_tokens"))
             usage = Usage(response_key(record), traits.model, taken, read, written, given)
-            self._facts.usage(speaker, usage, at, inherited)
+            if usage != self._counted:  # Each line of a response repeats it.
+                self._facts.usage(speaker, usage, at, inherited)
+                self._counted = usage
