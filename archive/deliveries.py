@@ -33,15 +33,18 @@ class Deliveries(Table):
         return self._db.value("SELECT id FROM destinations WHERE url = ?", url)
 
     def connect(self, url: str, scope: Scope, visibility: str) -> None:
-        """Replaces any other destination. A URL that was connected before keeps its cursors."""
+        """Replaces any other destination. A URL that was connected before keeps its cursors, and a pause holds."""
+        before = self.destination()
         self.disconnect()
         self._db.rows(
-            """INSERT INTO destinations (url, connected, scope, visibility, connected_at) VALUES (?, 1, ?, ?, ?)
+            """INSERT INTO destinations (url, connected, scope, visibility, paused, connected_at)
+            VALUES (?, 1, ?, ?, ?, ?)
             ON CONFLICT (url) DO UPDATE SET connected = 1, scope = excluded.scope, visibility = excluded.visibility,
-                connected_at = excluded.connected_at, error = NULL, error_at = NULL""",
+                paused = excluded.paused, connected_at = excluded.connected_at, error = NULL, error_at = NULL""",
             url,
             orjson.dumps(scope).decode(),
             visibility,
+            bool(before and before.paused),
             clock.now(),
         )
 

@@ -73,7 +73,10 @@ def connect_command(
         note("warning: this URL is plain HTTP, so anyone on the way can read the transcripts")
     with archive.writing():
         archive.deliveries.connect(url, scope, visibility)
-    report(document, json, f"Connected to {url}. A running daemon uploads from now on; otherwise run `kintail push`.")
+        saved = archive.deliveries.destination()
+    paused = bool(saved and saved.paused)
+    advice = "Uploads stay paused until `kintail resume`." if paused else "The daemon, or `kintail push`, now uploads."
+    report(document | {"paused": paused}, json, f"Connected to {url}. {advice}")
 
 
 @click.command("disconnect")

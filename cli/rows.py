@@ -41,7 +41,8 @@ def describe(session: Session) -> list[Cell]:
     """Role, title, state, duration and tokens."""
     if not session.listed:
         return [(Text(), "<"), (Text("no transcript", "dim italic"), "~"), (Text("missing", "dim"), "<")]
-    role = Text(one_line(session.agent or (session.vendor if session.verdict != "subagent" else "subagent")), "blue")
+    fallback = "subagent" if session.verdict == "subagent" else session.vendor
+    role = Text(one_line(session.agent or session.wire_type or fallback), "blue")
     role.truncate(_WIDEST_ROLE, overflow="ellipsis")
     title = Text.assemble(*((f"[{flag}] ", "yellow") for flag in _flags(session)))
     title.append(one_line(session.title or session.prompt or ""))

@@ -37,7 +37,12 @@ def why_command(session_id: str, json: bool) -> None:
 
 def _hop(archive: Archive, session: Session) -> Document:
     links = lineage.ranked(archive.evidence.links_of(session.id), archive.sessions.get)
-    return member_document(archive, session) | {"evidence": [_evidence(archive, session, link) for link in links]}
+    distinct: dict[tuple[object, ...], Document] = {}
+    for link in links:  # Each version of a sidecar says the same again.
+        found = _evidence(archive, session, link)
+        kept = distinct.setdefault(tuple(value for key, value in found.items() if key != "first_seen"), found)
+        kept["first_seen"] = min(kept["first_seen"], found["first_seen"])
+    return member_document(archive, session) | {"evidence": list(distinct.values())}
 
 
 def _evidence(archive: Archive, session: Session, link: Link) -> Document:

@@ -8,7 +8,9 @@ _NAME = (
 )
 _QUOTE = r"""\\*["']"""
 # The middle part reaches across `name: X` to the `value: Y` that follows it in a list of variables.
-_GIVES = rf"""(?:{_QUOTE})?\]?(?:,?\s*(?:{_QUOTE})?value(?:{_QUOTE})?|: ?str(?:ing)?)?[ \t]*(?:=|:|:=|=>)[ \t]*"""
+_GIVES = (
+    rf"""(?:{_QUOTE})?\]?(?:,?(?:\s|\\n)*(?:{_QUOTE})?value(?:{_QUOTE})?|: ?str(?:ing)?)?[ \t]*(?:=|:|:=|=>)[ \t]*"""
+)
 
 ASSIGNMENT = (
     rf'{_NAME}{_GIVES}b?\\*"([^"\n]*[^"\n\\])',
@@ -17,7 +19,7 @@ ASSIGNMENT = (
 )
 
 _STAND_IN = re.compile(
-    rb"(?i)^(?:\$[{(]|(?-i:\$[A-Z_a-z]+$|\$[A-Z][A-Z0-9_]*\b)|%[(s]|<.*>$|\{.*\}$|\[.*\]$|your[-_ ])|\{\{|^[*x.-]+$"
+    rb"(?i)^(?:\$[{(]|(?-i:\$[A-Z_a-z]+$|\$[A-Z][A-Z0-9_]*\b)|%[(s]|<.*>$|<[a-z_-]+$|\{.*\}$|\[.*\]$|your[-_ ])|\{\{|^[*x.-]+$"
 )
 _PASSWORD_NAME = re.compile(rb"(?i)_?(?:pass|pwd)")
 _ENVIRONMENT = re.compile(rb"[A-Z_]+(?:=|: )$")
@@ -55,7 +57,7 @@ def is_secret_assignment(before: bytes, value: bytes, after: bytes) -> bool:
         return True
     # A plain word after `password:` or `password=`, with no comma or bracket to suggest that it is an argument.
     plain = value.isalnum() and (_is_mixed(value) or (value.islower() and not _SPACED.search(before)))
-    return password and plain and len(value) >= 6 and after not in (b",", b")")
+    return password and plain and len(value) >= 6 and after != b"," and (after != b")" or b":" in before)
 
 
 def _is_mixed(value: bytes) -> bool:

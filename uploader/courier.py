@@ -144,7 +144,7 @@ class Courier:
             delivery = plan.reconcile(before, stream.last_number, mark, foreign)
         with self._archive.writing():
             self._save(delivery)  # From here on its address is fixed.
-            reopened = self._spread_loss(delivery) if delivery.sent < before.sent else ()
+            reopened = self._spread_loss(delivery) if before.started and delivery.sent < before.sent else ()
         self._contact(delivery.session).doubt = None
         return Result(progress=delivery.sent > before.sent, reopened=reopened)
 

@@ -215,8 +215,9 @@ class Dispatcher:
         self._agenda.unrouted.update(dict.fromkeys(result.reopened))
         if result.failure:
             self._backoff.failed(session, result.failure)
-            self.tally.refused = result.failure.status == 401
-            self.tally.error = _explain(request, result.failure, self._destination.url)
+            if not self.tally.refused:  # Nothing is more worth telling than that.
+                self.tally.error = _explain(request, result.failure, self._destination.url)
+                self.tally.refused = result.failure.status == 401
         elif result.progress:
             self.tally.progressed_at = time.monotonic()
             self._backoff.progressed(session)
@@ -224,7 +225,7 @@ class Dispatcher:
     def _publish(self) -> None:
         """Keep the error that `status` shows up to date."""
         if self.finished or (self.tally.requests and not self._backoff.failing):
-            self.tally.error = None
+            self.tally.error, self.tally.refused = None, False
         error = self.tally.error
         if error != self._published and (self.finished or self.tally.requests):
             with self._archive.writing():
