@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from harness import Machine
+from receiver import Receiver
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def machine(tmp_path, monkeypatch):
+    """Every test gets a home folder of its own, and nothing that points outside it."""
+    for name in list(os.environ):
+        if name.startswith(("XDG_", "KINTAIL_", "CODEX_", "CLAUDE_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    for name in ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "COLUMNS"):
+        monkeypatch.delenv(name, raising=False)
+    return Machine(tmp_path.resolve(), monkeypatch)
+
+
+@pytest.fixture
+def home(machine):
+    return machine.home
+
+
+@pytest.fixture
+def server():
+    with Receiver() as receiver:
+        yield receiver

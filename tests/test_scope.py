@@ -1,0 +1,124 @@
+"""What stays home."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from kintail.model import clock
+from receiver import address
+from transcripts import BOTH, ClaudeSession, CodexThread, lineage
+
+
+def stayed(server, *writers):
+    return not any(seen.stream == address(writer) for writer in writers for seen in server.seen)
+
+
+@pytest.mark.parametrize("writer", BOTH)
+def test_only_included_folders_leave(machine, home, server, writer):
+    inside = lineage(writer, home, cwd="/work/app/web")
+    outside = [writer(home, cwd=cwd).turn() for cwd in ("/work/app-notes", "/work/app/../notes", "app", "/work/app\0")]
+    under_a_private_root = writer(home, outside[0], cwd="/work/app").turn()
+    machine.connect(server, include=["/work/app"])
+    assert machine.deliver() is None
+    assert server.has_all_of(*inside)
+    assert stayed(server, *outside, under_a_private_root)
+    assert machine.json("status")["upload"]["out_of_scope"] == 5
+
+
+def test_excluded_child_blocks_nothing_and_is_named_in_no_addition(machine, home, server):
+    root = CodexThread(home).ask()
+    private = CodexThread(home, root, cwd="/diary").ask()
+    grandchild = CodexThread(home, private, cwd=root.cwd).turn()
+    machine.connect(server, exclude=["/diary"])
+    assert machine.deliver() is None
+    assert server.has_all_of(root, grandchild)
+    assert not server.ever_saw(address(private)[1])
+
+
+def test_stream_stops_once_it_records_an_excluded_folder(machine, home, server):
+    root = ClaudeSession(home, age=0).ask()
+    child = ClaudeSession(home, root).ask()
+    machine.connect(server, exclude=["/diary"])
+    machine.deliver()
+    child.cwd = "/diary/2026"
+    child.work("dear diary")
+    child.cwd = root.cwd
+    child.answer("dear diary, indeed")
+    assert machine.deliver(close=True) is None
+    assert not server.ever_saw("diary")
+    assert server.has_all_of(root)
+
+
+def test_narrowing_the_scope_stops_a_family_that_had_begun(machine, home, server):
+    _, child, _ = lineage(CodexThread, home, age=0)
+    machine.connect(server)
+    machine.deliver()
+    machine.connect(server, include=["/elsewhere"])
+    child.turn()
+    requests = len(server.seen)
+    assert (machine.deliver(close=True), len(server.seen)) == (None, requests)
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_fork_of_a_session_that_stays_home_stays_too(machine, home, server, marked):
+    origin = ClaudeSession(home, cwd="/diary").turn()
+    fork = origin.fork(marked).turn()
+    fork.path.write_bytes(fork.path.read_bytes().replace(b"/diary", b"/work/app"))
+    child = ClaudeSession(home, fork).turn()
+    machine.connect(server, include=["/work"])
+    assert machine.deliver() is None
+    assert stayed(server, origin, fork, child)
+
+
+@pytest.mark.parametrize(("scope", "leaves"), [({}, True), ({"exclude": ["/x"]}, False), ({"include": ["/"]}, False)])
+def test_unknown_folder_leaves_only_with_no_limits(machine, home, server, scope, leaves):
+    root = CodexThread(home, cwd="/work/app")
+    root.path.write_bytes(root.path.read_bytes().replace(b'"cwd"', b'"other"'))
+    machine.connect(server, **scope)
+    machine.deliver()
+    assert server.has_all_of(root) if leaves else stayed(server, root)
+
+
+def test_child_with_no_folder_takes_its_parents(machine, home, server):
+    child = CodexThread(home, CodexThread(home).ask()).turn()
+    child.path.write_bytes(child.path.read_bytes().replace(b'"cwd"', b'"other"'))
+    machine.connect(server, include=["/work"])
+    machine.deliver()
+    assert server.lines(child) == child.lines()
+
+
+def test_symlinks_are_resolved_on_both_sides(machine, home, server):
+    for folder in ("job/app", "diary"):
+        (home / folder).mkdir(parents=True)
+    (home / "job/shortcut").symlink_to(home / "diary")
+    (home / "alias").symlink_to(home / "job")
+    work, private = (CodexThread(home, cwd=str(home / cwd)).turn() for cwd in ("job/app", "job/shortcut"))
+    machine.connect(server, include=[home / "alias"])
+    machine.deliver()
+    assert server.has_all_of(work)
+    assert stayed(server, private)
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+@pytest.mark.parametrize("limit", ["include", "exclude"])
+def test_worktree_counts_as_its_repository_even_once_deleted(machine, home, server, limit, deleted):
+    git = ["git", "-C", home / "repo", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    (home / "repo").mkdir()
+    for words in (["init"], ["commit", "--allow-empty", "-m", "first"], ["worktree", "add", home / "tree"]):
+        subprocess.run([*git, *words], check=True, capture_output=True)
+    session = CodexThread(home, cwd=str(home / "tree")).turn()
+    machine.capture()
+    if deleted:
+        shutil.rmtree(home / "tree")
+    machine.connect(server, **{limit: [home / "repo"]})
+    machine.deliver()
+    assert server.has_all_of(session) if limit == "include" else stayed(server, session)
+
+
+def test_since_keeps_older_sessions_home(machine, home, server):
+    old, new = CodexThread(home, age=9 * 86_400).turn(), CodexThread(home).turn()
+    machine.connect(server, since=clock.now() - 48 * clock.HOUR)
+    machine.deliver()
+    assert server.has_all_of(new)
+    assert stayed(server, old)
