@@ -13,9 +13,9 @@ _DELIVERY = Shape(Delivery)
 
 class Summary(NamedTuple):
     streams: int
+    acknowledged_at: int | None
     cut: int
     placeholders: int
-    acknowledged_at: int | None
 
 
 class Deliveries(Table):
@@ -36,6 +36,9 @@ class Deliveries(Table):
         """Replaces any other destination. A URL that was connected before keeps its cursors, and a pause holds."""
         before = self.destination()
         self.disconnect()
+        if visibility == "private":  # A shared session that grows is made private first. Never the other way round.
+            shared = "SELECT id FROM destinations WHERE url = ? AND visibility <> 'private'"
+            self._db.rows(f"UPDATE deliveries SET visibility_set = 0 WHERE destination IN ({shared})", url)
         self._db.rows(
             """INSERT INTO destinations (url, connected, scope, visibility, paused, connected_at)
             VALUES (?, 1, ?, ?, ?, ?)
@@ -92,7 +95,18 @@ class Deliveries(Table):
             destination,
         )
 
+    def set_altered(self, destination: int, session: int, first: int, lines: list[tuple[int, str, str]]) -> None:
+        """Of the lines from a number on, these go as other than they are: each a number, a form and a hash."""
+        where = "destination = ? AND session = ? AND number >= ?"
+        self._db.rows(f"DELETE FROM altered_lines WHERE {where}", destination, session, first)
+        self._db.each("INSERT INTO altered_lines VALUES (?, ?, ?, ?, ?)", ((destination, session, *r) for r in lines))
+
+    def altered_hashes(self, destination: int, session: int, first: int) -> list[str]:
+        query = "SELECT hash FROM altered_lines WHERE destination = ? AND session = ? AND number >= ?"
+        return self._db.column(query, destination, session, first)
+
     def summary(self, destination: int) -> Summary:
-        query = """SELECT count(*) FILTER (WHERE sent >= 0), coalesce(sum(cut), 0), coalesce(sum(placeholders), 0),
-            max(acknowledged_at) FROM deliveries WHERE destination = ?"""
-        return Summary(*self._db.rows(query, destination)[0])
+        totals = "SELECT count(*) FILTER (WHERE sent >= 0), max(acknowledged_at) FROM deliveries WHERE destination = ?"
+        altered = """SELECT count(*) FILTER (WHERE form = 'cut'), count(*) FILTER (WHERE form = 'placeholder')
+            FROM altered_lines JOIN deliveries USING (destination, session) WHERE destination = ? AND number <= sent"""
+        return Summary(*self._db.rows(totals, destination)[0], *self._db.rows(altered, destination)[0])

@@ -146,8 +146,8 @@ def _wants_token(url: str) -> bool:
     from ..uploader.wire import AUTH_CONFIG
 
     async def ask() -> Reply:
-        async with Transport(url, None) as transport:
-            return await transport.send(AUTH_CONFIG, patience=5)
+        async with Transport(url, None, patience=5) as transport:
+            return await transport.send(AUTH_CONFIG)
 
     reply = anyio.run(ask)
     if reply.status is None:

@@ -14,6 +14,7 @@ from .settings import LiveSettings
 
 _LOOK = 0.5  # Seconds between looks for a destination.
 _LONGEST_WAIT = 180.0
+_PATIENCE = 10.0
 _RETRY = 10.0
 
 
@@ -57,7 +58,7 @@ class Delivering:
         def stopping() -> bool:
             return self._stopped.is_set() or self._settings.valid() != settings or locks.is_held(locks.PUSH)
 
-        async with dispatching(self._archive, destination, settings, _LONGEST_WAIT) as dispatcher:
+        async with dispatching(self._archive, destination, settings, _LONGEST_WAIT, _PATIENCE) as dispatcher:
             log.info("uploading", url=destination.url)
             dispatcher.on_error = _log_error
             self.wake = dispatcher.wake

@@ -10,6 +10,10 @@ class Scope:
     exclude: tuple[str, ...] = ()
     since: int | None = None
 
+    @property
+    def has_limits(self) -> bool:
+        return bool(self.include or self.exclude or self.since is not None)
+
 
 @dataclass(frozen=True, slots=True)
 class Destination:
@@ -37,8 +41,6 @@ class Delivery:
     """Added to each line's number, to stand above lines on the server that are not ours."""
     closed: bool = False
     title: str | None = None
-    cut: int = 0
-    placeholders: int = 0
     acknowledged_at: int | None = None
 
     @property

@@ -66,7 +66,7 @@ def test_refused_token_says_what_to_do_and_the_next_push_tries_again(machine, ho
     root = CodexThread(home).turn()
     machine.connect(server)
     server.fault = lambda seen: 401
-    assert "kintail connect" in machine.error("import")
+    assert "kintail connect" in machine.error("import", "--timeout", "1")
     server.fault = lambda seen: None
     machine.run("push")
     assert server.has_all_of(root)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kintail.archive import Archive
-from kintail.uploader import backoff, batches
+from kintail.uploader import backoff, batches, push
 from receiver import DROP, MUTE, Receiver
 from transcripts import BOTH, ClaudeSession, CodexThread, lineage
 
@@ -92,6 +92,7 @@ def test_any_order_of_arrival_gives_the_same_tree(machine, build):
 
 def test_any_sequence_of_server_faults_keeps_the_order_and_ends_complete(machine, monkeypatch):
     monkeypatch.setattr(backoff, "_FIRST", 0.0001)
+    monkeypatch.setattr(push, "_LONGEST_WAIT", 0.01)
     faults = st.sampled_from([None, None, None, 500, 503, 400, 401, 413, 302, (429, {"Retry-After": 0}), DROP, MUTE])
 
     @settings(max_examples=25)
@@ -104,8 +105,7 @@ def test_any_sequence_of_server_faults_keeps_the_order_and_ends_complete(machine
             machine.connect(server)
             for grown in members[:2]:
                 grown.turn()
-                while error := machine.deliver():
-                    assert "401" in error  # The only fault at which a push gives up before its timeout.
+                assert machine.deliver() is None
                 assert server.has_all_of(*members)
         machine.renew()
 

@@ -2,10 +2,15 @@
 
 import shutil
 import subprocess
+from contextlib import closing
 
 import pytest
 
-from kintail.model import clock
+from kintail.archive import Archive
+from kintail.discovery import roots
+from kintail.importer.importer import Importer
+from kintail.model import clock, locks
+from kintail.model.settings import Settings
 from receiver import address
 from transcripts import BOTH, ClaudeSession, CodexThread, lineage
 
@@ -122,3 +127,46 @@ def test_since_keeps_older_sessions_home(machine, home, server):
     machine.deliver()
     assert server.has_all_of(new)
     assert stayed(server, old)
+
+
+@pytest.mark.parametrize(
+    ("kind", "payload"),
+    [
+        ("event_msg", {"type": "item_completed", "item": {"type": "CommandExecution", "cwd": "file:///my%20diary"}}),
+        ("event_msg", {"type": "thread_settings_applied", "thread_settings": {"cwd": "/my diary"}}),
+        ("response_item", {"type": "function_call", "call_id": "c", "arguments": '{"workdir": "../../my diary"}'}),
+        ("response_item", {"type": "custom_tool_call", "input": 'tools.exec_command({workdir: "/my diary/a"})'}),
+    ],
+)
+def test_command_run_in_an_excluded_folder_stops_the_stream(machine, home, server, kind, payload):
+    thread = CodexThread(home).ask().put(kind, payload).answer()
+    machine.connect(server, exclude=["/my diary"])
+    machine.deliver()
+    assert stayed(server, thread)
+
+
+def test_fork_of_a_child_under_a_private_root_stays_too(machine, home, server):
+    child = CodexThread(home, CodexThread(home, cwd="/diary").ask(), cwd="/work/app").turn()
+    fork = CodexThread(home, origin=child).turn()
+    machine.connect(server, include=["/work"])
+    machine.deliver()
+    assert stayed(server, child, fork)
+
+
+def test_nothing_leaves_of_a_file_whose_end_is_unread_and_may_be_excluded(machine, home, server):
+    thread = CodexThread(home).ask().work("x" * 2_000_000).put("turn_context", {"cwd": "/diary"})
+    machine.connect(server, exclude=["/diary"])
+    with Archive() as archive, closing(Importer(archive)) as importer:
+        importer.sweep(roots.configured(Settings()))
+        importer.work(1)
+    assert list(machine.sessions()) == [thread.id]
+    machine.run("push")
+    assert stayed(server, thread)
+
+
+def test_unmarked_fork_waits_while_its_origin_may_still_be_imported(machine, home, server):
+    session = ClaudeSession(home).turn()
+    machine.connect(server, exclude=["/diary"])
+    with locks.catching_up():
+        assert machine.deliver(timeout=0.3)
+    assert stayed(server, session)

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from hashlib import sha256
 
 import pytest
 
@@ -155,20 +156,20 @@ def test_grandchild_goes_under_a_root_whose_transcript_is_absent(machine, home, 
     assert server.routes(root) == ["session-start", "visibility", "session-end"]
 
 
-def test_stream_waits_until_its_root_is_certain_and_then_never_moves(machine, home, server):
-    root = CodexThread(home, legacy=True, age=0).ask()
+@pytest.mark.parametrize("age", [0, 7200])
+def test_stream_waits_an_hour_for_its_root_and_then_never_moves(machine, home, server, age):
+    root = CodexThread(home, legacy=True, age=age).ask()
     child = CodexThread(home, root, legacy=True).ask()
     grandchild = CodexThread(home, child, legacy=True).turn()
     hidden = {member.path: member.path.rename(home / member.id) for member in (root, child)}
-    assert (machine.deliver(), server.seen) == (None, [])
-    machine.deliver(close=True)
-    under_its_parent = address(child)[1], address(grandchild)[1]
+    assert (machine.deliver(close=True), bool(server.seen)) == (None, bool(age))
     for path, copy in hidden.items():
         copy.rename(path)
     grandchild.turn()
     assert machine.deliver(close=True) is None
-    assert list(server.held[under_its_parent].values()) == grandchild.lines()
-    assert (server.lines(grandchild), server.breaches) == ([], [])
+    places = [stream for stream in server.held if stream[1] == address(grandchild)[1]]
+    assert places == [(address(child)[1], address(grandchild)[1]) if age else address(grandchild)]
+    assert (list(server.held[places[0]].values()), server.breaches) == (grandchild.lines(), [])
 
 
 def test_numbers_are_physical_and_a_new_generation_goes_on_above_them(machine, home, server):
@@ -235,3 +236,87 @@ def test_title_is_redacted_before_it_is_cut(machine, home, server):
     assert [seen.body["title"] for seen in server.seen if seen.route == "set-title"] == [f"{'x' * 104} [REDACTED]"]
     assert not server.ever_saw(secret[:10])
     assert secret.encode() in machine.raw(session.id)
+
+
+@pytest.mark.parametrize("route", ["subagent-start", "transcript", "subagent-stop", "session-end"])
+def test_server_that_loses_everything_behind_one_failure_gets_it_all_again(machine, home, server, route):
+    members = lineage(CodexThread, home)
+    once = failing(route, 503, times=1)
+
+    def fault(seen):
+        if (route == "session-end" or seen.stream[1]) and (status := once(seen)):
+            server.wipe()
+            return status
+        return None
+
+    server.fault = fault
+    assert machine.deliver() is None
+    assert server.has_all_of(*members)
+
+
+def test_server_that_forgets_a_session_before_its_first_line_is_told_again(machine, home, server):
+    root = CodexThread(home).turn()
+
+    def fault(seen):
+        if seen.route == "visibility" and not forgot:
+            forgot.append(server.started.clear())
+            return 404
+        return 404 if seen.route == "transcript" and not server.started else None
+
+    forgot, server.fault = [], fault
+    assert machine.deliver() is None
+    assert server.has_all_of(root)
+
+
+def test_request_that_stalls_once_is_tried_again(machine, home, server):
+    root = CodexThread(home).turn()
+    retried, first = threading.Event(), failing("transcript", DROP, times=1)
+
+    def fault(seen):
+        if first(seen):
+            retried.wait(60)
+            return DROP
+        return retried.set() if seen.route == "transcript" else None
+
+    server.fault = fault
+    assert machine.deliver(timeout=6) is None
+    assert server.has_all_of(root)
+
+
+def test_retry_after_for_one_family_delays_no_other(machine, home, server):
+    stuck, free = CodexThread(home).turn(), lineage(ClaudeSession, home)
+    server.fault = lambda seen: (429, {"Retry-After": 600}) if seen.stream == address(stuck) else None
+    assert "429" in machine.deliver(timeout=1)
+    assert server.has_all_of(*free)
+    assert [seen.route for seen in server.seen if seen.stream == address(stuck)] == ["last-line"]
+
+
+def test_cut_line_whose_reply_was_lost_is_counted_and_not_sent_again(machine, home, server):
+    session = ClaudeSession(home).ask("x" * 50_000)
+
+    def fault(seen):
+        if seen.route == "transcript" and seen.size < 9000:
+            server.probe_extras = {"last_line_sha256": sha256(seen.body["lines"][-1].encode()).hexdigest()}
+            return MUTE
+        return 413 if seen.route == "transcript" else None
+
+    server.fault = fault
+    assert machine.deliver() is None
+    assert (len(server.lines(session)), machine.json("status")["upload"]["cut_lines"]) == (1, 1)
+
+
+def test_own_pattern_cannot_spoil_the_wires_words(machine, home, server):
+    CodexThread(home, cwd="/private/app").turn()
+    machine.configure("[upload]\nredact = ['private']")
+    machine.deliver()
+    (start,) = (seen.body for seen in server.seen if seen.route == "session-start")
+    assert (start["default_visibility"], start["cwd"]) == ("private", "/[REDACTED]/app")
+
+
+def test_shared_session_is_made_private_before_it_grows_under_a_private_connection(machine, home, server):
+    root = CodexThread(home).turn()
+    for visibility in ("public", "private", "public"):
+        machine.run("connect", server.url, "--all", "--visibility", visibility)
+        root.turn()
+        machine.deliver()
+    assert [seen.body["visibility"] for seen in server.seen if seen.route == "visibility"] == ["public", "none"]

@@ -67,6 +67,9 @@ class Agenda:
         if session != root:
             family.children.add(session)
         family.ready[session] = None
+        if session == root and next(iter(family.ready)) != root:
+            # Once the root has a line on the server, its mark tells whether the server has lost the session.
+            family.ready = {root: None} | family.ready
         if live and not family.live:
             self._queues[False].pop(family, None)
             family.live = True

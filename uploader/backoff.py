@@ -14,16 +14,22 @@ class Backoff:
         self._longest = longest
         self._waits: dict[int, tuple[float, float]] = {}
         """For each failing stream, and for the server as a whole: the last delay, and when it ends."""
+        self._asked_to_wait: dict[int, float] = {}
+        """For each family that got a `Retry-After`, when that ends."""
 
     @property
     def failing(self) -> bool:
         return any(key != _EVERYONE for key in self._waits)
 
-    def remaining(self, session: int) -> float:
-        ends = (self._waits[key][1] for key in (session, _EVERYONE) if key in self._waits)
-        return max(ends, default=0.0) - time.monotonic()
+    def remaining(self, session: int, root: int) -> float:
+        now = time.monotonic()
+        asked = self._asked_to_wait = {family: end for family, end in self._asked_to_wait.items() if end > now}
+        # Asked of one family, it may be about that family. Asked of two, it is about the server.
+        ends = [max(asked.values()) if len(asked) > 1 else asked.get(root, now)]
+        ends += (self._waits[key][1] for key in (session, _EVERYONE) if key in self._waits)
+        return max(ends) - now
 
-    def failed(self, session: int, reply: Reply) -> None:
+    def failed(self, session: int, root: int, reply: Reply) -> None:
         now = time.monotonic()
         if not (reply.unreachable or reply.status == 401):
             self._lengthen(session, now)
@@ -33,13 +39,11 @@ class Backoff:
             if self._waits.get(_EVERYONE, (0.0, 0.0))[1] <= now:
                 self._lengthen(_EVERYONE, now)
         if reply.retry_after:
-            delay, ends = self._waits.get(_EVERYONE, (0.0, now))
-            self._waits[_EVERYONE] = delay, max(ends, now + reply.retry_after)
+            self._asked_to_wait[root] = now + reply.retry_after
 
     def progressed(self, session: int) -> None:
         self.forget(session)
-        if self.remaining(_EVERYONE) <= 0:
-            self._waits.pop(_EVERYONE, None)
+        self.forget(_EVERYONE)
 
     def forget(self, session: int) -> None:
         self._waits.pop(session, None)

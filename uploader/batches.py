@@ -6,10 +6,9 @@ from hashlib import sha256
 
 from ..archive import Archive
 from ..importer import lines
-from .outgoing import LARGEST_LINE, Outgoing, prepare
+from .outgoing import Outgoing, prepare
 from .redaction import Redactor
 
-LARGEST_BATCH = 1 << 20
 _MOST_LINES = 1000
 
 Numbered = list[tuple[int, lines.Line]]
@@ -26,10 +25,12 @@ class Batch:
 
     @property
     def last_hash(self) -> str:
-        return sha256(self.lines[-1].text).hexdigest()
+        return _hash(self.lines[-1])
 
-    def count(self, form: str) -> int:
-        return sum(line.form == form for line in self.lines)
+    @property
+    def altered(self) -> list[tuple[int, str, str]]:
+        numbered = zip(self.numbers, self.lines, strict=True)
+        return [(number, line.form, _hash(line)) for number, line in numbered if line.form != "whole"]
 
 
 def gather(archive: Archive, session: int, after: int, last: int, size: int) -> Numbered:
@@ -45,7 +46,7 @@ def gather(archive: Archive, session: int, after: int, last: int, size: int) -> 
     return gathered
 
 
-def redacted(gathered: Numbered, redactor: Redactor, line_limit: int = LARGEST_LINE) -> Batch:
+def redacted(gathered: Numbered, redactor: Redactor, line_limit: int) -> Batch:
     return Batch([number for number, _ in gathered], [prepare(line, redactor, line_limit) for _, line in gathered])
 
 
@@ -56,3 +57,7 @@ def _numbered(archive: Archive, session: int, after: int) -> Iterator[tuple[int,
             if number > after and line.length:
                 yield number, line
         after = segment.last_number
+
+
+def _hash(line: Outgoing) -> str:
+    return sha256(line.text).hexdigest()

@@ -1,8 +1,10 @@
 """Make one request for a stream, and record what the server's answer means."""
 
+import math
 import time
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import anyio.to_thread
 
@@ -10,25 +12,25 @@ from ..archive import Archive
 from ..model import clock
 from ..model.delivery import Delivery, Destination
 from . import batches, plan
-from .batches import LARGEST_BATCH, Batch
+from .batches import Batch
 from .outbox import Outbox
-from .outgoing import LARGEST_LINE
 from .plan import Action, Request, Stream
 from .redaction import Redactor
+from .sizing import Sizing
 from .transport import Reply, Transport
 from .wire import Call, Wire
 
-_REMEMBERS_START = 30.0  # Seconds for which a server is trusted not to have restarted.
-_SMALLEST_LIMIT = 1024  # A server that refuses less than this has some other trouble, which cutting will not cure.
+_TRUST = 30.0  # Seconds for which a server that has answered is trusted not to have restarted or lost anything.
+_UNKNOWN_SESSION = (404, 409, 410)
 
 
 @dataclass(slots=True)
 class Contact:
     """What this process knows of the server's copy of a stream. A new process knows nothing."""
 
-    doubt: Literal["mark", "session"] | None = "session"
-    announced_at: float | None = None
-    line_limit: int = LARGEST_LINE
+    confirmed_at: float = -math.inf
+    announced_at: float = -math.inf
+    restarted: bool = False
     furthest: int = -1
     achieved: set[Action] = field(default_factory=set[Action])
 
@@ -49,13 +51,13 @@ class Courier:
         self._transport = transport
         self._redactor = redactor
         self._contacts: dict[int, Contact] = {}
-        self._batch_size = LARGEST_BATCH
+        self._sizing = Sizing()
 
     def informed(self, stream: Stream) -> Stream:
         """The stream, with what this process knows of the server added."""
-        contact = self._contact(stream.delivery.session)
-        fresh = contact.announced_at is not None and time.monotonic() - contact.announced_at < _REMEMBERS_START
-        return replace(stream, doubt=contact.doubt if stream.last_number >= 0 else None, announced=fresh)
+        contact, trusted_since = self._contact(stream.delivery.session), time.monotonic() - _TRUST
+        doubt = stream.last_number >= 0 and contact.confirmed_at < trusted_since
+        return replace(stream, doubt=doubt, announced=contact.announced_at > trusted_since)
 
     def release(self, session: int) -> None:
         self._contacts.pop(session, None)
@@ -79,56 +81,68 @@ class Courier:
                 return wire.lines(batch), batch
 
     async def send(self, request: Request, call: Call, batch: Batch | None) -> Result:
+        session = request.stream.delivery.session
+        if batch:
+            self._note_alterations(session, batch)
         reply = await self._transport.send(call)
-        action, stream = request
-        if reply.status == 413 and batch and self._shrink(stream.delivery.session, batch):
+        if batch and reply.status == 413 and self._sizing.too_large(session, batch):
             return Result()
-        if not (reply.acknowledged or (call.optional and reply.status == 404)):
-            self._raise_doubt(request, reply)
-            return Result(reply)
-        if action == "probe":
-            return await self._probed(stream, reply)
-        delivery = _acknowledged(request, batch)
+        if batch and reply.hung_up:
+            self._sizing.hung_up(session, batch)
+        if not (reply.acknowledged or reply.status in call.tolerated):
+            return Result(reply, reopened=self._raise_doubt(request, reply))
+        if request.action == "probe":
+            return await self._probed(request.stream, reply)
+        return self._acknowledged(request, batch)
+
+    async def _batch(self, session: int, after: int, last: int) -> Batch:
+        size, line_limit = self._sizing.limits(session)
+        gathered = batches.gather(self._archive, session, after, last, size)
+        # A giant line takes seconds, and must not hold up a stop.
+        return await anyio.to_thread.run_sync(
+            partial(batches.redacted, gathered, self._redactor, line_limit), abandon_on_cancel=True
+        )
+
+    def _note_alterations(self, session: int, batch: Batch) -> None:
+        """Before sending, since the lines may arrive though the reply does not."""
+        deliveries, stream = self._archive.deliveries, (self._destination.id, session, batch.numbers[0])
+        if batch.altered or deliveries.altered_hashes(*stream):
+            with self._archive.writing():
+                deliveries.set_altered(*stream, batch.altered)
+
+    def _acknowledged(self, request: Request, batch: Batch | None) -> Result:
+        action, stream = request
+        delivery = plan.advanced(request, (batch.numbers[-1], batch.last_hash) if batch else None, clock.now())
         with self._archive.writing():
             self._save(delivery)
             if not delivery.is_root and (root := self._stored(delivery.root)).closed:
                 self._save(replace(root, closed=False))
         contact = self._contact(delivery.session)
-        contact.line_limit = LARGEST_LINE
+        contact.confirmed_at = time.monotonic()
         if action == "start":
-            contact.announced_at = time.monotonic()
+            contact.announced_at = contact.confirmed_at
+        if batch:
+            self._sizing.accepted(delivery.session)
         if delivery.sent + delivery.shift > contact.furthest:
             contact.furthest, contact.achieved = delivery.sent + delivery.shift, set()
         progress = action not in contact.achieved and (action != "start" or not stream.is_open)
         contact.achieved.add(action)
         return Result(None, progress, len(batch.numbers) if batch else 0)
 
-    async def _batch(self, session: int, after: int, last: int) -> Batch:
-        limit = self._contact(session).line_limit
-        size = self._batch_size if limit == LARGEST_LINE else 0
-        gathered = batches.gather(self._archive, session, after, last, size)
-        return await anyio.to_thread.run_sync(batches.redacted, gathered, self._redactor, limit)
-
-    def _shrink(self, session: int, batch: Batch) -> bool:
-        """After a 413: fewer lines, and only then a shorter one. False if there is nothing left to try."""
-        contact = self._contact(session)
-        if len(batch.lines) > 1:
-            self._batch_size = min(self._batch_size, batch.size) // 2
-        elif batch.size > _SMALLEST_LIMIT:
-            contact.line_limit = batch.size * 2 // 3
-        else:
-            self._batch_size, contact.line_limit = LARGEST_BATCH, LARGEST_LINE
-            return False
-        return True
-
-    def _raise_doubt(self, request: Request, reply: Reply) -> None:
+    def _raise_doubt(self, request: Request, reply: Reply) -> tuple[int, ...]:
+        """Behind any failure may be a server that has restarted, or lost its data."""
         delivery = request.stream.delivery
-        contact = self._contact(delivery.session)
-        if reply.unreachable or reply.status in (400, 404, 409, 410):  # It may have restarted, or lost the session.
-            contact.doubt = self._contact(delivery.root).doubt = "session"
-            contact.announced_at = None
-        elif request.action == "lines":
-            contact.doubt = contact.doubt or "mark"
+        contact, root_contact = self._contact(delivery.session), self._contact(delivery.root)
+        contact.confirmed_at = contact.announced_at = -math.inf
+        if delivery.sent >= 0 or request.action == "probe":
+            return ()
+        root_contact.confirmed_at = -math.inf  # The stream has no mark of its own by which to tell.
+        root = self._stored(delivery.root)
+        if reply.status in _UNKNOWN_SESSION and root.started and root.sent < 0 and not root_contact.restarted:
+            root_contact.restarted = True
+            with self._archive.writing():
+                return self._restart_family(root)
+        return ()
 
     async def _probed(self, stream: Stream, reply: Reply) -> Result:
         before = delivery = stream.delivery
@@ -138,14 +152,14 @@ class Courier:
             if mark is not None and (type(mark) is not int or abs(mark) > 1 << 53):
                 return Result(reply._replace(problem="its answer has no last_line_number; is the URL right?"))
             mark = None if mark is None or mark < 0 else mark
-            if mark is not None and mark - before.shift > stream.last_number and stream.closes_at is None:
+            if mark is not None and mark - before.shift > stream.last_number and stream.reading:
                 return Result(reply._replace(problem="it holds lines that are not archived here yet"))
             foreign = await self._differs(stream, mark, answer.get("last_line_sha256"))
             delivery = plan.reconcile(before, stream.last_number, mark, foreign)
         with self._archive.writing():
             self._save(delivery)  # From here on its address is fixed.
             reopened = self._spread_loss(delivery) if before.started and delivery.sent < before.sent else ()
-        self._contact(delivery.session).doubt = None
+        self._contact(delivery.session).confirmed_at = time.monotonic()
         return Result(progress=delivery.sent > before.sent, reopened=reopened)
 
     async def _differs(self, stream: Stream, mark: int | None, their_hash: object) -> bool:
@@ -153,24 +167,31 @@ class Courier:
         number = -1 if mark is None else mark - delivery.shift
         if not isinstance(their_hash, str) or not 0 <= number <= stream.last_number:
             return False
-        if number == delivery.sent and delivery.sent_hash:
-            return their_hash != delivery.sent_hash
+        altered = self._archive.deliveries.altered_hashes(self._destination.id, delivery.session, number)
+        if their_hash in altered or (number == delivery.sent and their_hash == delivery.sent_hash):
+            return False
         batch = await self._batch(delivery.session, number - 1, number)
         return not batch.lines or their_hash != batch.last_hash
 
     def _spread_loss(self, lost: Delivery) -> tuple[int, ...]:
         """The server lacks lines that it once acknowledged, so it may lack the rest of the family too."""
-        if not lost.is_root:
-            self._contact(lost.root).doubt = "session"
-            root = self._stored(lost.root)
-            if root.sent >= 0 or lost.sent >= 0:
-                return (lost.root,)
-            self._save(plan.forgotten(root))  # It has no lines by which to ask.
-        siblings = [c for c in self._archive.deliveries.children(self._destination.id, lost.root) if c.sent >= 0]
-        for child in siblings:
+        if lost.is_root:
+            return self._doubt_children(lost.root)
+        self._contact(lost.root).confirmed_at = -math.inf
+        root = self._stored(lost.root)
+        # A root with no lines has no mark to ask about, so a child that is wholly gone speaks for it.
+        return self._restart_family(root) if root.sent < 0 and lost.sent < 0 else (lost.root,)
+
+    def _restart_family(self, root: Delivery) -> tuple[int, ...]:
+        self._save(plan.forgotten(root))
+        return self._doubt_children(root.session)
+
+    def _doubt_children(self, root: int) -> tuple[int, ...]:
+        children = self._archive.deliveries.children(self._destination.id, root)
+        for child in children:
             self._save(plan.forgotten(child))
-            self._contact(child.session).doubt = "session"
-        return (lost.root, *(child.session for child in siblings))
+            self._contact(child.session).confirmed_at = -math.inf
+        return root, *(child.session for child in children)
 
     def _contact(self, session: int) -> Contact:
         return self._contacts.setdefault(session, Contact())
@@ -180,25 +201,3 @@ class Courier:
 
     def _save(self, delivery: Delivery) -> None:
         self._archive.deliveries.save(self._destination.id, delivery)
-
-
-def _acknowledged(request: Request, batch: Batch | None) -> Delivery:
-    delivery = replace(request.stream.delivery, acknowledged_at=clock.now())
-    if batch:
-        return replace(
-            delivery,
-            sent=batch.numbers[-1],
-            sent_hash=batch.last_hash,
-            closed=False,
-            cut=delivery.cut + batch.count("cut"),
-            placeholders=delivery.placeholders + batch.count("placeholder"),
-        )
-    match request.action:
-        case "start":
-            return replace(delivery, started=True, closed=False)
-        case "visibility":
-            return replace(delivery, visibility_set=True)
-        case "title":
-            return replace(delivery, title=request.stream.title)
-        case _:
-            return replace(delivery, closed=True)

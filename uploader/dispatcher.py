@@ -10,13 +10,14 @@ import anyio
 import anyio.lowlevel
 
 from ..archive import Archive
+from ..archive.chunks import DamagedChunkError
 from ..model import clock, locks
 from ..model.delivery import Destination
 from ..model.settings import Settings
 from . import plan
 from .agenda import Agenda, Family
 from .backoff import Backoff
-from .courier import Courier, Result
+from .courier import Courier
 from .credentials import token_for
 from .outbox import Held, Outbox, Policy, Route
 from .plan import Request
@@ -35,9 +36,9 @@ class Tally:
     requests: int = 0
     error: str | None = None
     """The latest failure, until every failing stream has recovered."""
-    refused: bool = False
-    """The server wants another token."""
     progressed_at: float = 0.0
+    redacting: int = 0
+    """Batches being made ready. That is our own work, and does not count as the server's silence."""
 
 
 class Dispatcher:
@@ -150,10 +151,11 @@ class Dispatcher:
                     request = self._choose(family, session, outbox)
                 if request is None:
                     continue
-                call, batch = await self._courier.prepare(request, outbox)
-                if batch and self._must_stop():  # Redacting takes a while.
-                    break
-                self._took(request, await self._courier.send(request, call, batch))
+                try:
+                    await self._make(request, outbox, _blamed(request, session), family.root)
+                except DamagedChunkError as error:
+                    self._backoff.failed(session, family.root, Reply(None))
+                    self.tally.requests, self.tally.error = self.tally.requests + 1, str(error)
                 if request.action == "lines" and session in family.ready:
                     family.ready[session] = family.ready.pop(session)
                 await self._route_changes()
@@ -177,7 +179,7 @@ class Dispatcher:
             request = plan.next_for_child(root, self._courier.informed(route.child), now)
         else:
             request = plan.next_for_root(root, bool(family.children), now)
-        wait = self._backoff.remaining(request.stream.delivery.session) if request else 0.0
+        wait = self._backoff.remaining(_blamed(request, session), family.root) if request else 0.0
         self._waiting.discard(session)
         if request and wait <= 0:
             return request
@@ -208,24 +210,31 @@ class Dispatcher:
         self._backoff.forget(session)
         self._waiting.discard(session)
 
-    def _took(self, request: Request, result: Result) -> None:
-        session = request.stream.delivery.session
-        self.tally.requests += 1
-        self.tally.lines += result.lines
+    async def _make(self, request: Request, outbox: Outbox, blamed: int, root: int) -> None:
+        tally, began = self.tally, time.monotonic()
+        tally.redacting += 1
+        try:
+            call, batch = await self._courier.prepare(request, outbox)
+        finally:
+            tally.redacting -= 1
+            tally.progressed_at = min(tally.progressed_at + time.monotonic() - began, time.monotonic())
+        if batch and self._must_stop():  # The user may have paused, or narrowed the scope, meanwhile.
+            return
+        result = await self._courier.send(request, call, batch)
+        tally.requests += 1
+        tally.lines += result.lines
         self._agenda.unrouted.update(dict.fromkeys(result.reopened))
         if result.failure:
-            self._backoff.failed(session, result.failure)
-            if not self.tally.refused:  # Nothing is more worth telling than that.
-                self.tally.error = _explain(request, result.failure, self._destination.url)
-                self.tally.refused = result.failure.status == 401
+            self._backoff.failed(blamed, root, result.failure)
+            tally.error = _explain(request, result.failure, self._destination.url)
         elif result.progress:
-            self.tally.progressed_at = time.monotonic()
-            self._backoff.progressed(session)
+            tally.progressed_at = time.monotonic()
+            self._backoff.progressed(blamed)
 
     def _publish(self) -> None:
         """Keep the error that `status` shows up to date."""
         if self.finished or (self.tally.requests and not self._backoff.failing):
-            self.tally.error, self.tally.refused = None, False
+            self.tally.error = None
         error = self.tally.error
         if error != self._published and (self.finished or self.tally.requests):
             with self._archive.writing():
@@ -236,12 +245,17 @@ class Dispatcher:
 
 @asynccontextmanager
 async def dispatching(
-    archive: Archive, destination: Destination, settings: Settings, longest_wait: float, close_all: bool = False
+    archive: Archive, destination: Destination, settings: Settings, longest_wait: float, patience: float, close_all: bool = False
 ) -> AsyncGenerator[Dispatcher]:
     """The caller holds the upload lock."""
-    async with Transport(destination.url, token_for(destination.url)) as transport:
+    async with Transport(destination.url, token_for(destination.url), patience) as transport:
         courier = Courier(archive, destination, transport, Redactor(settings.redact))
         yield Dispatcher(archive, destination, courier, Policy(settings.close_after, close_all), Backoff(longest_wait))
+
+
+def _blamed(request: Request, served: int) -> int:
+    """Whose backoff the request follows. A child asks about its root on its own time, so a stuck root holds up none."""
+    return served if request.action == "probe" else request.stream.delivery.session
 
 
 def _explain(request: Request, reply: Reply, url: str) -> str:

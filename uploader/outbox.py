@@ -7,6 +7,7 @@ from ..archive import Archive
 from ..model import clock
 from ..model.delivery import Delivery, Destination
 from ..model.session import Ref, Session
+from ..vendors import PLUGINS
 from .plan import Stream
 from .scope import Gate
 
@@ -66,16 +67,23 @@ class Outbox:
             above = self._delivery(address)
             delivery = Delivery(number, above.root if above else address)
         root = self.session(delivery.root)
-        if self._catching_up and not root.listed:
-            return Held(catching_up=True)
+        if self._scope_may_change(session) or (self._catching_up and not root.listed):
+            return Held(catching_up=self._catching_up)
         if not self.gate.may_address(root):
             return Held(out_of_scope=True)
         if delivery.is_root:
             route = Route(self._stream(root, delivery), None)
         else:
             root_delivery = self._delivery(root.id) or Delivery(root.id, root.id)
-            route = Route(self._stream(root, root_delivery), self._stream(session, delivery))
+            route = Route(self._stream(root, root_delivery, closing=False), self._stream(session, delivery))
         return route if route.stream.sendable or route.stream.is_open else Held(out_of_scope=True)
+
+    def _scope_may_change(self, session: Session) -> bool:
+        """What is on disk but not yet archived may show an excluded folder, or that it is a private session's fork."""
+        if not self._destination.scope.has_limits:
+            return False
+        copies = self._catching_up and PLUGINS[session.vendor].unmarked_copies
+        return copies or "reading" in self._archive.files.notes_on(session.id)
 
     def _delivery(self, session: int) -> Delivery | None:
         return self._archive.deliveries.get(self._destination.id, session)
@@ -96,21 +104,22 @@ class Outbox:
         if self._catching_up:
             return Held(catching_up=True)
         idle_at = (session.active_at or 0) + clock.HOUR
-        return top.id if idle_at <= clock.now() or self._policy.close_all else Held(until=idle_at)
+        alone = self._policy.close_all and top is session  # It names no ancestor that could turn up.
+        return top.id if idle_at <= clock.now() or alone else Held(until=idle_at)
 
-    def _stream(self, session: Session, delivery: Delivery) -> Stream:
+    def _stream(self, session: Session, delivery: Delivery, *, closing: bool = True) -> Stream:
         sendable = session.listed and self.gate.may_send(session)
-        title = session.title if delivery.is_root else None
-        return Stream(delivery, session.last_number, sendable, self._closes_at(session, delivery), title)
-
-    def _closes_at(self, session: Session, delivery: Delivery) -> int | None:
         notes = self._archive.files.notes_on(session.id)
-        if "reading" in notes or (delivery.is_root and self._catching_up):
-            return None
+        reading = "reading" in notes or (delivery.is_root and self._catching_up)
+        closes_at = self._closes_at(session, delivery, "unfinished" in notes) if closing and not reading else None
+        title = session.title if delivery.is_root else None
+        return Stream(delivery, session.last_number, sendable, closes_at, reading, title)
+
+    def _closes_at(self, session: Session, delivery: Delivery, mid_line: bool) -> int:
         if self._policy.close_all:
             return 0
         active_at = session.active_at or self._archive.deliveries.last_activity_under(self._destination.id, session.id)
         idle_at = (active_at or 0) + self._policy.close_after
-        if delivery.is_root or session.state == "running" or "unfinished" in notes:
+        if delivery.is_root or session.state == "running" or mid_line:
             return idle_at
         return min(idle_at, (session.written_at or 0) + QUIET)

@@ -15,10 +15,12 @@ class Stream:
     sendable: bool
     """Its lines may leave. A stream that was started and then left the scope is still closed."""
     closes_at: int | None
-    """When it may be closed, once its lines are delivered. None while more of it is being read."""
+    """When it may be closed, once its lines are delivered. None if that is not known yet."""
+    reading: bool = False
+    """Its files may hold lines that are not archived yet."""
     title: str | None = None
-    doubt: Literal["mark", "session"] | None = None
-    """What to ask the server before going on: how far the lines got, or whether it still has the session at all."""
+    doubt: bool = False
+    """The server must be asked for its mark before going on."""
     announced: bool = False
     """The server acknowledged its start a short while ago, and so has not forgotten it."""
 
@@ -58,7 +60,7 @@ def next_for_root(root: Stream, children_owed: bool, now: int) -> Request | None
 def next_for_child(root: Stream, child: Stream, now: int) -> Request | None:
     if not (child.has_lines or child.may_close(now)):
         return None
-    if root.doubt == "session":
+    if root.doubt:
         return Request("probe", root)
     if opening := _opening(root):
         return opening
@@ -66,15 +68,31 @@ def next_for_child(root: Stream, child: Stream, now: int) -> Request | None:
         return Request("probe", child)
     if not child.is_open:
         return Request("start", child)
-    if child.has_lines:
+    if child.has_lines and child.delivery.sent >= 0:  # Its mark has shown that the server knows it.
         return Request("lines", child)
-    return Request("close" if child.announced else "start", child)
+    return Request("start" if not child.announced else "lines" if child.has_lines else "close", child)
 
 
 def _opening(root: Stream) -> Request | None:
     if not root.delivery.started:
         return Request("start", root)
     return None if root.delivery.visibility_set else Request("visibility", root)
+
+
+def advanced(request: Request, last_line: tuple[int, str] | None, now: int) -> Delivery:
+    """The stream's delivery, once the request is acknowledged. `last_line` is a batch's last number and hash."""
+    delivery = replace(request.stream.delivery, acknowledged_at=now)
+    if last_line:
+        return replace(delivery, sent=last_line[0], sent_hash=last_line[1], closed=False)
+    match request.action:
+        case "start":
+            return replace(delivery, started=True, closed=False)
+        case "visibility":
+            return replace(delivery, visibility_set=True)
+        case "title":
+            return replace(delivery, title=request.stream.title)
+        case _:
+            return replace(delivery, closed=True)
 
 
 def reconcile(delivery: Delivery, last_number: int, mark: int | None, foreign: bool) -> Delivery:

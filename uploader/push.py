@@ -29,13 +29,15 @@ def push(
     if archive.sources.rebuilding() and not locks.anyone_catching_up():
         raise KintailError("the archive is half way through a rebuild; run `kintail import` to finish it")
 
+    patience = min(max(timeout / 3, 2.0), 10.0)  # So that a request that stalls can still be tried again.
+
     async def deliver() -> Tally:
-        async with dispatching(archive, destination, settings, _LONGEST_WAIT, close) as dispatcher:
+        async with dispatching(archive, destination, settings, _LONGEST_WAIT, patience, close) as dispatcher:
             tally = dispatcher.tally
 
             def stopping() -> bool:
                 on_progress(tally)
-                return dispatcher.finished or tally.refused or time.monotonic() - tally.progressed_at > timeout
+                return dispatcher.finished or (not tally.redacting and time.monotonic() - tally.progressed_at > timeout)
 
             await dispatcher.run(stopping)
         if not dispatcher.finished and tally.error is None:

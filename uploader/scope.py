@@ -36,15 +36,16 @@ class Gate:
         return not any(self._is_excluded(folder, then) for folder, then in recorded.items())
 
     def _origins_may_leave(self, session: Session) -> bool:
-        if self._scope == Scope(()):
+        if not self._scope.has_limits:
             return True
         seen, waiting = {session.id}, [session.id]
         while waiting:
             for origin in set(self._archive.streams.origins(waiting.pop())) - seen:
-                if not self._is_clear(self._session(origin)):
+                copied = self._session(origin)
+                if not (self._is_clear(copied) and self._started_in_scope(self._session(copied.root))):
                     return False
                 seen.add(origin)
-                waiting.append(origin)
+                waiting += {origin, copied.root}
         return True
 
     def _started_in_scope(self, session: Session) -> bool:

@@ -13,7 +13,7 @@ from ..vendors.fields import table
 from .credentials import is_loopback
 from .wire import Call
 
-_PATIENCE = 30.0  # Seconds for a whole exchange, however slowly the reply drips.
+_MOST_PATIENCE = 120.0
 _SLOWEST_RATE = 32 << 10  # Bytes a second. A large body is given this much longer.
 _LARGEST_REPLY = 64 << 10
 _LONGEST_RETRY_AFTER = 3600.0
@@ -27,6 +27,7 @@ class Reply(NamedTuple):
     body: dict[str, Any] | None = None
     retry_after: float | None = None
     unreachable: bool = False
+    hung_up: bool = False
 
     @property
     def acknowledged(self) -> bool:
@@ -34,7 +35,9 @@ class Reply(NamedTuple):
 
 
 class Transport:
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(self, url: str, token: str | None, patience: float) -> None:
+        """`patience` is the seconds of silence that end a request. It doubles each time, for a slow server's sake."""
+        self._patience = patience
         self._url = url
         headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "kintail"}
         # A transport of our own turns proxies off, which would carry a loopback token off the machine.
@@ -42,7 +45,6 @@ class Transport:
             headers=headers | {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {}),
             transport=httpx2.AsyncHTTPTransport() if is_loopback(url) else None,
             follow_redirects=False,
-            timeout=None,
         )
 
     async def __aenter__(self) -> Self:
@@ -52,18 +54,21 @@ class Transport:
         with anyio.CancelScope(shield=True):
             await self._client.aclose()
 
-    async def send(self, call: Call, patience: float = _PATIENCE) -> Reply:
+    async def send(self, call: Call) -> Reply:
+        url, patience = self._url + call.path, self._patience
         try:
+            # The client's own timeout is for each read, which a dripping reply would outlast.
             with anyio.fail_after(patience + len(call.body or b"") / _SLOWEST_RATE):
-                async with self._client.stream(call.method, self._url + call.path, content=call.body) as response:
+                async with self._client.stream(call.method, url, content=call.body, timeout=patience) as response:
                     return await _read(response)
-        except TimeoutError:
+        except (TimeoutError, httpx2.TimeoutException):
+            self._patience = max(self._patience, min(2 * patience, _MOST_PATIENCE))
             return Reply(None, "no reply in time")
         except (httpx2.ConnectError, httpx2.ProxyError) as error:
             untrusted = "certificate" in str(error).lower()
             return Reply(None, "its certificate is not trusted" if untrusted else "cannot connect", unreachable=True)
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
-            return Reply(None, f"the connection failed ({type(error).__name__})")
+            return Reply(None, f"the connection failed ({type(error).__name__})", hung_up=True)
 
 
 async def _read(response: httpx2.Response) -> Reply:

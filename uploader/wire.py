@@ -17,14 +17,15 @@ from .redaction import Redactor
 
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _LONGEST_TITLE = 120
+_FROM_TRANSCRIPTS = ("cwd", "model", "agent_type", "transcript_path", "agent_transcript_path")
 
 
 class Call(NamedTuple):
     method: str
     path: str
     body: bytes | None = None
-    optional: bool = False
-    """A server may lack the route, so a 404 is no failure."""
+    tolerated: tuple[int, ...] = ()
+    """Statuses that are no failure."""
 
 
 AUTH_CONFIG = Call("GET", "/auth/config")
@@ -46,7 +47,7 @@ class Wire:
 
     def probe(self) -> Call:
         query = f"?agentId={_escaped(self._agent_id)}" if self._agent_id else ""
-        return Call("GET", f"/api/sessions/{_escaped(self._session_id)}/last-line{query}", optional=True)
+        return Call("GET", f"/api/sessions/{_escaped(self._session_id)}/last-line{query}", tolerated=(404,))
 
     def start(self, visibility: str) -> Call:
         if self._agent_id:
@@ -62,7 +63,7 @@ class Wire:
 
     def visibility(self, visibility: str) -> Call:
         body = orjson.dumps({"visibility": "none" if visibility == "private" else visibility})
-        return Call("PUT", f"/api/sessions/{_escaped(self._session_id)}/visibility", body, optional=True)
+        return Call("PUT", f"/api/sessions/{_escaped(self._session_id)}/visibility", body, tolerated=(404,))
 
     def lines(self, batch: Batch) -> Call:
         body: dict[str, Any] = {
@@ -78,7 +79,8 @@ class Wire:
         return Call("POST", "/hooks/transcript", orjson.dumps(body))
 
     def title(self, title: str) -> Call:
-        return self._hook("set-title", {"title": self._redactor.text(title)[:_LONGEST_TITLE]})._replace(optional=True)
+        call = self._hook("set-title", {"title": self._redactor.text(title)[:_LONGEST_TITLE]})
+        return call._replace(tolerated=(400, 404, 405, 422, 501))  # No stream is worth holding up for its title.
 
     def close(self) -> Call:
         if self._agent_id:
@@ -104,11 +106,12 @@ class Wire:
 
     def _child_event(self, name: str) -> dict[str, Any]:
         child, spelling = self._session, self._spelling
+        has_folder = spelling.child_takes_root_path and self._outbox.gate.may_send(child)
         return {
             "hook_event_name": name,
             "agent_type": child.wire_type or child.agent or spelling.default_agent_type,
             "transcript_path": self._path(self._root if spelling.child_takes_root_path else child),
-            "cwd": (child.cwd or "") if spelling.child_takes_root_path else "",
+            "cwd": (child.cwd or "") if has_folder else "",
             "strict": True,
             "kintail": self._lineage(),
         }
@@ -125,10 +128,10 @@ class Wire:
         return next((source.location for source in self._archive.sources.holding(session.id)), "")
 
     def _hook(self, route: str, fields: dict[str, Any]) -> Call:
-        # The address is not redacted: a pattern that matched it would make different streams one.
         address = {"session_id": self._session_id} | ({"agent_id": self._agent_id} if self._agent_id else {})
-        body = address | orjson.loads(self._redactor.json(orjson.dumps(fields)))
-        return Call("POST", f"/hooks/{route}", orjson.dumps(body))
+        # Ids and the wire's own words are not redacted: a pattern that matched them would misplace the stream.
+        quoted = {key: self._redactor.text(fields[key]) for key in _FROM_TRANSCRIPTS if key in fields}
+        return Call("POST", f"/hooks/{route}", orjson.dumps(address | fields | quoted))
 
 
 def wire_id(session: Session) -> str:

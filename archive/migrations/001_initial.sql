@@ -228,9 +228,16 @@ CREATE TABLE deliveries (
     shift INTEGER NOT NULL,
     closed INTEGER NOT NULL,
     title TEXT,
-    cut INTEGER NOT NULL,
-    placeholders INTEGER NOT NULL,
     acknowledged_at INTEGER,
     PRIMARY KEY (destination, session)
 ) WITHOUT ROWID;
 CREATE INDEX deliveries_by_root ON deliveries (destination, root);
+
+CREATE TABLE altered_lines (
+    destination INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    form TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    PRIMARY KEY (destination, session, number)
+) WITHOUT ROWID;
