@@ -29,6 +29,10 @@ class Evidence(Table):
     def links_of(self, child: int) -> list[Link]:
         return _LINK.all(self._db.rows(f"SELECT {_LINK.columns} FROM links WHERE child = ?", child))
 
+    def children_of(self, parent: int) -> list[int]:
+        """By any link, even an overruled one."""
+        return self._db.column("SELECT DISTINCT child FROM links WHERE parent = ?", parent)
+
     def add_offers(self, offers: Iterable[Offer]) -> None:
         self._db.each("INSERT INTO offers VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", offers)
 

@@ -57,8 +57,12 @@ class Listing(Table):
 
     def members(self, root: int) -> list[Session]:
         """In the order they started, with those that are known only by name."""
-        known = f"({_VISIBLE} OR EXISTS (SELECT 1 FROM sessions c WHERE c.linked_parent = s.id))"
-        return self._select(f"s.root = ? AND {known} ORDER BY s.started_at IS NULL, s.started_at, s.label", root)
+        members = self._select("s.root = ? ORDER BY s.started_at IS NULL, s.started_at, s.label", root)
+        kept = set(self._db.column(f"SELECT id FROM sessions s WHERE root = ? AND {_VISIBLE}", root))
+        for member in sorted(members, key=lambda member: -member.depth):
+            if member.id in kept and member.parent:
+                kept.add(member.parent)
+        return [member for member in members if member.id in kept]
 
     def looped(self) -> list[Session]:
         return self._select("s.parent IS NULL AND s.linked_parent IS NOT NULL ORDER BY s.label")

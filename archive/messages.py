@@ -1,6 +1,6 @@
 """Messages and responses. A message's text is not stored twice: its row points into the raw lines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ..model.facts import Kind, Role
@@ -67,11 +67,17 @@ class Messages(Table):
         query = f"SELECT sum({own.format('input')}), sum({own.format('output')}) FROM responses WHERE session = ?"
         return self._db.rows(query, session)[0]
 
-    def of_session(self, session: int, after: int = 0) -> list[StoredMessage]:
-        query = f"""SELECT {MESSAGE_COLUMNS} FROM messages m
-            LEFT JOIN traits t ON t.session = m.session AND t.source = m.first_source
-            WHERE m.session = ? AND m.id > ? ORDER BY t.began, m.first_source, m.id"""
-        return list(map(stored_message, self._db.rows(query, session, after)))
+    def of_session(self, session: int, after: int = 0) -> Iterator[StoredMessage]:
+        """In the conversation's order, and a page at a time. Only those with ids above `after`."""
+        newest = self.last_id()
+        sources = "SELECT source FROM traits WHERE session = ? AND began IS NOT NULL ORDER BY began, source"
+        page = f"""SELECT {MESSAGE_COLUMNS} FROM messages m
+            WHERE session = ? AND first_source = ? AND id > ? AND id <= ? ORDER BY id LIMIT 2000"""
+        for source in self._db.column(sources, session):
+            seen = after
+            while rows := self._db.rows(page, session, source, seen, newest):
+                yield from map(stored_message, rows)
+                seen = rows[-1][0]
 
     def spilled_to(self, name: str) -> list[StoredMessage]:
         return list(

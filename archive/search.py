@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from ..model.facts import Kind
 from ..model.session import Filter
 from .database import Table
 from .listing import conditions
@@ -12,13 +13,23 @@ LONGEST_INDEXED = 8 << 20  # Characters of one message.
 
 # Scripts written without spaces. Each character is indexed as a word, so that any run of them is a phrase.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff]+")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_ESCAPE = re.compile(r'\\(?:u[0-9a-cA-Ce-fE-F][0-9a-fA-F]{3}|[nrt"\\])')
+
+
+def searchable(kind: Kind, text: str) -> str:
+    """A call's arguments are JSON, where a word after a newline would be glued to an "n"; so it is after a colour."""
+    text = text[:LONGEST_INDEXED]
+    if kind == "tool_call" and "\\" in text:
+        text = _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text)
+    return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
 class Search(Table):
     def add(self, texts: Iterable[tuple[int, str]]) -> None:
-        """Fastest in rising order of id, and as the last write of a transaction."""
+        """The texts come from `searchable`. Fastest in rising order of id, and as the last write of a transaction."""
         insert = "INSERT INTO search (rowid, text) VALUES (?, ?)"
-        self._db.each(insert, ((message, _spaced(text[:LONGEST_INDEXED])) for message, text in texts))
+        self._db.each(insert, ((message, _spaced(text)) for message, text in texts))
 
     def remove(self, messages: Iterable[int]) -> None:
         self._db.each("DELETE FROM search WHERE rowid = ?", ((message,) for message in messages))

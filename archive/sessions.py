@@ -59,7 +59,6 @@ class Sessions(Table):
             ("origins", "origin"),
         ):
             self._db.rows(f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?", session, unlisted)
-        self._db.rows("UPDATE sessions SET linked_parent = ? WHERE linked_parent = ?", session, unlisted)
 
     def save(self, session: Session, revision: int) -> None:
         self._db.rows(_UPDATE, *SESSION.values(session)[1:], revision, session.id)

@@ -10,13 +10,11 @@ _UPDATE = f"UPDATE sources SET {', '.join(f'{name} = ?' for name in _PROGRESS)} 
 
 
 class Sources(Table):
-    def create(self, vendor: str, name: str, kind: SourceKind, root: str, path: str, modified_at: int) -> Source:
-        generation = 1 + self._db.value(
-            "SELECT coalesce(max(generation), 0) FROM sources WHERE name = ? AND vendor = ?", name, vendor
-        )
-        row = (vendor, name, generation, kind, root, path, modified_at)
-        insert = "INSERT INTO sources (vendor, name, generation, kind, root, path, modified_at)"
-        return Source(self._db.value(f"{insert} VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id", *row), *row)
+    def create(self, vendor: str, name: str, kind: SourceKind, root: str, path: str, head: int | None) -> Source:
+        latest = "SELECT coalesce(max(generation), 0) FROM sources WHERE name = ? AND vendor = ?"
+        row = (vendor, name, 1 + self._db.value(latest, name, vendor), kind, root, path, head, 0)
+        insert = "INSERT INTO sources (vendor, name, generation, kind, root, path, head, modified_at)"
+        return Source(self._db.value(f"{insert} VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *row), *row)
 
     def save(self, source: Source) -> None:
         self._db.rows(_UPDATE, *_SOURCE.values(source)[-len(_PROGRESS) :], source.id)
@@ -24,11 +22,11 @@ class Sources(Table):
     def get(self, source: int) -> Source:
         return _SOURCE.all(self._db.rows(f"{_SELECT} WHERE id = ?", source))[0]
 
-    def named(self, vendor: str, name: str) -> list[Source]:
-        """Newest generation first."""
-        return _SOURCE.all(
-            self._db.rows(f"{_SELECT} WHERE name = ? AND vendor = ? ORDER BY generation DESC", name, vendor)
-        )
+    def named(self, vendor: str, name: str, head: int | None = None) -> list[int]:
+        """Newest generation first. With a head, only those that may begin that way."""
+        query = """SELECT id FROM sources WHERE name = ?1 AND vendor = ?2 AND (?3 IS NULL OR coalesce(head, ?3) = ?3)
+            ORDER BY generation DESC"""
+        return self._db.column(query, name, vendor, head)
 
     def holding(self, session: int) -> list[Source]:
         """The transcripts with the session's own records, in the order they were begun."""

@@ -71,7 +71,9 @@ def export_command(session_id: str, form: str, tree: bool, all_generations: bool
         return
     sources = {s.id: s for member in (session, *(below or ())) for s in raw_sources(archive, member, all_generations)}
     decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+    piece = b"\n"
     for source in sources.values():
+        write(b"" if piece.endswith(b"\n") else b"\n")  # A file that lacks its last newline must not run into the next.
         for piece in archive.chunks.read(source.id, 0, source.size):
             # A damaged line can hold an escape sequence. A file or a pipe gets the bytes as they are.
             write(inert(decoder.decode(piece)).encode() if sys.stdout.isatty() else piece)

@@ -10,6 +10,7 @@ import click
 
 from ..archive import Archive
 from ..archive.messages import StoredMessage
+from ..archive.search import searchable
 from ..importer.texts import Texts
 from ..model import clock
 from . import arguments, figures
@@ -59,7 +60,7 @@ def _snippets(
 ) -> Iterator[tuple[StoredMessage, str]]:
     texts, snippets = Texts(archive), dict[int, str]()
     for hit in sorted(hits, key=lambda hit: hit.position):  # Neighbours share a chunk.
-        text = texts.of(hit).text
+        text = searchable(hit.kind, texts.of(hit).text)
         match = wanted.search(text)
         start, end = (max(match.start() - _BEFORE, 0), match.end() + _AFTER) if match else (0, _AFTER)
         snippets[hit.id] = "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))

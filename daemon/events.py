@@ -71,8 +71,9 @@ class Events:
         real = os.path.realpath(f"{root.path}/{name}")
         try:
             return self._observer.schedule(_Handler(self, root, name, real), real, recursive=True, event_filter=_WANTED)
-        except OSError as error:
-            log.warning("no file events here; polling instead", folder=real, reason=error.strerror)
+        except (OSError, RecursionError) as error:
+            reason = error.strerror if isinstance(error, OSError) else "folders are nested too deeply"
+            log.warning("no file events here; polling instead", folder=real, reason=reason)
             return None
 
     def _unschedule(self, watch: ObservedWatch) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 import traceback
 
 import structlog
@@ -17,6 +18,7 @@ def configure(as_json: bool) -> None:
         processors=[structlog.processors.add_log_level, structlog.processors.TimeStamper("iso"), _inert, renderer],
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )
+    threading.excepthook = _thread_failed
     logging.disable()  # Libraries log paths, URLs and exceptions' messages unescaped.
 
 
@@ -24,6 +26,11 @@ def origin(error: BaseException) -> str:
     """An exception's type and place. Its message is left out, because that can quote the input."""
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     return " ".join([type(error).__name__, *(f"{f.filename.rpartition('/')[2]}:{f.lineno}" for f in reversed(frames))])
+
+
+def _thread_failed(failure: threading.ExceptHookArgs) -> None:
+    """Only watchdog's threads can end this way."""
+    log.error("file events have stopped; polling instead", error=failure.exc_value and origin(failure.exc_value))
 
 
 def _inert(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:

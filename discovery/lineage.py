@@ -38,7 +38,9 @@ def attach(child: Session, links: Sequence[Link]) -> None:
     """Set the child's linked parent, spawning call and verdict from its ranked links."""
     standing = [link for link in links if not link.withdrawn]
     child.linked_parent = standing[0].parent if standing else None
-    child.spawn_call = next((link.call for link in standing if link.call and link.parent == child.linked_parent), None)
+    # A "family" link's call is the child's own word, and so holds whoever the parent turns out to be.
+    agreeing = (link for link in standing if link.parent == child.linked_parent or link.kind == "family")
+    child.spawn_call = next((link.call for link in agreeing if link.call), None)
     child.verdict = "subagent" if standing else child.declared or "indeterminate"
 
 

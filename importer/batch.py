@@ -19,6 +19,7 @@ class Batch:
     links: list[Link] = field(default_factory=list[Link])
     offers: list[Offer] = field(default_factory=list[Offer])
     claims: list[tuple[str, int]] = field(default_factory=list[tuple[str, int]])
+    aliases: set[tuple[int, Ref]] = field(default_factory=set[tuple[int, Ref]])
     origins: set[tuple[int, int]] = field(default_factory=set[tuple[int, int]])
     inherited: dict[tuple[int, int], int] = field(default_factory=dict[tuple[int, int], int])
     """For a session and a source, the line before which everything is copied history."""

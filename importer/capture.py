@@ -5,9 +5,12 @@ appends, moves, compression and copies; a file that agrees with no source starts
 """
 
 import os
+import zlib
 from collections.abc import Generator
+from contextlib import suppress
 
 from ..archive import Archive
+from ..archive.chunks import DamagedChunkError
 from ..discovery.files import Found
 from ..model import clock, places
 from ..model.source import FileNote, FileState, Source, signature
@@ -64,6 +67,11 @@ def _touch(archive: Archive, deriver: Deriver, state: FileState | None) -> None:
         deriver.batch.touched.add(session)
 
 
+def _head(data: bytes) -> int | None:
+    start, newline, _ = data[:_EDGE].partition(b"\n")
+    return zlib.crc32(start) if newline or len(start) == _EDGE else None
+
+
 class _Capture:
     def __init__(self, archive: Archive, deriver: Deriver, found: Found, file: VendorFile) -> None:
         self._archive = archive
@@ -78,16 +86,20 @@ class _Capture:
         known = self._archive.files.get(self._path)
         if known and known.note is None and known.signature == signature(self._file.status):
             return
-        if known and known.source and self._only_grew(known) and (yield from self._follow(known.source, known.matched)):
-            return
+        if known and known.source:
+            with suppress(DamagedChunkError):  # Then the file is archived afresh, as a new generation.
+                if self._only_grew(known) and (yield from self._follow(known.source, known.matched)):
+                    return
+        self._file.seek(0)
+        head, name = _head(self._file.read(_EDGE)), self._found.claimed.name
         tried: set[int] = set()
-        while untried := [
-            s.id for s in self._archive.sources.named(self._vendor, self._found.claimed.name) if s.id not in tried
-        ]:
-            source = known.source if known and known.source in untried else untried[0]
-            if (yield from self._follow(source, 0)):
-                return
-            tried.add(source)
+        # Asked again after each round, since another process may have begun the same file meanwhile.
+        while untried := [s for s in self._archive.sources.named(self._vendor, name, head) if s not in tried]:
+            for source in sorted(untried, key=lambda source: not known or source != known.source):
+                with suppress(DamagedChunkError):
+                    if (yield from self._follow(source, 0)):
+                        return
+            tried.update(untried)
         yield from self._follow(None, 0)
 
     def _only_grew(self, known: FileState) -> bool:
@@ -139,7 +151,7 @@ class _Capture:
                 return None, 0
             claimed, root = self._found.claimed, places.printable(self._found.root.path)
             source = self._archive.sources.create(
-                self._vendor, claimed.name, claimed.kind, root, self._found.relative, 0
+                self._vendor, claimed.name, claimed.kind, root, self._found.relative, _head(data[:taken])
             )
         if taken:
             self._archive.chunks.append(source.id, source.size, data[:taken])

@@ -6,6 +6,7 @@ from typing import TypeVar
 import orjson
 
 from ..archive import Archive
+from ..archive.chunks import DamagedChunkError
 from ..archive.search import LONGEST_INDEXED
 from ..model.errors import KintailError
 from ..model.facts import Header
@@ -82,8 +83,7 @@ class Deriver:
         judge = PLUGINS[source.vendor].judge
         for line in self._lines(source):
             for record in _parse(source, line):
-                first = source.line == 0 and not source.damaged
-                if header := _guarded(source, judge, source.path, record, first):
+                if header := _guarded(source, judge, source.path, record, not source.damaged):
                     self._identify(source, header)
                     return header
         return None
@@ -93,13 +93,8 @@ class Deriver:
         sessions, ref = self._archive.sessions, header.session
         session = sessions.find(source.vendor, ref)
         if source.session is None and (other_part := self._other_part(source.vendor, header, session)):
-            if session is None:
-                sessions.add_name(other_part, source.vendor, ref)
-            else:
-                self.settle()  # The batch may name the session that is about to go.
-                sessions.absorb(other_part, session)
-                self.batch.touched.update((session, *sessions.linked_children(other_part)))
-            session = other_part
+            session = self.batch.ids[source.vendor, ref] = other_part
+            self.batch.aliases.add((session, ref))
         session = session or sessions.create(source.vendor, ref)
         if session != source.session:
             source.session, source.numbered = session, 0
@@ -113,18 +108,16 @@ class Deriver:
         if not header.session.scope or (named and holds_records(sessions.accounts(named))):
             return None
         for namesake in sorted(sessions.namesakes(header.session.name), key=lambda session: -session.id):
-            accounts = sessions.accounts(namesake.id)
-            connects = header.continues or not knows_its_root(accounts)
-            if namesake.vendor == vendor and holds_records(accounts) and connects:
-                return namesake.id
+            if namesake.vendor == vendor and (header.continues or not namesake.top_level):
+                accounts = sessions.accounts(namesake.id)  # Its row lags behind until the batch is settled.
+                if holds_records(accounts) and (header.continues or not knows_its_root(accounts)):
+                    return namesake.id
         return None
 
     def _lines(self, source: Source) -> Iterator[lines.Line]:
         """The outstanding lines that are not blank. `source.line` is the number of the one being yielded."""
         enough = self.work + 2 * STEP
-        for line in lines.split(
-            self._archive.chunks.read(source.id, source.line_start, source.whole), source.line_start
-        ):
+        for line in lines.split(self._stored(source, source.line_start), source.line_start):
             # A last line that had no newline is read again only if it has grown.
             if line.length and line.start + line.length > source.derived:
                 yield line
@@ -135,9 +128,18 @@ class Deriver:
             if self.work > enough:
                 return
 
+    def _stored(self, source: Source, start: int) -> Iterator[bytes]:
+        """Bytes that the archive has lost read as zeros, which count as damage. `verify` reports the loss."""
+        try:
+            for piece in self._archive.chunks.read(source.id, start, source.whole):
+                start += len(piece)
+                yield piece
+        except DamagedChunkError:
+            yield from (bytes(min(STEP, source.whole - offset)) for offset in range(start, source.whole, STEP))
+
     def _document(self, source: Source) -> Iterator[lines.Line]:
         fits = source.whole <= records.LONGEST_LINE
-        content = b"".join(self._archive.chunks.read(source.id, 0, source.whole)) if fits else None
+        content = b"".join(self._stored(source, 0)) if fits else None
         source.derived = source.whole
         self.work += source.whole
         yield lines.Line(0, source.whole, source.whole, content, terminated=False)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..archive import Archive
+from ..archive.chunks import DamagedChunkError
 from ..discovery.files import Found, Root, Unreadable, walk
 from ..model import places
 from ..model.errors import KintailError
@@ -104,7 +105,8 @@ class Importer:
         except BaseException as error:
             self._deriver.batch = Batch()
             self._start_over(attempted)
-            if isinstance(error, KintailError) or not isinstance(error, Exception) or not attempted:
+            of_the_archive = isinstance(error, KintailError) and not isinstance(error, DamagedChunkError)
+            if of_the_archive or not isinstance(error, Exception) or not attempted:
                 raise
             self._blame(attempted, error)
 

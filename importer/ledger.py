@@ -4,6 +4,7 @@ from hashlib import blake2b
 
 from ..archive import Archive
 from ..archive.evidence import Offer
+from ..archive.search import searchable
 from ..discovery import folders
 from ..model import clock, places
 from ..model.facts import Message, Traits, Usage
@@ -37,7 +38,7 @@ class Ledger:
         for part, (key, role, kind, text, _, _, spill) in enumerate(messages):
             row = (self._key(number, key), number, *self.position, part, role, kind, at, spill, inherited)
             batch.messages.append(row)
-            batch.texts.append(text)
+            batch.texts.append(searchable(kind, text))
             if spill:
                 batch.spills.add((self._source.vendor, spill))
 
@@ -59,6 +60,9 @@ class Ledger:
 
     def claim(self, child: Ref, token: str) -> None:
         self._batch.claims.append((token, self._id(child)))
+
+    def alias(self, session: Ref, other: Ref) -> None:
+        self._batch.aliases.add((self._id(session), other))
 
     def origin(self, session: Ref, origin: Ref) -> None:
         self._batch.origins.add((self._id(session), self._id(origin)))

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from functools import cache
 
 from ..archive import Archive
-from ..archive.search import LONGEST_INDEXED
+from ..archive.search import LONGEST_INDEXED, searchable
 from ..discovery import lineage
 from ..model import clock
 from ..model.session import Link, Ref, Session
 from .batch import Batch
-from .fold import fold
+from .fold import fold, holds_records
 from .texts import spilled_text
 
 
@@ -33,6 +33,8 @@ class _Settlement:
 
     def run(self, last_old_message: int) -> None:
         relinked = self._record_evidence()
+        for session, ref in self._batch.aliases:
+            self._add_name(session, ref)
         for session in self._batch.touched:
             self._refold(self._session(session))
         self._resolve_trees(relinked | self._batch.touched)
@@ -60,6 +62,16 @@ class _Settlement:
         archive.evidence.add_links(matched)
         return children | {link.child for link in matched}
 
+    def _add_name(self, session: int, ref: Ref) -> None:
+        sessions = self._archive.sessions
+        vendor = sessions.get(session).vendor
+        other = sessions.find(vendor, ref)
+        if other is None:
+            sessions.add_name(session, vendor, ref)
+        elif not holds_records(sessions.accounts(other)):
+            sessions.absorb(session, other)
+            self._batch.touched.update((session, other, *self._archive.evidence.children_of(session)))
+
     def _refold(self, session: Session) -> None:
         was_listed, rank = session.listed, (session.began, session.foreign_start)
         sessions = self._archive.sessions
@@ -78,9 +90,10 @@ class _Settlement:
         namesakes = [self._session(session.id) for session in self._archive.sessions.namesakes(name)]
         listed = sorted((s for s in namesakes if s.listed), key=lambda s: (s.began or 0, s.vendor, s.scope))
         for index, session in enumerate(listed):
-            session.label = f"{name}@{session.top_level or session.scope or session.vendor}" if index else name
-        if len(listed) > 1:
-            self._save(session.id for session in listed)
+            label = f"{name}@{session.top_level or session.scope or session.vendor}" if index else name
+            if label != session.label:
+                session.label = label
+                self._save([session.id])
 
     def _resolve_trees(self, sessions: set[int]) -> None:
         moved: list[int] = []
@@ -125,6 +138,6 @@ def _index(archive: Archive, batch: Batch, texts: dict[int, str], last_old: int)
     for vendor, name in batch.spills:
         previews = archive.messages.spilled_to(name)
         if previews and (whole := spilled_text(archive, vendor, name, LONGEST_INDEXED)):
-            texts.update((message.id, whole) for message in previews)
+            texts.update((message.id, searchable(message.kind, whole)) for message in previews)
     archive.search.remove(message for message in texts if message <= last_old)
     archive.search.add(sorted(texts.items()))

@@ -51,7 +51,7 @@ class Texts:
 
 
 def spilled_text(archive: Archive, vendor: str, name: str, limit: int) -> str | None:
-    for source in archive.sources.named(vendor, name)[:1]:
+    for source in map(archive.sources.get, archive.sources.named(vendor, name)[:1]):
         return records.decode(b"".join(archive.chunks.read(source.id, 0, min(source.size, limit))))
     return None
 
@@ -62,4 +62,5 @@ def raw_sources(archive: Archive, session: Session, all_generations: bool = Fals
     if all_generations or not PLUGINS[session.vendor].restates:
         return sources
     newest = {source.name: source for source in sorted(sources, key=lambda s: (s.modified_at, s.generation))}
-    return [source for source in sources if newest[source.name] is source]
+    # A restatement has another header. With the same one, the file was only cut short, and its old lines still count.
+    return [source for source in sources if newest[source.name].head == source.head]

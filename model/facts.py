@@ -106,6 +106,10 @@ class Facts(Protocol):
 
     def claim(self, child: Ref, token: str) -> None: ...
 
+    def alias(self, session: Ref, other: Ref) -> None:
+        """Other records mean this session by the other name. Ignored if that has records of its own."""
+        ...
+
     def origin(self, session: Ref, origin: Ref) -> None:
         """The session holds a copy of the origin's history, so it may not leave unless the origin may."""
         ...

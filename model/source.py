@@ -32,6 +32,8 @@ class Source:
     root: str
     path: str
     """Relative to `root`, where it was first found."""
+    head: int | None
+    """A checksum of how its first line begins. None if too little of that was there at first."""
     modified_at: int
     size: int = 0
     whole: int = 0

@@ -118,3 +118,15 @@ def test_commands_started_together_make_one_private_archive(machine, home):
     with Archive():
         paths = [places.data_folder(), *places.data_folder().iterdir()]
         assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths} == {0}
+
+
+def test_lost_chunk_stops_neither_capture_nor_the_upload_of_other_families(machine, home, server):
+    spoilt = CodexThread(home).turn()
+    machine.capture()
+    sql("UPDATE chunks SET data = x'00'")
+    spoilt.turn()
+    healthy = CodexThread(home).turn()
+    machine.connect(server)
+    assert "kintail verify" in machine.deliver(timeout=1)
+    assert server.has_all_of(healthy)
+    assert machine.said(spoilt.id).count("Done.") == 2

@@ -49,6 +49,7 @@ def test_unfinished_line_waits_an_hour_and_is_still_read_if_it_is_finished_later
         (lambda line: line[:-1] + b"\0\0\n", 1),
         (lambda line: b'{"type":"user","message":{"content":"torn' + line, 1),
         (lambda line: b'{"a":{"b":1},"c":' + line, 1),
+        (lambda line: b'{"pad":"%b","patch":[%b' % (b"x" * 20_000, b'"if (a) {",' * 90) + line, 1),
         (lambda line: b'{"glued":1}' + line, 1),
         (lambda line: b"null\n[]\n\xff\xfe\n" + line, 3),
         (lambda line: b'{"a":' * 50_000 + b"\n" + line, 1),

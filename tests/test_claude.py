@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from transcripts import ClaudeSession, line_of, tokens
+from transcripts import ClaudeSession, line_of, lineage, tokens
 
 
 @pytest.mark.parametrize("sidecar", [("toolUseId", "parentAgentId"), ("toolUseId",)])
@@ -204,3 +204,34 @@ def test_credentials_and_notes_beside_the_transcripts_are_not_archived(machine, 
         (home / other).write_text("private")
     machine.capture()
     assert machine.json("status")["source_bytes"] == session.path.stat().st_size
+
+
+@pytest.mark.parametrize("origin_kept", [False, True])
+def test_family_copied_by_branch_keeps_its_shape_and_is_drawn_once(machine, home, origin_kept):
+    root, child, grandchild = lineage(ClaudeSession, home)
+    branch = root.fork(marked=True)
+    shutil.copytree(root.path.with_suffix(""), branch.path.with_suffix(""))
+    if not origin_kept:
+        shutil.rmtree(root.path.with_suffix(""))
+        root.path.unlink()
+    child.root, child.path = branch, branch.path.with_suffix("") / "subagents" / child.path.name
+    later = ClaudeSession(home, child.ask()).turn()
+    sessions = machine.capture()
+    for member in (child, grandchild, later):
+        found = sessions[member.id]
+        assert (found["parent"], found["root"], found["spawn_call"]) == (member.parent.id, root.id, member.call)
+    drawn = [member["id"] for member in machine.json("tree")]
+    assert sorted(drawn) == sorted(session.id for session in (root, child, grandchild, branch, later))
+
+
+def test_torn_first_line_does_not_merge_agents_that_share_a_short_id(machine, home):
+    _, second = (ClaudeSession(home, ClaudeSession(home).ask(), name="a1b2c3d").turn() for _ in range(2))
+    second.path.write_bytes(second.path.read_bytes()[20:])
+    assert tokens(machine.capture()[f"a1b2c3d@{second.root.id}"]) == second.spent
+
+
+def test_child_reported_complete_with_nothing_to_say_has_no_answer(machine, home):
+    root = ClaudeSession(home).ask()
+    child = ClaudeSession(home, root).ask().work()
+    root.result(child.call, "", agentId=child.id, status="completed", content=[])
+    assert machine.capture()[child.id]["state"] == "no_answer"

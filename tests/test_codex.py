@@ -148,11 +148,12 @@ def test_migration_restates_without_doubling(machine, home, legacy):
 def test_truncation_loses_no_turn(machine, home):
     thread = CodexThread(home).turn("first")
     head = thread.path.read_bytes()
-    thread.turn("second")
+    old = thread.turn("second").path.read_bytes()
     machine.capture()
     thread.path.write_bytes(head)
     thread.turn("third")
     assert tokens(machine.capture()[thread.id]) == thread.spent
+    assert machine.raw(thread.id) == old + thread.path.read_bytes()
     assert [text for text in machine.said(thread.id) if text in ("first", "second", "third")] == [
         "first",
         "second",
@@ -175,3 +176,11 @@ def test_spawn_agent_of_an_mcp_server_names_no_child(machine, home):
     root.item("function_call", name="spawn_agent", namespace="mcp__panes", call_id="c", arguments="{}")
     root.item("function_call_output", call_id="c", output=json.dumps({"agent_id": other.id}))
     assert machine.capture()[other.id]["parent"] is None
+
+
+def test_damaged_start_of_its_first_turn_costs_an_inheriting_child_only_that_line(machine, home):
+    root = CodexThread(home).turn()
+    child = CodexThread(home, root, origin=root).append(b'{"type":"event_msg","payload":{"type":"task_sta\n')
+    child.put("turn_context", {"turn_id": child.fresh_id()}).answer()
+    found = machine.capture()[child.id]
+    assert (tokens(found), found["state"]) == (child.spent, "completed")

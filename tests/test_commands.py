@@ -123,3 +123,11 @@ def test_settings_saved_on_windows_are_read(machine):
     thread = CodexThread(machine.folder / "extra").turn()
     machine.configure(f'\ufeff[roots]\r\ncodex = "{machine.folder}/extra/.codex/"\r\n')
     assert list(machine.capture()) == [thread.id]
+
+
+def test_search_finds_words_after_an_escaped_newline_or_a_colour(machine, home):
+    session = ClaudeSession(home).ask()
+    session.result(session.use("Write", content="import os\nfrobnicate()\n\tC:\\temp"), "\x1b[31mkaboom\x1b[0m")
+    machine.capture()
+    for word in ("frobnicate", "temp", "kaboom"):
+        assert [word in hit["snippet"] for hit in machine.json("search", word)] == [True]

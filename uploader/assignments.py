@@ -31,7 +31,7 @@ QUOTED = (
     rf'{_NAME}{_GIVES}b?\\+"([^"\n]*[^"\n\\])',
     rf"""{_NAME}{_GIVES}b?\\*'((?:[^'"\n]|"[^\s',:}}\]"])*[^'"\n\\])""",
     rf"""{_NAME}{_GIVES}`([^`"\n]+)`""",
-    rf"""(?:PASSWORD|IDENTIFIED BY) +'([^'"\n]+)'""",
+    r"""(?:PASSWORD|IDENTIFIED BY) +'([^'"\n]+)'""",
     rf"""{_NAME}>([^<"\n]+)</""",
 )
 BARE = rf"""{_NAME}{_GIVES}([^\s\x1b"'`\\=>:,;(){{}}\[\]*][^\s\x1b"'`\\,;()\[\]]*)"""

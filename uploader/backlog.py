@@ -31,7 +31,7 @@ def survey(archive: Archive, destination: Destination) -> Backlog:
             route, session = outbox.route(number), outbox.session(number)
             if isinstance(route, Held):
                 backlog.out_of_scope += route.out_of_scope
-                backlog.unaddressed += route.until is not None or route.catching_up
+                backlog.unaddressed += route.until is not None
             elif route.stream.has_lines:
                 lines, size = archive.streams.size_after(number, route.stream.delivery.sent)
                 backlog.streams += 1

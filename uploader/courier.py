@@ -133,11 +133,11 @@ class Courier:
         """Behind any failure may be a server that has restarted, or lost its data."""
         delivery = request.stream.delivery
         contact, root_contact = self._contact(delivery.session), self._contact(delivery.root)
-        contact.confirmed_at = contact.announced_at = -math.inf
-        if delivery.sent >= 0 or request.action == "probe":
+        if request.action == "probe":  # What was in doubt still is.
             return ()
-        root_contact.confirmed_at = -math.inf  # The stream has no mark of its own by which to tell.
+        contact.confirmed_at = contact.announced_at = root_contact.confirmed_at = -math.inf
         root = self._stored(delivery.root)
+        # With no line on the server, the root has no mark to ask about. The status has to do.
         if reply.status in _UNKNOWN_SESSION and root.started and root.sent < 0 and not root_contact.restarted:
             root_contact.restarted = True
             with self._archive.writing():

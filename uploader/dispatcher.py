@@ -245,7 +245,12 @@ class Dispatcher:
 
 @asynccontextmanager
 async def dispatching(
-    archive: Archive, destination: Destination, settings: Settings, longest_wait: float, patience: float, close_all: bool = False
+    archive: Archive,
+    destination: Destination,
+    settings: Settings,
+    longest_wait: float,
+    patience: float,
+    close_all: bool = False,
 ) -> AsyncGenerator[Dispatcher]:
     """The caller holds the upload lock."""
     async with Transport(destination.url, token_for(destination.url), patience) as transport:

@@ -67,8 +67,10 @@ class Outbox:
             above = self._delivery(address)
             delivery = Delivery(number, above.root if above else address)
         root = self.session(delivery.root)
-        if self._scope_may_change(session) or (self._catching_up and not root.listed):
-            return Held(catching_up=self._catching_up)
+        # An import may yet bring the root, or show that the session is an unmarked fork of one that stays home.
+        may_be_fork = self._destination.scope.has_limits and PLUGINS[session.vendor].unmarked_copies
+        if self._catching_up and (may_be_fork or not root.listed):
+            return Held(catching_up=True)
         if not self.gate.may_address(root):
             return Held(out_of_scope=True)
         if delivery.is_root:
@@ -77,13 +79,6 @@ class Outbox:
             root_delivery = self._delivery(root.id) or Delivery(root.id, root.id)
             route = Route(self._stream(root, root_delivery, closing=False), self._stream(session, delivery))
         return route if route.stream.sendable or route.stream.is_open else Held(out_of_scope=True)
-
-    def _scope_may_change(self, session: Session) -> bool:
-        """What is on disk but not yet archived may show an excluded folder, or that it is a private session's fork."""
-        if not self._destination.scope.has_limits:
-            return False
-        copies = self._catching_up and PLUGINS[session.vendor].unmarked_copies
-        return copies or "reading" in self._archive.files.notes_on(session.id)
 
     def _delivery(self, session: int) -> Delivery | None:
         return self._archive.deliveries.get(self._destination.id, session)
@@ -108,8 +103,9 @@ class Outbox:
         return top.id if idle_at <= clock.now() or alone else Held(until=idle_at)
 
     def _stream(self, session: Session, delivery: Delivery, *, closing: bool = True) -> Stream:
-        sendable = session.listed and self.gate.may_send(session)
         notes = self._archive.files.notes_on(session.id)
+        unvetted = bool(self._destination.scope.exclude) and "reading" in notes  # Its rest may be in such a folder.
+        sendable = session.listed and not unvetted and self.gate.may_send(session)
         reading = "reading" in notes or (delivery.is_root and self._catching_up)
         closes_at = self._closes_at(session, delivery, "unfinished" in notes) if closing and not reading else None
         title = session.title if delivery.is_root else None

@@ -61,8 +61,8 @@ class Plugin(ABC):
         """Whether, and as what, to archive the file at this path under a root."""
 
     @abstractmethod
-    def judge(self, path: str, record: Record, first: bool) -> Header | None:
-        """Asked of each record of a transcript in turn, until one settles whose it is."""
+    def judge(self, path: str, record: Record, intact: bool) -> Header | None:
+        """Asked of each record of a transcript in turn, until one settles whose it is. `intact`: no damage so far."""
 
     @abstractmethod
     def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:

@@ -11,7 +11,8 @@ from .plugin import Record
 LONGEST_LINE = 128 << 20
 
 _SALVAGE_PASSES = 16  # Failed attempts may read a line this many times over, which keeps salvage linear.
-_RECORD_START = re.compile(r'\{\s*"')
+_MOST_SALVAGED = 10_000
+_RECORD_START = re.compile(r'\{\s*"[^"\\]{1,64}"\s*:')
 # An object inside a torn record is followed by a comma or a bracket, and so is not mistaken for a record.
 _RECORD_END = re.compile(r"\s*(?:[{\x00\ufeff]|\Z)")
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
@@ -43,7 +44,7 @@ def _salvage(line: str) -> Parsed:
     records: list[Record] = []
     budget = _SALVAGE_PASSES * (len(line) + 4096)
     position = 0
-    while budget > 0 and (start := _RECORD_START.search(line, position)):
+    while budget > 0 and len(records) < _MOST_SALVAGED and (start := _RECORD_START.search(line, position)):
         try:
             value, position = _DECODER.raw_decode(line, start.start())
             if _RECORD_END.match(line, position):

@@ -16,6 +16,7 @@ CREATE TABLE sources (
     kind TEXT NOT NULL,
     root TEXT NOT NULL,
     path TEXT NOT NULL,
+    head INTEGER,
     modified_at INTEGER NOT NULL,
     size INTEGER NOT NULL DEFAULT 0,
     whole INTEGER NOT NULL DEFAULT 0,
@@ -65,6 +66,7 @@ CREATE TABLE links (
     withdrawn INTEGER NOT NULL,
     PRIMARY KEY (child, parent, kind, source, line)
 ) WITHOUT ROWID;
+CREATE INDEX links_by_parent ON links (parent);
 CREATE INDEX links_by_source ON links (source, line);
 
 CREATE TABLE segments (

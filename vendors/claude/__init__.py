@@ -27,7 +27,7 @@ class Claude(Plugin):
     def claim(self, path: str) -> Claimed | None:
         return layout.claim(path)
 
-    def judge(self, path: str, record: Record, first: bool) -> Header | None:
+    def judge(self, path: str, record: Record, intact: bool) -> Header | None:
         """There is no header: bookkeeping comes first, and the first record of the conversation decides."""
         if type(record.get("isSidechain")) is not bool or not word(record.get("uuid")):
             return None
@@ -37,7 +37,7 @@ class Claude(Plugin):
             return Header(Ref(layout.stem(path)), "not_subagent")
         top_level = word(record.get("sessionId")) or layout.session_folder(path) or ""
         child = Ref(word(record.get("agentId")) or agent, top_level)
-        return Header(child, "subagent", continues=record.get("parentUuid") is not None)
+        return Header(child, "subagent", continues=intact and record.get("parentUuid") is not None)
 
     def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
         return Transcript(path, header, memory, facts).read

@@ -12,10 +12,11 @@ from .layout import spill_in
 INTERRUPTED = "[Request interrupted"
 FORK_NOTICE = "<fork-boilerplate>"
 TASK_NOTICE = "<task-notification>"
-LOCAL = ("<command-name>", "<command-message>", "<local-command-", "<bash-", "<system-reminder>")
+LOCAL = ("<command-name>", "<local-command-", "<bash-", "<system-reminder>")
 """Text in a user record that starts no turn."""
 _INJECTED = (
     *LOCAL,
+    "<command-message>",
     INTERRUPTED,
     FORK_NOTICE,
     TASK_NOTICE,

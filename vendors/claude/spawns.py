@@ -13,6 +13,7 @@ _SPAWNING_TOOLS = ("Agent", "Task")
 _NOTICE = re.compile(r"<(task-id|status)>([^<]{1,200})</")
 _OUTCOMES: dict[str, State] = {
     "completed": "completed",
+    "no_answer": "no_answer",
     "failed": "failed",
     "killed": "interrupted",
     "stopped": "interrupted",
@@ -29,7 +30,7 @@ class Spawns:
     """
 
     def __init__(self, top_level: str, memory: Record, facts: Facts) -> None:
-        self._top_level = top_level
+        self.top_level = top_level
         self._calls: dict[str, Record] = memory.setdefault("calls", {})
         self._chains: dict[str, str] = memory.setdefault("chains", {})
         self._facts = facts
@@ -49,21 +50,25 @@ class Spawns:
         own, before = word(record.get("uuid")), word(record.get("parentUuid"))
         name = word(record.get("agentId"))
         if not name and (before or not own) and self._chains:
-            # If the record before was damaged, the child that spoke last is the best guess.
-            name = self._chains.get(before or "") or next(reversed(self._chains.values()))
-        child = Ref(name or own or "sidechain", self._top_level if record.get("agentId") else "")
+            name = self._chains.get(before or "") or self._after_damage(before)
+        child = Ref(name or own or "sidechain", self.top_level if record.get("agentId") else "")
         if own:
             _remember(self._chains, own, child.name)
         traits = self._facts.traits(child)
         if traits.verdict is None:
-            traits.verdict, traits.top_level = "subagent", self._top_level
+            traits.verdict, traits.top_level = "subagent", self.top_level
             prompt = fingerprint(messages[0].text) if messages else None
             calls = [call for call, asked in self._calls.items() if asked["prompt"] == prompt]
             call = calls[0] if len(calls) == 1 else None
-            self._facts.link(child, Ref(self._top_level), "family", call, at)
+            self._facts.link(child, Ref(self.top_level), "family", call, at)
             if call:
                 self._describe(child, self._calls[call])
         return child
+
+    def _after_damage(self, lost: str | None) -> str | None:
+        """A child's records are written together: the lost one was the last child's, unless that has ended."""
+        last = next(reversed(self._chains.values()))
+        return last if self._facts.traits(Ref(last)).state == "running" or not lost else lost
 
     def _called(self, speaker: Ref, call: str, record: Record, at: int | None) -> None:
         blocks = tables(record["message"].get("content"))
@@ -75,17 +80,18 @@ class Spawns:
             "resumes": bool(given.get("resume")),
         }
         _remember(self._calls, call, asked)
-        self._facts.offer(speaker, layout.token(self._top_level, call), call, at)
+        self._facts.offer(speaker, layout.token(self.top_level, call), call, at)
 
     def _returned(self, speaker: Ref, call: str, result: Record, at: int | None) -> None:
         asked = self._calls.pop(call, None)
         if run := word(result.get("runId")):
-            self._facts.offer(speaker, layout.token(self._top_level, run), call, at)
+            self._facts.offer(speaker, layout.token(self.top_level, run), call, at)
         if asked and not asked["resumes"] and (name := word(result.get("agentId"))):
-            child = Ref(name, self._top_level)
+            child = Ref(name, self.top_level)
             self._facts.link(child, speaker, "spawn", call, at)
             self._describe(child, asked)
-            self._ended(name, result.get("status"), at)
+            silent = result.get("status") == "completed" and result.get("content") == []
+            self._ended(name, "no_answer" if silent else result.get("status"), at)
 
     def _describe(self, child: Ref, asked: Record) -> None:
         traits = self._facts.traits(child)
@@ -93,7 +99,7 @@ class Spawns:
 
     def _ended(self, name: str | None, status: object, at: int | None) -> None:
         if name and (outcome := _OUTCOMES.get(text(status))):
-            traits = self._facts.traits(Ref(name, self._top_level))
+            traits = self._facts.traits(Ref(name, self.top_level))
             traits.outcome, traits.outcome_at = outcome, at
 
 

@@ -38,6 +38,9 @@ class Transcript:
             return
         if not self._memory.get("opened"):
             self._open(record, at)
+        if self._is_child and (top_level := word(record.get("sessionId"))) and top_level != self._spawns.top_level:
+            self._also_under(top_level)
+            self._spawns.top_level = top_level
         messages = messages_in(record)
         speaker, traits = self._session, self._traits
         if record.get("isSidechain") is True and not self._is_child:
@@ -77,8 +80,14 @@ class Transcript:
             self._facts.link(self._session, Ref(top_level), "family", None, at)
             # After /clear a child goes on under the new session, which is not the one that spawned it.
             self._traits.top_level = None if self._header.continues else top_level
+            if (folder := layout.session_folder(self._path)) and folder != top_level:
+                self._also_under(folder)
             if run := layout.workflow_of(self._path):
                 self._facts.claim(self._session, layout.token(top_level, run))
+
+    def _also_under(self, top_level: str) -> None:
+        """/branch copies a child to a new session, where its sidecar and its later children know it by that."""
+        self._facts.alias(self._session, Ref(self._session.name, top_level))
 
     def _is_copy(self, record: Record, messages: list[Message]) -> bool:
         """Whether the record is marked as a copy. A mark also betrays the unmarked records that led up to it."""

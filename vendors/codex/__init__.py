@@ -38,13 +38,13 @@ class Codex(Plugin):
         original = _UP_TO_LAST_ID.match(rollout[1])  # Without the " copy" of a file manager or a sync tool.
         return Claimed("transcript", original[0] if original else rollout[1], compressed=bool(rollout[2]))
 
-    def judge(self, path: str, record: Record, first: bool) -> Header | None:
+    def judge(self, path: str, record: Record, intact: bool) -> Header | None:
         payload = table(record.get("payload"))
         thread = word(payload.get("id")) if record.get("type") == "session_meta" else None
         # A later header is an ancestor's, copied with its history, unless the file is named after it.
-        if thread and (first or thread in path.rpartition("/")[2]):
+        if thread and (intact or thread in path.rpartition("/")[2]):
             return Header(Ref(thread), "subagent" if is_subagent(payload) else "not_subagent")
-        if first:
+        if intact:
             raise ValueError("the first record is no header")
         return None
 

@@ -16,8 +16,9 @@ def read_header(payload: Record, header: Header, at: int | None, facts: Facts) -
     thread = header.session
     traits = facts.traits(thread)
     traits.cwd = word(payload.get("cwd"))
-    traits.state = "running"
     origin = word(payload.get("forked_from_id"))
+    if header.verdict == "subagent" or not (origin or payload.get("history_base")):
+        traits.state = "running"  # The file is made for its first turn; a fork's or a revert's can precede one.
     if origin:
         facts.origin(thread, Ref(origin))
     if header.verdict != "subagent":

@@ -5,6 +5,7 @@ from ...model.session import Ref, State
 from ..fields import count, moment, opening, table, text, word
 from ..plugin import Record
 from ..records import parse
+from .folders import folders_in
 from .header import read_header
 from .messages import NEW_TASK, messages_in
 
@@ -13,6 +14,7 @@ class Rollout:
     """Keeps in `memory`:
 
     - `inheriting`: still within the history copied from the origin (absent until the header is read)
+    - `cwd`: the current turn's folder
     - `turn`, `before`: the current turn's id, and the state in which the one before it ended
     - `last`: what the turn last held: "answer", "work", "compaction", or None for nothing
     - `responded`: the model has said or done something in this file
@@ -32,6 +34,12 @@ class Rollout:
         kind, payload = record.get("type"), table(record.get("payload"))
         at = moment(record.get("timestamp"))
         self._traits.saw(at)
+        for folder in folders_in(payload, self._memory.get("cwd")):
+            self._facts.folder(folder)
+        # Ids sort by time, so the first turn younger than the thread is its own. Any record of that turn will do.
+        # `subagent_history_start_ordinal` would be simpler, but a migration sets it past the thread's own work.
+        if self._inheriting and text(payload.get("turn_id")) > self._thread.name:
+            self._start_turn(payload["turn_id"])
         if kind == "response_item" or kind == "compacted":
             self._conversation(record, payload, at)
         elif kind == "event_msg":
@@ -46,8 +54,7 @@ class Rollout:
         return self._memory.get("inheriting", False)
 
     def _context(self, kind: str, payload: Record, at: int | None) -> None:
-        if folder := word(payload.get("cwd")):
-            self._facts.folder(folder)
+        self._memory["cwd"] = word(payload.get("cwd")) or self._memory.get("cwd")
         if kind == "turn_context":
             self._traits.model = word(payload.get("model")) or self._traits.model
         elif "inheriting" not in self._memory and payload.get("id") == self._thread.name:
@@ -87,10 +94,10 @@ class Rollout:
         kind = event.get("type")
         if kind == "token_count":
             self._token_count(table(event.get("info")), at)
-        elif kind == "task_started":
-            self._start_turn(word(event.get("turn_id")) or "")
         elif self._inheriting:
             return
+        elif kind == "task_started":
+            self._start_turn(word(event.get("turn_id")) or "")
         elif kind == "item_completed":
             self._item(table(event.get("item")), at)
         elif kind == "sub_agent_activity" and event.get("kind") == "started":
@@ -101,11 +108,8 @@ class Rollout:
             self._traits.state = "interrupted"
 
     def _start_turn(self, turn: str) -> None:
-        # Ids sort by time, so a turn older than the thread is a copy. `subagent_history_start_ordinal` would be
-        # simpler, but a migration sets it past the thread's own work.
-        if turn > self._thread.name:
-            self._memory["inheriting"] = False
-        self._memory.update(turn=turn, before=self._traits.state, last=None, recorded=False, spawning=[])
+        before = self._traits.state
+        self._memory.update(inheriting=False, turn=turn, before=before, last=None, recorded=False, spawning=[])
         self._traits.state = "running"
 
     def _ending(self, event: Record) -> State:
