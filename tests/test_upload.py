@@ -320,3 +320,10 @@ def test_shared_session_is_made_private_before_it_grows_under_a_private_connecti
         root.turn()
         machine.deliver()
     assert [seen.body["visibility"] for seen in server.seen if seen.route == "visibility"] == ["public", "none"]
+
+
+def test_line_on_which_the_server_always_hangs_up_is_cut_in_the_end(machine, home, server):
+    session = ClaudeSession(home).ask("x" * 2_000_000).answer()
+    server.fault = lambda seen: DROP if seen.size > 1_000_000 else None
+    assert machine.deliver() is None
+    assert (len(server.lines(session)), machine.json("status")["upload"]["cut_lines"]) == (2, 1)

@@ -87,8 +87,8 @@ class Courier:
         reply = await self._transport.send(call)
         if batch and reply.status == 413 and self._sizing.too_large(session, batch):
             return Result()
-        if batch and reply.hung_up:
-            self._sizing.hung_up(session, batch)
+        if batch and reply.hung_up and self._sizing.hung_up(session, batch):
+            return Result(reopened=self._raise_doubt(request, reply))
         if not (reply.acknowledged or reply.status in call.tolerated):
             return Result(reply, reopened=self._raise_doubt(request, reply))
         if request.action == "probe":

@@ -44,12 +44,12 @@ class Sizing:
         self._line_limits[session] = batch.size * 2 // 3
         return True
 
-    def hung_up(self, session: int, batch: Batch) -> None:
+    def hung_up(self, session: int, batch: Batch) -> bool:
         """A proxy may refuse a large body by closing the connection, so that its 413 is never read."""
-        if batch.size > _LARGEST_BATCH // 2:
-            self._refusals[session] += 1
-            if self._refusals[session] >= _HANG_UPS_BEFORE_SHRINKING:
-                self.too_large(session, batch)
+        if batch.size <= _LARGEST_BATCH // 2:
+            return False
+        self._refusals[session] += 1
+        return self._refusals[session] >= _HANG_UPS_BEFORE_SHRINKING and self.too_large(session, batch)
 
     def _forget(self, session: int) -> None:
         self._line_limits.pop(session, None)
