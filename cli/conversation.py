@@ -115,7 +115,7 @@ def _members(archive: Archive, session: Session) -> Iterator[bytes]:
 def _heading(archive: Archive, session: Session) -> list["Text"]:
     from rich.text import Text
 
-    from .rows import aligned, describe
+    from .rows import DESCRIPTION, aligned, describe
 
     facts = {
         "started": figures.local_time(session.started_at),
@@ -126,7 +126,8 @@ def _heading(archive: Archive, session: Session) -> list["Text"]:
     }
     details = ", ".join(f"{name} {value}" for name, value in facts.items() if value)
     return [
-        *aligned([[(Text(one_line(session.label), "cyan"), "<"), *describe(session)]]),
+        Text(one_line(session.label), "cyan"),
+        *aligned([describe(session)], DESCRIPTION),
         Text(one_line(details), "dim"),
     ]
 

@@ -41,13 +41,18 @@ def note_older(hidden: int) -> None:
 def _print_table(archive: Archive, sessions: list[Session]) -> None:
     from rich.text import Text
 
-    from .rows import Cell, aligned, describe, short_id
+    from .rows import DESCRIPTION, PLAIN, SPARE, aligned, describe, short_id
 
-    headings = zip(("ID", "PARENT", "ACTIVE", "ROLE", "TITLE", "STATE", "TIME", "TOKENS", ""), "<<<<~<>>>", strict=True)
-    rows: list[list[Cell]] = [[(Text(heading, "bold"), how) for heading, how in headings]]
+    rows = [
+        [
+            Text(heading, "bold")
+            for heading in ("ID", "PARENT", "ACTIVE", "ROLE", "TITLE", "STATE", "TIME", "TOKENS", "")
+        ]
+    ]
     for session in sessions:
         parent = short_id(archive, archive.listing.get(session.parent)) if session.parent else "-"
         active = figures.local_time(session.active_at)
-        start = (Text(short_id(archive, session), "cyan"), Text(parent, "dim"), Text(active, "dim"))
-        rows.append([*((text, "<") for text in start), *describe(session)])
-    print_styled(aligned(rows))
+        rows.append(
+            [Text(short_id(archive, session), "cyan"), Text(parent, "dim"), Text(active, "dim"), *describe(session)]
+        )
+    print_styled(aligned(rows, (PLAIN, PLAIN, SPARE, *DESCRIPTION)))

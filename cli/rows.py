@@ -1,6 +1,7 @@
 """One readable line per agent, in columns that fit the terminal."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -18,12 +19,19 @@ _STATE_STYLES: dict[State, str] = {
     "interrupted": "red",
     "unfinished": "magenta",
 }
-_WIDEST_TITLE = 70
-_NARROWEST_TITLE = 12
-_WIDEST_ROLE = 20
+_GAP = "  "
 
-Cell = tuple[Text, str]
-"""Its text, and its alignment: "<" or ">"; or "~" for the one column that gives way."""
+
+class Column(NamedTuple):
+    right: bool = False
+    widest: int = 1000
+    narrowest: int | None = None
+    """What it may be squeezed to. None if its text must stay whole, and 0 if the column may go."""
+
+
+PLAIN, FIGURE, SPARE = Column(), Column(right=True), Column(narrowest=0)
+DESCRIPTION = (Column(widest=20, narrowest=8), Column(widest=70, narrowest=12), PLAIN, FIGURE, FIGURE, FIGURE)
+"""The columns of `describe`."""
 
 
 def short_id(archive: Archive, session: Session) -> str:
@@ -37,47 +45,55 @@ def short_id(archive: Archive, session: Session) -> str:
     return one_line(label[: length + (label[length - 1 : length] == "-")])
 
 
-def describe(session: Session) -> list[Cell]:
+def describe(session: Session) -> list[Text]:
     """Role, title, state, duration and tokens."""
     if not session.listed:
-        return [(Text(), "<"), (Text("no transcript", "dim italic"), "~"), (Text("missing", "dim"), "<")]
+        return [Text(), Text("no transcript", "dim italic"), Text("missing", "dim"), Text(), Text(), Text()]
     fallback = "subagent" if session.verdict == "subagent" else session.vendor
-    role = Text(one_line(session.agent or session.wire_type or fallback), "blue")
-    role.truncate(_WIDEST_ROLE, overflow="ellipsis")
     title = Text.assemble(*((f"[{flag}] ", "yellow") for flag in _flags(session)))
     title.append(one_line(session.title or session.prompt or ""))
     end = clock.now() if session.state == "running" else session.updated_at
-    lasted = figures.duration(end - session.started_at) if end and session.started_at else ""
     return [
-        (role, "<"),
-        (title, "~"),
-        (Text(session.state, _STATE_STYLES[session.state]), "<"),
-        (Text(lasted), ">"),
-        (_tokens(session.input_tokens, "in"), ">"),
-        (_tokens(session.output_tokens, "out"), ">"),
+        Text(one_line(session.agent or session.wire_type or fallback), "blue"),
+        title,
+        Text(session.state, _STATE_STYLES[session.state]),
+        Text(figures.duration(end - session.started_at) if end and session.started_at else ""),
+        _tokens(session.input_tokens, "in"),
+        _tokens(session.output_tokens, "out"),
     ]
 
 
-def aligned(rows: Sequence[Sequence[Cell]]) -> list[Text]:
-    widths: dict[int, int] = {}
-    for row in rows:
-        for index, (text, _) in enumerate(row):
-            widths[index] = max(widths.get(index, 0), text.cell_len)
-    flexible = next((index for row in rows for index, (_, how) in enumerate(row) if how == "~"), None)
-    if flexible is not None:
-        others = sum(width + 2 for index, width in widths.items() if index != flexible)
-        room = console().width - others if console().is_terminal else _WIDEST_TITLE
-        widths[flexible] = min(widths[flexible], _WIDEST_TITLE, max(room, _NARROWEST_TITLE))
-    return [_joined(row, widths) for row in rows]
+def aligned(rows: Sequence[Sequence[Text]], columns: Sequence[Column]) -> list[Text]:
+    widths = [min(max((row[i].cell_len for row in rows), default=0), c.widest) for i, c in enumerate(columns)]
+    if console().is_terminal:
+        _squeeze(widths, columns, console().width)
+    return [_joined(row, columns, widths) for row in rows]
 
 
-def _joined(row: Sequence[Cell], widths: dict[int, int]) -> Text:
-    for index, (text, how) in enumerate(row):
-        if how == ">":
-            text.pad_left(widths[index] - text.cell_len)
+def _squeeze(widths: list[int], columns: Sequence[Column], room: int) -> None:
+    """Narrow the widest text first; then drop the spare columns, and then others from the right."""
+    natural = list(widths)
+    droppable = [i for i, column in enumerate(columns) if column.narrowest == 0]
+    droppable += [i for i in reversed(range(len(columns))) if columns[i].right]
+    while sum(width + len(_GAP) for width in widths if width) - len(_GAP) > room:
+        slack = {i: widths[i] - c.narrowest for i, c in enumerate(columns) if c.narrowest and widths[i] > c.narrowest}
+        if slack:
+            widths[max(slack, key=lambda i: slack[i])] -= 1
+        elif droppable:
+            natural[droppable.pop(0)] = 0
+            widths[:] = natural
         else:
-            text.truncate(widths[index], overflow="ellipsis", pad=True)
-    line = Text("  ").join(text for index, (text, _) in enumerate(row) if widths[index])
+            return
+
+
+def _joined(row: Sequence[Text], columns: Sequence[Column], widths: list[int]) -> Text:
+    cells = [(text, column, width) for text, column, width in zip(row, columns, widths, strict=True) if width]
+    for text, column, width in cells:
+        if column.right:
+            text.pad_left(width - text.cell_len)
+        else:
+            text.truncate(width, overflow="ellipsis", pad=True)
+    line = Text(_GAP).join(text for text, _, _ in cells)
     line.rstrip()
     return line
 

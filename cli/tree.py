@@ -15,7 +15,7 @@ from . import arguments, figures
 from .documents import member_document
 from .following import changes
 from .listing import FAMILIES_ON_A_TERMINAL, note_older
-from .rows import Cell, aligned, describe, short_id
+from .rows import DESCRIPTION, PLAIN, aligned, describe, short_id
 from .terminal import console, note, one_line, print_json, print_styled
 
 _DEEPEST_GUIDE = 3 * 24  # Characters. Past this, a line says its depth instead of growing wider.
@@ -107,12 +107,12 @@ def _branches(members: list[Session]) -> Iterator[Branch]:
 
 
 def _draw(archive: Archive, families: list[list[Branch]]) -> list[Text]:
-    rows: list[list[Cell]] = [
-        [(Text.assemble((guide, "dim"), (short_id(archive, session), "cyan")), "<"), *describe(session)]
+    rows = [
+        [Text.assemble((guide, "dim"), (short_id(archive, session), "cyan")), *describe(session)]
         for family in families
         for guide, session in family
     ]
-    lines = iter(aligned(rows))
+    lines = iter(aligned(rows, (PLAIN, *DESCRIPTION)))
     drawn: list[Text] = []
     for family in families:
         first = next((branch.session for branch in family if branch.session.listed), family[0].session)

@@ -69,9 +69,9 @@ class Machine:
         (line,) = self.run(*words, status=1, stdin=stdin).stderr.decode().splitlines()
         return line
 
-    def on_terminal(self, *words, typed=b""):
+    def on_terminal(self, *words, typed=b"", columns=120):
         ours, theirs = pty.openpty()
-        environment = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+        environment = os.environ | {"TERM": "xterm", "COLUMNS": str(columns)}
         with subprocess.Popen([COMMAND, *words], stdin=theirs, stdout=theirs, stderr=theirs, env=environment):
             os.close(theirs)
             os.write(ours, typed)

@@ -131,3 +131,13 @@ def test_search_finds_words_after_an_escaped_newline_or_a_colour(machine, home):
     machine.capture()
     for word in ("frobnicate", "temp", "kaboom"):
         assert [word in hit["snippet"] for hit in machine.json("search", word)] == [True]
+
+
+@pytest.mark.parametrize("command", ["tree", "list"])
+def test_each_agent_fits_one_line_of_a_narrow_terminal(machine, home, command):
+    root, *_ = lineage(CodexThread, home)
+    CodexThread(home, root).ask("A long task, " * 9).work().event("turn_aborted")
+    machine.capture()
+    lines = re.sub(r"\x1b\[[0-9;]*m", "", machine.on_terminal(command, columns=80)).splitlines()
+    assert max(map(len, lines)) == 80
+    assert any("A long task" in line and "interrupted" in line for line in lines)
