@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time a cold import of a generated history, in turn with agentsview, and check the result.
 
-The history folder holds `home/` and `expected.json`. Both programs get a scratch home, with a copy of the history.
+Both programs run on the same scratch home, with an empty environment and no network.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+SHARED = Path(__file__).resolve().parents[2] / "shared"
 PEER_ENVIRONMENT = (
     "AGENTSVIEW_TELEMETRY_ENABLED=0",
     "AGENTSVIEW_DISABLE_UPDATE_CHECK=1",
@@ -47,18 +48,14 @@ def wrong_sessions(kintail: list[str], history: Path) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("history", type=Path)
-    parser.add_argument(
-        "--isolate", required=True, help="runs `NAME=VALUE... COMMAND...` with no network or environment"
-    )
     parser.add_argument("--agentsview", required=True, help="the peer's executable")
     parser.add_argument("--kintail", default=str(Path(sys.executable).with_name("kintail")))
     parser.add_argument("--runs", type=int, default=3)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        home = Path(shutil.copytree(given.history / "home", Path(scratch, "home")))
+        subprocess.run([sys.executable, "-B", SHARED / "checks/history.py", scratch], check=True)
         data = Path(scratch, "data")
-        isolated = [given.isolate, f"HOME={home}"]
+        isolated = [str(SHARED / "rigs/isolated"), f"HOME={scratch}/home"]
         kintail = [*isolated, f"XDG_DATA_HOME={data}", given.kintail]
         commands = {
             "agentsview": [*isolated, f"AGENTSVIEW_DATA_DIR={data}", *PEER_ENVIRONMENT, given.agentsview, "sync"],
@@ -70,7 +67,7 @@ def main() -> int:
             each = ", ".join(f"{run[name][0]:.1f}" for run in rounds)
             print(f"{name:10} {seconds:5.1f} s ({each})  {memory:4.0f} MB peak  {size:4.0f} MB on disk")
         print(f"wall time ratio: {medians['kintail'][0] / medians['agentsview'][0]:.2f}")
-        return int(wrong_sessions(kintail, given.history) > 0)
+        return int(wrong_sessions(kintail, Path(scratch)) > 0)
 
 
 if __name__ == "__main__":

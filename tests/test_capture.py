@@ -78,6 +78,11 @@ def test_values_of_the_wrong_type_count_as_absent(machine, home):
     assert machine.json("show", session.id)["messages"][-1]["text"] == "odd"
 
 
+def test_count_written_with_a_decimal_point_is_read(machine, home):
+    session = ClaudeSession(home).put("assistant", message={"usage": {"input_tokens": 7.0, "output_tokens": 3.0}})
+    assert tokens(machine.capture()[session.id]) == [7, 3]
+
+
 def test_line_past_the_limit_is_archived_and_counted(machine, home):
     session = ClaudeSession(home).ask()
     session.append(b'{"blob":"%b"}\n' % (b"x" * LONGEST_LINE)).answer("after")
@@ -176,6 +181,16 @@ def test_giant_file_does_not_hold_up_a_small_one(machine, home):
             importer.work(1)
     assert len(machine.raw(giant.id)) < giant.path.stat().st_size
     assert tokens(machine.capture()[giant.id]) == giant.spent
+
+
+def test_live_session_is_archived_before_the_backlog(machine, home):
+    for _ in range(3):
+        CodexThread(home).turn()
+    live = CodexThread(home, age=0).ask()
+    with Archive() as archive, closing(Importer(archive)) as importer:
+        importer.sweep(roots.configured(Settings()))
+        importer.work(1)
+    assert list(machine.sessions()) == [live.id]
 
 
 def test_two_importers_taking_turns_archive_each_line_once(machine, home):

@@ -31,7 +31,7 @@ def word(value: Any) -> str | None:
 
 def count(value: Any) -> int:
     """The bound keeps any sum within 64 bits."""
-    return value if type(value) is int and 0 < value < 1 << 36 else 0
+    return int(value) if type(value) in (int, float) and 0 < value < 1 << 36 else 0
 
 
 def moment(value: Any) -> int | None:
