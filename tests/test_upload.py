@@ -327,3 +327,10 @@ def test_line_on_which_the_server_always_hangs_up_is_cut_in_the_end(machine, hom
     server.fault = lambda seen: DROP if seen.size > 1_000_000 else None
     assert machine.deliver() is None
     assert (len(server.lines(session)), machine.json("status")["upload"]["cut_lines"]) == (2, 1)
+
+
+def test_batch_shrinks_even_if_its_lines_grow_into_placeholders(machine, home, server):
+    session = ClaudeSession(home).ask().append(b"x\n" * 900).answer()
+    server.fault = lambda seen: 413 if seen.size > 20_000 else None
+    assert machine.deliver(timeout=5) is None
+    assert len(server.lines(session)) == 902

@@ -18,6 +18,8 @@ Numbered = list[tuple[int, lines.Line]]
 class Batch:
     numbers: list[int]
     lines: list[Outgoing]
+    archived_size: int
+    """What `gather` measures. A placeholder can be far longer than its line."""
 
     @property
     def size(self) -> int:
@@ -47,7 +49,8 @@ def gather(archive: Archive, session: int, after: int, last: int, size: int) -> 
 
 
 def redacted(gathered: Numbered, redactor: Redactor, line_limit: int) -> Batch:
-    return Batch([number for number, _ in gathered], [prepare(line, redactor, line_limit) for _, line in gathered])
+    outgoing = [prepare(line, redactor, line_limit) for _, line in gathered]
+    return Batch([number for number, _ in gathered], outgoing, sum(line.length for _, line in gathered))
 
 
 def _numbered(archive: Archive, session: int, after: int) -> Iterator[tuple[int, lines.Line]]:
