@@ -47,7 +47,7 @@ _HARMLESS_NAME = re.compile(rb"(?i)[a-z_]*_(?:id|ids|url|uri|name|file|path|dir|
 _ENVIRONMENT = re.compile(rb"[A-Z_]+(?:\x1b\[[0-9;]*[mK])*=$")
 _IDENTIFIER = re.compile(rb"[&*@!]?[A-Za-z_]\w*(?:(?:\??\.|->|::|\|)[A-Za-z_]\w*)*[:}!?*]?")
 _GENERIC_TYPE = re.compile(rb"[A-Z][a-z]\w*<[\w<>&]+")
-_CALL = re.compile(rb"[\w.]*[._]\w+[(\[].*|[a-z]+[(\[].*[)\]],?|[A-Za-z_.]+[,;)\]]+")
+_CALL = re.compile(rb"[A-Za-z0-9]*+[._][\w.]++(?<=\w)[(\[].*|[a-z]+[(\[].*[)\]],?|[A-Za-z_.]+[,;)\]]+")
 _PATH = re.compile(rb"[~.]{0,2}(?:/[a-z0-9_.-]+)+|[\w./-]+\.(?:json|pem|key|txt|ya?ml|env)")
 _NO_VALUE = re.compile(
     rb"(?i)true|false|none|null|nil|undefined|optional|string|bytes|boolean|number|object|unknown|required.*"
