@@ -1,6 +1,6 @@
 """A source's bytes, in compressed pieces."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..model.compression import zstd
@@ -15,6 +15,17 @@ _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 3, zstd
 
 class DamagedChunkError(ArchiveError):
     """Stored bytes are missing, or fail their checksum."""
+
+
+def read_through(
+    around: Callable[[int, int], tuple[int, bytes]], source: int, start: int, stop: int
+) -> Iterator[bytes]:
+    """`around` is `Chunks.around`, or a cache in front of it."""
+    while start < stop:
+        first, data = around(source, start)
+        piece = data[start - first : stop - first]
+        start += len(piece)
+        yield piece
 
 
 class Chunks(Table):
@@ -50,11 +61,7 @@ class Chunks(Table):
 
     def read(self, source: int, start: int, stop: int) -> Iterator[bytes]:
         """No query stays open between pieces, so the caller may write or commit meanwhile."""
-        while start < stop:
-            first, data = self.around(source, start)
-            piece = data[start - first : stop - first]
-            start += len(piece)
-            yield piece
+        return read_through(self.around, source, start, stop)
 
     def around(self, source: int, offset: int) -> tuple[int, bytes]:
         """The start and the bytes of the chunk that holds the offset."""

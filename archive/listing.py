@@ -4,7 +4,7 @@ from os.path import commonprefix
 from typing import Any
 
 from ..model import clock
-from ..model.session import Filter, Session
+from ..model.session import Filter, Session, with_ancestors
 from .database import Table
 from .sessions import SESSION
 
@@ -58,10 +58,8 @@ class Listing(Table):
     def members(self, root: int) -> list[Session]:
         """In the order they started, with those that are known only by name."""
         members = self._select("s.root = ? ORDER BY s.started_at IS NULL, s.started_at, s.label", root)
-        kept = set(self._db.column(f"SELECT id FROM sessions s WHERE root = ? AND {_VISIBLE}", root))
-        for member in sorted(members, key=lambda member: -member.depth):
-            if member.id in kept and member.parent:
-                kept.add(member.parent)
+        visible = self._db.column(f"SELECT id FROM sessions s WHERE root = ? AND {_VISIBLE}", root)
+        kept = with_ancestors(visible, members)
         return [member for member in members if member.id in kept]
 
     def looped(self) -> list[Session]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..model.facts import Kind, Role
 from ..model.source import Position
 from .database import Row, Table
+from .sources import HOLDING
 
 
 class StoredMessage(NamedTuple):
@@ -70,10 +71,9 @@ class Messages(Table):
     def of_session(self, session: int, after: int = 0) -> Iterator[StoredMessage]:
         """In the conversation's order, and a page at a time. Only those with ids above `after`."""
         newest = self.last_id()
-        sources = "SELECT source FROM traits WHERE session = ? AND began IS NOT NULL ORDER BY began, source"
         page = f"""SELECT {MESSAGE_COLUMNS} FROM messages m
             WHERE session = ? AND first_source = ? AND id > ? AND id <= ? ORDER BY id LIMIT 2000"""
-        for source in self._db.column(sources, session):
+        for source in self._db.column(HOLDING, session):
             seen = after
             while rows := self._db.rows(page, session, source, seen, newest):
                 yield from map(stored_message, rows)

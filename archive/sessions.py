@@ -34,7 +34,9 @@ class Sessions(Table):
         query = "SELECT session FROM names WHERE name = ? AND vendor = ? AND scope = ?"
         return self._db.value(query, ref.name, vendor, ref.scope)
 
-    def create(self, vendor: str, ref: Ref) -> int:
+    def find_or_create(self, vendor: str, ref: Ref) -> int:
+        if session := self.find(vendor, ref):
+            return session
         insert = "INSERT INTO sessions (vendor, name, scope, label, root) VALUES (?, ?, ?, ?, 0) RETURNING id"
         session = self._db.value(insert, vendor, ref.name, ref.scope, ref.name)
         self._db.rows("UPDATE sessions SET root = id WHERE id = ?", session)

@@ -3,6 +3,8 @@
 from ..model.source import Source, SourceKind
 from .database import Shape, Table
 
+HOLDING = "SELECT source FROM traits WHERE session = ? AND began IS NOT NULL ORDER BY began, source"
+
 _SOURCE = Shape(Source)
 _SELECT = f"SELECT {_SOURCE.of('s')} FROM sources s"
 _PROGRESS = _SOURCE.names[_SOURCE.names.index("modified_at") :]
@@ -30,9 +32,7 @@ class Sources(Table):
 
     def holding(self, session: int) -> list[Source]:
         """The transcripts with the session's own records, in the order they were begun."""
-        query = f"""{_SELECT} JOIN traits t ON t.source = s.id
-            WHERE t.session = ? AND t.began IS NOT NULL ORDER BY t.began, s.id"""
-        return _SOURCE.all(self._db.rows(query, session))
+        return list(map(self.get, self._db.column(HOLDING, session)))
 
     def ids(self) -> list[int]:
         return self._db.column("SELECT id FROM sources ORDER BY id")

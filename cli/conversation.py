@@ -12,7 +12,7 @@ from ..archive import Archive
 from ..archive.messages import StoredMessage
 from ..importer.texts import Texts, raw_sources
 from ..model.facts import Message
-from ..model.session import Session
+from ..model.session import Session, with_descendants
 from . import arguments, figures
 from .documents import message_document, session_document
 from .following import changes
@@ -80,12 +80,9 @@ def export_command(session_id: str, form: str, tree: bool, all_generations: bool
 
 
 def _descendants(archive: Archive, session: Session) -> list[Session]:
-    within, below = {session.id}, list[Session]()
-    for member in sorted(archive.listing.members(session.root), key=lambda member: member.depth):
-        if member.parent in within:
-            within.add(member.id)
-            below.append(member)
-    return [member for member in below if member.listed]
+    members = sorted(archive.listing.members(session.root), key=lambda member: member.depth)
+    below = with_descendants([session.id], members) - {session.id}
+    return [member for member in members if member.id in below and member.listed]
 
 
 def _print_document(archive: Archive, session: Session, descendants: list[Session] | None = None) -> None:

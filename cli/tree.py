@@ -10,7 +10,7 @@ import click
 from rich.text import Text
 
 from ..archive import Archive
-from ..model.session import Filter, Session
+from ..model.session import Filter, Session, with_ancestors, with_descendants
 from . import arguments, figures
 from .documents import member_document
 from .following import changes
@@ -80,14 +80,7 @@ def _families(archive: Archive, roots: list[int], among: Filter, focus: int | No
 
 def _relatives(members: list[Session], chosen: set[int]) -> list[Session]:
     """The chosen members, their descendants and their ancestors."""
-    kept = {member.id for member in members} & chosen
-    by_depth = sorted(members, key=lambda member: member.depth)
-    for member in by_depth:
-        if member.parent in kept:
-            kept.add(member.id)
-    for member in reversed(by_depth):
-        if member.id in kept and member.parent:
-            kept.add(member.parent)
+    kept = with_ancestors(with_descendants({member.id for member in members} & chosen, members), members)
     return [member for member in members if member.id in kept]
 
 

@@ -95,7 +95,7 @@ class Deriver:
         if source.session is None and (other_part := self._other_part(source.vendor, header, session)):
             session = self.batch.ids[source.vendor, ref] = other_part
             self.batch.aliases.add((session, ref))
-        session = session or sessions.create(source.vendor, ref)
+        session = session or sessions.find_or_create(source.vendor, ref)
         if session != source.session:
             source.session, source.numbered = session, 0
         source.header = orjson.dumps([*ref, header.verdict, header.continues]).decode()

@@ -82,7 +82,7 @@ class Ledger:
         vendor, sessions = self._source.vendor, self._archive.sessions
         number = self._batch.ids.get((vendor, ref))
         if number is None:
-            number = self._batch.ids[vendor, ref] = sessions.find(vendor, ref) or sessions.create(vendor, ref)
+            number = self._batch.ids[vendor, ref] = sessions.find_or_create(vendor, ref)
         return number
 
     def _key(self, session: int, key: str) -> int:

@@ -76,8 +76,8 @@ class _Settlement:
         was_listed, rank = session.listed, (session.began, session.foreign_start)
         sessions = self._archive.sessions
         fold(session, sessions.accounts(session.id))
-        if session.top_level and not sessions.find(session.vendor, Ref(session.top_level)):
-            sessions.create(session.vendor, Ref(session.top_level))  # A stream can be addressed to it, even absent.
+        if session.top_level:  # A stream can be addressed to it, even absent.
+            sessions.find_or_create(session.vendor, Ref(session.top_level))
         last = self._archive.streams.last_segment(session.id)
         session.last_number = last.last_number if last else -1
         if was_listed and rank != (session.began, session.foreign_start):

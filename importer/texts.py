@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from ..archive import Archive
+from ..archive.chunks import read_through
 from ..archive.messages import StoredMessage
 from ..model.facts import Message
 from ..model.session import Session
@@ -32,22 +33,15 @@ class Texts:
         return message
 
     def _messages_at(self, position: Position) -> list[Message]:
-        record = records.parse(self._line(position)).records[position.record]
-        return PLUGINS[self._source(position.source).vendor].messages(record)
+        line = b"".join(read_through(self._around, position.source, position.start, position.start + position.length))
+        return PLUGINS[self._source(position.source).vendor].messages(records.parse(line).records[position.record])
 
-    def _line(self, position: Position) -> bytes:
-        pieces: list[bytes] = []
-        start, stop = position.start, position.start + position.length
-        while start < stop:
-            source, first, data = self._chunk
-            if source != position.source or not first <= start < first + len(data):
-                source, first, data = self._chunk = (
-                    position.source,
-                    *self._archive.chunks.around(position.source, start),
-                )
-            pieces.append(data[start - first : stop - first])
-            start += len(pieces[-1])
-        return b"".join(pieces)
+    def _around(self, source: int, offset: int) -> tuple[int, bytes]:
+        held, first, data = self._chunk
+        if held != source or not first <= offset < first + len(data):
+            first, data = self._archive.chunks.around(source, offset)
+            self._chunk = source, first, data
+        return first, data
 
 
 def spilled_text(archive: Archive, vendor: str, name: str, limit: int) -> str | None:

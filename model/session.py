@@ -1,5 +1,6 @@
 """A session, and the evidence for its place in a family."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -69,6 +70,22 @@ class Session:
     @property
     def looped(self) -> bool:
         return self.parent != self.linked_parent
+
+
+def with_descendants(chosen: Iterable[int], family: Iterable[Session]) -> set[int]:
+    kept = set(chosen)
+    for member in sorted(family, key=lambda member: member.depth):
+        if member.parent in kept:
+            kept.add(member.id)
+    return kept
+
+
+def with_ancestors(chosen: Iterable[int], family: Iterable[Session]) -> set[int]:
+    kept = set(chosen)
+    for member in sorted(family, key=lambda member: -member.depth):
+        if member.id in kept and member.parent:
+            kept.add(member.parent)
+    return kept
 
 
 @dataclass(slots=True)

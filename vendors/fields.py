@@ -7,6 +7,8 @@ from typing import Any, cast
 from ..model import clock
 from .plugin import Record
 
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
 _LONGEST_WORD = 4096  # PATH_MAX; ids and titles are far shorter.
 _PROMPT_LENGTH = 120
 _LATEST = clock.from_datetime(datetime(9000, 1, 1, tzinfo=UTC))

@@ -2,9 +2,10 @@
 
 import re
 
+from ..fields import UUID
 from ..plugin import Claimed
 
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(UUID)
 _AGENT = re.compile(r"agent-([^ .]+)")
 _WORKFLOW = re.compile(r"/subagents/workflows/([^/]+)/")
 _SPILL = re.compile(r"[^/\n]+/tool-results/[^/\n]+$", re.MULTILINE)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
-from ..fields import table, word
+from ..fields import UUID, table, word
 from ..plugin import Claimed, Plugin, Reader, Record, Spelling, default_and_override
 from .header import is_subagent
 from .messages import messages_in
@@ -14,8 +14,7 @@ from .rollout import Rollout
 
 _NAMES = "session_index.jsonl"
 _ROLLOUT = re.compile(r"(?:archived_)?sessions/(?:.*/)?(rollout-[^/]*)\.jsonl(\.zst)?")
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_UP_TO_LAST_ID = re.compile(rf".*{_UUID}")
+_UP_TO_LAST_ID = re.compile(rf".*{UUID}")
 
 
 class Codex(Plugin):
