@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Self
 
 from ..model import places
@@ -24,8 +23,8 @@ from .streams import Streams
 class Archive:
     """One connection, for one thread at a time. Changes are made inside `writing()`."""
 
-    def __init__(self, path: Path | None = None, *, durable: bool = True) -> None:
-        database = Database(path or places.archive_file(), durable=durable)
+    def __init__(self, *, durable: bool = True) -> None:
+        database = Database(places.archive_file(), durable=durable)
         self.database = database
         self.reading = database.reading
         self.chunks = Chunks(database)

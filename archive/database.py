@@ -28,15 +28,16 @@ class Database:
     def __init__(self, path: Path, *, durable: bool) -> None:
         """Without `durable`, a power cut may undo the last commits, though it cannot damage the file."""
         self.path = path
+        self._translating = _Translation(path)
         if not path.exists():  # Closing a descriptor on the file would drop the locks of our other connections.
             os.close(places.open_private(path, os.O_RDWR))
-        with self._translating():
+        with self._translating:
             # Its annotations do not resolve before Python 3.12.
             self._connection: Any = apsw.Connection(
                 os.fspath(path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=200
             )
         try:
-            with self._translating():
+            with self._translating:
                 self._prepare(durable)
         except ArchiveError:
             self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # Leave it exactly as it was.
@@ -47,7 +48,7 @@ class Database:
         self._connection.close()
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
-        with self._translating():
+        with self._translating:
             return self._connection.execute(sql, values).fetchall()
 
     def row(self, sql: str, *values: Any) -> Row | None:
@@ -63,7 +64,7 @@ class Database:
 
     def each(self, sql: str, bindings: Iterable[Sequence[Any]]) -> list[Row]:
         """Run the statement once for each set of values."""
-        with self._translating():
+        with self._translating:
             return self._connection.executemany(sql, bindings).fetchall()
 
     def reading(self) -> AbstractContextManager[None]:
@@ -127,9 +128,6 @@ class Database:
             raise ArchiveError(f"{self.path} is some other program's database; move it away")
         return version
 
-    def _translating(self) -> "_Translation":
-        return _Translation(self.path)
-
 
 class _Translation:
     """A class and not a generator, because it is entered for every statement."""
@@ -141,6 +139,8 @@ class _Translation:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None:
+            return
         if isinstance(error, apsw.CorruptError | apsw.NotADBError):
             raise ArchiveError(f"{self._path} is damaged ({error}); restore a backup, or move it away") from error
         if isinstance(error, apsw.FullError):

@@ -26,10 +26,10 @@ json_option = click.option("--json", is_flag=True, help="Print one JSON document
 limit_option = click.option("--limit", type=click.IntRange(0, 1 << 62), metavar="N", help="Print at most this many.")
 
 
-def start(*, durable: bool = True) -> tuple[Archive, Settings]:
+def start() -> tuple[Archive, Settings]:
     """Every command reads the settings, so that a mistake in them shows at once."""
     loaded = settings.load(PLUGINS)
-    return click.get_current_context().with_resource(Archive(durable=durable)), loaded
+    return click.get_current_context().with_resource(Archive()), loaded
 
 
 class Moment(click.ParamType[int]):

@@ -37,7 +37,6 @@ class Found(NamedTuple):
 class Unreadable(NamedTuple):
     """A folder that could not be listed, or a claimed name that leads to no regular file."""
 
-    root: Root
     path: str
     reason: str
 
@@ -51,10 +50,10 @@ def look_at(root: Root, relative: str) -> Found | Unreadable | None:
     try:
         status = os.stat(path)
     except OSError as error:
-        return _trouble(root, path, error)
+        return _trouble(path, error)
     if stat.S_ISREG(status.st_mode):
         return Found(root, path, name, claimed, status)
-    return None if stat.S_ISDIR(status.st_mode) else Unreadable(root, path, "not a regular file")
+    return None if stat.S_ISDIR(status.st_mode) else Unreadable(path, "not a regular file")
 
 
 def walk(root: Root) -> Iterator[Found | Unreadable]:
@@ -75,7 +74,7 @@ def walk(root: Root) -> Iterator[Found | Unreadable]:
                 yield found
             continue
         except OSError as error:
-            if trouble := _trouble(root, path, error):
+            if trouble := _trouble(path, error):
                 yield trouble
             continue
         entered.add((status.st_dev, status.st_ino))
@@ -88,7 +87,7 @@ def walk(root: Root) -> Iterator[Found | Unreadable]:
                 yield found
 
 
-def _trouble(root: Root, path: str, error: OSError) -> Unreadable | None:
+def _trouble(path: str, error: OSError) -> Unreadable | None:
     if error.errno in (errno.ENOENT, errno.ENOTDIR):
-        return Unreadable(root, path, "a symlink that leads nowhere") if os.path.islink(path) else None
-    return Unreadable(root, path, error.strerror or type(error).__name__)
+        return Unreadable(path, "a symlink that leads nowhere") if os.path.islink(path) else None
+    return Unreadable(path, error.strerror or type(error).__name__)

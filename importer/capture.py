@@ -32,7 +32,7 @@ def capture(archive: Archive, deriver: Deriver, found: Found) -> Steps:
     except FileNotFoundError:
         forget(archive, deriver, path)
     except OSError as error:
-        set_aside(archive, deriver, path, found.root.plugin.name, error.strerror or type(error).__name__)
+        set_aside(archive, deriver, path, error.strerror or type(error).__name__)
 
 
 def catch_up(archive: Archive, deriver: Deriver, source_id: int) -> Steps:
@@ -49,8 +49,8 @@ def forget(archive: Archive, deriver: Deriver, path: bytes) -> None:
     archive.files.remove(path)
 
 
-def set_aside(archive: Archive, deriver: Deriver, path: bytes, vendor: str, reason: str) -> None:
-    state = archive.files.get(path) or FileState(path, vendor, "")
+def set_aside(archive: Archive, deriver: Deriver, path: bytes, reason: str) -> None:
+    state = archive.files.get(path) or FileState(path, "")
     if (state.note, state.detail) != ("unreadable", reason):
         _touch(archive, deriver, state)
         state.note, state.detail = "unreadable", reason
@@ -179,9 +179,7 @@ class _Capture:
 
     def _note(self, source: int | None, matched: int, note: FileNote | None) -> None:
         before = self._archive.files.get(self._path)
-        state = FileState(
-            self._path, self._vendor, signature(self._file.status), source, matched, note, self._file.fault
-        )
+        state = FileState(self._path, signature(self._file.status), source, matched, note, self._file.fault)
         if before and (before.note, before.source) != (note, source):
             _touch(self._archive, self._deriver, before)
         self._archive.files.save(state)

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,7 +25,6 @@ _MOST_UNDERWAY = 16  # Each holds a descriptor and up to a step's bytes.
 @dataclass(slots=True, eq=False)
 class _Job:
     key: str
-    vendor: str
     start: Callable[[], Steps]
     size: int = 0
     steps: Steps | None = None
@@ -116,26 +115,26 @@ class Importer:
                 job.steps.close()
 
     def _run(self, budget: int, attempted: list[_Job]) -> None:
-        """Live files first; then files underway and the backlog in turn, each at least once."""
-        deriver = self._deriver
-        enough = deriver.work + budget
-        queues = (self._live, self._underway, self._backlog)
-        while any(queues) and deriver.work < enough:
-            for queue in queues:
-                for _ in range(len(queue) if queue is self._live else min(1, len(queue))):
-                    if queue is not self._underway and len(self._underway) >= _MOST_UNDERWAY * (
-                        1 + (queue is self._live)
-                    ):
-                        break
-                    if queue[0].suspect and attempted:
-                        return
-                    job = queue.popleft()
-                    attempted.append(job)
-                    self._step(job)
-                    if job.suspect:
-                        return
-                    if deriver.work >= enough:
-                        break
+        for queue in self._turns(self._deriver.work + budget):
+            if queue[0].suspect and attempted:
+                return
+            job = queue.popleft()
+            attempted.append(job)
+            self._step(job)
+            if job.suspect:
+                return
+
+    def _turns(self, enough: int) -> Iterator[deque[_Job]]:
+        """The queue to take from next. Live files first; then one underway and one of the backlog, regardless."""
+        while (self._live or self.has_backlog) and self._deriver.work < enough:
+            for _ in range(len(self._live)):
+                if len(self._underway) >= 2 * _MOST_UNDERWAY or self._deriver.work >= enough:
+                    break
+                yield self._live
+            if self._underway:
+                yield self._underway
+            if self._backlog and len(self._underway) < _MOST_UNDERWAY:
+                yield self._backlog
 
     def _step(self, job: _Job) -> None:
         job.steps = job.steps or job.start()
@@ -150,7 +149,7 @@ class Importer:
             return
         del self._jobs[job.key]
         if job.again:
-            self._queue(_Job(job.key, job.vendor, job.start), live=True)
+            self._queue(_Job(job.key, job.start), live=True)
 
     def _queue(self, job: _Job, *, live: bool) -> None:
         queued = self._jobs.setdefault(job.key, job)
@@ -168,23 +167,21 @@ class Importer:
 
     def _capturing(self, found: Found) -> _Job:
         start = partial(capture.capture, self._archive, self._deriver, found)
-        return _Job(found.path, found.root.plugin.name, start, found.status.st_size)
+        return _Job(found.path, start, found.status.st_size)
 
     def _queue_underived(self) -> None:
         for source in map(self._archive.sources.get, self._archive.sources.underived()):
             if source.vendor in PLUGINS:
                 start = partial(capture.catch_up, self._archive, self._deriver, source.id)
-                self._queue(
-                    _Job(f"source {source.id}", source.vendor, start, source.whole - source.derived), live=False
-                )
+                self._queue(_Job(f"source {source.id}", start, source.whole - source.derived), live=False)
 
     def _adopt_plugins(self) -> bool:
         adopted = [self._archive.plugins.adopt(name, plugin.version) for name, plugin in PLUGINS.items()]
         return any(adopted)
 
     def _update_notes(self, unreadable: list[Unreadable], gone: list[bytes]) -> None:
-        for root, path, reason in unreadable:
-            capture.set_aside(self._archive, self._deriver, os.fsencode(path), root.plugin.name, reason)
+        for path, reason in unreadable:
+            capture.set_aside(self._archive, self._deriver, os.fsencode(path), reason)
         for path in gone:
             capture.forget(self._archive, self._deriver, path)
         self._deriver.settle()
@@ -206,7 +203,7 @@ class Importer:
             self._drop(job.key)
             with self._archive.writing():
                 reason = f"kintail failed on it ({type(error).__name__})"
-                self._update_notes([Unreadable(Root(PLUGINS[job.vendor], ""), job.key, reason)], [])
+                self._update_notes([Unreadable(job.key, reason)], [])
             if self._on_failure:
                 self._on_failure(job.key, error)
 

@@ -75,7 +75,6 @@ class FileState:
     """What was last learnt of one path."""
 
     path: bytes
-    vendor: str
     signature: str
     source: int | None = None
     matched: int = 0

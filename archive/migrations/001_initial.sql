@@ -45,7 +45,6 @@ CREATE UNIQUE INDEX chunks_by_start ON chunks (source, start);
 
 CREATE TABLE files (
     path BLOB PRIMARY KEY,
-    vendor TEXT NOT NULL,
     signature TEXT NOT NULL,
     source INTEGER,
     matched INTEGER NOT NULL,
