@@ -11,6 +11,9 @@ from .database import Database
 from .deliveries import Deliveries
 from .evidence import Evidence
 from .files import Files
+from .identities import Identities
+from .items import Items
+from .launches import Launches
 from .listing import Listing
 from .messages import Messages
 from .plugins import Plugins
@@ -32,6 +35,9 @@ class Archive:
         self.deliveries = Deliveries(database)
         self.evidence = Evidence(database)
         self.files = Files(database)
+        self.identities = Identities(database)
+        self.items = Items(database)
+        self.launches = Launches(database)
         self.listing = Listing(database)
         self.messages = Messages(database)
         self.plugins = Plugins(database)

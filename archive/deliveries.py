@@ -1,5 +1,6 @@
 """The outbox: destinations, and what each has acknowledged."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import orjson
@@ -63,6 +64,16 @@ class Deliveries(Table):
 
     def error(self, destination: int) -> tuple[str | None, int | None]:
         return self._db.rows("SELECT error, error_at FROM destinations WHERE id = ?", destination)[0]
+
+    def set_vendors(self, destination: int, vendors: Iterable[str]) -> None:
+        announced = orjson.dumps(sorted(vendors)).decode()
+        self._db.rows("UPDATE destinations SET vendors = ? WHERE id = ?", announced, destination)
+
+    def vendors(self, destination: int) -> frozenset[str]:
+        """Those beyond the wire's own that the server said it takes, when it was last asked."""
+        return frozenset(
+            orjson.loads(self._db.value("SELECT vendors FROM destinations WHERE id = ?", destination) or "[]")
+        )
 
     def get(self, destination: int, session: int) -> Delivery | None:
         query = f"SELECT {_DELIVERY.columns} FROM deliveries WHERE destination = ? AND session = ?"

@@ -22,9 +22,13 @@ class Evidence(Table):
     def add_links(self, links: Iterable[Link]) -> None:
         self._db.each(
             f"""INSERT INTO links ({_LINK.columns}) VALUES ({_LINK.marks})
-            ON CONFLICT (child, parent, kind, source, line) DO UPDATE SET call = excluded.call, withdrawn = 0""",
+            ON CONFLICT (child, parent, kind, source, line) DO UPDATE
+            SET call = excluded.call, withdrawn = excluded.withdrawn, basis = excluded.basis""",
             map(_LINK.values, links),
         )
+
+    def withdraw_inferred(self, child: int) -> None:
+        self._db.rows("UPDATE links SET withdrawn = 1 WHERE child = ? AND kind = 'inferred' AND withdrawn = 0", child)
 
     def links_of(self, child: int) -> list[Link]:
         return _LINK.all(self._db.rows(f"SELECT {_LINK.columns} FROM links WHERE child = ?", child))

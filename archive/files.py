@@ -32,5 +32,6 @@ class Files(Table):
         """The notes on the session's transcripts. One that is not wholly interpreted counts as being read."""
         query = """SELECT note FROM files
             WHERE note IS NOT NULL AND source IN (SELECT id FROM sources WHERE session = ?1)
-            UNION SELECT 'reading' FROM sources WHERE session = ?1 AND derived < whole"""
+            UNION SELECT 'reading' FROM sources WHERE session = ?1 AND (derived < whole OR (itemized = 1
+                AND name IN (SELECT name FROM cursors WHERE version IS NULL)))"""
         return self._db.column(query, session)

@@ -11,7 +11,8 @@ from .sessions import SESSION
 _STATE = "CASE WHEN s.state = 'running' AND s.active_at <= ? THEN 'unfinished' ELSE s.state END"
 _SELECT = f"SELECT {SESSION.of('s').replace('s.state,', f'{_STATE},')} FROM sessions s"
 # A session known only by name is worth showing unless one with that name is archived: a copy's folder names it again.
-_VISIBLE = "(s.listed = 1 OR NOT EXISTS (SELECT 1 FROM sessions t WHERE t.label = s.name AND t.listed = 1))"
+_VISIBLE = """(s.listed = 1 OR s.merged_into IS NOT NULL
+    OR NOT EXISTS (SELECT 1 FROM sessions t WHERE t.label = s.name AND (t.listed = 1 OR t.merged_into IS NOT NULL)))"""
 _AFTER_ANY_TEXT = "\U0010ffff"
 
 
@@ -66,10 +67,17 @@ class Listing(Table):
         return self._select("s.parent IS NULL AND s.linked_parent IS NOT NULL ORDER BY s.label")
 
     def starting_with(self, prefix: str) -> list[Session]:
-        """A few of the sessions whose id has the prefix; an exact match comes first."""
-        related = "(s.listed = 1 OR s.parent IS NOT NULL OR s.id IN (SELECT linked_parent FROM sessions))"
-        where = f"s.label >= ? AND s.label < ? AND {_VISIBLE} AND {related} ORDER BY s.label LIMIT 6"
-        return self._select(where, prefix, prefix + _AFTER_ANY_TEXT)
+        """A few of the sessions whose id or alias has the prefix; only those that match exactly, if any do."""
+        related = """(s.listed = 1 OR s.parent IS NOT NULL OR s.merged_into IS NOT NULL
+            OR s.id IN (SELECT linked_parent FROM sessions))"""
+        where = f"s.label >= ? AND s.label < ? AND {_VISIBLE} AND {related} ORDER BY s.label LIMIT 12"
+        found = self._select(where, prefix, prefix + _AFTER_ANY_TEXT)
+        chosen = [session for session in found if session.label == prefix] or found
+        return list(map(self.get, dict.fromkeys(session.merged_into or session.id for session in chosen)))
+
+    def aliases(self, session: Session) -> list[str]:
+        query = "SELECT DISTINCT label FROM sessions WHERE merged_into = ? AND label <> ? ORDER BY label"
+        return self._db.column(query, session.id, session.label)
 
     def distinct_length(self, label: str) -> int:
         """How much of the id it takes to tell it from every other."""

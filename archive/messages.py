@@ -79,6 +79,15 @@ class Messages(Table):
                 yield from map(stored_message, rows)
                 seen = rows[-1][0]
 
+    def tool_use(self, session: int) -> Iterator[StoredMessage]:
+        """Its own calls and results, newest first."""
+        page = f"""SELECT {MESSAGE_COLUMNS} FROM messages m WHERE session = ? AND id < ?
+            AND kind IN ('tool_call', 'tool_result') AND marked + outranked = 0 ORDER BY id DESC LIMIT 200"""
+        before = self.last_id() + 1
+        while rows := self._db.rows(page, session, before):
+            yield from map(stored_message, rows)
+            before = rows[-1][0]
+
     def spilled_to(self, name: str) -> list[StoredMessage]:
         return list(
             map(stored_message, self._db.rows(f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE spill = ?", name))

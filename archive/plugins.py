@@ -1,34 +1,60 @@
 """Which version of each plugin the derived data comes from."""
 
-from ..model.errors import NewerArchiveError
+from collections.abc import Set
+from typing import NamedTuple
+
+import orjson
+
 from .database import Table
 
 _SESSIONS = "(SELECT id FROM sessions WHERE vendor = ?)"
+_SOURCES = "(SELECT id FROM sources WHERE vendor = ?)"
+
+
+class Adopted(NamedTuple):
+    version: int
+    listeners: Set[str]
+    """The plugins that have overheard its sources, each with its version."""
 
 
 class Plugins(Table):
-    def adopt(self, vendor: str, version: int) -> bool:
-        """If the plugin is newer than the derived data, drop that data, and say so. The sources then await deriving."""
-        stored = self._db.value("SELECT version FROM plugins WHERE vendor = ?", vendor)
-        if stored == version:
-            return False
-        if stored is not None and stored > version:
-            raise NewerArchiveError(f"{self._db.path} was read by a newer kintail's {vendor} plugin; upgrade kintail")
+    def adopted(self) -> dict[str, Adopted]:
+        rows = self._db.rows("SELECT vendor, version, listeners FROM plugins")
+        return {vendor: Adopted(version, set(orjson.loads(listeners))) for vendor, version, listeners in rows}
+
+    def adopt(self, vendor: str, adopted: Adopted) -> set[int]:
+        """Drop all that was derived from the vendor's sources. Returns the sessions whose rows are now out of date."""
+        affected = {
+            session
+            for query in (
+                "SELECT id FROM sessions WHERE vendor = ?",
+                f"SELECT session FROM traits WHERE source IN {_SOURCES}",
+                f"SELECT child FROM links WHERE source IN {_SOURCES}",
+                f"SELECT record FROM identities WHERE source IN {_SOURCES}",
+                f"SELECT session FROM identities WHERE source IN {_SOURCES}",
+            )
+            for session in self._db.column(query, vendor)
+        }
         for statement in (
             f"DELETE FROM search WHERE rowid IN (SELECT id FROM messages WHERE session IN {_SESSIONS})",
             f"DELETE FROM messages WHERE session IN {_SESSIONS}",
             f"DELETE FROM responses WHERE session IN {_SESSIONS}",
-            f"DELETE FROM traits WHERE session IN {_SESSIONS}",
-            f"DELETE FROM offers WHERE parent IN {_SESSIONS}",
             f"DELETE FROM claims WHERE child IN {_SESSIONS}",
+            f"DELETE FROM starts WHERE child IN {_SESSIONS}",
+            *(f"DELETE FROM {t} WHERE source IN {_SOURCES}" for t in ("traits", "offers", "launches", "identities")),
             # Evidence is never erased. What the new plugin finds again is reinstated, with its first date.
-            "UPDATE links SET withdrawn = 1 WHERE source IN (SELECT id FROM sources WHERE vendor = ?)",
-            """UPDATE sessions SET listed = 0, linked_parent = NULL, parent = NULL, root = id, depth = 0,
-                input_tokens = NULL, output_tokens = NULL WHERE vendor = ?""",
+            f"UPDATE links SET withdrawn = 1 WHERE source IN {_SOURCES}",
+            "UPDATE sessions SET input_tokens = NULL, output_tokens = NULL WHERE vendor = ?",
             """UPDATE sources SET derived = 0, line = 0, line_start = 0, header = NULL, memory = '{}',
                 damaged = 0, first_damaged = NULL, last_damaged = NULL WHERE vendor = ?""",
         ):
             self._db.rows(statement, vendor)
-        upsert = "INSERT INTO plugins VALUES (?, ?) ON CONFLICT (vendor) DO UPDATE SET version = excluded.version"
-        self._db.rows(upsert, vendor, version)
-        return True
+        self._db.rows("UPDATE files SET signature = '' WHERE source IS NULL")  # It may take more from a database.
+        self._db.rows(
+            """INSERT INTO plugins VALUES (?, ?, ?)
+            ON CONFLICT (vendor) DO UPDATE SET version = excluded.version, listeners = excluded.listeners""",
+            vendor,
+            adopted.version,
+            orjson.dumps(sorted(adopted.listeners)).decode(),
+        )
+        return affected

@@ -59,6 +59,7 @@ class Sessions(Table):
             ("links", "parent"),
             ("claims", "child"),
             ("origins", "origin"),
+            ("identities", "session"),
         ):
             self._db.rows(f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?", session, unlisted)
 
@@ -67,6 +68,17 @@ class Sessions(Table):
 
     def linked_children(self, session: int) -> list[int]:
         return self._db.column("SELECT id FROM sessions WHERE linked_parent = ?", session)
+
+    def merged_into(self, session: int) -> list[int]:
+        return self._db.column("SELECT id FROM sessions WHERE merged_into = ? ORDER BY began, label", session)
+
+    def name_folder(self, key: str, folder: str) -> list[int]:
+        """Returns the sessions that know their folder by this key."""
+        self._db.rows("INSERT INTO folder_names VALUES (?, ?) ON CONFLICT DO NOTHING", key, folder)
+        return self._db.column("SELECT id FROM sessions WHERE folder_key = ?", key)
+
+    def folder_named(self, key: str) -> str | None:
+        return self._db.value("SELECT folder FROM folder_names WHERE key = ?", key)
 
     def next_revision(self) -> int:
         return self._db.value("UPDATE revision SET number = number + 1 RETURNING number")

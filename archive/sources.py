@@ -1,5 +1,7 @@
 """The sources: one row for each generation of each file."""
 
+from collections.abc import Container
+
 from ..model.source import Source, SourceKind
 from .database import Shape, Table
 
@@ -12,11 +14,13 @@ _UPDATE = f"UPDATE sources SET {', '.join(f'{name} = ?' for name in _PROGRESS)} 
 
 
 class Sources(Table):
-    def create(self, vendor: str, name: str, kind: SourceKind, root: str, path: str, head: int | None) -> Source:
+    def create(
+        self, vendor: str, name: str, kind: SourceKind, root: str, path: str, head: int | None, itemized: bool = False
+    ) -> Source:
         latest = "SELECT coalesce(max(generation), 0) FROM sources WHERE name = ? AND vendor = ?"
-        row = (vendor, name, 1 + self._db.value(latest, name, vendor), kind, root, path, head, 0)
-        insert = "INSERT INTO sources (vendor, name, generation, kind, root, path, head, modified_at)"
-        return Source(self._db.value(f"{insert} VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *row), *row)
+        row = (vendor, name, 1 + self._db.value(latest, name, vendor), kind, root, path, head, itemized, 0)
+        insert = "INSERT INTO sources (vendor, name, generation, kind, root, path, head, itemized, modified_at)"
+        return Source(self._db.value(f"{insert} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *row), *row)
 
     def save(self, source: Source) -> None:
         self._db.rows(_UPDATE, *_SOURCE.values(source)[-len(_PROGRESS) :], source.id)
@@ -27,8 +31,12 @@ class Sources(Table):
     def named(self, vendor: str, name: str, head: int | None = None) -> list[int]:
         """Newest generation first. With a head, only those that may begin that way."""
         query = """SELECT id FROM sources WHERE name = ?1 AND vendor = ?2 AND (?3 IS NULL OR coalesce(head, ?3) = ?3)
-            ORDER BY generation DESC"""
+            AND itemized = 0 ORDER BY generation DESC"""
         return self._db.column(query, name, vendor, head)
+
+    def itemized(self, vendor: str, name: str) -> Source | None:
+        """It has one generation, since its lines are ours."""
+        return _SOURCE.first(self._db.rows(f"{_SELECT} WHERE name = ? AND vendor = ? AND itemized = 1", name, vendor))
 
     def holding(self, session: int) -> list[Source]:
         """The transcripts with the session's own records, in the order they were begun."""
@@ -41,18 +49,24 @@ class Sources(Table):
         """Those whose bytes are archived but not yet interpreted."""
         return self._db.column("SELECT id FROM sources WHERE derived < whole ORDER BY id")
 
-    def rebuilding(self) -> bool:
-        """Whether lines that were interpreted before await a newer plugin."""
-        return bool(self._db.value("SELECT 1 FROM sources WHERE derived < whole AND derived < numbered LIMIT 1"))
+    def rebuilding(self, vendors: Container[str]) -> bool:
+        """Whether lines that were interpreted before await a newer plugin of one of these vendors."""
+        query = "SELECT 1 FROM sources WHERE derived < whole AND derived < numbered AND vendor = ? LIMIT 1"
+        known = self._db.column("SELECT vendor FROM plugins WHERE EXISTS (SELECT 1 FROM sources WHERE derived < whole)")
+        return any(self._db.value(query, vendor) for vendor in known if vendor in vendors)
 
     def troubled(self) -> list[Source]:
         """Those with damaged lines, or with no verdict."""
         query = f"{_SELECT} WHERE damaged > 0 OR (kind = 'transcript' AND session IS NULL) ORDER BY root, path, id"
         return _SOURCE.all(self._db.rows(query))
 
-    def transcripts_under(self, vendor: str, root: str) -> int:
-        query = "SELECT count(DISTINCT path) FROM sources WHERE kind = 'transcript' AND vendor = ? AND root = ?"
-        return self._db.value(query, vendor, root)
+    def transcripts_by_root(self) -> dict[str, int]:
+        query = """SELECT root, count(DISTINCT CASE WHEN itemized = 1 THEN name ELSE path END) FROM sources
+            WHERE kind = 'transcript' GROUP BY root"""
+        return dict(self._db.rows(query))
+
+    def vendors(self) -> list[str]:
+        return self._db.column("SELECT DISTINCT vendor FROM sources")
 
     def totals(self) -> tuple[int, int]:
         """How many there are, and their bytes."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar, get_args
@@ -28,7 +29,7 @@ limit_option = click.option("--limit", type=click.IntRange(0, 1 << 62), metavar=
 
 def start() -> tuple[Archive, Settings]:
     """Every command reads the settings, so that a mistake in them shows at once."""
-    loaded = settings.load(PLUGINS)
+    loaded = settings.load(PLUGINS.names)
     return click.get_current_context().with_resource(Archive()), loaded
 
 
@@ -57,8 +58,9 @@ def filter_options(command: F) -> F:
         click.option("--state", type=click.Choice(get_args(State)), help="Only sessions in this state."),
         click.option("--since", type=Moment(), help="Only sessions active since a date, or an age such as 3h or 7d."),
         click.option("--project", metavar="DIR", help="Only sessions under this folder, or a folder of this name."),
-        click.option("--vendor", type=click.Choice(list(PLUGINS)), help="Only this program's sessions."),
+        click.option("--vendor", metavar="NAME", help="Only this program's sessions."),
         click.option("--roots", is_flag=True, help="Only sessions with no parent."),
+        click.option("--mine", is_flag=True, help="Only the direct children of the agent that runs this command."),
         click.option("--parent", metavar="ID", help="Only this session's direct children."),
     ):
         command = option(command)
@@ -66,26 +68,37 @@ def filter_options(command: F) -> F:
 
 
 def filter_from(archive: Archive, options: dict[str, Any]) -> Filter:
-    parent, project = options["parent"], options["project"]
+    """Call it outside any transaction: `--mine` captures what the caller has just written."""
+    parent, project, vendor = options["parent"], options["project"], options["vendor"]
+    if vendor is not None and vendor not in PLUGINS.names and vendor not in archive.sources.vendors():
+        raise click.BadParameter(f"choose from {', '.join(sorted(PLUGINS))}", param_hint="--vendor")
+    if options["mine"] and parent is not None:
+        raise click.UsageError("--mine is --parent for the calling agent; give only one of them")
+    above = calling_agent(archive) if options["mine"] else None if parent is None else known(archive, parent)
     if project and (project in (".", "..", "~") or "/" in project.rstrip("/") or project.startswith("/")):
         project = absolute(project)
     return Filter(
-        parent=None if parent is None else known(archive, parent).id,
+        parent=above.id if above else None,
         roots=options["roots"],
-        vendor=options["vendor"],
+        vendor=vendor,
         project=project,
         since=options["since"],
         state=options["state"],
     )
 
 
+def calling_agent(archive: Archive) -> Session:
+    from ..importer.caller import find_caller
+
+    return find_caller(archive, settings.load(PLUGINS.names), sys.argv[1:])
+
+
 def known(archive: Archive, given: str) -> Session:
     """The session with this id or unique prefix. It may be one that is known only by its id."""
     given = given.strip()
     matches = archive.listing.starting_with(given) if given else []
-    exact = [session for session in matches if session.label == given]
-    if exact or len({session.label for session in matches}) == 1:
-        return (exact or matches)[0]
+    if len({session.label for session in matches}) == 1:
+        return matches[0]
     if matches:
         raise KintailError(f"several sessions start with {given}; use one of {', '.join(s.label for s in matches[:5])}")
     if not archive.listing.counts()[0]:

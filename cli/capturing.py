@@ -5,18 +5,16 @@ from pathlib import Path
 
 import click
 
-from ..archive.database import let_others_write
 from ..discovery import roots
 from ..importer.importer import Importer
 from ..model import locks
 from ..model.errors import KintailError
+from ..vendors import PLUGINS
 from . import arguments
 from .figures import counted
 from .pushing import deliver, delivered_line, timeout_option
 from .terminal import progress, report
 from .troubles import troubles
-
-_BATCH = 32 << 20  # Bytes in one transaction. Larger ones are barely faster, and hold more memory.
 
 
 @click.command("import")
@@ -33,10 +31,7 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
     sessions, subagents = archive.listing.counts()
     with locks.catching_up(), closing(Importer(archive)) as importer, progress("Importing") as advance:
         importer.sweep(searched)
-        while importer.busy:
-            advance(importer.done_bytes, importer.queued_bytes)
-            importer.work(_BATCH)
-            let_others_write()
+        importer.finish(advance)
 
     total, all_subagents = archive.listing.counts()
     found = troubles(archive)
@@ -52,9 +47,8 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
     new = f"{counted(total - sessions, 'session')} ({counted(all_subagents - subagents, 'subagent')})"
     lines = [f"New: {new}, {counted(importer.lines, 'line')}. The archive holds {counted(total, 'session')}."]
     if not total and not found:
-        lines.append(
-            f"No transcripts under {' or '.join(root.path for root in searched)}; run an agent, or name a folder."
-        )
+        lines.append("No transcripts were found; run an agent, or name a folder. `kintail status` lists the roots.")
+    lines += [f"The {name} plugin is set aside: {reason}." for name, reason in PLUGINS.failures.items()]
     if found:
         waiting, unreadable = counted(len(found.waiting), "file"), counted(len(found.unreadable), "file")
         damaged = counted(found.damaged_lines, "line")

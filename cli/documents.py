@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import orjson
+
 from ..archive import Archive
 from ..archive.messages import StoredMessage
 from ..model import clock
@@ -14,7 +16,7 @@ Document = dict[str, Any]
 def session_document(archive: Archive, session: Session) -> Document:
     return {
         "id": session.label,
-        "aliases": [],
+        "aliases": archive.listing.aliases(session),
         "vendor": session.vendor,
         "verdict": session.verdict,
         "parent": archive.listing.label(session.parent) if session.parent else None,
@@ -28,7 +30,8 @@ def session_document(archive: Archive, session: Session) -> Document:
         "cwd": session.cwd,
         "model": session.model,
         "state": session.state if session.listed else None,
-        "closed": False,
+        "closed": bool(session.closed),
+        "details": orjson.loads(session.details),
         "input_tokens": session.input_tokens,
         "output_tokens": session.output_tokens,
         "started_at": clock.rfc3339(session.started_at),

@@ -20,8 +20,9 @@ FAMILIES_ON_A_TERMINAL = 20
 def list_command(json: bool, limit: int | None, **filters: Any) -> None:
     """List sessions, children included, newest first."""
     archive, _ = arguments.start()
+    among = arguments.filter_from(archive, filters)
     with archive.reading():
-        sessions = archive.listing.matching(arguments.filter_from(archive, filters), limit)
+        sessions = archive.listing.matching(among, limit)
         if json:
             print_json([session_document(archive, session) for session in sessions])
         elif not sessions:

@@ -68,6 +68,7 @@ def deliver(destination: Destination, settings: Settings, timeout: float, close:
         "open": backlog.open,
         "awaiting_root": backlog.unaddressed,
         "out_of_scope": backlog.out_of_scope,
+        "vendor_not_taken": backlog.unsupported,
         "error": tally.error,
     }
 
@@ -78,6 +79,7 @@ def delivered_line(delivery: Document) -> str:
         "open": "Sessions left open until they are over: {:,}.",
         "awaiting_root": "Waiting for their root: {:,}.",
         "out_of_scope": "Kept home: {:,}.",
+        "vendor_not_taken": "Of vendors that this server does not take: {:,}.",
     }
     line = f"Delivered: {counted(delivery['lines'], 'line')} to {delivery['url']}."
     return " ".join([line, *(text.format(delivery[key]) for key, text in remarks.items() if delivery[key])])

@@ -101,9 +101,12 @@ def _joined(row: Sequence[Text], columns: Sequence[Column], widths: list[int]) -
 def _flags(session: Session) -> list[str]:
     if session.looped:
         return ["loop cut"]
-    if session.provenance in ("inferred", "unattributed"):
-        return [session.provenance]
-    return ["fork"] if session.forked_from else []
+    flags = {
+        session.provenance: session.provenance in ("inferred", "unattributed"),
+        "fork": session.forked_from is not None,
+        "closed": session.closed,
+    }
+    return [flag for flag, raised in flags.items() if raised]
 
 
 def _tokens(count: int | None, direction: str) -> Text:

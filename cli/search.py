@@ -33,8 +33,8 @@ def search_command(words: tuple[str, ...], json: bool, limit: int | None, **filt
         raise click.UsageError("only letters and digits are indexed; give a word that has some")
     archive, _ = arguments.start()
     capped = limit is None and not json and sys.stdout.isatty()
+    among = arguments.filter_from(archive, filters)
     with archive.reading():
-        among = arguments.filter_from(archive, filters)
         hits = archive.search.find(words, among, _HITS_ON_A_TERMINAL + 1 if capped else limit)
         wanted = _pattern(words)
         found = list(_snippets(archive, hits[:_HITS_ON_A_TERMINAL] if capped else hits, wanted))

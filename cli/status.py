@@ -10,6 +10,7 @@ from ..discovery import roots
 from ..model import clock, locks, places
 from ..model.delivery import Destination
 from ..model.settings import Settings
+from ..vendors import PLUGINS
 from . import arguments
 from .connecting import scope_document
 from .documents import Document
@@ -37,6 +38,7 @@ def _status(archive: Archive, settings: Settings) -> Document:
     with archive.reading():
         found, destination = troubles(archive), archive.deliveries.destination()
         (sessions, subagents), (sources, source_bytes) = archive.listing.counts(), archive.sources.totals()
+        transcripts = archive.sources.transcripts_by_root()
         status: Document = {
             "daemon_running": locks.is_held(locks.DAEMON),
             "archive": places.printable(archive.database.path),
@@ -51,10 +53,11 @@ def _status(archive: Archive, settings: Settings) -> Document:
                     "vendor": root.plugin.name,
                     "path": places.printable(root.path),
                     "exists": os.path.isdir(root.path),
-                    "transcripts": archive.sources.transcripts_under(root.plugin.name, places.printable(root.path)),
+                    "transcripts": transcripts.get(places.printable(root.path), 0),
                 }
                 for root in roots.configured(settings)
             ],
+            "failed_plugins": _failed_plugins(archive),
             "waiting": found.waiting,
             "unreadable": found.unreadable,
             "damaged": found.damaged,
@@ -62,8 +65,16 @@ def _status(archive: Archive, settings: Settings) -> Document:
             "loops": [session.label for session in archive.listing.looped()],
         }
     upload = _upload(archive, destination) if destination else None
-    attention = any(entry["attention"] for entry in (*found.unreadable, *found.damaged))
+    attention = any(entry["attention"] for entry in (*found.unreadable, *found.damaged, *status["failed_plugins"]))
     return status | {"upload": upload, "attention": attention or bool(upload and upload["error"])}
+
+
+def _failed_plugins(archive: Archive) -> list[Document]:
+    absent = {vendor: "it is not installed" for vendor in archive.sources.vendors() if vendor not in PLUGINS}
+    return [
+        {"vendor": vendor, "reason": reason, "attention": vendor in PLUGINS.failures}
+        for vendor, reason in sorted((absent | PLUGINS.failures).items())
+    ]
 
 
 def _upload(archive: Archive, destination: Destination) -> Document:
@@ -84,6 +95,7 @@ def _upload(archive: Archive, destination: Destination) -> Document:
         "open": backlog.open,
         "awaiting_root": backlog.unaddressed,
         "out_of_scope": backlog.out_of_scope,
+        "vendor_not_taken": backlog.unsupported,
         "cut_lines": summary.cut,
         "placeholder_lines": summary.placeholders,
         "error": error,
@@ -98,9 +110,14 @@ def _explain(status: Document, most: int | None) -> Iterator[str]:
     sizes = f"{size(status['source_bytes'])} of files in {size(status['archive_bytes'])}"
     yield f"Archive   {f'{held}, {sizes}' if status['sources'] else arguments.EMPTY}"
     yield f"          {status['archive']}"
-    for index, root in enumerate(status["roots"]):
+    used = [root for root in status["roots"] if root["exists"] or root["transcripts"] or most is None]
+    for index, root in enumerate(used):
         state = counted(root["transcripts"], "transcript") + ("" if root["exists"] else ", folder absent")
         yield f"{'' if index else 'Roots':10}{root['path']} ({root['vendor']}): {state}"
+    if absent := len(status["roots"]) - len(used):
+        yield f"{'' if used else 'Roots':10}{counted(absent, 'usual folder')} absent; `kintail status --all` names them"
+    for plugin in status["failed_plugins"]:
+        yield f"Plugin    {plugin['vendor']}: {plugin['reason']}; its sessions wait until it is mended"
     yield from _explain_upload(status["upload"], running)
     for key, heading in (
         ("unreadable", "Skipped, until they can be read:"),
@@ -141,6 +158,7 @@ def _explain_upload(upload: Document | None, running: bool) -> Iterator[str]:
         "open": f"open until they are over: {upload['open']:,}",
         "awaiting_root": f"waiting to learn their root: {upload['awaiting_root']:,}",
         "out_of_scope": f"kept home: {upload['out_of_scope']:,}",
+        "vendor_not_taken": f"of vendors that the server has not said it takes: {upload['vendor_not_taken']:,}",
         "cut_lines": f"sent with long strings cut: {counted(upload['cut_lines'], 'line')}",
         "placeholder_lines": f"sent as a placeholder: {counted(upload['placeholder_lines'], 'line')}",
         "error": f"error at {upload['error_at']}: {upload['error']}",

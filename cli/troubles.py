@@ -42,8 +42,12 @@ def troubles(archive: Archive) -> Troubles:
     for source in archive.sources.troubled():
         judged = source.kind != "transcript" or source.session is not None
         if source.first_damaged is not None:
-            reason = "damaged lines" if judged else "archived, but its header is not understood"
-            entry = {"path": source.location, "reason": reason, "attention": not judged}
+            reason = (
+                f"damaged lines, or lines that the {source.vendor} plugin failed on"
+                if judged
+                else f"archived, but its header is not understood as {source.vendor}"
+            )
+            entry = {"path": source.location, "vendor": source.vendor, "reason": reason, "attention": not judged}
             found.damaged.append(entry | {"lines": source.damaged, "first_line": source.first_damaged + 1})
         else:
             found.waiting.append(

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import click
 
 from ..archive import Archive
-from ..discovery import lineage
+from ..discovery.identity import Identifier
+from ..importer import calls
+from ..importer.texts import item_at
 from ..model import clock
 from ..model.session import Link, LinkKind, Session
 from . import arguments
 from .documents import Document, member_document
-from .terminal import report
+from .terminal import one_line, report
 
 _MEANINGS: dict[LinkKind, str] = {
     "spawn": "the parent recorded spawning it",
@@ -18,17 +20,24 @@ _MEANINGS: dict[LinkKind, str] = {
     "header": "its own header names the parent",
     "sidecar": "its sidecar names the parent",
     "family": "its records name the top-level session",
+    "registry": "its orchestrator's records name the parent",
+    "inferred": "inferred",
 }
+_PROMPT_LENGTH = 300  # Characters on a terminal. The JSON has it all.
 
 
 @click.command("why")
-@click.argument("session_id", metavar="ID")
+@click.argument("session_id", metavar="[ID]", required=False)
 @arguments.json_option
-def why_command(session_id: str, json: bool) -> None:
-    """Say who spawned a session, up to the root, with the evidence."""
+def why_command(session_id: str | None, json: bool) -> None:
+    """Say who spawned a session, up to the root, with the evidence.
+
+    With no ID, the session is the agent that runs this command.
+    """
     archive, _ = arguments.start()
+    first = arguments.calling_agent(archive) if session_id is None else arguments.known(archive, session_id)
     with archive.reading():
-        chain = [arguments.known(archive, session_id)]
+        chain = [archive.listing.get(first.id)]
         while parent := chain[-1].parent:
             chain.append(archive.listing.get(parent))
         hops = [_hop(archive, session) for session in chain]
@@ -36,41 +45,79 @@ def why_command(session_id: str, json: bool) -> None:
 
 
 def _hop(archive: Archive, session: Session) -> Document:
-    links = lineage.ranked(archive.evidence.links_of(session.id), archive.sessions.get)
     distinct: dict[tuple[object, ...], Document] = {}
-    for link in links:  # Each version of a sidecar says the same again.
+    for link in Identifier(archive, archive.sessions.get).links(session):
         found = _evidence(archive, session, link)
+        # Each version of a sidecar or a row says the same again.
         kept = distinct.setdefault(tuple(value for key, value in found.items() if key != "first_seen"), found)
         kept["first_seen"] = min(kept["first_seen"], found["first_seen"])
-    return member_document(archive, session) | {"evidence": list(distinct.values())}
+    call = (
+        calls.find_call(archive, session.parent, session.spawn_call) if session.parent and session.spawn_call else None
+    )
+    return member_document(archive, session) | {
+        "spawn_tool": call.tool if call else None,
+        "spawn_prompt": calls.prompt_of(call) if call else None,
+        "evidence": list(distinct.values()),
+        "merges": list(_merges(archive, session)),
+    }
 
 
 def _evidence(archive: Archive, session: Session, link: Link) -> Document:
     # Naming the top-level session is no disagreement with a parent further down.
-    consistent = link.parent == session.parent or (link.kind == "family" and link.parent == session.root)
+    consistent = link.parent == session.parent or (link.kind == "family" and _is_above(archive, link.parent, session))
     return {
         "parent": archive.listing.label(link.parent),
         "kind": link.kind,
-        "file": archive.sources.get(link.source).location,
-        "line": link.line + 1,
+        "basis": link.basis,
+        **_place(archive, link.source, link.line),
         "call": link.call,
         "first_seen": clock.rfc3339(link.first_seen),
         "standing": "withdrawn" if link.withdrawn else "agrees" if consistent else "overruled",
     }
 
 
+def _is_above(archive: Archive, other: int, session: Session) -> bool:
+    while session.parent and session.parent != other:
+        session = archive.sessions.get(session.parent)
+    return session.parent == other
+
+
+def _merges(archive: Archive, session: Session) -> Iterator[Document]:
+    names = (session.id, *archive.sessions.merged_into(session.id))
+    for record, other, kind, source, line in sorted({i for name in names for i in archive.identities.around(name)}):
+        if kind == "same" and record in names and other in names:
+            alias = archive.listing.label(other if record == session.id else record)
+            yield {"alias": alias, **_place(archive, source, line)}
+
+
+def _place(archive: Archive, source_id: int, line: int) -> Document:
+    source = archive.sources.get(source_id)
+    table, row = item_at(archive, source, line) if source.itemized else (None, None)
+    return {"file": source.location, "line": None if source.itemized else line + 1, "table": table, "row": row}
+
+
 def _explain(hop: Document) -> Iterator[str]:
     about = "no transcript in the archive" if hop["missing"] else ": ".join(filter(None, (hop["agent"], hop["title"])))
     yield f"{hop['id']}  {about}".rstrip()
     if hop["parent"]:
-        yield f"  spawned by {hop['parent']}" + (f", in call {hop['spawn_call']}" if hop["spawn_call"] else "")
+        call = " ".join(filter(None, (hop["spawn_tool"], "call", hop["spawn_call"])))
+        yield f"  spawned by {hop['parent']}" + f", in {call}" * bool(hop["spawn_call"])
     elif hop["loop_cut"]:
         yield "  its links form a loop, which is cut here"
     elif hop["provenance"] == "top_level":
         yield "  top level" + (f", forked from {hop['forked_from']}" if hop["forked_from"] else "")
     else:
         yield "  unattributed: no record names a parent"
+    if prompt := one_line(hop["spawn_prompt"] or ""):
+        yield f"  asked: {prompt[:_PROMPT_LENGTH]}" + "…" * (len(prompt) > _PROMPT_LENGTH)
     for link in hop["evidence"]:
         other = "" if link["standing"] == "agrees" else f"{link['standing']}, for {link['parent']}: "
-        yield f"  - {other}{_MEANINGS[link['kind']]} (first seen {link['first_seen']})"
-        yield f"    {link['file']}:{link['line']}"
+        meaning = ": ".join(filter(None, (_MEANINGS[link["kind"]], link["basis"])))
+        yield from (f"  - {other}{meaning} (first seen {link['first_seen']})", _where(link))
+    for merge in hop["merges"]:
+        yield from (f"  - it is the same agent as {merge['alias']}", _where(merge))
+
+
+def _where(place: Document) -> str:
+    within = f":{place['line']}" if place["line"] else f", table {place['table']}, row {place['row']}"
+    return f"    {place['file']}{within}"

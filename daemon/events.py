@@ -21,6 +21,7 @@ _WANTED: list[type[events.FileSystemEvent]] = [
     events.EventsLostEvent,
 ]
 _MOST_HINTS = 10_000  # Beyond this a sweep is cheaper.
+_TOP = "."  # The root alone, for its single files.
 
 Hint = tuple[Root, str]
 
@@ -48,7 +49,7 @@ class Events:
 
     def watch(self, roots: Iterable[Root]) -> bool:
         """Watch the roots' folders as they are now. True if one is new or was replaced, which calls for a sweep."""
-        present = {(root, name): _identity(f"{root.path}/{name}") for root in roots for name in root.plugin.folders}
+        present = {(root, name): _identity(f"{root.path}/{name}") for root in roots for name in _watched(root)}
         for key, (identity, watch) in list(self._watches.items()):
             if present.get(key) != identity:
                 del self._watches[key]
@@ -70,7 +71,8 @@ class Events:
     def _schedule(self, root: Root, name: str) -> ObservedWatch | None:
         real = os.path.realpath(f"{root.path}/{name}")
         try:
-            return self._observer.schedule(_Handler(self, root, name, real), real, recursive=True, event_filter=_WANTED)
+            handler = _Handler(self, root, name, real)
+            return self._observer.schedule(handler, real, recursive=name != _TOP, event_filter=_WANTED)
         except (OSError, RecursionError) as error:
             reason = error.strerror if isinstance(error, OSError) else "folders are nested too deeply"
             log.warning("no file events here; polling instead", folder=real, reason=reason)
@@ -94,8 +96,15 @@ class _Handler(events.FileSystemEventHandler):
         if isinstance(event, events.EventsLostEvent):
             self._owner.hint(self._root, None)
         elif not event.is_directory:  # A folder that arrives brings an event for each file in it.
-            path = os.fsdecode(event.dest_path or event.src_path)
-            self._owner.hint(self._root, self._name + path.removeprefix(self._real))
+            within = os.fsdecode(event.dest_path or event.src_path).removeprefix(f"{self._real}/")
+            if self._name != _TOP:
+                self._owner.hint(self._root, os.path.join(self._name, within))
+            elif self._root.is_single_file(name := within.removesuffix("-wal")):
+                self._owner.hint(self._root, name)
+
+
+def _watched(root: Root) -> list[str]:
+    return [_TOP] if root.only else [*root.plugin.folders, *[_TOP] * bool(root.plugin.files)]
 
 
 def _identity(folder: str) -> tuple[int, int] | None:

@@ -15,7 +15,7 @@ class LiveSettings:
         self._lock = threading.Lock()
         self._file = places.settings_file()
         self._signature = self._current_signature()
-        self._latest = settings.load(PLUGINS)
+        self._latest = settings.load(PLUGINS.names)
         self._broken = False
 
     def latest(self) -> Settings:
@@ -24,7 +24,7 @@ class LiveSettings:
             if (current := self._current_signature()) != self._signature:
                 self._signature = current
                 try:
-                    self._latest, self._broken = settings.load(PLUGINS), False
+                    self._latest, self._broken = settings.load(PLUGINS.names), False
                     log.info("settings reloaded")
                 except SettingsError as error:
                     self._broken = True

@@ -12,7 +12,6 @@ from ..discovery.files import Found, Root, look_at
 from ..importer.capture import is_idle
 from ..importer.importer import Importer
 from ..model.errors import ArchiveError, NewerArchiveError
-from ..model.source import signature
 from .events import Events, Hint
 from .log import log, origin
 from .settings import LiveSettings
@@ -64,7 +63,7 @@ class Tailing:
             self._poll_at = time.monotonic() + _POLL
             self._roots = roots.configured(self._settings.latest())
             lost |= events.watch(self._roots)
-            hints += [*self._recent, *((root, name) for root in self._roots for name in root.plugin.files)]
+            hints += [*self._recent, *((root, name) for root in self._roots for name in root.single_files)]
         if lost or time.monotonic() >= self._sweep_at:
             self._sweep(importer)
         changed = [found for hint in hints if (found := self._changed(hint))]
@@ -76,17 +75,17 @@ class Tailing:
         if not isinstance(found, Found):
             self._recent.pop(hint, None)
             return None
-        before, self._recent[hint] = self._recent.get(hint), signature(found.status)
+        before, self._recent[hint] = self._recent.get(hint), found.signature
         if before != self._recent[hint]:
             return found
-        if is_idle(found.status) and hint[1] not in hint[0].plugin.files:
+        if is_idle(found.status) and not hint[0].is_single_file(hint[1]):
             del self._recent[hint]
         return None
 
     def _sweep(self, importer: Importer) -> None:
         self._sweep_at, began = 0.0, time.thread_time()
         for found in importer.sweep(self._roots):
-            self._recent[found.root, found.path.removeprefix(f"{found.root.path}/")] = signature(found.status)
+            self._recent[found.place] = found.signature
         self._sweep_at = time.monotonic() + min(max(_SWEEP, (time.thread_time() - began) / _SWEEP_SHARE), 60.0)
 
     def _work(self, importer: Importer) -> None:

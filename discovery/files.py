@@ -5,12 +5,18 @@ import os
 import stat
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from glob import glob
 from typing import NamedTuple
 
-from ..model import places
+from ..model import clock, places
+from ..model.source import signature
+from ..vendors import PLUGINS
 from ..vendors.plugin import Claimed, Plugin
 
 _DEEPEST = 8  # No vendor nests deeper. It bounds the search when a symlink leads somewhere large.
+_RACY = 100  # Milliseconds in which a file can change again without its times showing it.
 
 
 class Root(NamedTuple):
@@ -22,7 +28,23 @@ class Root(NamedTuple):
     @property
     def entries(self) -> list[str]:
         """Where searching starts, relative to the root."""
-        return [self.only] if self.only else [*self.plugin.folders, *self.plugin.files]
+        return [self.only] if self.only else [*self.plugin.folders, *self.single_files]
+
+    @property
+    def single_files(self) -> list[str]:
+        if self.only:
+            return [self.only]
+        return [name for pattern in self.plugin.files for name in glob(pattern, root_dir=self.path)]
+
+    def is_single_file(self, relative: str) -> bool:
+        if self.only or "/" in relative:
+            return relative == self.only
+        return any(fnmatchcase(relative, pattern) for pattern in self.plugin.files)
+
+    def covers(self, path: str) -> bool:
+        folders = [self.only] if self.only else self.plugin.folders
+        within = any(places.is_within(path, f"{self.path}/{folder}") for folder in folders)
+        return within or self.is_single_file(path.removeprefix(f"{self.path}/"))
 
 
 class Found(NamedTuple):
@@ -32,6 +54,17 @@ class Found(NamedTuple):
     """Valid Unicode, unlike `path`."""
     claimed: Claimed
     status: os.stat_result
+    """For a database, that of its log if that is newer."""
+    signature: str
+
+    @property
+    def vendor(self) -> str:
+        return self.claimed.vendor or self.root.plugin.name
+
+    @property
+    def place(self) -> tuple[Root, str]:
+        """The arguments for `look_at`."""
+        return self.root, self.path.removeprefix(f"{self.root.path}/")
 
 
 class Unreadable(NamedTuple):
@@ -44,15 +77,20 @@ class Unreadable(NamedTuple):
 def look_at(root: Root, relative: str) -> Found | Unreadable | None:
     """None if the path is gone, or is of no interest."""
     name = relative if relative.isascii() else places.printable(relative)
-    if not (claimed := root.plugin.claim(name)):
-        return None
     path = f"{root.path}/{relative}"
+    try:
+        claimed = root.plugin.claim(name)
+        if not claimed or (claimed.vendor and claimed.vendor not in PLUGINS):
+            return None
+    except Exception as error:
+        return _plugin_failed(root, path, error)
     try:
         status = os.stat(path)
     except OSError as error:
         return _trouble(path, error)
     if stat.S_ISREG(status.st_mode):
-        return Found(root, path, name, claimed, status)
+        stamp = (status, signature(status)) if claimed.form == "bytes" else _rewritten(path, status)
+        return Found(root, path, name, claimed, *stamp)
     return None if stat.S_ISDIR(status.st_mode) else Unreadable(path, "not a regular file")
 
 
@@ -79,12 +117,32 @@ def walk(root: Root) -> Iterator[Found | Unreadable]:
             continue
         entered.add((status.st_dev, status.st_ino))
         for entry in entries:
-            below = f"{relative}/{entry.name}"
+            below = f"{relative}/{entry.name}" if relative else entry.name
             if entry.is_symlink() or entry.is_dir(follow_symlinks=False):
-                if below.count("/") <= _DEEPEST:
+                try:
+                    wanted = below.count("/") <= _DEEPEST and (not os.path.isdir(entry) or root.plugin.enters(below))
+                except Exception as error:
+                    yield _plugin_failed(root, entry.path, error)
+                    continue
+                if wanted:
                     (pending.append if entry.is_symlink() else pending.appendleft)(below)
             elif found := look_at(root, below):
                 yield found
+
+
+def _rewritten(path: str, status: os.stat_result) -> tuple[os.stat_result, str]:
+    """For a file that changes without growing. A commit to a database may touch only its log."""
+    stamp = signature(status)
+    with suppress(OSError):
+        # An empty log, its change time and the `-shm` file are left out, since a reader can cause those.
+        if (log := os.stat(f"{os.path.realpath(path)}-wal")).st_size:
+            stamp += f":{log.st_size}:{log.st_mtime_ns}"
+            status = max(status, log, key=lambda status: status.st_mtime_ns)
+    return status, stamp + ":racy" * (0 <= clock.now() - status.st_mtime_ns // 1_000_000 < _RACY)
+
+
+def _plugin_failed(root: Root, path: str, error: Exception) -> Unreadable:
+    return Unreadable(path, f"the {root.plugin.name} plugin failed on it ({type(error).__name__})")
 
 
 def _trouble(path: str, error: OSError) -> Unreadable | None:

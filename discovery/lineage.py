@@ -11,13 +11,26 @@ from ..model.session import Link, LinkKind, Session
 Lookup = Callable[[int], Session]
 
 # Lowest is strongest. Whoever made the call outranks a mere name for the parent.
-_STRENGTH: dict[LinkKind, int] = {"spawn": 0, "call": 0, "header": 1, "sidecar": 1, "family": 2}
+_STRENGTH: dict[LinkKind, int] = {
+    "spawn": 0,
+    "call": 0,
+    "header": 1,
+    "sidecar": 1,
+    "family": 2,
+    "registry": 3,
+    "inferred": 4,
+}
 
 
 class Place(NamedTuple):
     parent: int | None
     root: int
     depth: int
+
+
+def seniority(session: Session) -> tuple[object, ...]:
+    """Lowest first. A copy often keeps even the time of its original's first record."""
+    return session.began or 0, session.forked_from is not None, session.name, session.scope
 
 
 def ranked(links: Iterable[Link], session: Lookup) -> list[Link]:
@@ -29,23 +42,31 @@ def ranked(links: Iterable[Link], session: Lookup) -> list[Link]:
         parent = session(link.parent)
         # A copy of the call has the original's time. The child's own word, then the older file, tell them apart.
         by_call = (link.parent not in named, link.at is None, link.at or 0, parent.declared == "subagent")
-        return link.withdrawn, _STRENGTH[link.kind], *by_call, parent.began or 0, parent.name, link.kind, link.line
+        return link.withdrawn, _STRENGTH[link.kind], *by_call, *seniority(parent), link.kind, link.line
 
     return sorted(links, key=weakness)
 
 
 def attach(child: Session, links: Sequence[Link]) -> None:
-    """Set the child's linked parent, spawning call and verdict from its ranked links."""
+    """Set the child's linked parent, spawning call, verdict and provenance from its ranked links."""
     standing = [link for link in links if not link.withdrawn]
     child.linked_parent = standing[0].parent if standing else None
     # A "family" link's call is the child's own word, and so holds whoever the parent turns out to be.
     agreeing = (link for link in standing if link.parent == child.linked_parent or link.kind == "family")
     child.spawn_call = next((link.call for link in agreeing if link.call), None)
-    child.verdict = "subagent" if standing else child.declared or "indeterminate"
+    if standing:
+        child.verdict, child.provenance = "subagent", "inferred" if standing[0].kind == "inferred" else "recorded"
+    elif child.declared == "not_subagent" and not child.spawned:
+        child.verdict, child.provenance = "not_subagent", "top_level"
+    else:
+        child.verdict, child.provenance = (
+            "subagent" if child.declared == "subagent" else "indeterminate",
+            "unattributed",
+        )
 
 
 def place(sessions: Iterable[int], session: Lookup) -> None:
-    """Set parent, root, depth and provenance. `sessions` must include all their own descendants."""
+    """Set parent, root and depth. `sessions` must include all their own descendants."""
     places: dict[int, Place] = {}
     for start in sessions:
         path: dict[int, None] = {}
@@ -63,8 +84,8 @@ def place(sessions: Iterable[int], session: Lookup) -> None:
     for member, (parent, root, depth) in places.items():
         placed = session(member)
         placed.parent, placed.root, placed.depth = parent, root, depth
-        top = "top_level" if placed.verdict == "not_subagent" else "unattributed"
-        placed.provenance = top if parent is None else "recorded"
+        if placed.looped:
+            placed.provenance = "unattributed"
 
 
 def _cut_loop(climbed: list[int], entry: int, session: Lookup, places: dict[int, Place]) -> list[int]:

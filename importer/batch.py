@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..archive.evidence import Offer
+from ..archive.identities import Identity
+from ..archive.launches import Launched
 from ..model.session import Link, Ref
 
 
@@ -19,6 +21,10 @@ class Batch:
     links: list[Link] = field(default_factory=list[Link])
     offers: list[Offer] = field(default_factory=list[Offer])
     claims: list[tuple[str, int]] = field(default_factory=list[tuple[str, int]])
+    launches: list[Launched] = field(default_factory=list[Launched])
+    starts: list[tuple[int, str, int | None]] = field(default_factory=list[tuple[int, str, int | None]])
+    identities: list[Identity] = field(default_factory=list[Identity])
+    folder_names: dict[str, str] = field(default_factory=dict[str, str])
     aliases: set[tuple[int, Ref]] = field(default_factory=set[tuple[int, Ref]])
     origins: set[tuple[int, int]] = field(default_factory=set[tuple[int, int]])
     inherited: dict[tuple[int, int], int] = field(default_factory=dict[tuple[int, int], int])

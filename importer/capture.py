@@ -14,7 +14,7 @@ from ..archive.chunks import DamagedChunkError
 from ..discovery.files import Found
 from ..model import clock, places
 from ..model.source import FileNote, FileState, Source, signature
-from ..vendors import records
+from ..vendors import PLUGINS, records
 from .derive import STEP, Deriver
 from .reading import VendorFile, opened
 
@@ -47,6 +47,7 @@ def forget(archive: Archive, deriver: Deriver, path: bytes) -> None:
     """The file is gone. What was archived of it stays."""
     _touch(archive, deriver, archive.files.get(path))
     archive.files.remove(path)
+    archive.items.drop_cursors(path)
 
 
 def set_aside(archive: Archive, deriver: Deriver, path: bytes, reason: str) -> None:
@@ -79,7 +80,7 @@ class _Capture:
         self._found = found
         self._file = file
         self._path = os.fsencode(found.path)
-        self._vendor = found.root.plugin.name
+        self._vendor = found.vendor
         self._modified_at = min(file.status.st_mtime_ns // 1_000_000, clock.now())
 
     def run(self) -> Steps:
@@ -167,12 +168,24 @@ class _Capture:
         kind = self._found.claimed.kind
         if kind == "attachment" or (at_end and is_idle(self._file.status)):
             return len(data)
-        newline = -1 if kind == "sidecar" else data.rfind(b"\n")
+        if kind == "sidecar":
+            return len(data) if at_end and self._is_whole_sidecar(source, data) else None
+        newline = data.rfind(b"\n")
         # An object that parses cannot be the start of a longer one, so it need not wait for its newline.
         starts_line = newline >= 0 or source is None or source.whole == source.size
         if at_end and starts_line and (tail := data[newline + 1 :]) and not records.parse(tail).damaged:
             return len(data)
         return newline + 1 if newline >= 0 else None
+
+    def _is_whole_sidecar(self, source: Source | None, data: bytes) -> bool:
+        if not data or (source and source.size > records.LONGEST_LINE):
+            return False
+        before = self._archived(source.id, 0, source.size) if source else b""
+        try:
+            PLUGINS[self._vendor].parse_sidecar(self._found.relative, before + data)
+        except Exception:
+            return False
+        return True
 
     def _ending(self, position: int, open_line: bool) -> FileNote | None:
         return "corrupt" if self._file.fault else "unfinished" if open_line else None if position else "empty"

@@ -56,21 +56,28 @@ class Deriver:
         settle(self._archive, batch)
 
     def _annotate(self, source: Source) -> None:
-        plugin, ledger = PLUGINS[source.vendor], Ledger(self._archive, self.batch, source)
-        for line in self._document(source) if source.kind == "sidecar" else self._lines(source):
+        plugin, ledger = PLUGINS[source.vendor], Ledger(self._archive, self.batch, source, {})
+        if source.kind == "sidecar":
+            content = self._document(source)
+            _guarded(source, lambda: plugin.annotate(source.path, plugin.parse_sidecar(source.path, content), ledger))
+        for line in self._lines(source) if source.kind == "journal" else ():
             _feed(source, line, ledger, lambda record: plugin.annotate(source.path, record, ledger))
         ledger.save()
 
     def _read(self, source: Source, header: Header) -> None:
         assert source.session is not None
-        ledger = Ledger(self._archive, self.batch, source)
-        ledger.traits(header.session).verdict = header.verdict
+        plugin, memory = PLUGINS[source.vendor], orjson.loads(source.memory)
+        ledger = Ledger(self._archive, self.batch, source, memory.setdefault("overheard", {}))
+        traits = ledger.traits(header.session)
+        traits.verdict = traits.verdict or header.verdict
         numbering = Numbering(self._archive, source, source.session)
-        memory = orjson.loads(source.memory)
-        reader = PLUGINS[source.vendor].reader(source.path, header, memory, ledger)
+        reader = _guarded(source, plugin.reader, source.path, header, memory.setdefault("plugin", {}), ledger)
         for line in self._lines(source):
-            numbering.add(source.line, line)
-            _feed(source, line, ledger, reader)
+            read = _feed(source, line, ledger, reader or _unread)
+            if not source.itemized or any(_guarded(source, plugin.wire_form, record) for record in read):
+                numbering.add(source.line, line)
+            else:
+                numbering.skip(line)
             self.lines += 1
         source.memory = orjson.dumps(memory).decode()
         numbering.save()
@@ -98,7 +105,7 @@ class Deriver:
         session = session or sessions.find_or_create(source.vendor, ref)
         if session != source.session:
             source.session, source.numbered = session, 0
-        source.header = orjson.dumps([*ref, header.verdict, header.continues]).decode()
+        source.header = orjson.dumps([*ref[:2], header.verdict, header.continues]).decode()
         source.derived = source.line = source.line_start = source.damaged = 0
         source.first_damaged = source.last_damaged = None
 
@@ -137,18 +144,23 @@ class Deriver:
         except DamagedChunkError:
             yield from (bytes(min(STEP, source.whole - offset)) for offset in range(start, source.whole, STEP))
 
-    def _document(self, source: Source) -> Iterator[lines.Line]:
-        fits = source.whole <= records.LONGEST_LINE
-        content = b"".join(self._stored(source, 0)) if fits else None
-        source.derived = source.whole
+    def _document(self, source: Source) -> bytes:
+        """Empty if it is too long to interpret."""
+        source.derived, source.damaged, source.first_damaged, source.last_damaged = source.whole, 0, None, None
         self.work += source.whole
-        yield lines.Line(0, source.whole, source.whole, content, terminated=False)
+        return b"".join(self._stored(source, 0)) if source.whole <= records.LONGEST_LINE else b""
 
 
-def _feed(source: Source, line: lines.Line, ledger: Ledger, reader: Reader) -> None:
-    for index, record in enumerate(_parse(source, line)):
+def _feed(source: Source, line: lines.Line, ledger: Ledger, reader: Reader) -> list[Record]:
+    read = _parse(source, line)
+    for index, record in enumerate(read):
         ledger.position = source.id, source.line, line.start, line.length, index
         _guarded(source, reader, record)
+    return read
+
+
+def _unread(record: Record) -> None:
+    raise ValueError("the plugin gave no reader")
 
 
 def _parse(source: Source, line: lines.Line) -> list[Record]:

@@ -8,23 +8,28 @@ from functools import partial
 
 from ..archive import Archive
 from ..archive.chunks import DamagedChunkError
+from ..archive.database import let_others_write
 from ..discovery.files import Found, Root, Unreadable, walk
-from ..model import places
+from ..model import clock
 from ..model.errors import KintailError
-from ..model.source import FileState, signature
+from ..model.source import FileState
 from ..vendors import PLUGINS
 from . import capture
+from .adoption import adopt_plugins
 from .batch import Batch
 from .capture import Steps
 from .derive import Deriver
+from .itemize import itemize
 
 _STEP_COST = 16 << 10  # Opening a file and saving its rows costs about as much as this many bytes.
+_BATCH = 32 << 20  # Bytes in one transaction. Larger ones are barely faster, and hold more memory.
 _MOST_UNDERWAY = 16  # Each holds a descriptor and up to a step's bytes.
 
 
 @dataclass(slots=True, eq=False)
 class _Job:
     key: str
+    vendor: str
     start: Callable[[], Steps]
     size: int = 0
     steps: Steps | None = None
@@ -60,10 +65,12 @@ class Importer:
         """How many transcript lines it has interpreted."""
         return self._deriver.lines
 
-    def sweep(self, roots: Iterable[Root]) -> list[Found]:
+    def sweep(self, roots: Iterable[Root], *, only_recent: bool = False) -> list[Found]:
         """Queue all that is new or changed under the roots. Returns the files that were written in the last hour."""
         roots = list(roots)
-        known = self._archive.files.signatures()
+        with self._archive.writing():
+            adopt_plugins(self._archive, self._deriver)
+        known, abandoned = self._archive.files.signatures(), self._archive.items.due(clock.now())
         noted = {state.path: state for state in self._archive.files.noted()}
         recent: list[Found] = []
         due: list[Found] = []
@@ -76,10 +83,11 @@ class Importer:
                 continue
             if not capture.is_idle(found.status):
                 recent.append(found)
-            if seen != signature(found.status) or (state and _worth_retrying(state, found)):
+            elif only_recent:
+                continue
+            if seen != found.signature or path in abandoned or (state and _worth_retrying(state, found)):
                 due.append(found)
         with self._archive.writing():
-            self._adopt_plugins()
             self._update_notes(unreadable, [path for path in known if _is_gone(path, path in noted, roots)])
         # Live sessions first. Sidecars before transcripts, so that a child is uploaded with its role and parent.
         due.sort(key=lambda f: (capture.is_idle(f.status), f.claimed.kind != "sidecar", f.status.st_mtime_ns, f.path))
@@ -97,7 +105,7 @@ class Importer:
         attempted: list[_Job] = []
         try:
             with self._archive.writing():
-                if self._adopt_plugins():
+                if adopt_plugins(self._archive, self._deriver):
                     self._queue_underived()
                 self._run(budget, attempted)
                 self._deriver.settle()
@@ -108,6 +116,13 @@ class Importer:
             if of_the_archive or not isinstance(error, Exception) or not attempted:
                 raise
             self._blame(attempted, error)
+
+    def finish(self, on_progress: Callable[[int, int], None] = lambda done, total: None) -> None:
+        """Work until the queue is empty."""
+        while self.busy:
+            on_progress(self.done_bytes, self.queued_bytes)
+            self.work(_BATCH)
+            let_others_write()
 
     def close(self) -> None:
         for job in self._jobs.values():
@@ -149,7 +164,7 @@ class Importer:
             return
         del self._jobs[job.key]
         if job.again:
-            self._queue(_Job(job.key, job.start), live=True)
+            self._queue(_Job(job.key, job.vendor, job.start), live=True)
 
     def _queue(self, job: _Job, *, live: bool) -> None:
         queued = self._jobs.setdefault(job.key, job)
@@ -166,18 +181,15 @@ class Importer:
         (self._live if live else self._backlog).append(queued)
 
     def _capturing(self, found: Found) -> _Job:
-        start = partial(capture.capture, self._archive, self._deriver, found)
-        return _Job(found.path, start, found.status.st_size)
+        way = capture.capture if found.claimed.form == "bytes" else itemize
+        return _Job(found.path, found.vendor, partial(way, self._archive, self._deriver, found), found.status.st_size)
 
     def _queue_underived(self) -> None:
         for source in map(self._archive.sources.get, self._archive.sources.underived()):
             if source.vendor in PLUGINS:
                 start = partial(capture.catch_up, self._archive, self._deriver, source.id)
-                self._queue(_Job(f"source {source.id}", start, source.whole - source.derived), live=False)
-
-    def _adopt_plugins(self) -> bool:
-        adopted = [self._archive.plugins.adopt(name, plugin.version) for name, plugin in PLUGINS.items()]
-        return any(adopted)
+                job = _Job(f"source {source.id}", source.vendor, start, source.whole - source.derived)
+                self._queue(job, live=False)
 
     def _update_notes(self, unreadable: list[Unreadable], gone: list[bytes]) -> None:
         for path, reason in unreadable:
@@ -202,7 +214,7 @@ class Importer:
             job = attempted[0]
             self._drop(job.key)
             with self._archive.writing():
-                reason = f"kintail failed on it ({type(error).__name__})"
+                reason = f"kintail or its {job.vendor} plugin failed on it ({type(error).__name__})"
                 self._update_notes([Unreadable(job.key, reason)], [])
             if self._on_failure:
                 self._on_failure(job.key, error)
@@ -222,6 +234,4 @@ def _worth_retrying(state: FileState, found: Found) -> bool:
 
 def _is_gone(path: bytes, noted: bool, roots: list[Root]) -> bool:
     """For a known path that a sweep did not meet."""
-    name = os.fsdecode(path)
-    swept = any(places.is_within(name, f"{root.path}/{entry}") for root in roots for entry in root.entries)
-    return swept or (noted and not os.path.lexists(path))
+    return any(root.covers(os.fsdecode(path)) for root in roots) or (noted and not os.path.lexists(path))

@@ -1,23 +1,26 @@
 """Take a plugin's facts about one source, and file them in the batch."""
 
-from hashlib import blake2b
-
 from ..archive import Archive
 from ..archive.evidence import Offer
+from ..archive.identities import Identity
+from ..archive.launches import Launched
 from ..archive.search import searchable
 from ..discovery import folders
 from ..model import clock, places
-from ..model.facts import Message, Traits, Usage
+from ..model.facts import Launch, Message, Traits, Usage
 from ..model.session import Link, LinkKind, Ref
 from ..model.source import Source
 from ..vendors import PLUGINS
+from ..vendors.records import Record
 from .batch import Batch
+from .digests import digest
+from .overhearing import Overhearing
 
 
 class Ledger:
     """Implements `Facts`."""
 
-    def __init__(self, archive: Archive, batch: Batch, source: Source) -> None:
+    def __init__(self, archive: Archive, batch: Batch, source: Source, memory: Record) -> None:
         self.position: tuple[int, int, int, int, int] = (source.id, 0, 0, 0, 0)
         """The fields of a `Position`, in a plain tuple because one is made for every record."""
         self._archive = archive
@@ -26,6 +29,7 @@ class Ledger:
         self._shared_keys = PLUGINS[source.vendor].unmarked_copies
         self._traits: dict[int, Traits] = {}
         self._folders: set[str] = set()
+        self._overhearing = Overhearing(PLUGINS[source.vendor], memory, self)
 
     def traits(self, session: Ref) -> Traits:
         number = self._id(session)
@@ -35,12 +39,15 @@ class Ledger:
 
     def messages(self, session: Ref, messages: list[Message], at: int | None, inherited: bool) -> None:
         number, batch = self._id(session), self._batch
-        for part, (key, role, kind, text, _, _, spill) in enumerate(messages):
-            row = (self._key(number, key), number, *self.position, part, role, kind, at, spill, inherited)
+        for part, message in enumerate(messages):
+            key, role, kind, text, _, _, spill, own_time = message
+            row = (self._key(number, key), number, *self.position, part, role, kind, own_time or at, spill, inherited)
             batch.messages.append(row)
             batch.texts.append(searchable(kind, text))
             if spill:
                 batch.spills.add((self._source.vendor, spill))
+            if not inherited:
+                self._overhearing.hear(session, message, own_time or at)
 
     def usage(self, session: Ref, usage: Usage, at: int | None, inherited: bool) -> None:
         number = self._id(session)
@@ -61,6 +68,21 @@ class Ledger:
     def claim(self, child: Ref, token: str) -> None:
         self._batch.claims.append((token, self._id(child)))
 
+    def launch(self, parent: Ref, launch: Launch) -> None:
+        self._batch.launches.append(Launched(self._id(parent), *self.position[:2], launch))
+
+    def start(self, child: Ref, token: str, at: int | None) -> None:
+        self._batch.starts.append((self._id(child), token, at))
+
+    def same(self, record: Ref, session: Ref) -> None:
+        self._batch.identities.append(Identity(self._id(record), self._id(session), "same", *self.position[:2]))
+
+    def bears(self, session: Ref, name: Ref) -> None:
+        self._batch.identities.append(Identity(self._id(name), self._id(session), "name", *self.position[:2]))
+
+    def name_folder(self, key: str, path: str) -> None:
+        self._batch.folder_names[key] = path
+
     def alias(self, session: Ref, other: Ref) -> None:
         self._batch.aliases.add((self._id(session), other))
 
@@ -74,18 +96,20 @@ class Ledger:
         self._archive.sessions.save_traits(self._source.id, self._traits.items())
         self._batch.touched.update(self._traits)
         if (session := self._source.session) and self._folders:
-            # Resolved now, because a worktree is often gone by the time its session is uploaded.
-            for folder in self._folders - self._archive.streams.folders(session).keys():
-                self._archive.streams.add_folder(session, folder, places.printable(folders.resolve(folder).home))
+            record_folders(self._archive, session, self._folders)
 
     def _id(self, ref: Ref) -> int:
-        vendor, sessions = self._source.vendor, self._archive.sessions
+        vendor, sessions = ref.vendor or self._source.vendor, self._archive.sessions
         number = self._batch.ids.get((vendor, ref))
         if number is None:
             number = self._batch.ids[vendor, ref] = sessions.find_or_create(vendor, ref)
         return number
 
     def _key(self, session: int, key: str) -> int:
-        """64 bits: among ten million keys, the odds of any collision are one in 370,000."""
-        within = self._source.vendor if self._shared_keys else session
-        return int.from_bytes(blake2b(f"{within} {key}".encode(), digest_size=8).digest(), signed=True)
+        return digest(f"{self._source.vendor if self._shared_keys else session} {key}".encode())
+
+
+def record_folders(archive: Archive, session: int, recorded: set[str]) -> None:
+    """Resolved now, because a worktree is often gone by the time its session is uploaded."""
+    for folder in recorded - archive.streams.folders(session).keys():
+        archive.streams.add_folder(session, folder, places.printable(folders.resolve(folder).home))

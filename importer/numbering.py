@@ -27,12 +27,17 @@ class Numbering:
         if (
             last
             and last.source == source.id
+            and (not source.itemized or line.start == last.stop + 1)  # No skipped line may lie within a segment.
             and number - last.first_number == index - last.first_line
             and last.stop - last.start < _SEGMENT_SIZE
         ):
             last.last_number, last.stop = number, end
         else:
             self._segments.append(Segment(self._session, number, number, source.id, index, line.start, end))
+
+    def skip(self, line: Line) -> None:
+        """The wire has no place for it."""
+        self._source.numbered = max(self._source.numbered, line.start + line.length)
 
     def save(self) -> None:
         self._archive.streams.save_segments(self._segments)

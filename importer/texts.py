@@ -1,6 +1,7 @@
 """Read sessions back from the archived lines."""
 
 from functools import lru_cache
+from itertools import islice
 
 from ..archive import Archive
 from ..archive.chunks import read_through
@@ -9,6 +10,7 @@ from ..model.facts import Message
 from ..model.session import Session
 from ..model.source import Position, Source
 from ..vendors import PLUGINS, records
+from . import lines
 
 
 class Texts:
@@ -21,14 +23,17 @@ class Texts:
         self._messages = lru_cache(1)(self._messages_at)
 
     def of(self, stored: StoredMessage) -> Message:
+        vendor = self._source(stored.position.source).vendor
+        if vendor not in PLUGINS:
+            return Message(
+                "", stored.role, stored.kind, f"[only the {vendor} plugin can read this; see `kintail status`]"
+            )
         messages = self._messages(stored.position)
         if stored.part >= len(messages):  # The plugin has changed, and the rebuild has yet to run.
             return Message("", stored.role, stored.kind, "")
         message = messages[stored.part]
         if message.spill:
-            whole = spilled_text(
-                self._archive, self._source(stored.position.source).vendor, message.spill, records.LONGEST_LINE
-            )
+            whole = spilled_text(self._archive, vendor, message.spill, records.LONGEST_LINE)
             return message._replace(text=whole or message.text)
         return message
 
@@ -50,10 +55,18 @@ def spilled_text(archive: Archive, vendor: str, name: str, limit: int) -> str | 
     return None
 
 
+def item_at(archive: Archive, source: Source, line: int) -> tuple[str | None, str | None]:
+    """The table and the key of the item that a line was made from."""
+    for found in islice(lines.split(archive.chunks.read(source.id, 0, source.size), 0), line, line + 1):
+        for item in records.parse(found.content).records:
+            return item.get("table"), item.get("key")
+    return None, None
+
+
 def raw_sources(archive: Archive, session: Session, all_generations: bool = False) -> list[Source]:
     """The transcripts that hold the session, in order. Of a file that was restated, only the newest form."""
     sources = archive.sources.holding(session.id)
-    if all_generations or not PLUGINS[session.vendor].restates:
+    if all_generations or session.vendor not in PLUGINS or not PLUGINS[session.vendor].restates:
         return sources
     newest = {source.name: source for source in sorted(sources, key=lambda s: (s.modified_at, s.generation))}
     # A restatement has another header. With the same one, the file was only cut short, and its old lines still count.

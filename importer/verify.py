@@ -8,7 +8,6 @@ from ..archive import Archive
 from ..archive.chunks import DamagedChunkError
 from ..model import places
 from ..model.source import FileState, Source, signature
-from ..vendors import PLUGINS
 from .reading import opened
 
 
@@ -55,10 +54,8 @@ def verify(archive: Archive, result: Verification) -> Iterator[int]:
 
 
 def _matches(archive: Archive, state: FileState, source: Source) -> bool | None:
-    name = places.printable(state.path).rpartition("/")[2]
-    claimed = PLUGINS[source.vendor].claim(f"{source.path.rpartition('/')[0]}/{name}".lstrip("/"))
     try:
-        with opened(state.path, bool(claimed and claimed.compressed)) as file:
+        with opened(state.path, compressed=source.kind == "transcript" and state.path.endswith(b".zst")) as file:
             same = all(file.read(len(piece)) == piece for piece in archive.chunks.read(source.id, 0, state.matched))
         return same if signature(os.stat(state.path)) == state.signature else None
     except OSError:

@@ -1,6 +1,6 @@
 """What a plugin can say about the records it reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from .session import LinkKind, Ref, State, Verdict
@@ -19,6 +19,8 @@ class Message(NamedTuple):
     call: str | None = None
     spill: str | None = None
     """The name of the source that holds the whole text, if `text` is only a preview."""
+    at: int | None = None
+    """Its own time, where that is not its record's."""
 
 
 class Usage(NamedTuple):
@@ -32,6 +34,24 @@ class Usage(NamedTuple):
     cache_write: int
     output: int
     """Includes reasoning."""
+
+
+class Launch(NamedTuple):
+    """Something a session did that may have started another, which it does not name."""
+
+    token: str
+    basis: str
+    """For `why`, such as "the parent's call gave it its prompt"."""
+    call: str | None = None
+    at: int | None = None
+    """The child must begin between `at` and `until`. None if the token is evidence enough."""
+    until: int | None = None
+    """None while the call is open."""
+    room: int | None = 1
+    """How many sessions it can have started. None for any number."""
+    agent: str | None = None
+    title: str | None = None
+    outcome: State | None = None
 
 
 class Header(NamedTuple):
@@ -54,6 +74,8 @@ class Traits:
     started_at: int | None = None
     updated_at: int | None = None
     cwd: str | None = None
+    folder_key: str | None = None
+    """Stands for `cwd`, where another file holds that. See `Facts.name_folder`."""
     model: str | None = None
     agent: str | None = None
     wire_type: str | None = None
@@ -68,6 +90,14 @@ class Traits:
     outcome: State | None = None
     """How another session's records say it ended. Used only if its own leave it running."""
     outcome_at: int | None = None
+    closed: bool = False
+    """Its orchestrator closed it."""
+    spawned: bool = False
+    """An orchestrator started it, so it is not top level even if no parent is known."""
+    may_merge: bool = False
+    """It is an orchestrator's record of a session whose own transcript may yet turn up."""
+    details: dict[str, str] = field(default_factory=dict[str, str])
+    """Whatever else the vendor records of it that users should see."""
 
     def saw(self, at: int | None, *, own: bool = True) -> None:
         """Note the time of a record."""
@@ -105,6 +135,24 @@ class Facts(Protocol):
         ...
 
     def claim(self, child: Ref, token: str) -> None: ...
+
+    def launch(self, parent: Ref, launch: Launch) -> None:
+        """Grounds for inference. Say it again, with the same token and call, once more is known."""
+        ...
+
+    def start(self, child: Ref, token: str, at: int | None) -> None:
+        """The session began in a way that fits any launch with this token. It is linked if one session made them."""
+        ...
+
+    def same(self, record: Ref, session: Ref) -> None:
+        """An orchestrator's record stands for another vendor's session. They are shown as one."""
+        ...
+
+    def bears(self, session: Ref, name: Ref) -> None:
+        """A link to this name means the session, for children that begin after it and before the next bearer."""
+        ...
+
+    def name_folder(self, key: str, path: str) -> None: ...
 
     def alias(self, session: Ref, other: Ref) -> None:
         """Other records mean this session by the other name. Ignored if that has records of its own."""

@@ -14,6 +14,12 @@ LinkKind = Literal[
     "header",  # The child's own header names its parent.
     "sidecar",  # A file beside the child's names its parent.
     "family",  # The child's records name only the top-level session, which is its parent unless another is known.
+    "registry",  # An orchestrator's field, which it may rewrite. Its first value counts.
+    "inferred",  # No record names both, but exactly one session launched something that fits the child.
+]
+IdentityKind = Literal[
+    "same",  # An orchestrator's record stands for the session.
+    "name",  # The name, which passes from one agent to the next, was the session's from its start.
 ]
 
 
@@ -23,6 +29,8 @@ class Ref(NamedTuple):
     name: str
     scope: str = ""
     """What the name is unique within, for vendors that reuse short names. Empty if it is unique outright."""
+    vendor: str = ""
+    """Empty for the vendor whose source is being read."""
 
 
 @dataclass(slots=True)
@@ -34,9 +42,13 @@ class Session:
     label: str
     """The id that users see: `name`, qualified if an earlier session has the same."""
     listed: bool
-    """Its own records are archived. If not, it is known only because other records name it."""
+    """If not, it is known only because other records name it, or it is merged into another."""
+    merged_into: int | None
+    """The session that is the same agent, and is shown in its place."""
+    may_merge: bool
     declared: Verdict | None
-    """What its own header says."""
+    """What its own records say. None if it has none."""
+    spawned: bool
     verdict: Verdict
     provenance: Provenance
     linked_parent: int | None
@@ -52,8 +64,12 @@ class Session:
     title: str | None
     prompt: str | None
     cwd: str | None
+    folder_key: str | None
     model: str | None
+    details: str
+    """`Traits.details`, as JSON."""
     state: State
+    closed: bool
     began: int | None
     foreign_start: bool
     started_at: int | None
@@ -99,6 +115,8 @@ class Link:
     at: int | None
     first_seen: int
     withdrawn: bool = False
+    basis: str | None = None
+    """What an inference rests on."""
 
 
 @dataclass(frozen=True, slots=True)

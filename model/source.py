@@ -7,8 +7,21 @@ from typing import Literal, NamedTuple
 SourceKind = Literal[
     "transcript",  # Appended lines with a verdict and a stream.
     "journal",  # Appended lines about other sources' sessions.
-    "sidecar",  # One JSON document, rewritten whole.
+    "sidecar",  # One small document, rewritten whole. Each version is kept.
     "attachment",  # Bytes that are kept but not interpreted.
+]
+
+Form = Literal[
+    "bytes",  # The file is archived as it is.
+    "database",  # SQLite. Each row that changes yields a line.
+    "document",  # One JSON object, rewritten whole. Each item that changes yields a line.
+]
+
+Stage = Literal[
+    "draft",  # Still being written.
+    "abandoned",  # A draft that has not changed for an hour.
+    "final",
+    "amended",  # Changed after it was final.
 ]
 
 FileNote = Literal[
@@ -16,7 +29,7 @@ FileNote = Literal[
     "unfinished",  # Its last line, perhaps its header, is half written.
     "reading",  # Part of it is archived and the rest is on its way.
     "unreadable",  # Tried again at every sweep.
-    "corrupt",  # Its compression is broken. Tried again when it changes.
+    "corrupt",  # Its compression, syntax or schema is not understood. Tried again when it changes.
 ]
 
 
@@ -34,6 +47,8 @@ class Source:
     """Relative to `root`, where it was first found."""
     head: int | None
     """A checksum of how its first line begins. None if too little of that was there at first."""
+    itemized: bool
+    """Its lines were made from a database's rows or a document's items."""
     modified_at: int
     size: int = 0
     whole: int = 0
@@ -81,6 +96,21 @@ class FileState:
     """How many of its bytes are known to be in the source."""
     note: FileNote | None = None
     detail: str | None = None
+
+
+@dataclass(slots=True)
+class Cursor:
+    """How far one source has been read out of one database."""
+
+    path: bytes
+    name: str
+    reader: str
+    """The file's identity and the plugin's version, without which `version` and `memory` mean nothing."""
+    version: str | None = None
+    """None while it is partly read."""
+    memory: str = "{}"
+    due: int | None = None
+    """When its oldest draft will count as abandoned."""
 
 
 def signature(status: os.stat_result) -> str:

@@ -102,7 +102,7 @@ class Machine:
     def capture(self):
         """Import, and return the sessions by id."""
         with Archive(durable=False) as archive, closing(Importer(archive, _fail)) as importer:
-            importer.sweep(roots.configured(settings.load(PLUGINS)))
+            importer.sweep(roots.configured(settings.load(PLUGINS.names)))
             while importer.busy:
                 importer.work(4 << 20)
         return self.sessions()
@@ -135,7 +135,7 @@ class Machine:
         """Import and push. Returns the error, if any."""
         self.capture()
         with Archive(durable=False) as archive:
-            return push(archive, archive.deliveries.destination(), settings.load(PLUGINS), timeout, close).error
+            return push(archive, archive.deliveries.destination(), settings.load(PLUGINS.names), timeout, close).error
 
 
 def _fail(path, error):

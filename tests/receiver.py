@@ -32,6 +32,7 @@ class Receiver(ThreadingHTTPServer):
         self.fault = lambda seen: None
         """Returns None, a status, a (status, headers) pair, DROP or MUTE."""
         self.provider = "None"
+        self.vendors = []
         self.probe_extras = {}
         self.lock = threading.Lock()
         self.wipe()
@@ -103,7 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         body, parts = json.loads(content or "{}"), url.path.split("/")
         if parts[1] == "auth":
-            return self.answer(200, {"provider": server.provider})
+            return self.answer(200, {"provider": server.provider, "kintail": {"vendors": server.vendors}})
         if parts[1] == "api":
             route, stream = parts[4], (parts[3], parse_qs(url.query).get("agentId", [None])[0])
         else:

@@ -24,7 +24,7 @@ def test_imports_run_one_way():
 
 
 def test_no_code_outside_vendors_names_a_vendor():
-    vendor = re.compile("|".join(PLUGINS), re.IGNORECASE)
+    vendor = re.compile(rf"(?<![a-z])(?:{'|'.join(PLUGINS)})(?![a-z])", re.IGNORECASE)
     assert [m for m in MODULES if m.parts[0] != "vendors" and vendor.search((ROOT / m).read_text())] == []
 
 

@@ -19,6 +19,7 @@ class Backlog:
     """Streams that are up to date, and will be closed when they are over."""
     unaddressed: int = 0
     out_of_scope: int = 0
+    unsupported: int = 0
     sessions_by_project: Counter[str] = field(default_factory=Counter[str])
     bytes_by_project: Counter[str] = field(default_factory=Counter[str])
 
@@ -26,11 +27,12 @@ class Backlog:
 def survey(archive: Archive, destination: Destination) -> Backlog:
     backlog = Backlog()
     with archive.reading():
-        outbox = Outbox(archive, destination, Policy(clock.HOUR))
+        outbox = Outbox(archive, destination, Policy(clock.HOUR, vendors=archive.deliveries.vendors(destination.id)))
         for number in archive.deliveries.unsettled(destination.id):
             route, session = outbox.route(number), outbox.session(number)
             if isinstance(route, Held):
                 backlog.out_of_scope += route.out_of_scope
+                backlog.unsupported += route.unsupported
                 backlog.unaddressed += route.until is not None
             elif route.stream.has_lines:
                 lines, size = archive.streams.size_after(number, route.stream.delivery.sent)

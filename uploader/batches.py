@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 
+import orjson
+
 from ..archive import Archive
 from ..importer import lines
+from ..vendors import PLUGINS, records
+from ..vendors.plugin import Plugin
 from .outgoing import Outgoing, prepare
 from .redaction import Redactor
 
@@ -56,10 +60,18 @@ def redacted(gathered: Numbered, redactor: Redactor, line_limit: int) -> Batch:
 def _numbered(archive: Archive, session: int, after: int) -> Iterator[tuple[int, lines.Line]]:
     while segment := archive.streams.segment_after(session, after):
         pieces = archive.chunks.read(segment.source, segment.start, segment.stop)
+        source = archive.sources.get(segment.source)
         for number, line in enumerate(lines.split(pieces, segment.start), segment.first_number):
             if number > after and line.length:
-                yield number, line
+                yield number, _in_wire_form(PLUGINS[source.vendor], line) if source.itemized else line
         after = segment.last_number
+
+
+def _in_wire_form(plugin: Plugin, line: lines.Line) -> lines.Line:
+    try:
+        return line._replace(content=orjson.dumps(plugin.wire_form(records.whole(line.content or b"")) or {}))
+    except Exception:  # It has its number, and goes as it is archived.
+        return line
 
 
 def _hash(line: Outgoing) -> str:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anyio
 import anyio.lowlevel
@@ -14,8 +14,10 @@ from ..archive.chunks import DamagedChunkError
 from ..model import clock, locks
 from ..model.delivery import Destination
 from ..model.settings import Settings
+from ..vendors import PLUGINS
 from . import plan
 from .agenda import Agenda, Family
+from .announcement import Announcement
 from .backoff import Backoff
 from .courier import Courier
 from .credentials import token_for
@@ -43,7 +45,13 @@ class Tally:
 
 class Dispatcher:
     def __init__(
-        self, archive: Archive, destination: Destination, courier: Courier, policy: Policy, backoff: Backoff
+        self,
+        archive: Archive,
+        destination: Destination,
+        courier: Courier,
+        announcement: Announcement,
+        policy: Policy,
+        backoff: Backoff,
     ) -> None:
         self.tally = Tally(progressed_at=time.monotonic())
         self.on_error: Callable[[str | None], None] = lambda error: None
@@ -51,6 +59,7 @@ class Dispatcher:
         self._destination = destination
         self._policy = policy
         self._courier = courier
+        self._announcement = announcement
         self._backoff = backoff
         self._agenda = Agenda()
         self._deferred: set[int] = set()
@@ -68,7 +77,7 @@ class Dispatcher:
     @property
     def finished(self) -> bool:
         """All that can be sent now is acknowledged."""
-        return not (self._agenda.has_work or self._waiting or self._deferred)
+        return not (self._agenda.has_work or self._waiting or self._deferred or self._announcement.is_wanted)
 
     def wake(self) -> None:
         self._woken.set()
@@ -81,6 +90,9 @@ class Dispatcher:
                 self._woken = anyio.Event()
                 next_timer = self._agenda.fire_timers()
                 await self._route_changes()
+                if self._announcement.is_due:
+                    self._announcement.begin()
+                    tasks.start_soon(self._learn_vendors)
                 while family := self._agenda.take():
                     tasks.start_soon(self._serve, family)
                 self._publish()
@@ -95,6 +107,20 @@ class Dispatcher:
     def _must_stop(self) -> bool:
         return self._stopping() or self._archive.deliveries.destination() != self._destination
 
+    async def _learn_vendors(self) -> None:
+        announcement, destination = self._announcement, self._destination
+        if failure := await announcement.ask():
+            self.tally.error = f"{destination.url} did not say which vendors it takes: {failure.problem}"
+        else:
+            if announcement.vendors != self._archive.deliveries.vendors(destination.id):
+                with self._archive.writing():
+                    self._archive.deliveries.set_vendors(destination.id, announcement.vendors)
+            if announcement.vendors != self._policy.vendors:
+                self._policy = replace(self._policy, vendors=announcement.vendors)
+                self._agenda.unrouted.update(dict.fromkeys(announcement.waiting))
+                announcement.waiting.clear()
+        self.wake()
+
     def _notice_changes(self) -> None:
         revision = self._archive.sessions.revision()
         if revision != self._revision:
@@ -107,7 +133,7 @@ class Dispatcher:
         # In this order: once no import is catching up, all that it archived is there to be noticed.
         self._catching_up = locks.anyone_catching_up()
         self._notice_changes()
-        if not self._catching_up and self._deferred and not self._archive.sources.rebuilding():
+        if not self._catching_up and self._deferred and not self._archive.sources.rebuilding(PLUGINS):
             agenda.unrouted.update(dict.fromkeys(self._deferred))
             self._deferred.clear()
         while agenda.unrouted:
@@ -129,13 +155,15 @@ class Dispatcher:
         return Outbox(self._archive, self._destination, self._policy, self._catching_up)
 
     def _route(self, session: int, outbox: Outbox) -> Route | None:
-        route = Held(catching_up=True) if self._archive.sources.rebuilding() else outbox.route(session)
+        route = Held(catching_up=True) if self._archive.sources.rebuilding(PLUGINS) else outbox.route(session)
         if isinstance(route, Route):
             return route
         self._drop(session)
         self._agenda.when_changed(session, [other for other in outbox.consulted if other != session])
         if route.catching_up:
             self._deferred.add(session)
+        if route.unsupported:
+            self._announcement.waiting.add(session)
         if route.until:
             self._look_again(session, route.until)
         return None
@@ -255,7 +283,8 @@ async def dispatching(
     """The caller holds the upload lock."""
     async with Transport(destination.url, token_for(destination.url), patience) as transport:
         courier = Courier(archive, destination, transport, Redactor(settings.redact))
-        yield Dispatcher(archive, destination, courier, Policy(settings.close_after, close_all), Backoff(longest_wait))
+        policy = Policy(settings.close_after, close_all)
+        yield Dispatcher(archive, destination, courier, Announcement(transport), policy, Backoff(longest_wait))
 
 
 def _blamed(request: Request, served: int) -> int:

@@ -19,6 +19,8 @@ QUIET = 3 * clock.SECOND
 class Policy:
     close_after: int
     close_all: bool = False
+    vendors: frozenset[str] = frozenset()
+    """Those beyond the wire's own that the server takes."""
 
 
 class Held(NamedTuple):
@@ -28,6 +30,8 @@ class Held(NamedTuple):
     until: int | None = None
     """When it goes under the best address known, unless a certain one turns up first."""
     catching_up: bool = False
+    unsupported: bool = False
+    """The server has not said that it takes the vendor."""
 
 
 class Route(NamedTuple):
@@ -58,12 +62,14 @@ class Outbox:
 
     def route(self, number: int) -> Route | Held:
         session, delivery = self.session(number), self._delivery(number)
+        if session.vendor not in PLUGINS:
+            return Held()
         if delivery is None:
             if not session.listed or session.last_number < 0:
                 return Held()
             address = self._address(session)
             if isinstance(address, Held):
-                return address
+                return address if self._is_taken(session) else Held(unsupported=True)
             above = self._delivery(address)
             delivery = Delivery(number, above.root if above else address)
         root = self.session(delivery.root)
@@ -78,20 +84,40 @@ class Outbox:
         else:
             root_delivery = self._delivery(root.id) or Delivery(root.id, root.id)
             route = Route(self._stream(root, root_delivery, closing=False), self._stream(session, delivery))
-        return route if route.stream.sendable or route.stream.is_open else Held(out_of_scope=True)
+        if not (route.stream.sendable or route.stream.is_open):
+            return Held(out_of_scope=session.listed)
+        return route if self._is_taken(session) else Held(unsupported=True)
+
+    def may_name(self, session: Session) -> bool:
+        """Whether an addition to another stream may hold its id."""
+        delivery = self._delivery(session.id)
+        root = self.session(delivery.root) if delivery else self._own_chain(session)[-1]
+        return self._is_taken(session) and self.gate.may_address(root) and self.gate.may_send(session)
+
+    def _is_taken(self, session: Session) -> bool:
+        plugin = PLUGINS.get(session.vendor)
+        return plugin is not None and (plugin.spelling.standard or plugin.name in self._policy.vendors)
 
     def _delivery(self, session: int) -> Delivery | None:
         return self._archive.deliveries.get(self._destination.id, session)
 
-    def _address(self, session: Session) -> int | Held:
+    def _own_chain(self, session: Session) -> list[Session]:
+        """It and its ancestors by its own vendor's linkage, in which an agent that a tool started is top level."""
         chain = [session]
-        while chain[-1].parent and (parent := self.session(chain[-1].parent)).vendor == session.vendor:
+        while (top := chain[-1]).parent and top.declared != "not_subagent":
+            if (parent := self.session(top.parent)).vendor != session.vendor:
+                break
             chain.append(parent)
+        return chain
+
+    def _address(self, session: Session) -> int | Held:
+        chain = self._own_chain(session)
         top = chain[-1]
         # Such a session is known only from a later part, which names the scope it moved to and not its spawner.
-        adrift = any(member.listed and member.scope and not member.top_level for member in chain)
-        if not adrift:
-            if top.listed and top.declared == "not_subagent":
+        adrift = any(m.declared == "subagent" and m.scope and not m.top_level for m in chain)
+        unsettled = any(member.may_merge or member.provenance == "inferred" for member in chain[:-1]) or top.may_merge
+        if not adrift and not unsettled:
+            if top.listed and (top.declared != "subagent" or (top.parent and not top.top_level)):
                 return top.id
             for member in reversed(chain):
                 if member.top_level and (root := self._archive.sessions.find(member.vendor, Ref(member.top_level))):
@@ -99,8 +125,8 @@ class Outbox:
         if self._catching_up:
             return Held(catching_up=True)
         idle_at = (session.active_at or 0) + clock.HOUR
-        alone = self._policy.close_all and top is session  # It names no ancestor that could turn up.
-        return top.id if idle_at <= clock.now() or alone else Held(until=idle_at)
+        complete = top is session or (top.listed and not adrift)  # It names no ancestor that could turn up.
+        return top.id if idle_at <= clock.now() or (self._policy.close_all and complete) else Held(until=idle_at)
 
     def _stream(self, session: Session, delivery: Delivery, *, closing: bool = True) -> Stream:
         notes = self._archive.files.notes_on(session.id)

@@ -11,6 +11,7 @@ from ..model import locks
 from ..model.delivery import Destination
 from ..model.errors import KintailError
 from ..model.settings import Settings
+from ..vendors import PLUGINS
 from .dispatcher import Tally, dispatching
 
 _LONGEST_WAIT = 4.0
@@ -26,7 +27,7 @@ def push(
     on_progress: Callable[[Tally], None] = lambda tally: None,
 ) -> Tally:
     """The tally has an error unless all that can be sent was acknowledged."""
-    if archive.sources.rebuilding() and not locks.anyone_catching_up():
+    if archive.sources.rebuilding(PLUGINS) and not locks.anyone_catching_up():
         raise KintailError("the archive is half way through a rebuild; run `kintail import` to finish it")
 
     patience = min(max(timeout / 3, 2.0), 10.0)  # So that a request that stalls can still be tried again.

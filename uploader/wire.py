@@ -55,11 +55,11 @@ class Wire:
         root = self._root
         body = self._root_event(self._spelling.start_event) | {
             "source": self._spelling.start_source,
-            "model": root.model or "",
             "started_at": _time(root.started_at),
             "default_visibility": visibility,
         }
-        return self._hook(f"session-start/{root.vendor}", body)
+        model = {"model": root.model or ""} if "model" in self._spelling.root_fields else {}
+        return self._hook(f"session-start/{_escaped(root.vendor)}", body | model)
 
     def visibility(self, visibility: str) -> Call:
         body = orjson.dumps({"visibility": "none" if visibility == "private" else visibility})
@@ -74,8 +74,8 @@ class Wire:
             "repository": None,
             "strict": True,
         }
-        if self._spelling.batch_vendor:
-            body["vendor"] = self._spelling.batch_vendor
+        if self._spelling.named_in_batches:
+            body["vendor"] = self._session.vendor
         return Call("POST", "/hooks/transcript", orjson.dumps(body))
 
     def title(self, title: str) -> Call:
@@ -91,15 +91,15 @@ class Wire:
             }
             return self._hook("subagent-stop", self._child_event("subagent_stop") | ending)
         ending = {"reason": self._spelling.end_reason, "ended_at": _time(self._root.updated_at)}
-        return self._hook(f"session-end/{self._root.vendor}", self._root_event(self._spelling.end_event) | ending)
+        body = self._root_event(self._spelling.end_event) | ending
+        return self._hook(f"session-end/{_escaped(self._root.vendor)}", body)
 
     def _root_event(self, name: str) -> dict[str, Any]:
-        root = self._root
+        places = {"transcript_path": self._path(self._root), "cwd": self._root.cwd or ""}
         return {
             "hook_event_name": name,
             "origin": "historical-import",
-            "transcript_path": self._path(root),
-            "cwd": root.cwd or "",
+            **{key: value for key, value in places.items() if key in self._spelling.root_fields},
             "strict": True,
             "kintail": self._lineage(),
         }
@@ -120,7 +120,7 @@ class Wire:
         """Additions, which other servers ignore. They never name a session that stays home."""
         session = self._session
         parent = self._outbox.session(session.parent) if session.parent else None
-        if parent and (parent.id == self._root.id or self._outbox.gate.may_send(parent)):
+        if parent and (parent.id == self._root.id or self._outbox.may_name(parent)):
             return {"parent": wire_id(parent), "spawn_call": session.spawn_call, "depth": session.depth}
         return {}
 

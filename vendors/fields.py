@@ -5,12 +5,14 @@ from datetime import UTC, datetime
 from typing import Any, cast
 
 from ..model import clock
-from .plugin import Record
+from .records import Record, parse
 
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 _LONGEST_WORD = 4096  # PATH_MAX; ids and titles are far shorter.
 _PROMPT_LENGTH = 120
+# A killed run leaves calls open for good. The bound is arbitrary, and far above any real fan-out.
+_REMEMBERED = 512
 _LATEST = clock.from_datetime(datetime(9000, 1, 1, tzinfo=UTC))
 
 
@@ -45,6 +47,17 @@ def moment(value: Any) -> int | None:
     return at if 0 <= at < _LATEST else None
 
 
+def milliseconds(value: Any) -> int | None:
+    """A time that is stored as a number."""
+    return int(value) if type(value) in (int, float) and 0 < value < _LATEST else None
+
+
+def embedded(value: Any) -> Any:
+    """The JSON object inside a string. Any other value, a damaged object included, stays as it is."""
+    parsed = parse(value.encode(errors="replace")) if type(value) is str else None
+    return parsed.records[0] if parsed and parsed.records and not parsed.damaged else value
+
+
 def opening(prompt: str) -> str | None:
     """A prompt's first words. None is cut in two, so a secret among them can still be recognised."""
     words = " ".join(prompt[: 8 * _PROMPT_LENGTH].split())
@@ -59,3 +72,10 @@ def opening(prompt: str) -> str | None:
 def fingerprint(content: str) -> str:
     """Tells apart the few texts that share the rest of a key."""
     return f"{len(content)}.{zlib.crc32(content.encode())}"
+
+
+def remember(recent: Record, key: str, value: object) -> None:
+    """Add to a table in a reader's memory, which must not grow with the file."""
+    recent[key] = value
+    if len(recent) > _REMEMBERED:
+        del recent[next(iter(recent))]

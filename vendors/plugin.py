@@ -1,15 +1,19 @@
-"""What kintail asks of a vendor's plugin."""
+"""What kintail asks of a vendor's plugin. docs/plugins.md is the guide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import MappingProxyType
+from typing import NamedTuple
 
 from ..model.facts import Facts, Header, Message
-from ..model.source import SourceKind
+from ..model.session import Ref
+from ..model.source import Form, SourceKind
+from . import records, shell
+from .records import Record
+from .stores import Item, Store
 
-Record = dict[str, Any]
 Reader = Callable[[Record], None]
 
 
@@ -20,16 +24,29 @@ class Claimed(NamedTuple):
     name: str
     """Stays the same when the file is moved, copied or compressed. Files are compared only if their names agree."""
     compressed: bool = False
+    """For a transcript whose name ends in `.zst`."""
+    form: Form = "bytes"
+    vendor: str | None = None
+    """The plugin that reads it, if an orchestrator keeps another program's files."""
+
+
+class SingleFile(NamedTuple):
+    """A root of which only this one file is read, whatever `folders` and `files` say."""
+
+    path: Path
 
 
 @dataclass(frozen=True, slots=True)
 class Spelling:
     """How the wire writes this vendor's streams."""
 
-    batch_vendor: str | None
-    default_agent_type: str
-    child_takes_root_path: bool
+    standard: bool = True
+    """Any server takes them. If not, they go only to one that names the vendor in its `/auth/config`."""
+    named_in_batches: bool = True
+    default_agent_type: str = "subagent"
+    child_takes_root_path: bool = False
     """A child's start and stop carry the root's file and a folder, not the child's file and none."""
+    root_fields: tuple[str, ...] = ("cwd", "transcript_path", "model")
     start_event: str = "session_start"
     end_event: str = "session_end"
     start_source: str = "Startup"
@@ -42,19 +59,33 @@ class Plugin(ABC):
     name: str
     version: int
     """Raise it whenever the same bytes would give other facts. Everything is then derived again."""
-    folders: tuple[str, ...]
-    """The folders directly under a root that are searched and watched."""
+    folders: tuple[str, ...] = ()
+    """The folders directly under a root that are searched and watched. "" is the root itself."""
     files: tuple[str, ...] = ()
-    """Single files directly under a root."""
-    restates: bool
+    """Patterns, such as `store*.db`, for single files directly under a root."""
+    tables: Mapping[str, Collection[str]] = MappingProxyType({})
+    """The columns that may be read in its databases. SQLite refuses any other."""
+    restates: bool = False
     """A rewritten transcript says everything again, so its newest generation stands for the older ones."""
-    unmarked_copies: bool
+    unmarked_copies: bool = False
     """Sessions copy each other's records without saying so. Keys must then be unique across sessions."""
-    spelling: Spelling
+    spelling: Spelling = Spelling(standard=False)
+    programs: tuple[str, ...] = ()
+    """The commands that start it from a shell: its executable, and its package for `npx` and the like."""
+    no_new_session: tuple[str, ...] = ()
+    """Arguments with which those commands carry on an old session, or record none."""
+    session_variable: str | None = None
+    """Holds a session's id in the environment of the commands that it runs."""
+    variable_is_exact: bool = True
+    """If not, a subagent's commands get the id of its top-level session."""
 
     @abstractmethod
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
+    def roots(self, home: Path, environment: Mapping[str, str]) -> Sequence[Path | SingleFile]:
         """Where the program keeps its files. They need not exist."""
+
+    def enters(self, folder: str) -> bool:
+        """Whether to search this folder, which lies below one of `folders`."""
+        return True
 
     @abstractmethod
     def claim(self, path: str) -> Claimed | None:
@@ -69,12 +100,49 @@ class Plugin(ABC):
         """Reads a transcript's records in order. Only `memory`, stored as JSON, lasts from one reader to the next."""
 
     @abstractmethod
-    def annotate(self, path: str, record: Record, facts: Facts) -> None:
-        """Read a sidecar, or one record of a journal."""
-
-    @abstractmethod
     def messages(self, record: Record) -> list[Message]:
         """The messages in a transcript's record, judged from that record alone."""
+
+    # Files beside the transcripts.
+
+    def annotate(self, path: str, record: Record, facts: Facts) -> None:
+        """Read a sidecar, or one record of a journal."""
+        raise NotImplementedError
+
+    def parse_sidecar(self, path: str, content: bytes) -> Record:
+        """Raises if it is half written."""
+        return records.whole(content)
+
+    # Databases and rewritten documents. Each `Item` reaches the methods above as {"table", "key", "stage", "row"}.
+
+    def versions(self, store: Store) -> Mapping[str, str]:
+        """A name for each source in the database, usually a session's id, and a value that changes when it does."""
+        raise NotImplementedError
+
+    def rows(self, store: Store, name: str, memory: Record) -> Iterable[Item]:
+        """At least the drafts, and all that changed since `memory` was filled in. Repeats are dropped."""
+        raise NotImplementedError
+
+    def items(self, path: str, document: Record) -> tuple[str, Iterable[Item]]:
+        """The name of the source that the document belongs to, and all its items."""
+        raise NotImplementedError
+
+    def wire_form(self, record: Record) -> Record | None:
+        """The line to upload for an item, or None for none."""
+        return record
+
+    # Lineage across tools.
+
+    def commands(self, call: Message) -> list[str]:
+        """The shell scripts that one of this vendor's tool calls runs."""
+        return shell.scripts_in(call)
+
+    def awaits(self, call: Message) -> bool:
+        """Whether to overhear the result of this tool call, which may be any vendor's."""
+        return False
+
+    def overhear(self, session: Ref, message: Message, at: int | None, facts: Facts) -> None:  # noqa: B027
+        """Gets each top-level session's first prompt, and the results it awaits. Every `Ref` must name its vendor."""
 
 
 def default_and_override(default: Path, override: str | None) -> list[Path]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from .plugin import Record
+Record = dict[str, Any]
 
 LONGEST_LINE = 128 << 20
 
@@ -34,6 +34,14 @@ def parse(line: bytes | None) -> Parsed:
     except orjson.JSONDecodeError:
         return _salvage(decode(line).strip())
     return Parsed([value], False) if type(value) is dict else Parsed([], True)
+
+
+def whole(content: bytes) -> Record:
+    """A file that is one JSON object."""
+    parsed = parse(content)
+    if parsed.damaged or not parsed.records:
+        raise ValueError("not one JSON object")
+    return parsed.records[0]
 
 
 def decode(line: bytes) -> str:

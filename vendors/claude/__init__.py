@@ -15,11 +15,14 @@ from .transcript import Transcript
 
 class Claude(Plugin):
     name = "claude"
-    version = 1
+    version = 2
     folders = ("projects",)
-    restates = False
     unmarked_copies = True
-    spelling = Spelling(batch_vendor=None, default_agent_type="task", child_takes_root_path=True)
+    spelling = Spelling(named_in_batches=False, default_agent_type="task", child_takes_root_path=True)
+    programs = ("claude", "@anthropic-ai/claude-code")
+    no_new_session = ("--resume", "-r", "--continue", "-c", "--no-session-persistence")
+    session_variable = "CLAUDE_CODE_SESSION_ID"
+    variable_is_exact = False
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return default_and_override(home / ".claude", environment.get("CLAUDE_CONFIG_DIR"))

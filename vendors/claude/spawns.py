@@ -4,9 +4,9 @@ import re
 
 from ...model.facts import Facts, Message
 from ...model.session import Ref, State
-from ..fields import fingerprint, table, tables, text, word
+from ..fields import fingerprint, remember, table, tables, text, word
 from ..plugin import Record
-from . import layout
+from . import layout, teams
 from .messages import TASK_NOTICE
 
 _SPAWNING_TOOLS = ("Agent", "Task")
@@ -18,8 +18,6 @@ _OUTCOMES: dict[str, State] = {
     "killed": "interrupted",
     "stopped": "interrupted",
 }
-# A killed run leaves calls open for good. The bound is arbitrary, and far above any real fan-out.
-_REMEMBERED = 512
 
 
 class Spawns:
@@ -53,7 +51,7 @@ class Spawns:
             name = self._chains.get(before or "") or self._after_damage(before)
         child = Ref(name or own or "sidechain", self.top_level if record.get("agentId") else "")
         if own:
-            _remember(self._chains, own, child.name)
+            remember(self._chains, own, child.name)
         traits = self._facts.traits(child)
         if traits.verdict is None:
             traits.verdict, traits.top_level = "subagent", self.top_level
@@ -78,15 +76,19 @@ class Spawns:
             "title": word(given.get("description")),
             "prompt": fingerprint(text(given.get("prompt"))),
             "resumes": bool(given.get("resume")),
+            "at": at,
         }
-        _remember(self._calls, call, asked)
+        remember(self._calls, call, asked)
         self._facts.offer(speaker, layout.token(self.top_level, call), call, at)
 
     def _returned(self, speaker: Ref, call: str, result: Record, at: int | None) -> None:
         asked = self._calls.pop(call, None)
         if run := word(result.get("runId")):
             self._facts.offer(speaker, layout.token(self.top_level, run), call, at)
-        if asked and not asked["resumes"] and (name := word(result.get("agentId"))):
+        name = word(result.get("agentId"))
+        if asked and name and result.get("status") == "teammate_spawned" and "@" in name:
+            teams.spawned(speaker, name, call, asked, at, self._facts)
+        elif asked and name and not asked["resumes"]:
             child = Ref(name, self.top_level)
             self._facts.link(child, speaker, "spawn", call, at)
             self._describe(child, asked)
@@ -101,9 +103,3 @@ class Spawns:
         if name and (outcome := _OUTCOMES.get(text(status))):
             traits = self._facts.traits(Ref(name, self.top_level))
             traits.outcome, traits.outcome_at = outcome, at
-
-
-def _remember(recent: Record, key: str, value: object) -> None:
-    recent[key] = value
-    if len(recent) > _REMEMBERED:
-        del recent[next(iter(recent))]

@@ -4,7 +4,7 @@ from ...model.facts import Facts, Header, Message, Traits, Usage
 from ...model.session import Ref
 from ..fields import count, moment, opening, table, word
 from ..plugin import Record
-from . import layout
+from . import layout, teams
 from .messages import FORK_NOTICE, is_synthetic, messages_in, response_key
 from .spawns import Spawns
 from .turns import state_after
@@ -71,11 +71,12 @@ class Transcript:
 
     def _open(self, record: Record, at: int | None) -> None:
         self._memory["opened"] = True
-        name, top_level = self._session
+        name, top_level, _ = self._session
         if not self._is_child:
             if (origin := word(record.get("sessionId"))) and origin != name:
                 self._traits.foreign_start = True
                 self._forked_from(origin)
+            teams.opened(self._session, record, at, self._facts)
         elif top_level:
             self._facts.link(self._session, Ref(top_level), "family", None, at)
             # After /clear a child goes on under the new session, which is not the one that spawned it.

@@ -8,6 +8,7 @@ from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..fields import UUID, table, word
 from ..plugin import Claimed, Plugin, Reader, Record, Spelling, default_and_override
+from .cells import commands_in
 from .header import is_subagent
 from .messages import messages_in
 from .rollout import Rollout
@@ -19,12 +20,14 @@ _UP_TO_LAST_ID = re.compile(rf".*{UUID}")
 
 class Codex(Plugin):
     name = "codex"
-    version = 1
+    version = 2
     folders = ("sessions", "archived_sessions")
     files = (_NAMES,)
     restates = True
-    unmarked_copies = False
-    spelling = Spelling(batch_vendor="codex", default_agent_type="subagent", child_takes_root_path=False)
+    spelling = Spelling()
+    programs = ("codex", "@openai/codex")
+    no_new_session = ("resume", "--ephemeral")
+    session_variable = "CODEX_THREAD_ID"
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return default_and_override(home / ".codex", environment.get("CODEX_HOME"))
@@ -56,3 +59,6 @@ class Codex(Plugin):
 
     def messages(self, record: Record) -> list[Message]:
         return messages_in(record)
+
+    def commands(self, call: Message) -> list[str]:
+        return super().commands(call) or (commands_in(call.text) if call.tool == "exec" else [])

@@ -12,7 +12,8 @@ def is_subagent(payload: Record) -> bool:
     return "subagent" in source or ("internal" in source and word(payload.get("parent_thread_id")) is not None)
 
 
-def read_header(payload: Record, header: Header, at: int | None, facts: Facts) -> None:
+def read_header(payload: Record, header: Header, at: int | None, facts: Facts) -> str | None:
+    """Returns the parent that it names."""
     thread = header.session
     traits = facts.traits(thread)
     traits.cwd = word(payload.get("cwd"))
@@ -23,7 +24,7 @@ def read_header(payload: Record, header: Header, at: int | None, facts: Facts) -
         facts.origin(thread, Ref(origin))
     if header.verdict != "subagent":
         traits.forked_from = origin
-        return
+        return None
 
     source = table(payload.get("source"))
     kind = source.get("subagent") or source.get("internal")
@@ -39,3 +40,4 @@ def read_header(payload: Record, header: Header, at: int | None, facts: Facts) -
     path, nickname = word(spawn.get("agent_path")), word(spawn.get("agent_nickname"))
     traits.agent = word(spawn.get("agent_role")) or word(kind) or word(table(kind).get("other"))
     traits.wire_type = path.rpartition("/")[2] if path else nickname
+    return parent

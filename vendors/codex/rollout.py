@@ -1,6 +1,6 @@
 """Read a rollout's records in order: which are the thread's own, its turns, usage and children."""
 
-from ...model.facts import Facts, Header, Message, Usage
+from ...model.facts import Facts, Header, Launch, Message, Usage
 from ...model.session import Ref, State
 from ..fields import count, moment, opening, table, text, word
 from ..plugin import Record
@@ -21,6 +21,8 @@ class Rollout:
     - `total`: the running total at the last `token_count`
     - `recorded`: a `token_usage_record` has already counted the response that the next `token_count` reports
     - `spawning`: `spawn_agent` calls that await their output
+    - `reviewing`: a review has begun, so the next `task_started` repeats the reviewer's
+    - `orphan`: it is a subagent whose header names no parent, and whose first turn is yet to come
     """
 
     def __init__(self, header: Header, memory: Record, facts: Facts) -> None:
@@ -59,7 +61,8 @@ class Rollout:
             self._traits.model = word(payload.get("model")) or self._traits.model
         elif "inheriting" not in self._memory and payload.get("id") == self._thread.name:
             self._memory["inheriting"] = word(payload.get("forked_from_id")) is not None
-            read_header(payload, self._header, at, self._facts)
+            parent = read_header(payload, self._header, at, self._facts)
+            self._memory["orphan"] = self._header.verdict == "subagent" and parent is None
 
     def _conversation(self, record: Record, payload: Record, at: int | None) -> None:
         messages = messages_in(record)
@@ -98,6 +101,9 @@ class Rollout:
             return
         elif kind == "task_started":
             self._start_turn(word(event.get("turn_id")) or "")
+            self._tie_review(word(event.get("turn_id")), at)
+        elif kind == "entered_review_mode":
+            self._memory["reviewing"] = True
         elif kind == "item_completed":
             self._item(table(event.get("item")), at)
         elif kind == "sub_agent_activity" and event.get("kind") == "started":
@@ -111,6 +117,13 @@ class Rollout:
         before = self._traits.state
         self._memory.update(inheriting=False, turn=turn, before=before, last=None, recorded=False, spawning=[])
         self._traits.state = "running"
+
+    def _tie_review(self, turn: str | None, at: int | None) -> None:
+        """An old review names no parent, but its host repeats its turn."""
+        if turn and self._memory.pop("reviewing", False):
+            self._facts.launch(self._thread, Launch(f"review {turn}", "the parent began a review with its turn's id"))
+        if turn and self._memory.pop("orphan", False):
+            self._facts.start(self._thread, f"review {turn}", at)
 
     def _ending(self, event: Record) -> State:
         last, before = self._memory.get("last"), self._memory.get("before")

@@ -1,0 +1,55 @@
+"""What is known of databases and rewritten documents, to tell which of their items have changed."""
+
+from typing import NamedTuple
+
+from ..model.source import Cursor, Stage
+from .database import Shape, Table
+
+_CURSOR = Shape(Cursor)
+
+
+class Seen(NamedTuple):
+    """The last archived version of an item."""
+
+    digest: int
+    stage: Stage
+    at: int | None
+
+
+class Items(Table):
+    def seen(self, source: int, key: int) -> Seen | None:
+        row = self._db.row("SELECT digest, stage, at FROM items WHERE source = ? AND key = ?", source, key)
+        return Seen(*row) if row else None
+
+    def save(self, source: int, key: int, seen: Seen) -> None:
+        self._db.rows(
+            """INSERT INTO items VALUES (?, ?, ?, ?, ?) ON CONFLICT (source, key)
+            DO UPDATE SET digest = excluded.digest, stage = excluded.stage, at = excluded.at""",
+            source,
+            key,
+            *seen,
+        )
+
+    def cursor(self, path: bytes, name: str) -> Cursor | None:
+        query = f"SELECT {_CURSOR.columns} FROM cursors WHERE path = ? AND name = ?"
+        return _CURSOR.first(self._db.rows(query, path, name))
+
+    def save_cursor(self, cursor: Cursor) -> None:
+        upsert = f"INSERT INTO cursors ({_CURSOR.columns}) VALUES ({_CURSOR.marks}) ON CONFLICT (path, name) DO UPDATE"
+        self._db.rows(f"{upsert} SET {_CURSOR.from_excluded}", *_CURSOR.values(cursor))
+
+    def versions(self, path: bytes, reader: str, now: int) -> dict[str, str | None]:
+        """The version to which each source has been read, leaving out those that are due another look."""
+        query = "SELECT name, version FROM cursors WHERE path = ? AND reader = ? AND (due IS NULL OR due > ?)"
+        return dict(self._db.rows(query, path, reader, now))
+
+    def due(self, now: int) -> set[bytes]:
+        """The databases in which a draft has been abandoned."""
+        return set(self._db.column("SELECT path FROM cursors WHERE due <= ?", now))
+
+    def drop_stale(self, path: bytes, now: int) -> None:
+        """After a whole pass, what is still due is no longer in the database."""
+        self._db.rows("DELETE FROM cursors WHERE due <= ? AND +path = ?", now, path)
+
+    def drop_cursors(self, path: bytes) -> None:
+        self._db.rows("DELETE FROM cursors WHERE path = ?", path)

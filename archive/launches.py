@@ -1,0 +1,53 @@
+"""The two halves from which a parent is inferred: what sessions launched, and how sessions began."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..model import clock
+from ..model.facts import Launch
+from .database import Table
+
+_LONGEST_OPEN = clock.HOUR  # A call that never returned was killed at some point.
+_COLUMNS = """l.parent, l.source, l.line,
+    l.token, l.basis, nullif(l.call, ''), l.at, l.until, l.room, l.agent, l.title, l.outcome"""
+_ANY_TIME = (-1, 1 << 62)
+
+
+class Launched(NamedTuple):
+    parent: int
+    source: int
+    line: int
+    launch: Launch
+
+
+class Launches(Table):
+    def add(self, launches: Iterable[Launched]) -> None:
+        """A repeat keeps its place and its start, and fills in what was not known."""
+        filled = ", ".join(f"{name} = coalesce(excluded.{name}, {name})" for name in ("until", "agent", "outcome"))
+        self._db.each(
+            f"""INSERT INTO launches VALUES (?, ?, ?, ?, ?, coalesce(?, ''), ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (token, parent, call) DO UPDATE SET {filled}""",
+            ((*place, *launch) for *place, launch in launches),
+        )
+
+    def add_starts(self, starts: Iterable[tuple[int, str, int | None]]) -> None:
+        self._db.each("INSERT INTO starts VALUES (?, ?, coalesce(?, -1)) ON CONFLICT DO NOTHING", starts)
+
+    def fitting(self, child: int) -> list[Launched]:
+        """Those of other sessions that could have started it."""
+        query = f"""SELECT {_COLUMNS} FROM starts s JOIN launches l ON l.token = s.token
+            WHERE s.child = ? AND l.parent <> s.child
+            AND (l.at IS NULL OR s.at BETWEEN l.at AND coalesce(l.until, l.at + {_LONGEST_OPEN}))"""
+        rows = self._db.rows(query, child)
+        return [Launched(parent, source, line, Launch(*launch)) for parent, source, line, *launch in rows]
+
+    def started_by(self, launch: Launch, *, ever: bool = False) -> list[int]:
+        """The sessions that fit it. With `ever`, also those that did while it was open."""
+        span = _ANY_TIME
+        if launch.at is not None:
+            open_until = launch.at + _LONGEST_OPEN
+            span = launch.at, max(launch.until or open_until, open_until if ever else 0)
+        return self._db.column("SELECT child FROM starts WHERE token = ? AND at BETWEEN ? AND ?", launch.token, *span)
+
+    def withdraw(self, parent: int, source: int, before_line: int) -> None:
+        self._db.rows("DELETE FROM launches WHERE source = ? AND line < ? AND parent = ?", source, before_line, parent)

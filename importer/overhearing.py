@@ -1,0 +1,78 @@
+"""Lineage that lies between tools: shell launches, and what orchestrators' plugins find in others' conversations."""
+
+from ..discovery import shell_launches
+from ..model.errors import KintailError
+from ..model.facts import Facts, Launch, Message
+from ..model.session import Ref
+from ..vendors import PLUGINS
+from ..vendors.fields import remember
+from ..vendors.plugin import Plugin
+from ..vendors.records import Record
+
+
+class Overhearing:
+    """Keeps in `memory`:
+
+    - `prompted`: the session's first prompt has been heard
+    - `calls`: each open call that matters, with its tool, its launches and the plugins that await its result
+    """
+
+    def __init__(self, plugin: Plugin, memory: Record, facts: Facts) -> None:
+        self._plugin = plugin
+        self._memory = memory
+        self._calls: dict[str, Record] = memory.setdefault("calls", {})
+        self._facts = facts
+
+    def hear(self, session: Ref, message: Message, at: int | None) -> None:
+        """For each message that is not known to be a copy."""
+        if message.kind == "tool_call":
+            self._called(session, message, at)
+        elif message.kind == "tool_result":
+            if self._calls and (call := self._calls.pop(message.call or "", None)):
+                self._returned(session, call, message._replace(tool=call["tool"]), at)
+        elif message.role == "user" and not self._memory.get("prompted"):
+            self._prompted(session, message, at)
+
+    def _prompted(self, session: Ref, prompt: Message, at: int | None) -> None:
+        self._memory["prompted"] = True
+        traits = self._facts.traits(session)
+        if traits.verdict != "not_subagent":
+            return
+        if self._plugin.programs:
+            for token in shell_launches.tokens_of_prompt(self._plugin.name, prompt.text):
+                self._facts.start(session, token, traits.began or at)
+        for listener in PLUGINS.listeners:
+            self._tell(listener, session, prompt, at)
+
+    def _called(self, session: Ref, call: Message, at: int | None) -> None:
+        launches = [] if at is None else shell_launches.launches_in(self._plugin, call, at)
+        for launch, _ in launches:
+            self._facts.launch(session, launch)
+        awaiting = [listener.name for listener in PLUGINS.listeners if _awaits(listener, call)]
+        if call.call and (launches or awaiting):
+            kept = [[list(launch), lingers] for launch, lingers in launches]
+            remember(self._calls, call.call, {"tool": call.tool, "launches": kept, "awaiting": awaiting})
+
+    def _returned(self, session: Ref, call: Record, result: Message, at: int | None) -> None:
+        for fields, lingers in call["launches"]:
+            launch = Launch(*fields)
+            self._facts.launch(session, shell_launches.ended(launch, lingers, result, at or launch.at or 0))
+        for listener in PLUGINS.listeners:
+            if listener.name in call["awaiting"]:
+                self._tell(listener, session, result, at)
+
+    def _tell(self, listener: Plugin, session: Ref, message: Message, at: int | None) -> None:
+        try:
+            listener.overhear(session._replace(vendor=self._plugin.name), message, at, self._facts)
+        except KintailError:
+            raise
+        except Exception as error:  # The line is another vendor's, and is not damaged.
+            PLUGINS.fail(listener.name, "overhearing a transcript", error)
+
+
+def _awaits(listener: Plugin, call: Message) -> bool:
+    try:
+        return listener.awaits(call)
+    except Exception as error:
+        PLUGINS.fail(listener.name, "overhearing a transcript", error)
+        return False
