@@ -73,8 +73,10 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
 
 @click.command("watch")
 @click.option("--json", is_flag=True, help="Log one JSON object a line.")
-def watch_command(json: bool) -> None:
+@click.option("--log-file", type=click.Path(dir_okay=False, path_type=Path), help="Log here, keeping the last 2 MiB.")
+@click.option("--service", is_flag=True, help="For a service manager: wait out whatever prevents a start.")
+def watch_command(json: bool, log_file: Path | None, service: bool) -> None:
     """Run the daemon in the foreground: capture live, and upload if connected."""
     from ..daemon.watch import watch
 
-    watch(json)
+    watch(json, log_file, service)

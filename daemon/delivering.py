@@ -11,6 +11,7 @@ from ..model.errors import KintailError, NewerArchiveError, first_leaf
 from ..model.settings import Settings
 from .log import log, origin
 from .settings import LiveSettings
+from .supervisor import supervisor
 
 _LOOK = 0.5  # Seconds between looks for a destination.
 _LONGEST_WAIT = 180.0
@@ -31,6 +32,7 @@ class Delivering:
 
     async def run(self) -> None:
         while not self._stopped.is_set():
+            supervisor.progressed("upload")
             pause = _LOOK
             try:
                 await self._deliver_if_possible()
@@ -56,6 +58,7 @@ class Delivering:
         from ..uploader.dispatcher import dispatching
 
         def stopping() -> bool:
+            supervisor.progressed("upload")  # The dispatcher asks in every round, and before every request.
             return self._stopped.is_set() or self._settings.valid() != settings or locks.is_held(locks.PUSH)
 
         async with dispatching(self._archive, destination, settings, _LONGEST_WAIT, _PATIENCE) as dispatcher:

@@ -1,22 +1,26 @@
-"""The daemon's log, on standard error. It never holds transcript text or a token."""
+"""The daemon's log, on standard error or in a file. It never holds transcript text or a token."""
 
 import logging
 import sys
 import threading
 import traceback
+from pathlib import Path
 
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, WrappedLogger
 
+from .logfile import LogFile
+
 log: FilteringBoundLogger = structlog.get_logger()
 
 
-def configure(as_json: bool) -> None:
+def configure(as_json: bool, file: Path | None = None) -> None:
+    sink = LogFile(file) if file else structlog.PrintLogger(sys.stderr)
     keys = ["timestamp", "level", "event"]
     renderer = structlog.processors.JSONRenderer() if as_json else structlog.processors.LogfmtRenderer(key_order=keys)
     structlog.configure(
         processors=[structlog.processors.add_log_level, structlog.processors.TimeStamper("iso"), _inert, renderer],
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: sink,
     )
     threading.excepthook = _thread_failed
     logging.disable()  # Libraries log paths, URLs and exceptions' messages unescaped.

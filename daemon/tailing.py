@@ -16,6 +16,7 @@ from ..model.source import signature
 from .events import Events, Hint
 from .log import log, origin
 from .settings import LiveSettings
+from .supervisor import supervisor
 
 _POLL = 1.0  # Seconds between looks at the files written in the last hour. macOS has no events for an open file.
 _SWEEP = 10.0  # Seconds between sweeps, at least.
@@ -48,6 +49,7 @@ class Tailing:
             closing(Events(self._woken)) as events,
         ):
             while not self._stopped.is_set():
+                supervisor.progressed("capture")
                 self._woken.clear()
                 try:
                     self._gather(importer, events)

@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import anyio
 import anyio.to_thread
@@ -13,24 +14,46 @@ import anyio.to_thread
 from ..archive import Archive
 from ..model import locks
 from ..model.errors import KintailError, first_leaf
+from . import proxies
 from .delivering import Delivering
 from .log import configure, log, origin
 from .settings import LiveSettings
+from .standby import once_possible
+from .supervisor import supervisor
 from .tailing import Tailing
 
 
-def watch(json_log: bool) -> None:
-    configure(json_log)
-    settings = LiveSettings()
-    with _only_daemon(), Archive(durable=False) as archive, ExitStack() as catching_up:
-        catching_up.enter_context(locks.catching_up())
-        try:
+def watch(json_log: bool, log_file: Path | None = None, as_service: bool = False) -> None:
+    configure(json_log, log_file)
+    try:
+        if as_service:
+            _restore_proxies()
+        settings, archive, held = once_possible(_start) if as_service else _start()
+        with held, ExitStack() as catching_up:
+            catching_up.enter_context(locks.catching_up())
             anyio.run(_run, archive, settings, catching_up)
-        except Exception as raised:
-            error = first_leaf(raised)
-            reason = str(error) if isinstance(error, KintailError) else f"the daemon failed ({origin(error)})"
-            raise KintailError(reason) from None
+    except Exception as raised:
+        error = first_leaf(raised)
+        reason = str(error) if isinstance(error, KintailError | OSError) else f"the daemon failed ({origin(error)})"
+        if log_file:  # Standard error may lead nowhere.
+            log.error("stopped", reason=reason)
+        raise KintailError(reason) from None
     log.info("stopped")
+
+
+def _restore_proxies() -> None:
+    try:
+        proxies.restore()
+    except KintailError as error:  # Capturing needs no proxy.
+        log.error("going on without the recorded proxies", reason=str(error))
+
+
+def _start() -> tuple[LiveSettings, Archive, ExitStack]:
+    """Closing the stack releases the archive and the daemon's lock. A start that fails holds neither."""
+    settings = LiveSettings()
+    with ExitStack() as held:
+        held.enter_context(_only_daemon())
+        return settings, held.enter_context(Archive(durable=False)), held.pop_all()
 
 
 async def _run(archive: Archive, settings: LiveSettings, catching_up: ExitStack) -> None:
@@ -46,9 +69,11 @@ async def _run(archive: Archive, settings: LiveSettings, catching_up: ExitStack)
             log.info("watching", pid=os.getpid(), archive=str(archive.database.path))
             tasks.start_soon(anyio.to_thread.run_sync, tailing.run)
             tasks.start_soon(delivering.run)
+            supervisor.ready("watching")
             try:
                 await anext(signals)
             finally:
+                supervisor.stopping()
                 tailing.stop()
                 delivering.stop()
 

@@ -1,0 +1,30 @@
+"""A service that cannot start waits for the obstacle to go. Nobody is there to start it again."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from ..model.errors import KintailError
+from .log import log
+from .supervisor import supervisor
+
+T = TypeVar("T")
+
+_LOOK = 2.0  # Seconds between attempts.
+_LONGEST = 300.0  # Then the manager starts a new process: the cure may be an upgrade, which this one would never see.
+
+
+def once_possible(start: Callable[[], T]) -> T:
+    deadline, logged = time.monotonic() + _LONGEST, None
+    while True:
+        try:
+            return start()
+        except (KintailError, OSError) as error:
+            if time.monotonic() >= deadline:
+                raise
+            reason = str(error)
+        if reason != logged:
+            log.warning("cannot start yet; waiting", reason=reason)
+            logged = reason
+        supervisor.standing_by(reason)
+        time.sleep(_LOOK)
