@@ -11,6 +11,7 @@ from .terminal import note
 _COMMANDS = {
     "import": "capturing",
     "watch": "capturing",
+    "service": "service",
     "tree": "tree",
     "list": "listing",
     "show": "conversation",

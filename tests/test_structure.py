@@ -6,7 +6,15 @@ from pathlib import Path
 from kintail.vendors import PLUGINS
 
 ROOT = Path(__file__).parent.parent
-LAYERS = [{"model"}, {"vendors", "archive"}, {"discovery"}, {"importer"}, {"uploader"}, {"daemon"}, {"cli"}]
+LAYERS = [
+    {"model"},
+    {"vendors", "archive", "systemd", "launchd"},
+    {"discovery"},
+    {"importer"},
+    {"uploader"},
+    {"daemon"},
+    {"cli"},
+]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
 MODULES = [path.relative_to(ROOT) for folder in RANK for path in (ROOT / folder).rglob("*.py")]
 

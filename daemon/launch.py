@@ -1,0 +1,81 @@
+"""Record what the daemon needs from this shell, since a service does not get the shell's environment."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..model import places
+from ..model.errors import KintailError
+from ..model.service import Launch
+from ..vendors import PLUGINS
+
+# Neither a unit nor a property list can hold these: controls, bytes that are not UTF-8, and non-characters.
+_UNWRITABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
+
+
+def record() -> Launch:
+    executable = _executable()
+    environment = {"HOME": os.path.abspath(Path.home())} | _root_overrides() | _own_folders() | _authorities()
+    for name, value in (environment | {"the path of kintail": executable}).items():
+        if _UNWRITABLE.search(value):
+            raise KintailError(f"{name} holds a control character or invalid UTF-8; a service needs another path")
+    return Launch((executable, "watch", "--service"), environment)
+
+
+def _executable() -> str:
+    """Symlinks are kept: an installer's link outlasts the versioned folder that it points to."""
+    path = os.path.abspath(sys.argv[0])
+    if not (os.path.isfile(path) and os.access(path, os.X_OK)):
+        raise KintailError("the kintail program cannot be found; run this through the installed `kintail` command")
+    return path
+
+
+def _root_overrides() -> dict[str, str]:
+    asked = _Asked()
+    for plugin in PLUGINS.values():
+        plugin.roots(Path.home(), asked)
+    return {name: _absolute(value) for name in sorted(asked.names) if (value := os.environ.get(name))}
+
+
+def _own_folders() -> dict[str, str]:
+    """One that has no effect here is recorded as empty, or the manager's own value could lead to another archive."""
+    in_use = {"XDG_DATA_HOME": places.data_folder().parent, "XDG_CONFIG_HOME": places.settings_file().parent.parent}
+    return {
+        name: str(folder.absolute()) if Path(os.environ.get(name, "").strip()) == folder else ""
+        for name, folder in in_use.items()
+    }
+
+
+def _authorities() -> dict[str, str]:
+    recorded: dict[str, str] = {}
+    if file := os.environ.get("SSL_CERT_FILE"):
+        recorded["SSL_CERT_FILE"] = _absolute(file)
+    if folders := os.environ.get("SSL_CERT_DIR"):
+        recorded["SSL_CERT_DIR"] = os.pathsep.join(_absolute(one) for one in folders.split(os.pathsep) if one)
+    return recorded
+
+
+def _absolute(path: str) -> str:
+    return str(Path(os.path.expanduser(path)).absolute())
+
+
+class _Asked(Mapping[str, str]):
+    """The environment, noting each name that is looked up. It lists nothing, so no token is swept up."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+
+    def __getitem__(self, name: str) -> str:
+        self.names.add(name)
+        return os.environ[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 0
+
+    def __bool__(self) -> bool:
+        return True

@@ -1,0 +1,94 @@
+"""What kintail asks of a service manager, and what it hands one."""
+
+import os
+import subprocess
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import KintailError
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """How to start the daemon. It goes into the manager's file, so it holds no secret."""
+
+    command: tuple[str, ...]
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """What the manager says of the service."""
+
+    pid: int | None = None
+    enabled: bool = False
+    """It starts at login."""
+    detail: str | None = None
+
+
+class Manager(ABC):
+    name: str
+    program: tuple[str, ...]
+    """The start of every command to the manager."""
+
+    @property
+    @abstractmethod
+    def file(self) -> Path:
+        """Where the service is defined. It depends on the home folder alone, so that every shell finds it."""
+
+    @abstractmethod
+    def is_present(self) -> bool: ...
+
+    @abstractmethod
+    def definition(self, launch: Launch) -> bytes:
+        """The contents of `file`."""
+
+    @abstractmethod
+    def start(self) -> None:
+        """Load `file`, enable the service, and start it in place of any that runs."""
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Stop the service and delete `file`. Either may have been done by hand."""
+
+    @abstractmethod
+    def standing(self) -> Standing: ...
+
+    @abstractmethod
+    def logs(self, limit: int | None) -> list[str]:
+        """The newest lines, oldest first."""
+
+    @abstractmethod
+    def log_follower(self) -> list[str]:
+        """A command that prints new lines as they come."""
+
+    def advice(self) -> list[str]:
+        """What the user should know about running under this manager."""
+        return []
+
+    def ask(self, *words: str) -> str | None:
+        return answer(*self.program, *words)
+
+    def tell(self, *words: str) -> str:
+        return output(*self.program, *words)
+
+
+def output(*command: str) -> str:
+    """What a program prints. If it fails, the error has its own words."""
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    except OSError as error:
+        raise KintailError(f"{command[0]} cannot be run ({error.strerror}); check that it is on PATH") from None
+    if done.returncode:
+        reason = os.fsdecode(done.stderr).strip() or f"exit status {done.returncode}"
+        raise KintailError(f"`{' '.join(command)}` failed: {reason}")
+    return done.stdout.decode(errors="replace")
+
+
+def answer(*command: str) -> str | None:
+    """What a program prints, or None if it is missing or fails."""
+    try:
+        return output(*command)
+    except KintailError:
+        return None
