@@ -42,8 +42,8 @@ class Systemd(Manager):
     def standing(self) -> Standing:
         shown = self._properties()
         pid = int(shown.get("MainPID") or 0) or None
-        state = f"{shown.get('ActiveState')}, {shown.get('SubState')}"
-        detail = shown.get("StatusText") if pid else f"{state}; last result: {shown.get('Result')}"
+        telling = ("StatusText",) if pid else ("ActiveState", "SubState", "Result")
+        detail = ", ".join(shown[key] for key in telling if shown.get(key))
         return Standing(pid, shown.get("UnitFileState") == "enabled", detail or None)
 
     def logs(self, limit: int | None) -> list[str]:
