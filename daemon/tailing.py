@@ -15,6 +15,7 @@ from ..model.errors import ArchiveError, NewerArchiveError
 from .events import Events, Hint
 from .log import log, origin
 from .settings import LiveSettings
+from .supervisor import supervisor
 
 _POLL = 1.0  # Seconds between looks at the files written in the last hour. macOS has no events for an open file.
 _SWEEP = 10.0  # Seconds between sweeps, at least.
@@ -47,6 +48,7 @@ class Tailing:
             closing(Events(self._woken)) as events,
         ):
             while not self._stopped.is_set():
+                supervisor.progressed("capture")
                 self._woken.clear()
                 try:
                     self._gather(importer, events)
