@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/kintail watch
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 3
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

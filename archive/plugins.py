@@ -50,11 +50,21 @@ class Plugins(Table):
         ):
             self._db.rows(statement, vendor)
         self._db.rows("UPDATE files SET signature = '' WHERE source IS NULL")  # It may take more from a database.
+        self.save(vendor, adopted)
+        return affected
+
+    def save(self, vendor: str, adopted: Adopted) -> None:
         self._db.rows(
-            """INSERT INTO plugins VALUES (?, ?, ?)
-            ON CONFLICT (vendor) DO UPDATE SET version = excluded.version, listeners = excluded.listeners""",
+            """INSERT INTO plugins (vendor, version, listeners) VALUES (?, ?, ?) ON CONFLICT (vendor)
+            DO UPDATE SET version = excluded.version, listeners = excluded.listeners, failure = NULL""",
             vendor,
             adopted.version,
             orjson.dumps(sorted(adopted.listeners)).decode(),
         )
-        return affected
+
+    def add_failures(self, failures: dict[str, str]) -> None:
+        """For those that no file's note or damage would show. Each stands until its plugin changes."""
+        self._db.each("UPDATE plugins SET failure = ? WHERE vendor = ?", ((v, k) for k, v in failures.items()))
+
+    def failures(self) -> dict[str, str]:
+        return dict(self._db.rows("SELECT vendor, failure FROM plugins WHERE failure IS NOT NULL"))

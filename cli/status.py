@@ -70,10 +70,11 @@ def _status(archive: Archive, settings: Settings) -> Document:
 
 
 def _failed_plugins(archive: Archive) -> list[Document]:
+    failed = {vendor: why for vendor, why in archive.plugins.failures().items() if vendor in PLUGINS} | PLUGINS.failures
     absent = {vendor: "it is not installed" for vendor in archive.sources.vendors() if vendor not in PLUGINS}
     return [
-        {"vendor": vendor, "reason": reason, "attention": vendor in PLUGINS.failures}
-        for vendor, reason in sorted((absent | PLUGINS.failures).items())
+        {"vendor": vendor, "reason": reason, "attention": vendor in failed}
+        for vendor, reason in sorted((absent | failed).items())
     ]
 
 
@@ -117,7 +118,7 @@ def _explain(status: Document, most: int | None) -> Iterator[str]:
     if absent := len(status["roots"]) - len(used):
         yield f"{'' if used else 'Roots':10}{counted(absent, 'usual folder')} absent; `kintail status --all` names them"
     for plugin in status["failed_plugins"]:
-        yield f"Plugin    {plugin['vendor']}: {plugin['reason']}; its sessions wait until it is mended"
+        yield f"Plugin    {plugin['vendor']}: {plugin['reason']}; nothing is lost, and a working version catches up"
     yield from _explain_upload(status["upload"], running)
     for key, heading in (
         ("unreadable", "Skipped, until they can be read:"),

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ..discovery import roots
 from ..model import places
 from ..model.errors import KintailError
 from ..model.service import Launch
@@ -33,10 +34,16 @@ def _executable() -> str:
 
 
 def _root_overrides() -> dict[str, str]:
-    asked = _Asked()
+    """A value is made absolute if its plugin reads it as a path from here. Some are mere names."""
+    overrides: dict[str, str] = {}
     for plugin in PLUGINS.values():
-        plugin.roots(Path.home(), asked)
-    return {name: _absolute(value) for name in sorted(asked.names) if (value := os.environ.get(name))}
+        asked = _Asked()
+        found = roots.usual(plugin, Path.home(), asked)
+        for name in sorted(asked.names):
+            if value := os.environ.get(name):
+                same = roots.usual(plugin, Path.home(), {**os.environ, name: _absolute(value)}) == found
+                overrides[name] = _absolute(value) if same else value
+    return overrides
 
 
 def _own_folders() -> dict[str, str]:

@@ -15,6 +15,8 @@ def adopt_plugins(archive: Archive, deriver: Deriver) -> bool:
     for name, plugin in PLUGINS.items():
         before = stored.get(name)
         if before and before.version == plugin.version and listeners <= before.listeners:
+            if listeners != before.listeners:  # One has gone. Should it return, it will have missed some lines.
+                archive.plugins.save(name, Adopted(plugin.version, listeners))
             continue
         # Going back to an older plugin from outside is its user's affair, and must not stop the other vendors.
         if before and before.version > plugin.version and is_ours(type(plugin).__module__):

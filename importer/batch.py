@@ -25,6 +25,8 @@ class Batch:
     starts: list[tuple[int, str, int | None]] = field(default_factory=list[tuple[int, str, int | None]])
     identities: list[Identity] = field(default_factory=list[Identity])
     folder_names: dict[str, str] = field(default_factory=dict[str, str])
+    failures: dict[str, str] = field(default_factory=dict[str, str])
+    """Why a plugin failed on another vendor's lines."""
     aliases: set[tuple[int, Ref]] = field(default_factory=set[tuple[int, Ref]])
     origins: set[tuple[int, int]] = field(default_factory=set[tuple[int, int]])
     inherited: dict[tuple[int, int], int] = field(default_factory=dict[tuple[int, int], int])

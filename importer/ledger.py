@@ -29,7 +29,7 @@ class Ledger:
         self._shared_keys = PLUGINS[source.vendor].unmarked_copies
         self._traits: dict[int, Traits] = {}
         self._folders: set[str] = set()
-        self._overhearing = Overhearing(PLUGINS[source.vendor], memory, self)
+        self._overhearing = Overhearing(PLUGINS[source.vendor], memory, self, batch.failures)
 
     def traits(self, session: Ref) -> Traits:
         number = self._id(session)

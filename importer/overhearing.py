@@ -17,7 +17,8 @@ class Overhearing:
     - `calls`: each open call that matters, with its tool, its launches and the plugins that await its result
     """
 
-    def __init__(self, plugin: Plugin, memory: Record, facts: Facts) -> None:
+    def __init__(self, plugin: Plugin, memory: Record, facts: Facts, failures: dict[str, str]) -> None:
+        self._failures = failures
         self._plugin = plugin
         self._memory = memory
         self._calls: dict[str, Record] = memory.setdefault("calls", {})
@@ -48,7 +49,7 @@ class Overhearing:
         launches = [] if at is None else shell_launches.launches_in(self._plugin, call, at)
         for launch, _ in launches:
             self._facts.launch(session, launch)
-        awaiting = [listener.name for listener in PLUGINS.listeners if _awaits(listener, call)]
+        awaiting = [listener.name for listener in PLUGINS.listeners if self._awaits(listener, call)]
         if call.call and (launches or awaiting):
             kept = [[list(launch), lingers] for launch, lingers in launches]
             remember(self._calls, call.call, {"tool": call.tool, "launches": kept, "awaiting": awaiting})
@@ -66,13 +67,16 @@ class Overhearing:
             listener.overhear(session._replace(vendor=self._plugin.name), message, at, self._facts)
         except KintailError:
             raise
-        except Exception as error:  # The line is another vendor's, and is not damaged.
-            PLUGINS.fail(listener.name, "overhearing a transcript", error)
+        except Exception as error:
+            self._failed(listener, error)
 
+    def _awaits(self, listener: Plugin, call: Message) -> bool:
+        try:
+            return listener.awaits(call)
+        except Exception as error:
+            self._failed(listener, error)
+            return False
 
-def _awaits(listener: Plugin, call: Message) -> bool:
-    try:
-        return listener.awaits(call)
-    except Exception as error:
-        PLUGINS.fail(listener.name, "overhearing a transcript", error)
-        return False
+    def _failed(self, listener: Plugin, error: Exception) -> None:
+        """The line is not damaged, and is not the listener's to spoil."""
+        self._failures[listener.name] = f"it failed on a {self._plugin.name} transcript ({type(error).__name__})"

@@ -20,6 +20,7 @@ def settle(archive: Archive, batch: Batch) -> None:
     last_old = archive.messages.last_id()
     ids = archive.messages.add(batch.messages)
     archive.messages.add_responses(batch.responses)
+    archive.plugins.add_failures(batch.failures)
     for key, folder in batch.folder_names.items():
         batch.touched.update(archive.sessions.name_folder(key, folder))
     if batch.touched or batch.links or batch.claims or batch.identities:

@@ -107,10 +107,16 @@ class CodexThread(Writer):
         self.event("task_started", turn_id=self.fresh_id())
         return self.put("turn_context", {"cwd": self.cwd, "model": "gpt-test"}).message("user", prompt)
 
-    def work(self, output="ok"):
+    def shell(self, script):
         call = f"call{next(_serial)}"
-        self.item("function_call", name="shell", call_id=call, arguments='{"cmd": "make"}')
-        return self.item("function_call_output", call_id=call, output=output).bill()
+        self.item("function_call", name="shell", call_id=call, arguments=json.dumps({"cmd": script}))
+        return call
+
+    def result(self, call, output):
+        return self.item("function_call_output", call_id=call, output=output)
+
+    def work(self, output="ok"):
+        return self.result(self.shell("make"), output).bill()
 
     def answer(self, text="Done."):
         self.message("assistant", text, phase="final_answer").event("agent_message", message=text).bill()
@@ -178,8 +184,11 @@ class ClaudeSession(Writer):
         block = {"type": "tool_result", "tool_use_id": call, "content": output}
         return self.put("user", message={"content": [block]}, toolUseResult=details)
 
+    def shell(self, script, **options):
+        return self.use("Bash", command=script, **options)
+
     def work(self, output="ok"):
-        return self.result(self.use("Bash", command="make"), output)
+        return self.result(self.shell("make"), output)
 
     def answer(self, text="Done."):
         return self.append(self.saying(text))

@@ -1,6 +1,7 @@
 -- Sources that are made of rows, orchestrators' records, and inference.
 
 ALTER TABLE plugins ADD COLUMN listeners TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE plugins ADD COLUMN failure TEXT;
 ALTER TABLE sources ADD COLUMN itemized INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE links ADD COLUMN basis TEXT;
 ALTER TABLE destinations ADD COLUMN vendors TEXT NOT NULL DEFAULT '[]';
