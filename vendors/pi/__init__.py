@@ -1,0 +1,57 @@
+"""Pi, and its variant OMP: one appended file per session."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...model.facts import Facts, Header, Message
+from ..plugin import Claimed, Plugin, Reader, Record, Spelling
+from . import layout
+from .messages import messages_in
+from .roots import session_folders
+from .transcript import Transcript
+
+
+class Pi(Plugin):
+    name = "pi"
+    version = 1
+    folders = ("",)
+    restates = True
+    spelling = Spelling(
+        root_fields=("cwd",),
+        start_event="sessionStart",
+        end_event="sessionEnd",
+        start_source="startup",
+        end_reason="pi-import",
+    )
+    programs = (
+        "pi",
+        "@earendil-works/pi-coding-agent",
+        "@mariozechner/pi-coding-agent",
+        "omp",
+        "@oh-my-pi/pi-coding-agent",
+    )
+    no_new_session = ("-c", "--continue", "-r", "--resume", "--session", "--no-session")
+    session_variable = "PI_SESSION_ID"
+
+    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
+        return session_folders(home, environment)
+
+    def enters(self, folder: str) -> bool:
+        return layout.may_hold_sessions(folder)
+
+    def claim(self, path: str) -> Claimed | None:
+        return Claimed("transcript", layout.place_of(path)) if layout.is_transcript(path) else None
+
+    def judge(self, path: str, record: Record, intact: bool) -> Header | None:
+        if record.get("type") == "session":
+            # No header marks a subagent, and the wire has no child streams for Pi. A link alone makes a child.
+            return Header(layout.session_in(path, record), "not_subagent")
+        if intact and record.get("type") != "title":  # OMP keeps a line for the title above the header.
+            raise ValueError("the first record is no header")
+        return None
+
+    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
+        return Transcript(layout.place_of(path), header.session, memory, facts).read
+
+    def messages(self, record: Record) -> list[Message]:
+        return messages_in(record)

@@ -1,0 +1,53 @@
+"""What a path says about a session.
+
+A file's *place* is the part of its path that survives a move: `<time>_<id>` for a session, and `<time>_<id>/Scout`
+for a child that OMP keeps in the folder named after its parent's file.
+"""
+
+import re
+import zlib
+
+from ...model.session import Ref
+from ..fields import UUID, word
+from ..plugin import Record
+
+_STEM = re.compile(r"(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:-\d+)?Z)_([^/]+)")
+_PROJECT = re.compile(r"--[^/]+--")
+_GENERATED_ID = re.compile(rf"{UUID}|[0-9a-f]{{16,}}")
+_ABOVE_PROJECTS = (".pi", ".omp", "agent", "sessions")
+
+
+def may_hold_sessions(folder: str) -> bool:
+    """A root can be any folder that the user names, so only what looks like Pi's is searched."""
+    *above, name = folder.split("/")
+    return name.startswith("-") or name in _ABOVE_PROJECTS or any(map(_STEM.fullmatch, (*above, name)))
+
+
+def is_transcript(path: str) -> bool:
+    """`--session` can give a file any name, which is taken only inside a project's folder."""
+    parts = path.split("/")
+    in_project = len(parts) > 1 and _PROJECT.fullmatch(parts[-2]) is not None
+    return path.endswith(".jsonl") and (in_project or any(map(_STEM.fullmatch, parts)))
+
+
+def place_of(path: str) -> str:
+    parts = re.split(r"[/\\]", path.removesuffix(".jsonl"))
+    top = next((index for index, part in enumerate(parts) if _STEM.fullmatch(part)), -1)
+    return "/".join(parts[top:])
+
+
+def session_at(place: str) -> Ref:
+    """How other files name the session. Where that is not how it names itself, it takes this as an alias."""
+    stem = _STEM.fullmatch(place)
+    if not stem:
+        return Ref(place)
+    return Ref(stem[2]) if _GENERATED_ID.fullmatch(stem[2]) else Ref(stem[2], stem[1])
+
+
+def session_in(path: str, header: Record) -> Ref:
+    """Pi keeps an id that a caller chose unique only within one project, and only while its file exists."""
+    name = word(header.get("id")) or session_at(place_of(path)).name
+    if _GENERATED_ID.fullmatch(name):
+        return Ref(name)
+    beginning = f"{header.get('timestamp')} {header.get('cwd')}"
+    return Ref(name, f"{zlib.crc32(beginning.encode()):08x}")
