@@ -1,0 +1,49 @@
+"""agentpool and its forks, the later of which is called wolfharness: one SQLite database for all sessions."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from ...model.facts import Facts, Header, Message
+from ...model.session import Ref
+from ..fields import table, word
+from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
+from ..stores import Item, Store
+from . import allowed, changes, items
+from .conversation import Conversation
+from .messages import messages_in
+
+_DATABASE = "history.db"
+_APPLICATIONS = ("agentpool", "wolfharness")
+
+
+class Agentpool(Plugin):
+    name = "agentpool"
+    version = 1
+    files = (_DATABASE,)
+    tables = allowed.TABLES
+    programs = _APPLICATIONS
+
+    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
+        """Every platform's, since a copied home folder can come from any."""
+        linux = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
+        return [data / name for data in (*linux, home / "Library/Application Support") for name in _APPLICATIONS]
+
+    def claim(self, path: str) -> Claimed | None:
+        return Claimed("transcript", path, form="database") if path == _DATABASE else None
+
+    def versions(self, store: Store) -> Mapping[str, str]:
+        return changes.versions(store)
+
+    def rows(self, store: Store, name: str, memory: Record) -> Iterable[Item]:
+        return items.of_session(store, name, memory)
+
+    def judge(self, path: str, record: Record, intact: bool) -> Header | None:
+        """The reader sets the verdict, which changes as rows arrive."""
+        name = word(table(record.get("row")).get("id" if record.get("table") == "conversation" else "session_id"))
+        return Header(Ref(name), "indeterminate") if name else None
+
+    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
+        return Conversation(header.session, memory, facts).read
+
+    def messages(self, record: Record) -> list[Message]:
+        return messages_in(table(record.get("row"))) if record.get("table") == "message" else []
