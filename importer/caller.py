@@ -13,7 +13,7 @@ from ..archive import Archive
 from ..discovery import roots
 from ..discovery.scripts import UNKNOWN, Command, commands_in
 from ..model.errors import KintailError
-from ..model.session import Ref, Session, with_descendants
+from ..model.session import Session, with_descendants
 from ..model.settings import Settings
 from ..vendors import PLUGINS
 from .calls import open_calls
@@ -34,7 +34,7 @@ def find_caller(archive: Archive, settings: Settings, arguments: Sequence[str]) 
             importer.sweep(roots.configured(settings), only_recent=not attempt or bool(candidates))
             importer.finish()
         with archive.reading():
-            starts = [_session(archive, vendor, name) for vendor, name in named.items()]
+            starts = [start for vendor, name in named.items() for start in _sessions(archive, vendor, name)]
             candidates = _at_or_under(archive, [start for start in starts if start])
             running = [session for session in candidates if _runs(archive, session, arguments)]
             # A killed agent's call stays open for good.
@@ -53,9 +53,10 @@ def find_caller(archive: Archive, settings: Settings, arguments: Sequence[str]) 
     raise KintailError(f"it is not certain which agent is running this command; the candidates are {labels}{more}")
 
 
-def _session(archive: Archive, vendor: str, name: str) -> Session | None:
-    found = archive.sessions.find(vendor, Ref(name))
-    return archive.listing.get(archive.sessions.get(found).merged_into or found) if found else None
+def _sessions(archive: Archive, vendor: str, name: str) -> Sequence[Session | None]:
+    """Several if the id was reused."""
+    found = [session for session in archive.sessions.namesakes(name) if session.vendor == vendor]
+    return [archive.listing.get(session.merged_into or session.id) for session in found] or [None]
 
 
 def _at_or_under(archive: Archive, starts: list[Session]) -> list[Session]:

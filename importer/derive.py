@@ -112,7 +112,9 @@ class Deriver:
     def _other_part(self, vendor: str, header: Header, named: int | None) -> int | None:
         """Scoped names get reused, so two scopes share a session only if one file says it carries another on."""
         sessions = self._archive.sessions
-        if not header.session.scope or (named and holds_records(sessions.accounts(named))):
+        if not header.session.scope or header.verdict == "not_subagent":
+            return None
+        if named and holds_records(sessions.accounts(named)):
             return None
         for namesake in sorted(sessions.namesakes(header.session.name), key=lambda session: -session.id):
             if namesake.vendor == vendor and (header.continues or not namesake.top_level):

@@ -42,8 +42,8 @@ class Wire:
         self._session = outbox.session(delivery.session)
         self._root = outbox.session(delivery.root)
         self._spelling = PLUGINS[self._session.vendor].spelling
-        self._session_id = wire_id(self._root)
-        self._agent_id = None if delivery.is_root else wire_id(self._session)
+        self._session_id = self._id_of(self._root)
+        self._agent_id = None if delivery.is_root else self._id_of(self._session)
 
     def probe(self) -> Call:
         query = f"?agentId={_escaped(self._agent_id)}" if self._agent_id else ""
@@ -121,8 +121,16 @@ class Wire:
         session = self._session
         parent = self._outbox.session(session.parent) if session.parent else None
         if parent and (parent.id == self._root.id or self._outbox.may_name(parent)):
-            return {"parent": wire_id(parent), "spawn_call": session.spawn_call, "depth": session.depth}
+            return {"parent": self._id_of(parent), "spawn_call": session.spawn_call, "depth": session.depth}
         return {}
+
+    def _id_of(self, session: Session) -> str:
+        """Top-level sessions that reuse an id must not share a stream. The first one archived keeps it."""
+        if session.scope and session.declared == "not_subagent":
+            namesakes = self._archive.sessions.namesakes(session.name)
+            if any(other.vendor == session.vendor and other.id < session.id for other in namesakes):
+                return f"{session.name}~{session.scope}"
+        return wire_id(session)
 
     def _path(self, session: Session) -> str:
         return next((source.location for source in self._archive.sources.holding(session.id)), "")
