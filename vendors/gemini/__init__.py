@@ -1,0 +1,64 @@
+"""Gemini CLI: a file per session, with its children's files in a folder named after it."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from ...model.facts import Facts, Header, Message
+from ..plugin import Claimed, Plugin, Reader, Record, Spelling
+from ..records import decode
+from ..stores import Item
+from . import documents, folders, layout
+from .chat import Chat
+from .messages import messages_in
+
+
+class Gemini(Plugin):
+    name = "gemini"
+    version = 1
+    folders = ("tmp",)
+    spelling = Spelling(
+        root_fields=(),
+        start_event="SessionStart",
+        end_event="SessionEnd",
+        start_source="startup",
+        end_reason="gemini-import",
+    )
+    programs = ("gemini", "@google/gemini-cli")
+    no_new_session = ("--resume", "-r", "--session-file", "--list-sessions", "--delete-session")
+
+    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
+        """The macOS sandbox's root is searched regardless, since `SANDBOX` is set only inside it."""
+        override = environment.get("GEMINI_CLI_HOME")
+        homes = [Path(override).expanduser().absolute(), home] if override else [home]
+        return [place / root for place in homes for root in (".gemini", ".cache/.gemini")]
+
+    def enters(self, folder: str) -> bool:
+        return layout.leads_to_chats(folder)
+
+    def claim(self, path: str) -> Claimed | None:
+        return layout.claim(path)
+
+    def judge(self, path: str, record: Record, intact: bool) -> Header | None:
+        return layout.identify(path, documents.as_appended(record), intact)
+
+    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
+        chat = Chat(path, header, memory, facts)
+        return lambda record: chat.read(documents.as_appended(record))
+
+    def messages(self, record: Record) -> list[Message]:
+        return messages_in(documents.as_appended(record))
+
+    def parse_sidecar(self, path: str, content: bytes) -> Record:
+        folder = decode(content).strip()
+        if not folder.startswith("/"):
+            raise ValueError("not a folder's path")
+        return {"folder": folder}
+
+    def annotate(self, path: str, record: Record, facts: Facts) -> None:
+        facts.name_folder(folders.project_hash(record["folder"]), record["folder"])
+
+    def items(self, path: str, document: Record) -> tuple[str, Iterable[Item]]:
+        return layout.source_name(path), documents.items_in(document)
+
+    def wire_form(self, record: Record) -> Record:
+        return documents.as_appended(record)
