@@ -56,16 +56,18 @@ class Messages(Table):
             """INSERT INTO responses (session, key, first_source, first_line,
                 at, model, input, cache_read, cache_write, output, marked)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (session, key) DO UPDATE SET input = max(input, excluded.input),
+            ON CONFLICT (session, key) DO UPDATE SET
+                input = coalesce(max(input, excluded.input), input, excluded.input),
                 cache_read = max(cache_read, excluded.cache_read), cache_write = max(cache_write, excluded.cache_write),
                 output = max(output, excluded.output)""",
             rows,
         )
 
     def tokens(self, session: int) -> tuple[int | None, int | None]:
-        """Its own input and output. Null if it has no usage records at all."""
-        own = "CASE WHEN marked + outranked = 0 THEN {} ELSE 0 END"
-        query = f"SELECT sum({own.format('input')}), sum({own.format('output')}) FROM responses WHERE session = ?"
+        """Its own input and output. Null if it has no usage records at all, or if one of them lacks the figure."""
+        taken, given = (f"CASE WHEN marked + outranked = 0 THEN {column} ELSE 0 END" for column in ("input", "output"))
+        query = f"""SELECT CASE WHEN count({taken}) = count(*) THEN sum({taken}) END, sum({given})
+            FROM responses WHERE session = ?"""
         return self._db.rows(query, session)[0]
 
     def of_session(self, session: int, after: int = 0) -> Iterator[StoredMessage]:

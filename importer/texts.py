@@ -31,7 +31,7 @@ class Texts:
         messages = self._messages(stored.position)
         if stored.part >= len(messages):  # The plugin has changed, and the rebuild has yet to run.
             return Message("", stored.role, stored.kind, "")
-        message = messages[stored.part]
+        message = messages[stored.part]._replace(role=stored.role)
         if message.spill:
             whole = spilled_text(self._archive, vendor, message.spill, records.LONGEST_LINE)
             return message._replace(text=whole or message.text)

@@ -28,8 +28,8 @@ class Usage(NamedTuple):
 
     key: str
     model: str | None
-    input: int
-    """Includes `cache_read` and `cache_write`."""
+    input: int | None
+    """Includes `cache_read` and `cache_write`. None if the vendor does not record it."""
     cache_read: int
     cache_write: int
     output: int
@@ -119,7 +119,10 @@ class Facts(Protocol):
         ...
 
     def messages(self, session: Ref, messages: list[Message], at: int | None, inherited: bool) -> None:
-        """`messages` must be all that `Plugin.messages` gives for this record, since their text is not stored."""
+        """`messages` must be all that `Plugin.messages` gives for this record, since their text is not stored.
+
+        Only their roles may differ, for a record that does not say who speaks.
+        """
         ...
 
     def usage(self, session: Ref, usage: Usage, at: int | None, inherited: bool) -> None: ...
