@@ -1,0 +1,45 @@
+"""Capture the same files in other ways, all of which must give the same sessions."""
+
+import itertools
+import shutil
+from pathlib import Path
+
+from kintail.archive import Archive
+from kintail.vendors import PLUGINS
+
+
+def in_every_order(machine, *paths):
+    """The sessions after each order of arrival, each in a new home. A list of paths arrives together."""
+    home = machine.home
+    for order in itertools.permutations(path if isinstance(path, list) else [path] for path in paths):
+        elsewhere = machine.renew()
+        for group in order:
+            for path in group:
+                copy = elsewhere / path.relative_to(home)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, copy)
+            sessions = machine.capture()
+        yield sessions
+
+
+def afresh(machine):
+    """The sessions when all that is there now is captured at once."""
+    with Archive() as archive:
+        ours = archive.database.path
+    shutil.rmtree(Path(ours).parent)
+    return machine.capture()
+
+
+def rebuilt(machine, monkeypatch, vendor):
+    """The sessions after the vendors' files are deleted and the plugin's version rises."""
+    for folder in (".claude", ".codex", ".omnigent", ".local/state/cmux-agents"):
+        shutil.rmtree(machine.home / folder, ignore_errors=True)
+    monkeypatch.setattr(PLUGINS[vendor], "version", PLUGINS[vendor].version + 1)
+    return machine.capture()
+
+
+def archived():
+    """Every source's bytes, decompressed."""
+    with Archive() as archive:
+        sources = map(archive.sources.get, archive.sources.ids())
+        return b"".join(piece for source in sources for piece in archive.chunks.read(source.id, 0, source.size))
