@@ -1,0 +1,98 @@
+"""An agent's `state.json`."""
+
+from ...model.facts import Facts, Message, Traits
+from ...model.session import Ref, State
+from ..fields import moment, opening, text, word
+from ..plugin import Record
+from ..stores import Item
+from . import names
+
+# Sweeps rewrite the other fields every few seconds.
+_ESSENCE = (
+    *("agent_id", "created_at", "surface_provenance", "surface_uuid", "parent_agent_id", "cli", "cli_session_id"),
+    *("task_summary", "boot_prompt_text", "role", "repo", "model", "launch_cwd", "worktree_path"),
+    *("state", "error", "user_killed"),
+)
+_PLACEHOLDERS = ("(resync-repaired)", "(auto-discovered)")
+_ENDINGS: dict[str, State] = {"idle": "completed", "done": "completed", "error": "failed"}
+
+
+def ref_of(record: Record) -> Ref:
+    if not (name := word(record.get("agent_id"))):
+        raise ValueError("a record without an agent_id")
+    if _was_spawned(record) or names.looks_spawned(name):
+        return Ref(name)
+    return Ref(name, word(record.get("created_at")) or word(record.get("surface_uuid")) or "undated")
+
+
+def item_of(record: Record) -> Item:
+    """Its key also names its source, so a later pane of the same name gets another."""
+    agent, essence = ref_of(record), [record.get(field) for field in _ESSENCE]
+    key = f"{agent.name} {agent.scope}".rstrip()
+    return Item("agents", key, record, moment(record.get("updated_at")), essence=essence)
+
+
+def messages_in(record: Record) -> list[Message]:
+    prompt = text(record.get("boot_prompt_text"))
+    return [Message("prompt", "user", "text", prompt)] if prompt else []
+
+
+def read_record(agent: Ref, record: Record, memory: Record, facts: Facts) -> None:
+    """Keeps in `memory` the last `parent` that was stored."""
+    traits, created_at = facts.traits(agent), moment(record.get("created_at"))
+    at = moment(record.get("updated_at")) or created_at
+    traits.saw(created_at)
+    traits.saw(at)
+    _describe(traits, record)
+    facts.messages(agent, messages_in(record), created_at, False)
+    for folder in filter(None, (word(record.get("launch_cwd")), word(record.get("worktree_path")))):
+        traits.cwd = traits.cwd or folder
+        facts.folder(folder)
+
+    # Dated when it was seen, since a sweep may already have put the grandparent here: any earlier word outranks it.
+    if (parent := word(record.get("parent_agent_id"))) and parent != memory.get("parent"):
+        memory["parent"] = parent
+        facts.link(agent, Ref(parent), "registry", None, at)
+
+    session_id = word(record.get("cli_session_id"))
+    sessions = names.sessions_of(agent.name, session_id, record.get("cli")) if session_id else []
+    for session in sessions:
+        facts.same(agent, session)
+        if traits.closed:
+            stopped = facts.traits(session)
+            stopped.outcome, stopped.outcome_at = "interrupted", at
+    if agent.scope:
+        for bearer in (agent, *sessions):
+            facts.bears(bearer, Ref(agent.name))
+        _tie_to_first_record(agent, record, facts)
+
+
+def _was_spawned(record: Record) -> bool:
+    if provenance := record.get("surface_provenance"):
+        return provenance == "cmuxlayer_spawn"
+    return record.get("task_summary") not in _PLACEHOLDERS and not text(record.get("agent_id")).startswith("auto-")
+
+
+def _describe(traits: Traits, record: Record) -> None:
+    title, model = word(record.get("task_summary")), word(record.get("model"))
+    traits.may_merge = True
+    traits.spawned = traits.spawned or _was_spawned(record)
+    traits.title = traits.title if title in (None, *_PLACEHOLDERS) else title
+    traits.prompt = opening(text(record.get("boot_prompt_text"))) or traits.prompt
+    traits.agent = word(record.get("role")) if traits.spawned else None  # A discovered pane's role is a guess.
+    traits.model = None if model in ("unknown", record.get("cli")) else model
+    traits.closed = record.get("user_killed") is True
+    traits.state = "interrupted" if traits.closed else _ENDINGS.get(text(record.get("state")), "running")
+    traits.details = {key: value for key in ("cli", "repo", "error") if (value := word(record.get(key)))}
+
+
+def _tie_to_first_record(pane: Ref, record: Record, facts: Facts) -> None:
+    """A pane is first recorded under an id made of its surface. Either record may be the only one that is seen."""
+    if not (surface := word(record.get("surface_uuid"))):
+        return
+    first = Ref(f"auto-{text(record.get('cli'))}-{surface}")
+    if pane.name == first.name:
+        facts.same(pane, first)
+    else:
+        facts.same(first, pane)
+        facts.same(first._replace(scope=pane.scope), pane)  # It keeps the first one's time, which is the surer tie.
