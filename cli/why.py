@@ -58,7 +58,7 @@ def _hop(archive: Archive, session: Session) -> Document:
         "spawn_tool": call.tool if call else None,
         "spawn_prompt": calls.prompt_of(call) if call else None,
         "evidence": list(distinct.values()),
-        "merges": list(_merges(archive, session)),
+        "merges": list({tuple(merge.values()): merge for merge in _merges(archive, session)}.values()),
     }
 
 

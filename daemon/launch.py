@@ -33,10 +33,17 @@ def _executable() -> str:
 
 
 def _root_overrides() -> dict[str, str]:
-    asked = _Asked()
+    """A URI is kept only if it names a root. That of a database server does not, and may hold a password."""
+    overrides: dict[str, str] = {}
     for plugin in PLUGINS.values():
-        plugin.roots(Path.home(), asked)
-    return {name: _absolute(value) for name in sorted(asked.names) if (value := os.environ.get(name))}
+        roots = plugin.roots(Path.home(), asked := _Asked())
+        given = {name: value for name in sorted(asked.names) if (value := os.environ.get(name))}
+        for name, value in given.items():
+            if "://" not in value:
+                overrides[name] = _absolute(value)
+            elif plugin.roots(Path.home(), {other: given[other] for other in given.keys() - {name}}) != roots:
+                overrides[name] = value
+    return overrides
 
 
 def _own_folders() -> dict[str, str]:

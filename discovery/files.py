@@ -120,7 +120,7 @@ def walk(root: Root) -> Iterator[Found | Unreadable]:
             below = f"{relative}/{entry.name}" if relative else entry.name
             if entry.is_symlink() or entry.is_dir(follow_symlinks=False):
                 try:
-                    wanted = below.count("/") <= _DEEPEST and (not os.path.isdir(entry) or root.plugin.enters(below))
+                    wanted = below.count("/") <= _DEEPEST and _is_wanted(root.plugin, entry, below)
                 except Exception as error:
                     yield _plugin_failed(root, entry.path, error)
                     continue
@@ -128,6 +128,11 @@ def walk(root: Root) -> Iterator[Found | Unreadable]:
                     (pending.append if entry.is_symlink() else pending.appendleft)(below)
             elif found := look_at(root, below):
                 yield found
+
+
+def _is_wanted(plugin: Plugin, entry: os.DirEntry[str], relative: str) -> bool:
+    """For a folder or a symlink. One that leads nowhere may have been either a folder or a file."""
+    return plugin.enters(relative) or (not os.path.isdir(entry) and bool(plugin.claim(places.printable(relative))))
 
 
 def _rewritten(path: str, status: os.stat_result) -> tuple[os.stat_result, str]:

@@ -59,14 +59,15 @@ class Identifier:
         return ranked(links, self._session)
 
     def _host(self, record: Session) -> Session | None:
-        """Of several, such as a session and its fork, the first. Two transcripts are never merged."""
+        """A transcript before another record; of a session and its fork, the first. Two transcripts never merge."""
         hosts = self._targets(record.id, "same")
-        return min(hosts, key=lambda host: (not host.declared, bool(host.forked_from), seniority(host)), default=None)
+        return min(hosts, key=lambda h: (not h.declared, h.may_merge, bool(h.forked_from), seniority(h)), default=None)
 
     def _meant(self, parent: int, at: int | None) -> int | None:
         """None if all who are known to have borne the name came later."""
         meant: Session | None = self._session(parent)
-        if bearers := self._targets(parent, "name"):
+        # One whose records are absent has no start, and would seem to have borne the name for ever.
+        if bearers := [bearer for bearer in self._targets(parent, "name") if bearer.began is not None]:
             earlier = [bearer for bearer in bearers if at is None or (bearer.began or 0) <= at]
             meant = max(earlier, key=seniority, default=None)
         return meant and (meant.merged_into or meant.id)

@@ -110,9 +110,11 @@ class Deriver:
         source.first_damaged = source.last_damaged = None
 
     def _other_part(self, vendor: str, header: Header, named: int | None) -> int | None:
-        """Scoped names get reused, so two scopes share a session only if one file says it carries another on."""
+        """Scoped names get reused, so two scopes share a child only if one file says it carries another on."""
         sessions = self._archive.sessions
-        if not header.session.scope or (named and holds_records(sessions.accounts(named))):
+        if header.verdict != "subagent" or not header.session.scope:
+            return None
+        if named and holds_records(sessions.accounts(named)):
             return None
         for namesake in sorted(sessions.namesakes(header.session.name), key=lambda session: -session.id):
             if namesake.vendor == vendor and (header.continues or not namesake.top_level):

@@ -105,7 +105,7 @@ def test_empty_archive_and_unknown_ids_say_what_to_do(machine, home):
     [
         ("[roots", "line 1|end of document"),
         ("[uplaod]", "unknown key 'uplaod'"),
-        ("[roots]\nemacs = ['/a']", "known: claude, codex"),
+        ("[roots]\nemacs = ['/a']", "known: .*claude, .*codex"),
         ("[roots]\ncodex = ['relative']", "must start with"),
         ("[upload]\nclose_after_minutes = true", "number above 0"),
         ("[upload]\nredact = ['ok', '(?<=hush)']", "pattern 2"),

@@ -41,11 +41,11 @@ class Gate:
         seen, waiting = {session.id}, [session.id]
         while waiting:
             for origin in set(self._archive.streams.origins(waiting.pop())) - seen:
-                copied = self._session(origin)
+                copied = self._session(self._session(origin).merged_into or origin)
                 if not (self._is_clear(copied) and self._started_in_scope(self._session(copied.root))):
                     return False
                 seen.add(origin)
-                waiting += {origin, copied.root}
+                waiting += {origin, copied.id, copied.root}
         return True
 
     def _started_in_scope(self, session: Session) -> bool:

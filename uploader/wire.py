@@ -1,6 +1,7 @@
 """The requests of the wire, as paths and bodies."""
 
 import re
+import zlib
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -135,6 +136,8 @@ class Wire:
 
 
 def wire_id(session: Session) -> str:
+    if session.scope and session.declared not in (None, "subagent"):  # No root keeps it apart from its namesakes.
+        return f"{session.name}-{zlib.crc32(session.scope.encode()):08x}"
     return session.name.replace("-", "") if _UUID.fullmatch(session.name) else session.name
 
 
