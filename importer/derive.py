@@ -110,9 +110,9 @@ class Deriver:
         source.first_damaged = source.last_damaged = None
 
     def _other_part(self, vendor: str, header: Header, named: int | None) -> int | None:
-        """Scoped names get reused, so two scopes share a session only if one file says it carries another on."""
+        """Scoped names get reused, so two scopes share a child only if one file says it carries another on."""
         sessions = self._archive.sessions
-        if not header.session.scope or header.verdict == "not_subagent":
+        if header.verdict != "subagent" or not header.session.scope:
             return None
         if named and holds_records(sessions.accounts(named)):
             return None

@@ -4,8 +4,8 @@ import shutil
 import uuid
 
 import pytest
-from agentpool_store import BUILDS, FORK_2, FORK_4, PYPI, Pool
 
+from agentpool_store import BUILDS, FORK_2, FORK_4, PYPI, Pool
 from harness import eventually
 from kintail.archive import Archive
 from kintail.importer.store import VendorDatabase

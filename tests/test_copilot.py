@@ -1,8 +1,8 @@
 import shutil
 
 import pytest
-from copilot_store import CopilotAgent
 
+from copilot_store import CopilotAgent
 from harness import eventually
 from transcripts import ClaudeSession, tokens
 

@@ -2,8 +2,8 @@ import json
 import shutil
 
 import pytest
-from gemini_store import GeminiChat, response_to
 
+from gemini_store import GeminiChat, response_to
 from harness import eventually
 from transcripts import ClaudeSession, line_of, tokens
 

@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from pi_store import PiSession
 
 from harness import eventually
 from kintail.vendors import PLUGINS
+from pi_store import PiSession
 from transcripts import ClaudeSession, line_of, tokens
 
 

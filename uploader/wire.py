@@ -1,6 +1,7 @@
 """The requests of the wire, as paths and bodies."""
 
 import re
+import zlib
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -125,12 +126,16 @@ class Wire:
         return {}
 
     def _id_of(self, session: Session) -> str:
-        """Top-level sessions that reuse an id must not share a stream. The first one archived keeps it."""
-        if session.scope and session.declared == "not_subagent":
-            namesakes = self._archive.sessions.namesakes(session.name)
-            if any(other.vendor == session.vendor and other.id < session.id for other in namesakes):
-                return f"{session.name}~{session.scope}"
-        return wire_id(session)
+        """No root keeps a scoped top-level session apart from its namesakes, so its scope must."""
+        name, scope = session.name, session.scope
+        if not scope or session.declared in (None, "subagent"):
+            return name.replace("-", "") if _UUID.fullmatch(name) else name
+        earlier = (
+            s for s in self._archive.sessions.namesakes(name) if s.vendor == session.vendor and s.id < session.id
+        )
+        # Other clients of the wire send a standard vendor's id as it is, so the first one archived keeps it.
+        plain = PLUGINS[session.vendor].spelling.standard and not any(earlier)
+        return name if plain else f"{name}-{zlib.crc32(scope.encode()):08x}"
 
     def _path(self, session: Session) -> str:
         return next((source.location for source in self._archive.sources.holding(session.id)), "")
@@ -140,10 +145,6 @@ class Wire:
         # Ids and the wire's own words are not redacted: a pattern that matched them would misplace the stream.
         quoted = {key: self._redactor.text(fields[key]) for key in _FROM_TRANSCRIPTS if key in fields}
         return Call("POST", f"/hooks/{route}", orjson.dumps(address | fields | quoted))
-
-
-def wire_id(session: Session) -> str:
-    return session.name.replace("-", "") if _UUID.fullmatch(session.name) else session.name
 
 
 def _escaped(name: str) -> str:
