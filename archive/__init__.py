@@ -20,6 +20,7 @@ from .plugins import Plugins
 from .search import Search
 from .sessions import Sessions
 from .sources import Sources
+from .spending import Spending
 from .streams import Streams
 
 
@@ -44,6 +45,7 @@ class Archive:
         self.search = Search(database)
         self.sessions = Sessions(database)
         self.sources = Sources(database)
+        self.spending = Spending(database)
         self.streams = Streams(database)
 
     @contextmanager

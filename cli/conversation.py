@@ -1,6 +1,5 @@
-"""`kintail show` and `kintail export`."""
+"""`kintail show`."""
 
-import codecs
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,13 +9,13 @@ import click
 
 from ..archive import Archive
 from ..archive.messages import StoredMessage
-from ..importer.texts import Texts, raw_sources
+from ..importer.texts import Texts
 from ..model.facts import Message
-from ..model.session import Session, with_descendants
+from ..model.session import Session
+from ..views.documents import message_document, session_document
 from . import arguments, figures
-from .documents import message_document, session_document
 from .following import changes
-from .terminal import as_json, inert, one_line, print_json, print_styled, write
+from .terminal import as_json, inert, one_line, print_json, print_styled
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -36,7 +35,9 @@ def show_command(session_id: str, follow: bool, full: bool, json: bool) -> None:
     archive, _ = arguments.start()
     session = arguments.archived(archive, session_id)
     if json and not follow:
-        _print_document(archive, session)
+        with archive.reading():
+            sys.stdout.buffer.writelines(json_pieces(archive, session))
+        sys.stdout.buffer.flush()
         return
     if json:
         print_json({"session": session_document(archive, session)}, compact=True)
@@ -53,50 +54,17 @@ def show_command(session_id: str, follow: bool, full: bool, json: bool) -> None:
                     print_styled(_message(stored, texts.of(stored), fold))
 
 
-@click.command("export")
-@click.argument("session_id", metavar="ID")
-@click.option("--format", "form", type=click.Choice(["raw", "json"]), default="json", help="raw: the archived lines.")
-@click.option("--tree", is_flag=True, help="Take all its descendants too.")
-@click.option("--all-generations", is_flag=True, help="raw: also the older forms of a file that was restated.")
-@arguments.json_option
-def export_command(session_id: str, form: str, tree: bool, all_generations: bool, json: bool) -> None:
-    """Write a session to standard output, unredacted."""
-    if json and form != "json":
-        raise click.UsageError("--json is the same as --format json; give only one format")
-    archive, _ = arguments.start()
-    session = arguments.archived(archive, session_id)
-    below = _descendants(archive, session) if tree else None
-    if form == "json":
-        _print_document(archive, session, below)
-        return
-    sources = {s.id: s for member in (session, *(below or ())) for s in raw_sources(archive, member, all_generations)}
-    decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
-    piece = b"\n"
-    for source in sources.values():
-        write(b"" if piece.endswith(b"\n") else b"\n")  # A file that lacks its last newline must not run into the next.
-        for piece in archive.chunks.read(source.id, 0, source.size):
-            # A damaged line can hold an escape sequence. A file or a pipe gets the bytes as they are.
-            write(inert(decoder.decode(piece)).encode() if sys.stdout.isatty() else piece)
-
-
-def _descendants(archive: Archive, session: Session) -> list[Session]:
-    members = sorted(archive.listing.members(session.root), key=lambda member: member.depth)
-    below = with_descendants([session.id], members) - {session.id}
-    return [member for member in members if member.id in below and member.listed]
-
-
-def _print_document(archive: Archive, session: Session, descendants: list[Session] | None = None) -> None:
-    """Written piece by piece, so that a long session is never held whole."""
-    with archive.reading():
-        sys.stdout.buffer.writelines(_members(archive, session))
-        if descendants is not None:
-            write(b',"descendants":[')
-            for index, member in enumerate(descendants):
-                write(b"," if index else b"")
-                sys.stdout.buffer.writelines(_members(archive, member))
-                write(b"}")
-            write(b"]")
-    write(b"}\n")
+def json_pieces(archive: Archive, session: Session, descendants: list[Session] | None = None) -> Iterator[bytes]:
+    """Piece by piece, so that a long session is never held whole."""
+    yield from _members(archive, session)
+    if descendants is not None:
+        yield b',"descendants":['
+        for index, member in enumerate(descendants):
+            yield b"," if index else b""
+            yield from _members(archive, member)
+            yield b"}"
+        yield b"]"
+    yield b"}\n"
 
 
 def _members(archive: Archive, session: Session) -> Iterator[bytes]:

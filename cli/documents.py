@@ -1,56 +1,5 @@
-"""The JSON forms of sessions and messages."""
+"""What a command prints with `--json`."""
 
-from typing import Any
+from ..views.documents import Document
 
-import orjson
-
-from ..archive import Archive
-from ..archive.messages import StoredMessage
-from ..model import clock
-from ..model.facts import Message
-from ..model.session import Session
-
-Document = dict[str, Any]
-
-
-def session_document(archive: Archive, session: Session) -> Document:
-    return {
-        "id": session.label,
-        "aliases": archive.listing.aliases(session),
-        "vendor": session.vendor,
-        "verdict": session.verdict,
-        "parent": archive.listing.label(session.parent) if session.parent else None,
-        "root": archive.listing.label(session.root),
-        "depth": session.depth,
-        "provenance": session.provenance,
-        "spawn_call": session.spawn_call if session.parent else None,
-        "forked_from": session.forked_from,
-        "agent": session.agent,
-        "title": session.title or session.prompt,
-        "cwd": session.cwd,
-        "model": session.model,
-        "state": session.state if session.listed else None,
-        "closed": bool(session.closed),
-        "details": orjson.loads(session.details),
-        "input_tokens": session.input_tokens,
-        "output_tokens": session.output_tokens,
-        "started_at": clock.rfc3339(session.started_at),
-        "updated_at": clock.rfc3339(session.updated_at),
-    }
-
-
-def member_document(archive: Archive, session: Session) -> Document:
-    """For a place in a tree, which may be held by a session that is known only by its id."""
-    return session_document(archive, session) | {"missing": not session.listed, "loop_cut": session.looped}
-
-
-def message_document(stored: StoredMessage, message: Message) -> Document:
-    return {
-        "role": message.role,
-        "kind": message.kind,
-        "text": message.text,
-        "at": clock.rfc3339(stored.at),
-        "inherited": stored.inherited,
-        "tool": message.tool,
-        "call": message.call,
-    }
+__all__ = ["Document"]

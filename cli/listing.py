@@ -7,8 +7,8 @@ import click
 
 from ..archive import Archive
 from ..model.session import Session
+from ..views.documents import session_document
 from . import arguments, figures
-from .documents import session_document
 from .terminal import note, print_json, print_styled
 
 FAMILIES_ON_A_TERMINAL = 20

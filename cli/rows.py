@@ -27,9 +27,12 @@ class Column(NamedTuple):
     widest: int = 1000
     narrowest: int | None = None
     """What it may be squeezed to. None if its text must stay whole, and 0 if the column may go."""
+    comfortable: int = 0
+    """The columns that may go do so before this one is squeezed further."""
 
 
 PLAIN, FIGURE, SPARE = Column(), Column(right=True), Column(narrowest=0)
+SPARE_FIGURE = Column(right=True, narrowest=0)
 DESCRIPTION = (Column(widest=20, narrowest=8), Column(widest=70, narrowest=12), PLAIN, FIGURE, FIGURE, FIGURE)
 """The columns of `describe`."""
 
@@ -74,9 +77,11 @@ def _squeeze(widths: list[int], columns: Sequence[Column], room: int) -> None:
     """Narrow the widest text first; then drop the spare columns, and then others from the right."""
     natural = list(widths)
     droppable = [i for i, column in enumerate(columns) if column.narrowest == 0]
-    droppable += [i for i in reversed(range(len(columns))) if columns[i].right]
+    droppable += [i for i in reversed(range(len(columns))) if columns[i].right and i not in droppable]
     while sum(width + len(_GAP) for width in widths if width) - len(_GAP) > room:
-        slack = {i: widths[i] - c.narrowest for i, c in enumerate(columns) if c.narrowest and widths[i] > c.narrowest}
+        spare = bool(droppable) and columns[droppable[0]].narrowest == 0
+        least = {i: max(c.narrowest, c.comfortable * spare) for i, c in enumerate(columns) if c.narrowest}
+        slack = {i: widths[i] - width for i, width in least.items() if widths[i] > width}
         if slack:
             widths[max(slack, key=lambda i: slack[i])] -= 1
         elif droppable:

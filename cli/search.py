@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -10,13 +9,10 @@ import click
 
 from ..archive import Archive
 from ..archive.messages import StoredMessage
-from ..archive.search import searchable
-from ..importer.texts import Texts
-from ..model import clock
+from ..views.hits import NOTHING_TO_FIND, can_be_found, hit_document, pattern, with_snippets
 from . import arguments, figures
 from .terminal import note, one_line, print_json, print_styled
 
-_BEFORE, _AFTER = 60, 140  # Characters of a snippet around the match.
 _HITS_ON_A_TERMINAL = 20
 
 
@@ -29,54 +25,24 @@ def search_command(words: tuple[str, ...], json: bool, limit: int | None, **filt
 
     Words are text, never query syntax. One that has several parts, such as a.py or "foo bar", is a phrase.
     """
-    if not any(letter.isalnum() for word in words for letter in word):
-        raise click.UsageError("only letters and digits are indexed; give a word that has some")
+    if not can_be_found(words):
+        raise click.UsageError(NOTHING_TO_FIND)
     archive, _ = arguments.start()
     capped = limit is None and not json and sys.stdout.isatty()
     among = arguments.filter_from(archive, filters)
     with archive.reading():
         hits = archive.search.find(words, among, _HITS_ON_A_TERMINAL + 1 if capped else limit)
-        wanted = _pattern(words)
-        found = list(_snippets(archive, hits[:_HITS_ON_A_TERMINAL] if capped else hits, wanted))
+        wanted = pattern(words)
+        found = with_snippets(archive, hits[:_HITS_ON_A_TERMINAL] if capped else hits, wanted)
         if json:
             label = cache(archive.listing.label)
-            print_json([_document(label(hit.session), hit, snippet) for hit, snippet in found])
+            print_json([hit_document(label(hit.session), hit, snippet) for hit, snippet in found])
         elif found:
             _print_hits(archive, found, wanted)
         else:
             note(arguments.nothing_found(archive, "message"))
     if len(found) < len(hits):
         note("there are more matches; use --limit, a filter or more words")
-
-
-def _pattern(words: tuple[str, ...]) -> re.Pattern[str]:
-    """Finds the words much as the index does, which ignores what stands between their parts."""
-    phrases = (r"[\W_]+".join(map(re.escape, re.findall(r"[^\W_]+", word))) for word in words)
-    return re.compile("|".join(rf"(?<![a-z0-9]){phrase}(?![a-z0-9])" for phrase in phrases if phrase), re.IGNORECASE)
-
-
-def _snippets(
-    archive: Archive, hits: list[StoredMessage], wanted: re.Pattern[str]
-) -> Iterator[tuple[StoredMessage, str]]:
-    texts, snippets = Texts(archive), dict[int, str]()
-    for hit in sorted(hits, key=lambda hit: hit.position):  # Neighbours share a chunk.
-        text = searchable(hit.kind, texts.of(hit).text)
-        match = wanted.search(text)
-        start, end = (max(match.start() - _BEFORE, 0), match.end() + _AFTER) if match else (0, _AFTER)
-        snippets[hit.id] = "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
-    return ((hit, snippets[hit.id]) for hit in hits)
-
-
-def _document(session: str, hit: StoredMessage, snippet: str) -> dict[str, Any]:
-    at = clock.rfc3339(hit.at)
-    return {
-        "session": session,
-        "snippet": snippet,
-        "role": hit.role,
-        "kind": hit.kind,
-        "at": at,
-        "inherited": hit.inherited,
-    }
 
 
 def _print_hits(archive: Archive, found: list[tuple[StoredMessage, str]], wanted: re.Pattern[str]) -> None:

@@ -9,21 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from ..views.text import inert, one_line
+
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
-# Control characters other than tab and newline, the marks that reorder text, and stray surrogates.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ACTIVE_IN_JSON = re.compile(b"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
-
-
-def inert(text: str) -> str:
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-
-
-def one_line(text: str) -> str:
-    return inert(" ".join(text.split()))
 
 
 def as_json(document: Any, *, indent: bool = False) -> bytes:

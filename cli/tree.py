@@ -11,14 +11,18 @@ from rich.text import Text
 
 from ..archive import Archive
 from ..model.session import Filter, Session, with_ancestors, with_descendants
+from ..views.documents import Document, member_document
+from ..views.prices import Prices
+from ..views.usage import Costs, family_costs
 from . import arguments, figures
-from .documents import member_document
 from .following import changes
 from .listing import FAMILIES_ON_A_TERMINAL, note_older
-from .rows import DESCRIPTION, PLAIN, aligned, describe, short_id
+from .rows import DESCRIPTION, FIGURE, PLAIN, SPARE_FIGURE, aligned, describe, short_id
 from .terminal import console, note, one_line, print_json, print_styled
 
 _DEEPEST_GUIDE = 3 * 24  # Characters. Past this, a line says its depth instead of growing wider.
+_ROLE, _TITLE = DESCRIPTION[:2]
+_COLUMNS = (PLAIN, _ROLE, _TITLE._replace(comfortable=24), PLAIN, FIGURE, FIGURE, FIGURE, SPARE_FIGURE, SPARE_FIGURE)
 
 
 class Branch(NamedTuple):
@@ -35,8 +39,10 @@ def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | 
     """Draw families, newest first: each agent under the one that spawned it.
 
     With an ID or a filter, it draws the sessions that match, with all above and below them.
+    Each line has the agent's own cost, and after Σ that of its whole subtree. A + means that some work is unpriced.
     """
-    archive, _ = arguments.start()
+    archive, settings = arguments.start()
+    prices = Prices(settings.prices)
     among = arguments.filter_from(archive, filters)
     focus = None if session_id is None else arguments.known(archive, session_id).id
     most = FAMILIES_ON_A_TERMINAL if limit is None and not json and sys.stdout.isatty() else limit
@@ -47,9 +53,10 @@ def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | 
             roots = archive.listing.families(among) if focus is None else [archive.listing.get(focus).root]
             families = _families(archive, roots[:most], among, focus)
             left_out = len(roots[most:]) if most is not None and limit is None else 0
+            costs = family_costs(archive, prices, [family[0].session.root for family in families])
             if json:
-                return [member_document(archive, branch.session) for family in families for branch in family], left_out
-            return _draw(archive, families), left_out
+                return [_document(archive, session, costs) for family in families for _, session in family], left_out
+            return _draw(archive, families, costs), left_out
 
     if follow:
         with suppress(KeyboardInterrupt):
@@ -99,13 +106,31 @@ def _branches(members: list[Session]) -> Iterator[Branch]:
             waiting.append((below + fork + deep, below if deep else below + stem, child))
 
 
-def _draw(archive: Archive, families: list[list[Branch]]) -> list[Text]:
-    rows = [
-        [Text.assemble((guide, "dim"), (short_id(archive, session), "cyan")), *describe(session)]
-        for family in families
-        for guide, session in family
+def _document(archive: Archive, session: Session, costs: Costs) -> Document:
+    own, subtree = costs.own[session.id], costs.subtree[session.id]
+    return member_document(archive, session) | {
+        "cost_usd": own.cost,
+        "unpriced_tokens": own.unpriced_tokens,
+        "subtree": subtree.document(),
+    }
+
+
+def _row(archive: Archive, branch: Branch, costs: Costs) -> list[Text]:
+    guide, session = branch
+    *description, taken, given = describe(session)
+    own, subtree = costs.own[session.id], costs.subtree[session.id]
+    return [
+        Text.assemble((guide, "dim"), (short_id(archive, session), "cyan")),
+        *description,
+        Text(own.price, "dim" if own.cost is None else ""),
+        Text.assemble(("Σ ", "dim"), (subtree.price, "bold")) if subtree.tokens > own.tokens else Text(),
+        taken,
+        given,
     ]
-    lines = iter(aligned(rows, (PLAIN, *DESCRIPTION)))
+
+
+def _draw(archive: Archive, families: list[list[Branch]], costs: Costs) -> list[Text]:
+    lines = iter(aligned([_row(archive, branch, costs) for family in families for branch in family], _COLUMNS))
     drawn: list[Text] = []
     for family in families:
         first = next((branch.session for branch in family if branch.session.listed), family[0].session)

@@ -4,25 +4,11 @@ from collections.abc import Iterator
 
 import click
 
-from ..archive import Archive
-from ..discovery.identity import Identifier
-from ..importer import calls
-from ..importer.texts import item_at
-from ..model import clock
-from ..model.session import Link, LinkKind, Session
+from ..views.documents import Document
+from ..views.evidence import MEANINGS, ancestry, hop_document
 from . import arguments
-from .documents import Document, member_document
 from .terminal import one_line, report
 
-_MEANINGS: dict[LinkKind, str] = {
-    "spawn": "the parent recorded spawning it",
-    "call": "the parent made the call it came from",
-    "header": "its own header names the parent",
-    "sidecar": "its sidecar names the parent",
-    "family": "its records name the top-level session",
-    "registry": "its orchestrator's records name the parent",
-    "inferred": "inferred",
-}
 _PROMPT_LENGTH = 300  # Characters on a terminal. The JSON has it all.
 
 
@@ -37,63 +23,8 @@ def why_command(session_id: str | None, json: bool) -> None:
     archive, _ = arguments.start()
     first = arguments.calling_agent(archive) if session_id is None else arguments.known(archive, session_id)
     with archive.reading():
-        chain = [archive.listing.get(first.id)]
-        while parent := chain[-1].parent:
-            chain.append(archive.listing.get(parent))
-        hops = [_hop(archive, session) for session in chain]
+        hops = [hop_document(archive, session) for session in ancestry(archive, first)]
     report(hops, json, *(line for hop in hops for line in _explain(hop)))
-
-
-def _hop(archive: Archive, session: Session) -> Document:
-    distinct: dict[tuple[object, ...], Document] = {}
-    for link in Identifier(archive, archive.sessions.get).links(session):
-        found = _evidence(archive, session, link)
-        # Each version of a sidecar or a row says the same again.
-        kept = distinct.setdefault(tuple(value for key, value in found.items() if key != "first_seen"), found)
-        kept["first_seen"] = min(kept["first_seen"], found["first_seen"])
-    call = (
-        calls.find_call(archive, session.parent, session.spawn_call) if session.parent and session.spawn_call else None
-    )
-    return member_document(archive, session) | {
-        "spawn_tool": call.tool if call else None,
-        "spawn_prompt": calls.prompt_of(call) if call else None,
-        "evidence": list(distinct.values()),
-        "merges": list(_merges(archive, session)),
-    }
-
-
-def _evidence(archive: Archive, session: Session, link: Link) -> Document:
-    # Naming the top-level session is no disagreement with a parent further down.
-    consistent = link.parent == session.parent or (link.kind == "family" and _is_above(archive, link.parent, session))
-    return {
-        "parent": archive.listing.label(link.parent),
-        "kind": link.kind,
-        "basis": link.basis,
-        **_place(archive, link.source, link.line),
-        "call": link.call,
-        "first_seen": clock.rfc3339(link.first_seen),
-        "standing": "withdrawn" if link.withdrawn else "agrees" if consistent else "overruled",
-    }
-
-
-def _is_above(archive: Archive, other: int, session: Session) -> bool:
-    while session.parent and session.parent != other:
-        session = archive.sessions.get(session.parent)
-    return session.parent == other
-
-
-def _merges(archive: Archive, session: Session) -> Iterator[Document]:
-    names = (session.id, *archive.sessions.merged_into(session.id))
-    for record, other, kind, source, line in sorted({i for name in names for i in archive.identities.around(name)}):
-        if kind == "same" and record in names and other in names:
-            alias = archive.listing.label(other if record == session.id else record)
-            yield {"alias": alias, **_place(archive, source, line)}
-
-
-def _place(archive: Archive, source_id: int, line: int) -> Document:
-    source = archive.sources.get(source_id)
-    table, row = item_at(archive, source, line) if source.itemized else (None, None)
-    return {"file": source.location, "line": None if source.itemized else line + 1, "table": table, "row": row}
 
 
 def _explain(hop: Document) -> Iterator[str]:
@@ -112,7 +43,7 @@ def _explain(hop: Document) -> Iterator[str]:
         yield f"  asked: {prompt[:_PROMPT_LENGTH]}" + "…" * (len(prompt) > _PROMPT_LENGTH)
     for link in hop["evidence"]:
         other = "" if link["standing"] == "agrees" else f"{link['standing']}, for {link['parent']}: "
-        meaning = ": ".join(filter(None, (_MEANINGS[link["kind"]], link["basis"])))
+        meaning = ": ".join(filter(None, (MEANINGS[link["kind"]], link["basis"])))
         yield from (f"  - {other}{meaning} (first seen {link['first_seen']})", _where(link))
     for merge in hop["merges"]:
         yield from (f"  - it is the same agent as {merge['alias']}", _where(merge))

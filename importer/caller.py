@@ -1,38 +1,58 @@
-"""Which agent is running this command.
+"""Which agent is running this command, or making this MCP request.
 
 The environment is only a start: a subagent's commands can get its root's id, and an agent that another started from
 its shell passes on that one's variable. The caller is the session at or under it whose open tool call runs us.
+
+An MCP server's environment is worth less still: it dates from the server's start, and the agent may since have moved
+on to another session. So the open call is looked for in every session that is at work.
 """
 
 import os
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from typing import Any, NamedTuple
 
 from ..archive import Archive
 from ..discovery import roots
 from ..discovery.scripts import UNKNOWN, Command, commands_in
+from ..model import clock, locks
 from ..model.errors import KintailError
-from ..model.session import Ref, Session, with_descendants
+from ..model.facts import Message
+from ..model.session import Filter, Ref, Session, with_descendants
 from ..model.settings import Settings
 from ..vendors import PLUGINS
+from ..vendors.fields import embedded, table, word
+from ..vendors.plugin import Plugin
 from .calls import open_calls
 from .importer import Importer
 
 _PAUSES = (0.2, 0.4, 0.8, 0.0)  # Seconds. An agent can start a command a moment before it writes down the call.
 _MOST_NAMED = 10
+_MID_TURN = ("running", "unfinished")
+
+
+class Request(NamedTuple):
+    tool: str
+    arguments: Mapping[str, Any]
+    meta: Mapping[str, Any]
+
+
+def catch_up(archive: Archive, settings: Settings, *, only_recent: bool = False) -> None:
+    with locks.catching_up(), closing(Importer(archive)) as importer:
+        importer.sweep(roots.configured(settings), only_recent=only_recent)
+        importer.finish()
 
 
 def find_caller(archive: Archive, settings: Settings, arguments: Sequence[str]) -> Session:
-    variables = {plugin.name: plugin.session_variable for plugin in PLUGINS.values() if plugin.session_variable}
-    named = {vendor: name for vendor, variable in variables.items() if (name := os.environ.get(variable, "").strip())}
+    named = _by_vendor(os.environ, lambda plugin: plugin.session_variable)
     if not named:
-        raise KintailError(f"no agent is running this command ({', '.join(variables.values())} unset); give an id")
+        variables = ", ".join(plugin.session_variable for plugin in PLUGINS.values() if plugin.session_variable)
+        raise KintailError(f"no agent is running this command ({variables} unset); give an id")
     candidates: list[Session] = []
     for attempt, pause in enumerate(_PAUSES):
-        with closing(Importer(archive)) as importer:
-            importer.sweep(roots.configured(settings), only_recent=not attempt or bool(candidates))
-            importer.finish()
+        catch_up(archive, settings, only_recent=not attempt or bool(candidates))
         with archive.reading():
             starts = [_session(archive, vendor, name) for vendor, name in named.items()]
             candidates = _at_or_under(archive, [start for start in starts if start])
@@ -46,11 +66,57 @@ def find_caller(archive: Archive, settings: Settings, arguments: Sequence[str]) 
         time.sleep(pause)
         candidates = running or candidates
     if not candidates:
-        given = " or ".join(named.values())
-        raise KintailError(f"the calling agent, {given}, has no transcript under the roots; see `kintail status`")
+        raise _no_transcript(named)
+    raise KintailError(f"it is not certain which agent is running this command; {_listed(candidates)}")
+
+
+def find_requester(archive: Archive, settings: Settings, request: Request) -> Session:
+    stated = _by_vendor(request.meta, lambda plugin: plugin.request_session_key)
+    call_ids = _by_vendor(request.meta, lambda plugin: plugin.request_call_key)
+    named = stated or _by_vendor(os.environ, lambda plugin: plugin.session_variable)
+    candidates: list[Session] = []
+    for pause in _PAUSES:
+        catch_up(archive, settings, only_recent=bool(pause))
+        with archive.reading():
+            starts = [_session(archive, vendor, name) for vendor, name in named.items()]
+            if stated and starts[0] and starts[0].listed:
+                return starts[0]
+            near = _at_or_under(archive, [start for start in starts if start])
+            recent = [] if stated else archive.listing.matching(Filter(since=clock.now() - clock.HOUR))
+            at_work = {session.id: session for session in (*near, *recent) if session.state in _MID_TURN}.values()
+            asking = [session for session in at_work if _makes(archive, session, request, call_ids)]
+            # A call that merely looks the same may be another agent's, so ours gets all its time to be written down.
+            asking = [session for session in asking if session.state == "running"] or asking
+            asking = [session for session in asking if session in near] or asking
+            if len(asking) == 1 and (call_ids or not pause):
+                return asking[0]
+            if not (pause or asking or call_ids or stated) and named and (start := _evident(starts, near)):
+                later = archive.listing.matching(Filter(vendor=start.vendor, since=start.active_at))
+                if all(session.root == start.root for session in later):
+                    return start
+                near += later
+            candidates = asking or list({session.id: session for session in (*at_work, *near)}.values())
+        time.sleep(pause)
+    if stated:
+        raise _no_transcript(stated)
+    known = _listed(candidates) if candidates else "no archived session is at work"
+    raise KintailError(f"it is not certain which agent is calling; {known}; give session_id")
+
+
+def _by_vendor(values: Mapping[str, Any], key_of: Callable[[Plugin], str | None]) -> dict[str, str]:
+    found = {plugin.name: word(values.get(key)) for plugin in PLUGINS.values() if (key := key_of(plugin))}
+    return {vendor: value.strip() for vendor, value in found.items() if value and value.strip()}
+
+
+def _no_transcript(named: dict[str, str]) -> KintailError:
+    given = " or ".join(named.values())
+    return KintailError(f"the calling agent, {given}, has no transcript under the roots; see `kintail status`")
+
+
+def _listed(candidates: list[Session]) -> str:
     labels = ", ".join(session.label for session in candidates[:_MOST_NAMED])
     more = f" and {len(candidates) - _MOST_NAMED} more" * (len(candidates) > _MOST_NAMED)
-    raise KintailError(f"it is not certain which agent is running this command; the candidates are {labels}{more}")
+    return f"the candidates are {labels}{more}"
 
 
 def _session(archive: Archive, vendor: str, name: str) -> Session | None:
@@ -95,3 +161,19 @@ def _is_us(command: Command, arguments: Sequence[str]) -> bool:
     if any(UNKNOWN in word for word in given):
         return given[:1] == list(arguments[:1])
     return given == list(arguments)
+
+
+def _makes(archive: Archive, session: Session, request: Request, call_ids: dict[str, str]) -> bool:
+    calls = open_calls(archive, session.id)
+    if call_ids:
+        return session.vendor in call_ids and any(call.call == call_ids[session.vendor] for call in calls)
+    return any(_is_request(call, request) for call in calls)
+
+
+def _is_request(call: Message, request: Request) -> bool:
+    """Agents put the server's name, which the user chooses, before the tool's. Some call it from a script."""
+    name = rf"(?<![A-Za-z0-9]){re.escape(request.tool)}"
+    arguments = embedded(call.text)
+    if re.search(rf"{name}$", call.tool or ""):
+        return table(arguments) == request.arguments
+    return isinstance(arguments, str) and re.search(rf"{name}\(", arguments) is not None

@@ -4,10 +4,20 @@ import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from . import clock, places
 from .errors import SettingsError
+
+
+class Rates(NamedTuple):
+    """US dollars for a million tokens."""
+
+    input: float
+    """For those that were neither read from a cache nor written to one."""
+    cache_read: float
+    cache_write: float
+    output: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +25,7 @@ class Settings:
     roots: dict[str, list[Path]] = field(default_factory=dict[str, list[Path]])
     close_after: int = clock.HOUR
     redact: tuple[str, ...] = ()
+    prices: dict[str, Rates] = field(default_factory=dict[str, Rates])
 
 
 def load(vendors: Collection[str]) -> Settings:
@@ -32,7 +43,7 @@ def load(vendors: Collection[str]) -> Settings:
 
 
 def _interpret(document: dict[str, Any], vendors: Collection[str]) -> Settings:
-    _table(document, "the file", ("roots", "upload"))
+    _table(document, "the file", ("prices", "roots", "upload"))
     roots = _table(document.get("roots", {}), "[roots]", vendors)
     upload = _table(document.get("upload", {}), "[upload]", ("close_after_minutes", "redact"))
     minutes = upload.get("close_after_minutes", 60)
@@ -42,7 +53,25 @@ def _interpret(document: dict[str, Any], vendors: Collection[str]) -> Settings:
     for number, pattern in enumerate(patterns, 1):
         _check_pattern(pattern, number)
     folders = {vendor: [_folder(text) for text in _strings(value, vendor)] for vendor, value in roots.items()}
-    return Settings(folders, int(minutes * clock.MINUTE), tuple(patterns))
+    return Settings(folders, int(minutes * clock.MINUTE), tuple(patterns), _prices(document.get("prices", {})))
+
+
+def _prices(value: object) -> dict[str, Rates]:
+    if not isinstance(value, dict):
+        raise ValueError("[prices] must be a table")
+    return {model: _rates(given, f'[prices."{model}"]') for model, given in cast(dict[str, Any], value).items()}
+
+
+def _rates(value: object, where: str) -> Rates:
+    if isinstance(value, dict) and any(isinstance(inner, dict) for inner in cast(dict[str, Any], value).values()):
+        raise ValueError(f"{where} holds a table; put a model's name in quotes if it has a dot")
+    given = _table(cast(object, value), where, Rates._fields)
+    if "input" not in given or "output" not in given:
+        raise ValueError(f"{where} needs both input and output")
+    for key, rate in given.items():
+        if type(rate) not in (int, float) or not 0 <= rate < 1e9:
+            raise ValueError(f"{key} in {where} must be a number of dollars for a million tokens, 0 or more")
+    return Rates(*(float(given.get(key, given["input"])) for key in Rates._fields))
 
 
 def _table(value: object, where: str, known: Collection[str]) -> dict[str, Any]:

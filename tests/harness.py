@@ -11,7 +11,6 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from kintail.archive import Archive
-from kintail.cli.documents import message_document, session_document
 from kintail.discovery import roots
 from kintail.importer.importer import Importer
 from kintail.importer.texts import Texts, raw_sources
@@ -20,6 +19,7 @@ from kintail.model.delivery import Scope
 from kintail.model.session import Filter
 from kintail.uploader.push import push
 from kintail.vendors import PLUGINS
+from kintail.views.documents import message_document, session_document
 
 COMMAND = str(Path(sys.executable).with_name("kintail"))
 

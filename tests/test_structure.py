@@ -12,6 +12,7 @@ LAYERS = [
     {"discovery"},
     {"importer"},
     {"uploader"},
+    {"views"},
     {"daemon"},
     {"cli"},
 ]

@@ -78,6 +78,10 @@ class Plugin(ABC):
     """Holds a session's id in the environment of the commands that it runs."""
     variable_is_exact: bool = True
     """If not, a subagent's commands get the id of its top-level session."""
+    request_session_key: str | None = None
+    """The key in an MCP request's `_meta` that holds the id of the very session that makes it."""
+    request_call_key: str | None = None
+    """The key in an MCP request's `_meta` that holds the id of its tool call."""
 
     @abstractmethod
     def roots(self, home: Path, environment: Mapping[str, str]) -> Sequence[Path | SingleFile]:

@@ -23,6 +23,7 @@ class Claude(Plugin):
     no_new_session = ("--resume", "-r", "--continue", "-c", "--no-session-persistence")
     session_variable = "CLAUDE_CODE_SESSION_ID"
     variable_is_exact = False
+    request_call_key = "claudecode/toolUseId"
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return default_and_override(home / ".claude", environment.get("CLAUDE_CONFIG_DIR"))

@@ -28,6 +28,7 @@ class Codex(Plugin):
     programs = ("codex", "@openai/codex")
     no_new_session = ("resume", "--ephemeral")
     session_variable = "CODEX_THREAD_ID"
+    request_session_key = "threadId"
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return default_and_override(home / ".codex", environment.get("CODEX_HOME"))

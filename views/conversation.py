@@ -1,0 +1,211 @@
+"""A conversation as a stream of parts, for any renderer. Call it inside `reading()`.
+
+The stream is flat, so that no depth of family needs recursion, and no length of session needs memory.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import orjson
+
+from ..archive import Archive
+from ..archive.messages import StoredMessage
+from ..importer.texts import Texts
+from ..model.facts import Message
+from ..model.session import Session
+from ..vendors.fields import remember, table
+from . import figures
+from .documents import Document
+from .screen import Screen
+from .text import one_line, shortened
+from .usage import Costs, Spend
+
+DEEPEST_NESTING = 6  # Levels. Agents further down keep their place in the order, but are indented no more.
+
+_PREVIEW = 160  # Characters.
+_TELLING_ARGUMENTS = ("description", "command", "cmd", "file_path", "path", "pattern", "query", "url", "task_name")
+_LAST_WORK = 3  # Messages.
+
+
+class Agent(NamedTuple):
+    """A session as it may be shown. Use `about` for its words: those in `session` are not redacted."""
+
+    session: Session
+    about: Document
+    level: int
+    """Its depth below the session that was asked for."""
+    own: Spend
+    subtree: Spend
+
+    @property
+    def role(self) -> str:
+        return self.about["agent"] or ("subagent" if self.session.parent else self.session.vendor)
+
+    @property
+    def title(self) -> str:
+        return self.about["title"] or ("Untitled" if self.session.listed else "No transcript")
+
+    @property
+    def state(self) -> str:
+        return self.about["state"] or "missing"
+
+    @property
+    def flags(self) -> list[str]:
+        session = self.session
+        raised = {
+            session.provenance: session.listed and session.provenance in ("inferred", "unattributed"),
+            "loop cut": session.looped,
+            "fork": session.forked_from is not None,
+            "closed": session.closed,
+        }
+        return [flag for flag, up in raised.items() if up]
+
+    @property
+    def duration(self) -> str:
+        start, end = self.session.started_at, self.session.updated_at
+        return figures.duration(end - start) if start and end else ""
+
+    @property
+    def facts(self) -> dict[str, str]:
+        own, about = self.own, self.about
+        cost = own.price
+        if self.subtree.tokens > own.tokens:
+            cost = ", ".join(filter(None, (cost, f"{self.subtree.price} with subagents")))
+        tokens = f"{figures.scaled(own.input_tokens)} in, {figures.scaled(own.output_tokens)} out"
+        facts = {
+            "Started": figures.local_time(self.session.started_at, "%Y-%m-%d %H:%M %Z"),
+            "Duration": self.duration,
+            "Model": about["model"],
+            "Tokens": tokens if own.tokens else None,
+            "Cost": cost,
+            "Folder": about["cwd"],
+            "Id": about["id"],
+            "Parent": None if self.level else about["parent"],
+            "Forked from": about["forked_from"],
+        }
+        return {name: value for name, value in facts.items() if value}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A message that has passed the screen. A result has its call's tool, if that call was met."""
+
+    part: ClassVar[str] = "entry"
+    stored: StoredMessage
+    message: Message
+
+    @cached_property
+    def arguments(self) -> dict[str, Any] | None:
+        """Of a call that has them as a JSON object."""
+        try:
+            given = orjson.loads(self.message.text) if self.message.kind == "tool_call" else None
+            orjson.dumps(given)  # It reads deeper nesting than it writes.
+        except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+            return None
+        return table(given) or None
+
+    @property
+    def preview(self) -> str:
+        given = self.arguments or {}
+        telling = (value for value in (*map(given.get, _TELLING_ARGUMENTS), *given.values()) if isinstance(value, str))
+        return shortened(one_line(next(telling, self.message.text)[: 4 * _PREVIEW]), _PREVIEW)
+
+
+@dataclass(frozen=True)
+class Edge:
+    """`inherit` and `own` stand around a run of inherited messages, and `enter` and `leave` around a child's parts.
+
+    A child that is not nested is one `card`.
+    """
+
+    part: str
+    agent: Agent
+
+
+Part = Entry | Edge
+
+
+class Conversation:
+    def __init__(self, archive: Archive, session: Session, screen: Screen, costs: Costs, *, tree: bool) -> None:
+        self.screen = screen
+        self.tree = tree
+        self._archive = archive
+        self._costs = costs
+        self._top = session
+        self._texts = Texts(archive)
+        self._children: defaultdict[int | None, list[Session]] = defaultdict(list)
+        for member in archive.listing.members(session.root):
+            self._children[member.parent].append(member)
+        self.agent = self._agent(session)
+
+    def family(self) -> Iterator[Agent]:
+        """The session and all below it, depth first."""
+        waiting = [self._top]
+        while waiting:
+            yield self._agent(session := waiting.pop())
+            waiting += reversed(self._children[session.id])
+
+    @property
+    def has_children(self) -> bool:
+        return bool(self._children[self._top.id])
+
+    def parts(self) -> Iterator[Part]:
+        """Each child follows the call that spawned it. Those with no such call follow the last message."""
+        stack = [(self.agent, self._own_parts(self.agent))]
+        while stack:
+            agent, parts = stack[-1]
+            if (part := next(parts, None)) is None:
+                stack.pop()
+                if stack:
+                    yield Edge("leave", agent)
+            elif self.tree and isinstance(part, Edge) and part.part == "card":
+                stack.append((part.agent, self._own_parts(part.agent)))
+                yield Edge("enter", part.agent)
+            else:
+                yield part
+
+    def _own_parts(self, agent: Agent) -> Iterator[Part]:
+        children = self._children[agent.session.id]
+        unplaced: defaultdict[str | None, list[Session]] = defaultdict(list)
+        for child in children:
+            unplaced[child.spawn_call].append(child)
+        tools: dict[str, Any] = {}
+        inheriting = False
+        for stored in self._archive.messages.of_session(agent.session.id):
+            if stored.inherited != inheriting:
+                inheriting = stored.inherited
+                yield Edge("inherit" if inheriting else "own", agent)
+            message = self.screen.message(self._texts.of(stored))
+            if message.kind == "tool_result":
+                message = message._replace(tool=message.tool or tools.get(message.call or ""))
+            yield Entry(stored, message)
+            if message.kind == "tool_call" and message.call:
+                remember(tools, message.call, message.tool)
+                if not inheriting:
+                    yield from (Edge("card", self._agent(child)) for child in unplaced.pop(message.call, ()))
+        if inheriting:
+            yield Edge("own", agent)
+        yield from (Edge("card", self._agent(child)) for child in children if child.spawn_call in unplaced)
+
+    def _agent(self, session: Session) -> Agent:
+        about, level = self.screen.session(self._archive, session), session.depth - self._top.depth
+        return Agent(session, about, level, self._costs.own[session.id], self._costs.subtree[session.id])
+
+
+class LastWord(NamedTuple):
+    is_answer: bool
+    messages: list[tuple[int, StoredMessage]]
+    """Each with its index in the conversation."""
+
+
+def last_word(archive: Archive, session: Session) -> LastWord:
+    """The answer that ended its last turn. If there is none, the last things it said and did itself."""
+    numbered = enumerate(archive.messages.of_session(session.id))
+    work = ((i, m) for i, m in numbered if not m.inherited and m.role in ("assistant", "tool") and m.kind != "thinking")
+    last = list(deque(work, maxlen=_LAST_WORK))
+    if session.state == "completed" and last and last[-1][1].kind == "text":
+        return LastWord(True, last[-1:])
+    return LastWord(False, last)

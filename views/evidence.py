@@ -1,0 +1,81 @@
+"""A session's way up to its root, and the evidence for each step."""
+
+from collections.abc import Iterator
+
+from ..archive import Archive
+from ..discovery.identity import Identifier
+from ..importer import calls
+from ..importer.texts import item_at
+from ..model import clock
+from ..model.session import Link, LinkKind, Session
+from .documents import Document, member_document
+
+MEANINGS: dict[LinkKind, str] = {
+    "spawn": "the parent recorded spawning it",
+    "call": "the parent made the call it came from",
+    "header": "its own header names the parent",
+    "sidecar": "its sidecar names the parent",
+    "family": "its records name the top-level session",
+    "registry": "its orchestrator's records name the parent",
+    "inferred": "inferred",
+}
+
+
+def ancestry(archive: Archive, session: Session) -> list[Session]:
+    """The session first, and its root last."""
+    chain = [archive.listing.get(session.id)]
+    while parent := chain[-1].parent:
+        chain.append(archive.listing.get(parent))
+    return chain
+
+
+def hop_document(archive: Archive, session: Session) -> Document:
+    distinct: dict[tuple[object, ...], Document] = {}
+    for link in Identifier(archive, archive.sessions.get).links(session):
+        found = _evidence(archive, session, link)
+        # Each version of a sidecar or a row says the same again.
+        kept = distinct.setdefault(tuple(value for key, value in found.items() if key != "first_seen"), found)
+        kept["first_seen"] = min(kept["first_seen"], found["first_seen"])
+    call = (
+        calls.find_call(archive, session.parent, session.spawn_call) if session.parent and session.spawn_call else None
+    )
+    return member_document(archive, session) | {
+        "spawn_tool": call.tool if call else None,
+        "spawn_prompt": calls.prompt_of(call) if call else None,
+        "evidence": list(distinct.values()),
+        "merges": list(_merges(archive, session)),
+    }
+
+
+def _evidence(archive: Archive, session: Session, link: Link) -> Document:
+    # Naming the top-level session is no disagreement with a parent further down.
+    consistent = link.parent == session.parent or (link.kind == "family" and _is_above(archive, link.parent, session))
+    return {
+        "parent": archive.listing.label(link.parent),
+        "kind": link.kind,
+        "basis": link.basis,
+        **_place(archive, link.source, link.line),
+        "call": link.call,
+        "first_seen": clock.rfc3339(link.first_seen),
+        "standing": "withdrawn" if link.withdrawn else "agrees" if consistent else "overruled",
+    }
+
+
+def _is_above(archive: Archive, other: int, session: Session) -> bool:
+    while session.parent and session.parent != other:
+        session = archive.sessions.get(session.parent)
+    return session.parent == other
+
+
+def _merges(archive: Archive, session: Session) -> Iterator[Document]:
+    names = (session.id, *archive.sessions.merged_into(session.id))
+    for record, other, kind, source, line in sorted({i for name in names for i in archive.identities.around(name)}):
+        if kind == "same" and record in names and other in names:
+            alias = archive.listing.label(other if record == session.id else record)
+            yield {"alias": alias, **_place(archive, source, line)}
+
+
+def _place(archive: Archive, source_id: int, line: int) -> Document:
+    source = archive.sources.get(source_id)
+    table, row = item_at(archive, source, line) if source.itemized else (None, None)
+    return {"file": source.location, "line": None if source.itemized else line + 1, "table": table, "row": row}

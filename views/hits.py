@@ -1,0 +1,56 @@
+"""Search hits, each with the piece of its message that matched."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from ..archive import Archive
+from ..archive.messages import StoredMessage
+from ..archive.search import searchable
+from ..importer.texts import Texts
+from ..model import clock
+from ..model.facts import Message
+from .documents import Document
+
+_BEFORE, _AFTER = 60, 140  # Characters of a snippet around the match.
+
+NOTHING_TO_FIND = "only letters and digits are indexed; give a word that has some"
+
+
+def can_be_found(words: Sequence[str]) -> bool:
+    return any(letter.isalnum() for word in words for letter in word)
+
+
+def pattern(words: Sequence[str]) -> re.Pattern[str]:
+    """Finds the words much as the index does, which ignores what stands between their parts."""
+    phrases = (r"[\W_]+".join(map(re.escape, re.findall(r"[^\W_]+", word))) for word in words)
+    return re.compile("|".join(rf"(?<![a-z0-9]){phrase}(?![a-z0-9])" for phrase in phrases if phrase), re.IGNORECASE)
+
+
+def _as_indexed(message: Message) -> str:
+    return searchable(message.kind, message.text)
+
+
+def with_snippets(
+    archive: Archive,
+    hits: list[StoredMessage],
+    wanted: re.Pattern[str],
+    text_of: Callable[[Message], str] = _as_indexed,
+) -> list[tuple[StoredMessage, str]]:
+    texts, snippets = Texts(archive), dict[int, str]()
+    for hit in sorted(hits, key=lambda hit: hit.position):  # Neighbours share a chunk.
+        text = text_of(texts.of(hit))
+        match = wanted.search(text)
+        start, end = (max(match.start() - _BEFORE, 0), match.end() + _AFTER) if match else (0, _AFTER)
+        snippets[hit.id] = "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
+    return [(hit, snippets[hit.id]) for hit in hits]
+
+
+def hit_document(session: str, hit: StoredMessage, snippet: str) -> Document:
+    return {
+        "session": session,
+        "snippet": snippet,
+        "role": hit.role,
+        "kind": hit.kind,
+        "at": clock.rfc3339(hit.at),
+        "inherited": hit.inherited,
+    }

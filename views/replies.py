@@ -1,0 +1,166 @@
+"""Answers for a model: redacted, then cut, and paged so that each is small."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, cast
+
+import orjson
+
+from ..archive import Archive
+from ..archive.messages import StoredMessage
+from ..importer import calls
+from ..importer.texts import Texts
+from ..model.session import Filter, Session
+from .conversation import last_word
+from .documents import Document, message_document
+from .evidence import MEANINGS, ancestry, hop_document
+from .hits import hit_document, pattern, with_snippets
+from .screen import Screen
+from .text import shortened
+
+_PAGE = 16_000  # Bytes of items in a reply: about 5,000 tokens.
+_MOST_ITEMS = 100
+_MOST_WITHIN = 5  # Items of a list inside an item.
+# Characters.
+_FIELD = 300
+_ANSWER = 1000
+_MESSAGE = 2000
+_LONE_MESSAGE = 10_000
+
+_BRIEF = (
+    *("id", "vendor", "agent", "title", "state", "missing", "closed", "parent", "provenance", "forked_from"),
+    *("cwd", "model", "started_at", "updated_at"),
+)
+
+
+class Page(NamedTuple):
+    offset: int
+    limit: int
+
+    @property
+    def size(self) -> int:
+        return min(self.limit, _MOST_ITEMS)
+
+    @property
+    def enough(self) -> int:
+        """How many to fetch, to know whether there is another page."""
+        return self.offset + self.size + 1
+
+
+class Replies:
+    def __init__(self, archive: Archive, screen: Screen) -> None:
+        self._archive = archive
+        self._screen = screen
+        self._texts = Texts(archive)
+
+    def children(self, parent: Session, page: Page) -> Document:
+        with self._archive.reading():
+            family = self._archive.listing.members(parent.root)
+            broods = Counter(member.parent for member in family)
+            children = [member for member in family if member.parent == parent.id]
+            items = (self._child(child, broods[child.id]) for child in children[page.offset :])
+            return {"session": self._brief(parent), "total": len(children), **_paged("children", items, page)}
+
+    def ancestry(self, session: Session, page: Page) -> Document:
+        with self._archive.reading():
+            chain = ancestry(self._archive, session)
+            return {"total": len(chain), **_paged("chain", map(self._hop, chain[page.offset :]), page)}
+
+    def sessions(self, among: Filter, page: Page) -> Document:
+        with self._archive.reading():
+            sessions = self._archive.listing.matching(among, page.enough)[page.offset :]
+            return _paged("sessions", map(self._brief, sessions), page)
+
+    def hits(self, words: Sequence[str], among: Filter, page: Page) -> Document:
+        with self._archive.reading():
+            hits = self._archive.search.find(words, among, page.enough)[page.offset :]
+            found = with_snippets(self._archive, hits, pattern(words), self._screen.searchable)
+            return _paged("hits", (self._hit(hit, snippet) for hit, snippet in found), page)
+
+    def messages(self, session: Session, page: Page, start: int, inherited: bool) -> Document:
+        """A message's index counts inherited ones too, so that it means the same in every reply."""
+
+        def wanted() -> Iterator[tuple[int, StoredMessage]]:
+            numbered = enumerate(self._archive.messages.of_session(session.id))
+            return ((index, stored) for index, stored in numbered if inherited or not stored.inherited)
+
+        with self._archive.reading():
+            total = sum(1 for _ in wanted())
+            if page.offset < 0:
+                chosen = list(deque(wanted(), maxlen=min(-page.offset, total)))[: page.size + 1]
+            else:
+                chosen = list(islice((pair for pair in wanted() if pair[0] >= page.offset), page.size + 1))
+            length = _LONE_MESSAGE if page.limit == 1 else _MESSAGE
+            items = (self._message(*pair, length, 0 if number else start) for number, pair in enumerate(chosen))
+            kept, more = _fitting(items, page.size)
+            following = chosen[len(kept)][0] if more else None
+            return {"session": self._brief(session), "total": total, "messages": kept, "next_offset": following}
+
+    def _brief(self, session: Session) -> Document:
+        about = self._screen.session(self._archive, session)
+        return _small({key: about[key] for key in _BRIEF})
+
+    def _child(self, child: Session, children: int) -> Document:
+        about = {key: value for key, value in self._brief(child).items() if key != "parent"} | {"children": children}
+        is_answer, last = last_word(self._archive, child)
+        if is_answer:
+            return about | {"last_answer": self._message(*last[0], _ANSWER)}
+        return about | {"last_work": [self._message(index, stored, _FIELD) for index, stored in last]}
+
+    def _hop(self, session: Session) -> Document:
+        hop = hop_document(self._archive, session)
+        links: list[Document] = hop["evidence"]
+        links.sort(key=lambda link: link["standing"] != "agrees")
+        evidence = [link | {"kind": MEANINGS[link["kind"]]} for link in links]
+        about = self._screen.document({"spawn_call": hop["spawn_call"], "evidence": evidence, "merges": hop["merges"]})
+        call = (
+            session.parent and session.spawn_call and calls.find_call(self._archive, session.parent, session.spawn_call)
+        )
+        task = {"spawn_prompt": shortened(calls.prompt_of(self._screen.message(call)), _ANSWER)} if call else {}
+        return self._brief(session) | task | _small(about)
+
+    def _hit(self, hit: StoredMessage, snippet: str) -> Document:
+        session = self._archive.listing.get(hit.session)
+        index = next((i for i, m in enumerate(self._archive.messages.of_session(session.id)) if m.id == hit.id), None)
+        title = self._brief(session).get("title")
+        return _small(hit_document(session.label, hit, snippet) | {"title": title, "index": index})
+
+    def _message(self, index: int, stored: StoredMessage, length: int, start: int = 0) -> Document:
+        message = self._screen.message(self._texts.of(stored))
+        text = message.text[start : start + length]
+        while len(orjson.dumps(text)) > length * 3 // 2:  # Escapes and other scripts take more tokens a character.
+            text = text[: len(text) * 3 // 4]
+        end = start + len(text)
+        cut = {"next_character": end, "characters": len(message.text)} if end < len(message.text) else {}
+        return {"index": index} | _small(message_document(stored, message._replace(text=""))) | {"text": text} | cut
+
+
+def _paged(name: str, items: Iterable[Document], page: Page) -> Document:
+    kept, more = _fitting(items, page.size)
+    return {name: kept, "next_offset": page.offset + len(kept) if more else None}
+
+
+def _fitting(items: Iterable[Document], most: int) -> tuple[list[Document], bool]:
+    """At least one, and whether any are left."""
+    kept: list[Document] = []
+    size = 0
+    for item in items:
+        size += len(orjson.dumps(item))
+        if kept and (len(kept) == most or size > _PAGE):
+            return kept, True
+        kept.append(item)
+    return kept, False
+
+
+def _small(document: Document) -> Document:
+    """Without what is null, false or empty, and with long strings and lists cut."""
+    return {key: _cut(value) for key, value in document.items() if value or type(value) is int}
+
+
+def _cut(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_cut, cast(list[Any], value)[:_MOST_WITHIN]))
+    if isinstance(value, dict):
+        return _small(cast(Document, value))
+    return shortened(value, _FIELD) if isinstance(value, str) else value

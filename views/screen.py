@@ -1,0 +1,91 @@
+"""What stands between the archive and a reader who may pass things on. It redacts whole texts; cut them afterwards."""
+
+import re
+from contextlib import suppress
+from itertools import islice
+from typing import Any, cast
+
+import orjson
+
+from ..archive import Archive
+from ..archive.search import searchable
+from ..importer.texts import Texts
+from ..model.facts import Message
+from ..model.session import Session
+from ..uploader.redaction import Redactor
+from ..vendors.fields import opening
+from .documents import Document, member_document
+
+UNSCANNED = "[left out: it could not be scanned for secrets]"
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# As on the wire, ids stay whole: a pattern that matched one would leave no way to ask for the session.
+_IDS = frozenset(("id", "aliases", "alias", "parent", "root", "forked_from", "spawn_call", "call"))
+_PROMPTS_TRIED = 20
+
+
+class Screen:
+    def __init__(self, redactor: Redactor | None) -> None:
+        """With no redactor it only takes out terminal colours."""
+        self._redactor = redactor
+
+    @property
+    def redacts(self) -> bool:
+        return self._redactor is not None
+
+    def text(self, text: str) -> str:
+        text = _COLOUR.sub("", text)  # First, since grep's colours can split a secret.
+        try:
+            return self._redactor.text(text) if self._redactor else text
+        except Exception:  # Whatever went wrong, a text that was not scanned does not leave.
+            return UNSCANNED
+
+    def message(self, message: Message) -> Message:
+        text = self._arguments(message.text) if message.kind == "tool_call" else self.text(message.text)
+        return message._replace(text=text, tool=message.tool and self.text(message.tool))
+
+    def searchable(self, message: Message) -> str:
+        """For snippets. Undoing a call's escapes can bring a secret's halves together."""
+        return self.text(searchable(message.kind, self.message(message).text))
+
+    def document(self, document: Document) -> Document:
+        return {key: value if key in _IDS else self._value(key, value) for key, value in document.items()}
+
+    def session(self, archive: Archive, session: Session) -> Document:
+        title = session.title or self._opening(archive, session)
+        return self.document(member_document(archive, session) | {"title": title})
+
+    def _value(self, key: str, value: Any) -> Any:
+        if key == "details":  # Its keys come from the records too.
+            with suppress(orjson.JSONDecodeError):
+                return orjson.loads(self._arguments(orjson.dumps(value).decode()))
+            return {}
+        if isinstance(value, list):
+            return [self._value(key, item) for item in cast(list[Any], value)]
+        if isinstance(value, dict):
+            return self.document(cast(Document, value))
+        return self.text(value) if isinstance(value, str) else value
+
+    def _arguments(self, text: str) -> str:
+        """As JSON where they are, so that each string is seen decoded, and beside its key."""
+        try:
+            orjson.loads(text)
+        except orjson.JSONDecodeError:
+            return self.text(text)
+        try:
+            return self._redactor.json(text.encode()).decode() if self._redactor else text
+        except Exception:
+            return UNSCANNED
+
+    def _opening(self, archive: Archive, session: Session) -> str | None:
+        """The stored opening of a task was cut before any redaction, so it is made again from the whole task."""
+        if not (self._redactor and session.prompt):
+            return session.prompt
+        texts, stem = Texts(archive), session.prompt.removesuffix("…")
+        tasks = (texts.of(stored).text for stored in archive.messages.of_session(session.id) if stored.role == "user")
+        for task in islice(tasks, _PROMPTS_TRIED):
+            if stem and stem in (words := " ".join(task.split())):
+                if (redacted := self.text(task)) == task:
+                    break
+                return opening(" ".join(redacted.split()).removeprefix(words[: words.index(stem)]))
+        return session.prompt
