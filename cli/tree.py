@@ -13,7 +13,7 @@ from ..archive import Archive
 from ..model.session import Filter, Session, with_ancestors, with_descendants
 from ..views.documents import Document, member_document
 from ..views.prices import Prices
-from ..views.usage import Costs, family_costs
+from ..views.usage import Costs, adds_to_cost, family_costs
 from . import arguments, figures
 from .following import changes
 from .listing import FAMILIES_ON_A_TERMINAL, note_older
@@ -123,7 +123,7 @@ def _row(archive: Archive, branch: Branch, costs: Costs) -> list[Text]:
         Text.assemble((guide, "dim"), (short_id(archive, session), "cyan")),
         *description,
         Text(own.price, "dim" if own.cost is None else ""),
-        Text.assemble(("Σ ", "dim"), (subtree.price, "bold")) if subtree.tokens > own.tokens else Text(),
+        Text.assemble(("Σ ", "dim"), (subtree.price, "bold")) if adds_to_cost(own, subtree) else Text(),
         taken,
         given,
     ]

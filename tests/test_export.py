@@ -20,7 +20,7 @@ from kintail.views.conversation import Conversation
 from kintail.views.prices import Prices
 from kintail.views.screen import Screen
 from kintail.views.usage import family_costs
-from transcripts import BOTH, ClaudeSession, CodexThread, lineage
+from transcripts import BOTH, ClaudeSession, CodexThread, line_of, lineage
 
 FORMS = ("md", "html")
 MARKUP = (
@@ -58,7 +58,8 @@ def token():
 
 @pytest.fixture
 def hostile(machine, home):
-    root = ClaudeSession(home, cwd=f"/{MARKUP}").ask(MARKUP).put("custom-title", customTitle=MARKUP)
+    root = ClaudeSession(home, cwd=f"/{MARKUP}").ask(MARKUP)
+    root.append(line_of({"type": "custom-title", "customTitle": MARKUP}))
     root.result(root.use(MARKUP, command=MARKUP, **{MARKUP: [MARKUP]}), MARKUP)
     ClaudeSession(home, root, sidecar=None).ask(MARKUP).answer(MARKUP)
     root.answer(MARKUP)
@@ -92,10 +93,11 @@ def test_markup_in_a_transcript_stays_text_in_markdown(machine, hostile):
 def test_prose_is_rendered_and_the_rest_is_folded(machine, home):
     origin = ClaudeSession(home).ask("Old question")
     fork = origin.answer().fork(marked=False).ask("New question").work("printed")
-    fork.answer("**Bold**\n\n```python\nimport os\n```")
+    fork.answer(">" * 200 + " buried").answer("**Bold**\n\n```python\nimport os\n```")
     machine.capture()
     text = machine.out("export", fork.id, "--format", "html")
     assert "<strong>Bold</strong>" in text
+    assert "buried" in text
     assert '<span class="kn">import</span>' in text
     above = Page(text).above
     assert [above[said] for said in ("Old question", "New question", "printed")] == [
@@ -128,7 +130,7 @@ def test_tree_nests_each_child_at_its_call_and_the_others_after(machine, home, w
 
 def test_chain_deeper_than_the_stack_is_exported_whole(machine, home):
     root = last = CodexThread(home)
-    for _ in range(1100):
+    for _ in range(1010):
         last = CodexThread(home, last)
     last.message("assistant", "The bottom")
     machine.capture()

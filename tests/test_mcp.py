@@ -60,7 +60,8 @@ def test_orchestrator_that_knows_only_its_own_id_finds_all_its_children_and_read
     stopped = CodexThread(home, lead).ask().work("half way").event("turn_aborted")
     lost = CodexThread(home, lead)
     lost.path.unlink()
-    CodexThread(home, done[0]).turn()
+    CodexThread(home, done[0].ask()).turn()
+    done[0].answer("Answer 0. " + "Detail. " * 300)
     with connect() as agent:
         tools = agent.portal.call(agent.client.list_tools).tools
         assert {tool.name: tool.annotations.read_only_hint for tool in tools} == dict.fromkeys(

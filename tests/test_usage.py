@@ -10,6 +10,7 @@ import pytest
 from genai_prices import Usage, calc_price
 from genai_prices.data import providers
 
+from kintail.archive import Archive
 from kintail.model import places
 from kintail.views.price_list import look_up
 from transcripts import ClaudeSession, CodexThread, lineage
@@ -104,6 +105,16 @@ def test_every_grouping_counts_each_response_once(machine, home, marked):
     assert list(rows(machine, "session", "--parent", family[0].id)) == [family[1].id]
 
 
+def test_record_that_is_merged_into_a_session_adds_nothing(machine, home):
+    session, record = CodexThread(home).turn(), ClaudeSession(home).turn()
+    machine.capture()
+    with Archive() as archive, archive.writing():
+        (shown,), (merged,) = (archive.listing.starting_with(each.id) for each in (session, record))
+        merged.listed, merged.merged_into = False, shown.id
+        archive.sessions.save(merged, archive.sessions.next_revision())
+    assert machine.json("usage")["total"]["input_tokens"] == session.spent[0]
+
+
 def test_days_are_local_across_a_change_of_the_clocks(machine, home, monkeypatch):
     session = ClaudeSession(home).ask()
     for tokens, at in enumerate(("03-08T04:59", "03-08T05:00", "03-09T03:59", "03-09T04:00")):
@@ -122,7 +133,7 @@ def test_days_are_local_across_a_change_of_the_clocks(machine, home, monkeypatch
 def test_no_cell_of_the_csv_becomes_a_formula(machine, home):
     titles = ["=1+1", "+1", "-1", "@SUM(A1)", '\t=HYPERLINK("x")', "a;=1+1"]
     for title in titles:
-        ClaudeSession(home).ask().put("custom-title", customTitle=title).answer()
+        ClaudeSession(home).ask(title).answer()
     machine.capture()
     text = machine.out("usage", "--by", "session", "--csv")
     sheet = list(csv.DictReader(io.StringIO(text)))

@@ -21,7 +21,7 @@ from . import figures
 from .documents import Document
 from .screen import Screen
 from .text import one_line, shortened
-from .usage import Costs, Spend
+from .usage import Costs, Spend, adds_to_cost
 
 DEEPEST_NESTING = 6  # Levels. Agents further down keep their place in the order, but are indented no more.
 
@@ -39,6 +39,8 @@ class Agent(NamedTuple):
     """Its depth below the session that was asked for."""
     own: Spend
     subtree: Spend
+    in_same_folder: bool = False
+    """As the session that it is shown under."""
 
     @property
     def role(self) -> str:
@@ -71,17 +73,15 @@ class Agent(NamedTuple):
     @property
     def facts(self) -> dict[str, str]:
         own, about = self.own, self.about
-        cost = own.price
-        if self.subtree.tokens > own.tokens:
-            cost = ", ".join(filter(None, (cost, f"{self.subtree.price} with subagents")))
         tokens = f"{figures.scaled(own.input_tokens)} in, {figures.scaled(own.output_tokens)} out"
         facts = {
-            "Started": figures.local_time(self.session.started_at, "%Y-%m-%d %H:%M %Z"),
+            "Started": None if self.level else figures.local_time(self.session.started_at, "%Y-%m-%d %H:%M %Z"),
             "Duration": self.duration,
             "Model": about["model"],
             "Tokens": tokens if own.tokens else None,
-            "Cost": cost,
-            "Folder": about["cwd"],
+            "Cost": own.price,
+            "With subagents": self.subtree.price if adds_to_cost(own, self.subtree) else None,
+            "Folder": None if self.in_same_folder else about["cwd"],
             "Id": about["id"],
             "Parent": None if self.level else about["parent"],
             "Forked from": about["forked_from"],
@@ -96,6 +96,12 @@ class Entry:
     part: ClassVar[str] = "entry"
     stored: StoredMessage
     message: Message
+    of_subagent: bool = False
+
+    @property
+    def speaker(self) -> str:
+        """What a subagent is told in the user's role comes, as a rule, from another agent."""
+        return "Task" if self.of_subagent and self.message.role == "user" else self.message.role.capitalize()
 
     @cached_property
     def arguments(self) -> dict[str, Any] | None:
@@ -111,7 +117,8 @@ class Entry:
     def preview(self) -> str:
         given = self.arguments or {}
         telling = (value for value in (*map(given.get, _TELLING_ARGUMENTS), *given.values()) if isinstance(value, str))
-        return shortened(one_line(next(telling, self.message.text)[: 4 * _PREVIEW]), _PREVIEW)
+        opening = one_line(next(telling, self.message.text)[: 4 * _PREVIEW])
+        return shortened(opening.replace("**", "") if self.message.kind == "thinking" else opening, _PREVIEW)
 
 
 @dataclass(frozen=True)
@@ -181,7 +188,7 @@ class Conversation:
             message = self.screen.message(self._texts.of(stored))
             if message.kind == "tool_result":
                 message = message._replace(tool=message.tool or tools.get(message.call or ""))
-            yield Entry(stored, message)
+            yield Entry(stored, message, agent.session.verdict == "subagent" and not inheriting)
             if message.kind == "tool_call" and message.call:
                 remember(tools, message.call, message.tool)
                 if not inheriting:
@@ -192,7 +199,8 @@ class Conversation:
 
     def _agent(self, session: Session) -> Agent:
         about, level = self.screen.session(self._archive, session), session.depth - self._top.depth
-        return Agent(session, about, level, self._costs.own[session.id], self._costs.subtree[session.id])
+        own, subtree = self._costs.own[session.id], self._costs.subtree[session.id]
+        return Agent(session, about, level, own, subtree, level > 0 and session.cwd == self._top.cwd)
 
 
 class LastWord(NamedTuple):

@@ -11,7 +11,6 @@ from .text import inert, one_line
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&#|~${}]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 _BACKTICKS = re.compile(r"`{3,}")
-_SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Tool", "system": "System"}
 
 
 def document(conversation: Conversation) -> Iterator[str]:
@@ -45,7 +44,7 @@ def _entry(entry: Entry) -> str:
     message, tool = entry.message, _inline(entry.message.tool or "a tool")
     labels = {"thinking": "Thinking", "tool_call": f"Call to {tool}", "tool_result": f"Result of {tool}"}
     remarks = (figures.local_time(entry.stored.at, "%H:%M:%S"), "inherited" * entry.stored.inherited)
-    heading = " · ".join(filter(None, (f"**{labels.get(message.kind, _SPEAKERS[message.role])}**", *remarks)))
+    heading = " · ".join(filter(None, (f"**{labels.get(message.kind, entry.speaker)}**", *remarks)))
     if entry.arguments:
         return f"{heading}\n\n{_fenced(orjson.dumps(entry.arguments, option=orjson.OPT_INDENT_2).decode(), 'json')}"
     return f"{heading}\n\n{_fenced(message.text, 'text')}"

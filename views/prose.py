@@ -18,6 +18,7 @@ from .text import inert
 
 _LONGEST_MARKDOWN = 100_000  # Characters. Beyond these, parsing takes too long, and the text is shown as it is.
 _LONGEST_HIGHLIGHTED = 20_000
+_DEEPEST = 20
 # Only well-worn lexers, since a transcript picks among them, and some others take minutes on odd input.
 _LANGUAGES = re.compile(
     r"bash|sh|zsh|shell|console|c|cpp|c\+\+|csharp|css|diff|docker|dockerfile|go|html|ini|java|javascript|js|json|jsx"
@@ -30,7 +31,11 @@ _FORMATTER = cast("HtmlFormatter[str]", HtmlFormatter(nowrap=True))
 def prose(text: str) -> Markup:
     if len(text) > _LONGEST_MARKDOWN:
         return code(text)
-    return Markup(_parser().render(inert(text)))
+    parser = _parser()
+    tokens = parser.parse(inert(text))
+    if any(token.level >= _DEEPEST - 1 for token in tokens):  # The parser drops whatever lies deeper.
+        return code(text)
+    return Markup(parser.renderer.render(tokens, parser.options, {}))
 
 
 def code(text: str, language: str = "") -> Markup:
@@ -49,7 +54,7 @@ def _lexer(language: str) -> Lexer:
 
 @cache
 def _parser() -> MarkdownIt:
-    parser = MarkdownIt("js-default", {"html": False, "breaks": True}, renderer_cls=_Renderer)
+    parser = MarkdownIt("js-default", {"html": False, "breaks": True, "maxNesting": _DEEPEST}, renderer_cls=_Renderer)
     parser.disable("reference")  # A definition that nothing uses would vanish from the page.
     return parser
 

@@ -60,6 +60,11 @@ class Spend:
 _SUMS = [field.name for field in fields(Spend)]
 
 
+def adds_to_cost(own: Spend, subtree: Spend) -> bool:
+    """Whether the subtree's figure says anything that the agent's own does not."""
+    return subtree.tokens > own.tokens and (subtree.cost is not None or not own.tokens)
+
+
 class Costs(NamedTuple):
     """By session. One that spent nothing gets an empty `Spend`."""
 
