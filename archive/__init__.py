@@ -1,10 +1,12 @@
 """All storage, and every query."""
 
+import os
 from collections.abc import Generator
 from contextlib import contextmanager
 from typing import Self
 
 from ..model import places
+from ..model.errors import ArchiveError, KintailError
 from .chunks import Chunks
 from .copies import Copies
 from .database import Database
@@ -20,16 +22,19 @@ from .plugins import Plugins
 from .search import Search
 from .sessions import Sessions
 from .sources import Sources
+from .sqlite import SQLite
 from .streams import Streams
+
+_LONGEST_OWNER = 200  # Bytes.
 
 
 class Archive:
     """One connection, for one thread at a time. Changes are made inside `writing()`."""
 
     def __init__(self, *, durable: bool = True) -> None:
-        database = Database(places.archive_file(), durable=durable)
+        database = _open(durable)
         self.database = database
-        self.reading = database.reading
+        self._writing = False
         self.chunks = Chunks(database)
         self.copies = Copies(database)
         self.deliveries = Deliveries(database)
@@ -46,13 +51,47 @@ class Archive:
         self.sources = Sources(database)
         self.streams = Streams(database)
 
+    @property
+    def owner(self) -> str:
+        return self.database.owner
+
     @contextmanager
-    def writing(self) -> Generator[None]:
+    def acting_for(self, owner: str) -> Generator[None]:
+        """Within the block, every name, token and file is the owner's, and listings are what the owner may see."""
+        if "/" in owner or len(owner.encode()) > _LONGEST_OWNER:
+            raise KintailError(f"a user's name must have no slash, and at most {_LONGEST_OWNER} bytes")
+        database, before = self.database, (self.owner, self.database.viewer)
+        if self._writing and owner != self.owner:
+            raise RuntimeError("a transaction writes for one owner")
+        database.owner = owner
+        if database.viewer is None:
+            database.viewer = owner or None
         try:
-            with self.database.writing():
+            yield
+        finally:
+            database.owner, database.viewer = before
+
+    @contextmanager
+    def reading(self, viewer: str | None = None) -> Generator[None]:
+        """Sees the archive as of one moment. A viewer lists and finds only their own sessions and the team's."""
+        before = self.database.viewer
+        self.database.viewer = before if viewer is None else viewer
+        try:
+            with self.database.reading():
+                yield
+        finally:
+            self.database.viewer = before
+
+    @contextmanager
+    def writing(self, owner: str | None = None) -> Generator[None]:
+        """One transaction, for the owner given, or else the one that is being acted for."""
+        try:
+            with self.acting_for(self.owner if owner is None else owner), self.database.writing():
+                self._writing = True
                 yield
                 self.chunks.flush()
         finally:
+            self._writing = False
             self.chunks.reset()
 
     def __enter__(self) -> Self:
@@ -61,3 +100,15 @@ class Archive:
     def __exit__(self, *_: object) -> None:
         self.chunks.close()
         self.database.close()
+
+
+def _open(durable: bool) -> Database:
+    if not (url := os.environ.get("KINTAIL_DATABASE_URL", "").strip()):
+        return SQLite(places.archive_file(), durable=durable)
+    try:
+        from .postgres import PostgreSQL
+    except ImportError as error:
+        raise ArchiveError(
+            "KINTAIL_DATABASE_URL is set, but psycopg cannot be loaded; install kintail with its `postgres` extra"
+        ) from error
+    return PostgreSQL(url, durable=durable)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .database import Table
+from .database import Table, owner_of
 
 _TABLES = ("messages", "responses")
 _SHARED = """SELECT key FROM {0} m
@@ -24,7 +24,10 @@ class Copies(Table):
         }
 
     def shared_among_new(self, after_message: int, responses: Iterable[tuple[int, int]]) -> set[tuple[str, int]]:
-        """The shared keys among the messages above an id, and among these responses, each a (key, session)."""
+        """The shared keys among the messages above an id, and among these responses, each a (key, session).
+
+        Some may be of other owners, who have committed meanwhile. `decide` leaves those alone.
+        """
         messages = self._db.column(_SHARED.format("messages", "id > ?"), after_message)
         others = self._db.each("SELECT key FROM responses WHERE key = ? AND session <> ? LIMIT 1", responses)
         return {("messages", key) for key in messages} | {("responses", key) for (key,) in others}
@@ -33,10 +36,12 @@ class Copies(Table):
         """Give the key to its first unmarked holder. Returns the unmarked holders, the owner first."""
         holders = self._db.column(
             f"""SELECT m.session FROM {table} m JOIN sessions s ON s.id = m.session
-            WHERE m.key = ? AND m.marked = 0 ORDER BY {_PRECEDENCE}""",
+            WHERE m.key = ? AND m.marked = 0 AND s.owner = ? ORDER BY {_PRECEDENCE}""",
             key,
+            self._db.owner,
         )
         if holders:
-            update = f"UPDATE {table} SET outranked = (marked = 0 AND session <> ?) WHERE key = ?"
-            self._db.rows(update, holders[0], key)
+            update = f"""UPDATE {table} SET outranked = CASE WHEN marked = 0 AND session <> ? THEN 1 ELSE 0 END
+                WHERE key = ? AND {owner_of("session")} = ?"""
+            self._db.rows(update, holders[0], key, self._db.owner)
         return holders

@@ -1,55 +1,47 @@
-"""The SQLite connection: transactions, migrations, and errors in the user's terms."""
+"""What the queries need of an engine, and helpers for writing each query once.
 
-import os
+SQL is written in what SQLite and PostgreSQL share, with `?` or `?1` for values. docs/format.md lists the traps.
+"""
+
 import time
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import fields
 from operator import attrgetter
-from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-import apsw
+from ..model.errors import NewerArchiveError
+from ..model.session import LOCAL
 
-from ..model import places
-from ..model.errors import ArchiveError, NewerArchiveError
-
-MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
-
-_APPLICATION_ID = int.from_bytes(b"ktal")
-_LOCK_PATIENCE = 120.0  # Seconds. Far longer than any one batch holds the lock.
-_LOCK_POLL = 0.001
+LOCK_PATIENCE = 120.0  # Seconds. Far longer than any one batch holds the lock.
+LOCK_POLL = 0.001
+NO_LIMIT = 1 << 62
 
 Row = tuple[Any, ...]
 T = TypeVar("T")
 
 
-class Database:
-    def __init__(self, path: Path, *, durable: bool) -> None:
-        """Without `durable`, a power cut may undo the last commits, though it cannot damage the file."""
+class Fragment(NamedTuple):
+    sql: str
+    values: Sequence[Any] = ()
+
+
+class Database(ABC):
+    def __init__(self, path: str) -> None:
         self.path = path
-        self._translating = _Translation(path)
-        if not path.exists():  # Closing a descriptor on the file would drop the locks of our other connections.
-            os.close(places.open_private(path, os.O_RDWR))
-        with self._translating:
-            # Its annotations do not resolve before Python 3.12.
-            self._connection: Any = apsw.Connection(
-                os.fspath(path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=200
-            )
-        try:
-            with self._translating:
-                self._prepare(durable)
-        except ArchiveError:
-            self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # Leave it exactly as it was.
-            self._connection.close()
-            raise
+        """The file, or the server's address without its password."""
+        self.owner = LOCAL
+        """Whose names, tokens and files the queries mean."""
+        self.viewer: str | None = None
+        """Who is listing or searching. None sees everything."""
 
-    def close(self) -> None:
-        self._connection.close()
+    @abstractmethod
+    def close(self) -> None: ...
 
+    @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Row]:
-        with self._translating:
-            return self._connection.execute(sql, values).fetchall()
+        """In a transaction, the failure of a statement that returns nothing may be raised by a later one."""
 
     def row(self, sql: str, *values: Any) -> Row | None:
         rows = self.rows(sql, *values)
@@ -62,104 +54,56 @@ class Database:
         row = self.row(sql, *values)
         return row[0] if row else None
 
+    @abstractmethod
     def each(self, sql: str, bindings: Iterable[Sequence[Any]]) -> list[Row]:
         """Run the statement once for each set of values."""
-        with self._translating:
-            return self._connection.executemany(sql, bindings).fetchall()
 
+    @abstractmethod
     def reading(self) -> AbstractContextManager[None]:
         """A block that sees the archive as of one moment."""
-        return self._transaction("BEGIN")
 
-    @contextmanager
-    def writing(self) -> Generator[None]:
-        with self._transaction("BEGIN IMMEDIATE"):
-            self._version()  # Another process may have upgraded the archive since it was opened.
-            yield
+    @abstractmethod
+    def writing(self) -> AbstractContextManager[None]:
+        """A transaction, during which nobody else writes for the owner."""
 
-    def integrity_problems(self) -> list[str]:
-        return [problem for problem in self.column("PRAGMA integrity_check") if problem != "ok"]
+    @abstractmethod
+    def key(self, text: str) -> str:
+        """The text as an indexed column holds it. Applying this twice changes nothing more."""
 
-    def size(self) -> int:
-        return self.value("PRAGMA page_count") * self.value("PRAGMA page_size")
+    @abstractmethod
+    def indexed(self, text: str) -> str:
+        """The text as the table `search` takes it."""
 
-    @contextmanager
-    def _transaction(self, begin: str) -> Generator[None]:
-        self.rows(begin)
-        try:
-            yield
-            self.rows("COMMIT")
-        finally:
-            if self._connection.in_transaction:
-                self.rows("ROLLBACK")
+    @abstractmethod
+    def matching(self, phrases: Sequence[str]) -> tuple[Fragment, Fragment]:
+        """The condition that a row of `search` holds every phrase, and its rank, with the best lowest."""
 
-    def _prepare(self, durable: bool) -> None:
-        self._connection.set_busy_handler(_wait_for_lock)
-        with self.reading():
-            version = self._version()
-        self.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        self.rows("PRAGMA fullfsync = ON; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 16777216")
-        if version < len(MIGRATIONS):
-            self._enter_wal_mode()
-            with self.writing():
-                for number in range(self._version(), len(MIGRATIONS)):
-                    self.rows(MIGRATIONS[number].read_text("utf-8"))
-                self.rows(f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {len(MIGRATIONS)}")
+    @abstractmethod
+    def integrity_problems(self) -> list[str]: ...
 
-    def _enter_wal_mode(self) -> None:
-        """SQLite does not wait for this lock, and two commands may create the archive at once."""
-        tries = 0
-        while True:
-            try:
-                self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
-                return
-            except apsw.BusyError:
-                if not _wait_for_lock(tries := tries + 1):
-                    raise
+    @abstractmethod
+    def size(self) -> int: ...
 
-    def _version(self) -> int:
-        version = self.value("PRAGMA user_version")
-        if version > len(MIGRATIONS):
+    def _refuse_newer(self, version: int, known: int) -> None:
+        if version > known:
             raise NewerArchiveError(
-                f"{self.path} was written by a newer kintail (format {version}, this one knows {len(MIGRATIONS)}); "
+                f"{self.path} was written by a newer kintail (format {version}, this one knows {known}); "
                 "upgrade kintail"
             )
-        if self.value("PRAGMA application_id") != _APPLICATION_ID and self.value("SELECT 1 FROM sqlite_schema LIMIT 1"):
-            raise ArchiveError(f"{self.path} is some other program's database; move it away")
-        return version
 
 
-class _Translation:
-    """A class and not a generator, because it is entered for every statement."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if error is None:
-            return
-        if isinstance(error, apsw.CorruptError | apsw.NotADBError):
-            raise ArchiveError(f"{self._path} is damaged ({error}); restore a backup, or move it away") from error
-        if isinstance(error, apsw.FullError):
-            raise ArchiveError(f"the disk that holds {self._path} is full; free some space") from error
-        if isinstance(error, apsw.BusyError):
-            raise ArchiveError(f"{self._path} stays locked by another process; end it, and try again") from error
-        if isinstance(error, apsw.IOError | apsw.CantOpenError | apsw.ReadOnlyError | apsw.PermissionsError):
-            raise ArchiveError(f"{self._path} cannot be used ({error}); check the disk and its permissions") from error
+def owner_of(session: str) -> str:
+    """For a table whose rows have their owner only through a session."""
+    return f"(SELECT owner FROM sessions WHERE id = {session})"
 
 
-def _wait_for_lock(tries: int) -> bool:
-    """Polls fast and evenly, so that a waiter gets in between the batches of a long import."""
-    time.sleep(_LOCK_POLL)
-    return tries * _LOCK_POLL < _LOCK_PATIENCE
+def larger(one: str, other: str) -> str:
+    return f"CASE WHEN {one} > {other} THEN {one} ELSE {other} END"
 
 
 def let_others_write() -> None:
     """Call between transactions that follow each other closely."""
-    time.sleep(3 * _LOCK_POLL)
+    time.sleep(3 * LOCK_POLL)
 
 
 class Shape(Generic[T]):

@@ -89,7 +89,7 @@ class Deliveries(Table):
 
     def children(self, destination: int, root: int) -> list[Delivery]:
         query = f"SELECT {_DELIVERY.columns} FROM deliveries WHERE destination = ? AND root = ? AND session <> root"
-        return _DELIVERY.all(self._db.rows(query, destination, root))
+        return _DELIVERY.all(self._db.rows(f"{query} ORDER BY session", destination, root))
 
     def last_activity_under(self, destination: int, root: int) -> int | None:
         query = """SELECT max(s.active_at) FROM deliveries d JOIN sessions s ON s.id = d.session
@@ -100,10 +100,11 @@ class Deliveries(Table):
         """The sessions that may be owed something, whether or not they may leave. The most recently active first."""
         return self._db.column(
             """SELECT s.id FROM sessions s LEFT JOIN deliveries d ON d.destination = ? AND d.session = s.id
-            WHERE CASE WHEN d.session IS NULL THEN s.listed = 1 AND s.last_number >= 0
+            WHERE s.owner = ? AND CASE WHEN d.session IS NULL THEN s.listed = 1 AND s.last_number >= 0
                 ELSE d.closed = 0 OR d.sent < s.last_number OR (d.root = s.id AND s.title <> coalesce(d.title, '')) END
-            ORDER BY s.active_at DESC""",
+            ORDER BY s.active_at DESC NULLS LAST, s.id""",
             destination,
+            self._db.owner,
         )
 
     def set_altered(self, destination: int, session: int, first: int, lines: list[tuple[int, str, str]]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model.session import Link
-from .database import Shape, Table
+from .database import Shape, Table, owner_of
 
 _LINK = Shape(Link)
 
@@ -31,23 +31,28 @@ class Evidence(Table):
         self._db.rows("UPDATE links SET withdrawn = 1 WHERE child = ? AND kind = 'inferred' AND withdrawn = 0", child)
 
     def links_of(self, child: int) -> list[Link]:
-        return _LINK.all(self._db.rows(f"SELECT {_LINK.columns} FROM links WHERE child = ?", child))
+        query = f"SELECT {_LINK.columns} FROM links WHERE child = ? ORDER BY parent, kind, source, line"
+        return _LINK.all(self._db.rows(query, child))
 
     def children_of(self, parent: int) -> list[int]:
         """By any link, even an overruled one."""
         return self._db.column("SELECT DISTINCT child FROM links WHERE parent = ?", parent)
 
     def add_offers(self, offers: Iterable[Offer]) -> None:
-        self._db.each("INSERT INTO offers VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", offers)
+        rows = ((self._db.key(token), *rest) for token, *rest in offers)
+        self._db.each("INSERT INTO offers VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
     def add_claims(self, claims: Iterable[tuple[str, int]]) -> None:
-        self._db.each("INSERT INTO claims VALUES (?, ?) ON CONFLICT DO NOTHING", claims)
+        rows = ((self._db.key(token), child) for token, child in claims)
+        self._db.each("INSERT INTO claims VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
 
-    def matches(self, token: str) -> list[tuple[int, Offer]]:
-        """Each claimant of the token, with each offer of it by another session."""
-        query = """SELECT c.child, o.token, o.parent, o.source, o.line, o.call, o.at
-            FROM claims c JOIN offers o ON o.token = c.token WHERE c.token = ? AND o.parent <> c.child"""
-        return [(child, Offer(*offer)) for child, *offer in self._db.rows(query, token)]
+    def matches(self, tokens: Iterable[str]) -> list[tuple[int, Offer]]:
+        """Each claimant of each token, with each offer of it by another session."""
+        query = f"""SELECT c.child, o.token, o.parent, o.source, o.line, o.call, o.at
+            FROM claims c JOIN offers o ON o.token = c.token WHERE c.token = ?1 AND o.parent <> c.child
+            AND {owner_of("c.child")} = ?2 AND {owner_of("o.parent")} = ?2"""
+        rows = self._db.each(query, ((self._db.key(token), self._db.owner) for token in tokens))
+        return [(child, Offer(*offer)) for child, *offer in rows]
 
     def withdraw(self, parent: int, source: int, before_line: int) -> list[int]:
         """Take back the spawns in lines that turn out to be copies. Returns the children concerned."""

@@ -24,4 +24,4 @@ class Identities(Table):
     def around(self, session: int) -> list[Identity]:
         """Those in which it stands on either side."""
         query = "SELECT * FROM identities WHERE record = ? UNION SELECT * FROM identities WHERE session = ?"
-        return [Identity(*row) for row in self._db.rows(query, session, session)]
+        return sorted(Identity(*row) for row in self._db.rows(query, session, session))

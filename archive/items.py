@@ -31,25 +31,30 @@ class Items(Table):
         )
 
     def cursor(self, path: bytes, name: str) -> Cursor | None:
-        query = f"SELECT {_CURSOR.columns} FROM cursors WHERE path = ? AND name = ?"
-        return _CURSOR.first(self._db.rows(query, path, name))
+        query = f"SELECT {_CURSOR.columns} FROM cursors WHERE path = ? AND name = ? AND owner = ?"
+        return _CURSOR.first(self._db.rows(query, path, name, self._db.owner))
 
     def save_cursor(self, cursor: Cursor) -> None:
-        upsert = f"INSERT INTO cursors ({_CURSOR.columns}) VALUES ({_CURSOR.marks}) ON CONFLICT (path, name) DO UPDATE"
-        self._db.rows(f"{upsert} SET {_CURSOR.from_excluded}", *_CURSOR.values(cursor))
+        """No upsert, since a path can be too long for a unique index in PostgreSQL."""
+        owner = self._db.owner
+        self._db.rows("DELETE FROM cursors WHERE path = ? AND name = ? AND owner = ?", cursor.path, cursor.name, owner)
+        insert = f"INSERT INTO cursors (owner, {_CURSOR.columns}) VALUES (?, {_CURSOR.marks})"
+        self._db.rows(insert, owner, *_CURSOR.values(cursor))
 
     def versions(self, path: bytes, reader: str, now: int) -> dict[str, str | None]:
         """The version to which each source has been read, leaving out those that are due another look."""
-        query = "SELECT name, version FROM cursors WHERE path = ? AND reader = ? AND (due IS NULL OR due > ?)"
-        return dict(self._db.rows(query, path, reader, now))
+        query = """SELECT name, version FROM cursors
+            WHERE path = ? AND reader = ? AND (due IS NULL OR due > ?) AND owner = ?"""
+        return dict(self._db.rows(query, path, reader, now, self._db.owner))
 
     def due(self, now: int) -> set[bytes]:
         """The databases in which a draft has been abandoned."""
-        return set(self._db.column("SELECT path FROM cursors WHERE due <= ?", now))
+        return set(self._db.column("SELECT path FROM cursors WHERE due <= ? AND owner = ?", now, self._db.owner))
 
     def drop_stale(self, path: bytes, now: int) -> None:
         """After a whole pass, what is still due is no longer in the database."""
-        self._db.rows("DELETE FROM cursors WHERE due <= ? AND +path = ?", now, path)
+        where = "due <= ? AND substr(path, 1) = ? AND owner = ?"  # `substr` leaves only the small index of use.
+        self._db.rows(f"DELETE FROM cursors WHERE {where}", now, path, self._db.owner)
 
     def drop_cursors(self, path: bytes) -> None:
-        self._db.rows("DELETE FROM cursors WHERE path = ?", path)
+        self._db.rows("DELETE FROM cursors WHERE path = ? AND owner = ?", path, self._db.owner)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..model import clock
 from ..model.facts import Launch
-from .database import Table
+from .database import Table, owner_of
 
 _LONGEST_OPEN = clock.HOUR  # A call that never returned was killed at some point.
 _COLUMNS = """l.parent, l.source, l.line,
@@ -23,21 +23,24 @@ class Launched(NamedTuple):
 class Launches(Table):
     def add(self, launches: Iterable[Launched]) -> None:
         """A repeat keeps its place and its start, and fills in what was not known."""
-        filled = ", ".join(f"{name} = coalesce(excluded.{name}, {name})" for name in ("until", "agent", "outcome"))
+        filled = ", ".join(f"{name} = coalesce(excluded.{name}, l.{name})" for name in ("until", "agent", "outcome"))
+        key = self._db.key
         self._db.each(
-            f"""INSERT INTO launches VALUES (?, ?, ?, ?, ?, coalesce(?, ''), ?, ?, ?, ?, ?, ?)
+            f"""INSERT INTO launches AS l VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (token, parent, call) DO UPDATE SET {filled}""",
-            ((*place, *launch) for *place, launch in launches),
+            ((*place, key(token), basis, key(call or ""), *rest) for *place, (token, basis, call, *rest) in launches),
         )
 
     def add_starts(self, starts: Iterable[tuple[int, str, int | None]]) -> None:
-        self._db.each("INSERT INTO starts VALUES (?, ?, coalesce(?, -1)) ON CONFLICT DO NOTHING", starts)
+        rows = ((child, self._db.key(token), -1 if at is None else at) for child, token, at in starts)
+        self._db.each("INSERT INTO starts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
     def fitting(self, child: int) -> list[Launched]:
         """Those of other sessions that could have started it."""
         query = f"""SELECT {_COLUMNS} FROM starts s JOIN launches l ON l.token = s.token
             WHERE s.child = ? AND l.parent <> s.child
-            AND (l.at IS NULL OR s.at BETWEEN l.at AND coalesce(l.until, l.at + {_LONGEST_OPEN}))"""
+            AND (l.at IS NULL OR s.at BETWEEN l.at AND coalesce(l.until, l.at + {_LONGEST_OPEN}))
+            AND {owner_of("l.parent")} = {owner_of("s.child")} ORDER BY s.token, l.parent, l.call"""
         rows = self._db.rows(query, child)
         return [Launched(parent, source, line, Launch(*launch)) for parent, source, line, *launch in rows]
 
@@ -47,7 +50,8 @@ class Launches(Table):
         if launch.at is not None:
             open_until = launch.at + _LONGEST_OPEN
             span = launch.at, max(launch.until or open_until, open_until if ever else 0)
-        return self._db.column("SELECT child FROM starts WHERE token = ? AND at BETWEEN ? AND ?", launch.token, *span)
+        query = f"SELECT child FROM starts WHERE token = ? AND at BETWEEN ? AND ? AND {owner_of('child')} = ?"
+        return self._db.column(query, self._db.key(launch.token), *span, self._db.owner)
 
     def withdraw(self, parent: int, source: int, before_line: int) -> None:
         self._db.rows("DELETE FROM launches WHERE source = ? AND line < ? AND parent = ?", source, before_line, parent)

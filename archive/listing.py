@@ -1,25 +1,33 @@
-"""Sessions as users ask for them."""
+"""Sessions as users ask for them, and as far as the viewer may see them."""
 
 from os.path import commonprefix
 from typing import Any
 
 from ..model import clock
 from ..model.session import Filter, Session, with_ancestors
-from .database import Table
+from .database import NO_LIMIT, Fragment, Table
 from .sessions import SESSION
 
 _STATE = "CASE WHEN s.state = 'running' AND s.active_at <= ? THEN 'unfinished' ELSE s.state END"
-_SELECT = f"SELECT {SESSION.of('s').replace('s.state,', f'{_STATE},')} FROM sessions s"
+_COLUMNS = SESSION.of("s").replace("s.state,", f"{_STATE},")
 # A session known only by name is worth showing unless one with that name is archived: a copy's folder names it again.
-_VISIBLE = """(s.listed = 1 OR s.merged_into IS NOT NULL
-    OR NOT EXISTS (SELECT 1 FROM sessions t WHERE t.label = s.name AND (t.listed = 1 OR t.merged_into IS NOT NULL)))"""
+_WORTH_SHOWING = """(s.listed = 1 OR s.merged_into IS NOT NULL OR NOT EXISTS (SELECT 1 FROM sessions t
+    WHERE t.label = s.name AND t.owner = s.owner AND (t.listed = 1 OR t.merged_into IS NOT NULL)))"""
 _AFTER_ANY_TEXT = "\U0010ffff"
+_WITHHELD = "(private)"
 
 
-def conditions(among: Filter) -> tuple[str, list[Any]]:
+def seen_by(viewer: str | None) -> Fragment:
+    """The one rule for who may see the session `s`."""
+    return Fragment("TRUE") if viewer is None else Fragment("(s.owner = ? OR s.visibility = 'team')", [viewer])
+
+
+def conditions(among: Filter, viewer: str | None) -> tuple[str, list[Any]]:
     """The filter as a condition on the sessions `s`, with its values."""
-    project = among.project
+    project, seen = among.project, seen_by(viewer)
     clauses: list[tuple[bool, str, Any]] = [
+        (True, seen.sql, seen.values),
+        (among.user is not None, "s.owner = ?", [among.user]),
         (among.parent is not None, "s.parent = ?", [among.parent]),
         (among.roots, "s.parent IS NULL", []),
         (among.vendor is not None, "s.vendor = ?", [among.vendor]),
@@ -27,9 +35,9 @@ def conditions(among: Filter) -> tuple[str, list[Any]]:
         (among.state is not None, f"{_STATE} = ?", [_idle_before(), among.state]),
     ]
     if project:
-        found = "= 1" if project.startswith("/") else "> 0"
+        starts, holds = "substr(s.cwd || '/', 1, length(?)) = ?", "replace(s.cwd || '/', ?, '') <> s.cwd || '/'"
         folder = f"/{project.strip('/')}/".replace("//", "/")
-        clauses.append((True, f"instr(s.cwd || '/', ?) {found}", [folder]))
+        clauses.append((True, starts, [folder, folder]) if project.startswith("/") else (True, holds, [folder]))
     chosen = [(clause, values) for wanted, clause, values in clauses if wanted]
     where = " AND ".join(["s.listed = 1", *(clause for clause, _ in chosen)])
     return where, [value for _, values in chosen for value in values]
@@ -39,62 +47,84 @@ def _idle_before() -> int:
     return clock.now() - clock.HOUR
 
 
+def _withheld(session: Session) -> Session:
+    """Only its place in the tree, so that a shared session below it can still be drawn."""
+    kept = {name: getattr(session, name) for name in ("id", "parent", "linked_parent", "root", "depth")}
+    blank = {"name": _WITHHELD, "label": _WITHHELD, "owner": "", "vendor": "", "scope": "", "details": "{}"}
+    unknown = {"listed": False, "verdict": "indeterminate", "provenance": "unattributed", "visibility": "private"}
+    return SESSION.all([tuple(map((kept | blank | unknown).get, SESSION.names))])[0]
+
+
 class Listing(Table):
     def get(self, session: int) -> Session:
+        """One that the viewer may not see comes back blank, and not listed."""
         return self._select("s.id = ?", session)[0]
 
     def matching(self, among: Filter, limit: int | None = None) -> list[Session]:
         """The most recently active first."""
-        where, values = conditions(among)
-        return self._select(
-            f"{where} ORDER BY s.active_at DESC, s.label LIMIT ?", *values, -1 if limit is None else limit
-        )
+        where, values = conditions(among, self._db.viewer)
+        order = "s.active_at DESC NULLS LAST, s.label, s.owner"
+        return self._select(f"{where} ORDER BY {order} LIMIT ?", *values, NO_LIMIT if limit is None else limit)
 
     def families(self, among: Filter) -> list[int]:
         """The roots of the families that have a matching member, the most recently active first."""
-        where, values = conditions(among)
-        query = f"SELECT s.root FROM sessions s WHERE {where} GROUP BY s.root ORDER BY max(s.active_at) DESC, s.root"
-        return self._db.column(query, *values)
+        where, values = conditions(among, self._db.viewer)
+        order = "max(s.active_at) DESC NULLS LAST, s.root"
+        return self._db.column(f"SELECT s.root FROM sessions s WHERE {where} GROUP BY s.root ORDER BY {order}", *values)
 
     def members(self, root: int) -> list[Session]:
         """In the order they started, with those that are known only by name."""
-        members = self._select("s.root = ? ORDER BY s.started_at IS NULL, s.started_at, s.label", root)
-        visible = self._db.column(f"SELECT id FROM sessions s WHERE root = ? AND {_VISIBLE}", root)
-        kept = with_ancestors(visible, members)
+        seen, viewer = seen_by(self._db.viewer)
+        members = self._select("s.root = ? ORDER BY s.started_at NULLS LAST, s.label, s.id", root)
+        shown = self._db.column(
+            f"SELECT id FROM sessions s WHERE root = ? AND {_WORTH_SHOWING} AND {seen}", root, *viewer
+        )
+        kept = with_ancestors(shown, members)
         return [member for member in members if member.id in kept]
 
     def looped(self) -> list[Session]:
-        return self._select("s.parent IS NULL AND s.linked_parent IS NOT NULL ORDER BY s.label")
+        seen, viewer = seen_by(self._db.viewer)
+        return self._select(f"s.parent IS NULL AND s.linked_parent IS NOT NULL AND {seen} ORDER BY s.label", *viewer)
 
-    def starting_with(self, prefix: str) -> list[Session]:
+    def starting_with(self, prefix: str, user: str | None = None) -> list[Session]:
         """A few of the sessions whose id or alias has the prefix; only those that match exactly, if any do."""
-        related = """(s.listed = 1 OR s.parent IS NOT NULL OR s.merged_into IS NOT NULL
-            OR s.id IN (SELECT linked_parent FROM sessions))"""
-        where = f"s.label >= ? AND s.label < ? AND {_VISIBLE} AND {related} ORDER BY s.label LIMIT 12"
-        found = self._select(where, prefix, prefix + _AFTER_ANY_TEXT)
+        (seen, viewer), prefix = seen_by(self._db.viewer), self._db.key(prefix)
+        where = f"""s.label >= ? AND s.label < ? AND s.owner = coalesce(?, s.owner) AND {seen} AND {_WORTH_SHOWING}
+            AND (s.listed = 1 OR s.parent IS NOT NULL OR s.merged_into IS NOT NULL
+                OR EXISTS (SELECT 1 FROM sessions c WHERE c.linked_parent = s.id))
+            ORDER BY s.label, s.owner, s.id LIMIT 12"""
+        found = self._select(where, prefix, prefix + _AFTER_ANY_TEXT, user, *viewer)
         chosen = [session for session in found if session.label == prefix] or found
         return list(map(self.get, dict.fromkeys(session.merged_into or session.id for session in chosen)))
 
     def aliases(self, session: Session) -> list[str]:
-        query = "SELECT DISTINCT label FROM sessions WHERE merged_into = ? AND label <> ? ORDER BY label"
-        return self._db.column(query, session.id, session.label)
+        seen, viewer = seen_by(self._db.viewer)
+        query = f"""SELECT DISTINCT a.label FROM sessions s JOIN sessions a ON a.merged_into = s.id
+            WHERE s.id = ? AND a.label <> s.label AND {seen} ORDER BY a.label"""
+        return self._db.column(query, session.id, *viewer)
 
     def distinct_length(self, label: str) -> int:
         """How much of the id it takes to tell it from every other."""
-        neighbours = self._db.rows(
-            """SELECT (SELECT max(label) FROM sessions WHERE label < ?1),
-                (SELECT min(label) FROM sessions WHERE label > ?1)""",
-            label,
-        )[0]
+        seen, viewer = seen_by(self._db.viewer)
+        query = f"""SELECT (SELECT max(label) FROM sessions s WHERE label < ? AND {seen}),
+            (SELECT min(label) FROM sessions s WHERE label > ? AND {seen})"""
+        neighbours = self._db.rows(query, label, *viewer, label, *viewer)[0]
         return 1 + max(len(commonprefix([label, other or ""])) for other in neighbours)  # noqa: RUF071
 
     def label(self, session: int) -> str:
-        return self._db.value("SELECT label FROM sessions WHERE id = ?", session)
+        seen, viewer = seen_by(self._db.viewer)
+        label = self._db.value(f"SELECT label FROM sessions s WHERE id = ? AND {seen}", session, *viewer)
+        return _WITHHELD if label is None else label
 
     def counts(self) -> tuple[int, int]:
         """How many sessions there are, and how many of them are subagents."""
-        query = "SELECT count(*), count(*) FILTER (WHERE verdict = 'subagent') FROM sessions WHERE listed = 1"
-        return self._db.rows(query)[0]
+        where, values = conditions(Filter(), self._db.viewer)
+        query = f"SELECT count(*), count(*) FILTER (WHERE verdict = 'subagent') FROM sessions s WHERE {where}"
+        return self._db.rows(query, *values)[0]
 
     def _select(self, where: str, *values: Any) -> list[Session]:
-        return SESSION.all(self._db.rows(f"{_SELECT} WHERE {where}", _idle_before(), *values))
+        seen, viewer = seen_by(self._db.viewer)
+        query = f"SELECT {_COLUMNS}, {seen} FROM sessions s WHERE {where}"
+        rows = self._db.rows(query, _idle_before(), *viewer, *values)
+        sessions = SESSION.all([row[:-1] for row in rows])
+        return [session if row[-1] else _withheld(session) for session, row in zip(sessions, rows, strict=True)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..model.facts import Kind, Role
 from ..model.source import Position
-from .database import Row, Table
+from .database import Row, Table, larger, owner_of
 from .sources import HOLDING
 
 
@@ -23,6 +23,11 @@ class StoredMessage(NamedTuple):
 
 MESSAGE_COLUMNS = """m.id, m.session, m.source, m.line, m.start, m.length, m.record, m.part,
     m.role, m.kind, m.at, m.marked + m.outranked"""
+_SPILL = 11  # Its place in the rows that `add` takes.
+_LARGEST_FIGURES = ", ".join(
+    f"{name} = {larger(f'responses.{name}', f'excluded.{name}')}"
+    for name in ("input", "cache_read", "cache_write", "output")
+)
 
 
 def stored_message(row: Row) -> StoredMessage:
@@ -31,6 +36,7 @@ def stored_message(row: Row) -> StoredMessage:
 
 class Messages(Table):
     def last_id(self) -> int:
+        """Whatever the other owners do, one owner's messages so far are at or below it, and later ones above."""
         return self._db.value("SELECT coalesce(max(id), 0) FROM messages")
 
     def add(self, rows: Iterable[Row]) -> list[int]:
@@ -46,19 +52,17 @@ class Messages(Table):
                 start = excluded.start, length = excluded.length, record = excluded.record, part = excluded.part,
                 role = excluded.role, kind = excluded.kind, spill = excluded.spill
             RETURNING id""",
-            rows,
+            (row if row[_SPILL] is None else self._with_key(row) for row in rows),
         )
         return [row[0] for row in added]
 
     def add_responses(self, rows: Iterable[Row]) -> None:
         """Rows are (session, key, source, line, at, model, input, cache read, cache write, output, marked)."""
         self._db.each(
-            """INSERT INTO responses (session, key, first_source, first_line,
+            f"""INSERT INTO responses (session, key, first_source, first_line,
                 at, model, input, cache_read, cache_write, output, marked)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (session, key) DO UPDATE SET input = max(input, excluded.input),
-                cache_read = max(cache_read, excluded.cache_read), cache_write = max(cache_write, excluded.cache_write),
-                output = max(output, excluded.output)""",
+            ON CONFLICT (session, key) DO UPDATE SET {_LARGEST_FIGURES}""",
             rows,
         )
 
@@ -89,6 +93,8 @@ class Messages(Table):
             before = rows[-1][0]
 
     def spilled_to(self, name: str) -> list[StoredMessage]:
-        return list(
-            map(stored_message, self._db.rows(f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE spill = ?", name))
-        )
+        query = f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE spill = ? AND {owner_of('m.session')} = ?"
+        return list(map(stored_message, self._db.rows(query, self._db.key(name), self._db.owner)))
+
+    def _with_key(self, row: Row) -> Row:
+        return *row[:_SPILL], self._db.key(row[_SPILL]), *row[_SPILL + 1 :]

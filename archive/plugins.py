@@ -1,4 +1,4 @@
-"""Which version of each plugin the derived data comes from."""
+"""Which version of each plugin the derived data comes from. Each owner moves to a new one separately."""
 
 from collections.abc import Set
 from typing import NamedTuple
@@ -7,8 +7,9 @@ import orjson
 
 from .database import Table
 
-_SESSIONS = "(SELECT id FROM sessions WHERE vendor = ?)"
-_SOURCES = "(SELECT id FROM sources WHERE vendor = ?)"
+_THEIRS = "vendor = ? AND owner = ?"
+_SESSIONS = f"(SELECT id FROM sessions WHERE {_THEIRS})"
+_SOURCES = f"(SELECT id FROM sources WHERE {_THEIRS})"
 
 
 class Adopted(NamedTuple):
@@ -19,21 +20,26 @@ class Adopted(NamedTuple):
 
 class Plugins(Table):
     def adopted(self) -> dict[str, Adopted]:
-        rows = self._db.rows("SELECT vendor, version, listeners FROM plugins")
+        rows = self._db.rows("SELECT vendor, version, listeners FROM plugins WHERE owner = ?", self._db.owner)
         return {vendor: Adopted(version, set(orjson.loads(listeners))) for vendor, version, listeners in rows}
 
     def adopt(self, vendor: str, adopted: Adopted) -> set[int]:
         """Drop all that was derived from the vendor's sources. Returns the sessions whose rows are now out of date."""
+        owner = self._db.owner
+        self._db.rows("UPDATE files SET signature = '' WHERE source IS NULL AND owner = ?", owner)  # It may take more.
+        self.save(vendor, adopted)
+        if not self._db.value(f"SELECT 1 WHERE EXISTS {_SOURCES} OR EXISTS {_SESSIONS}", vendor, owner, vendor, owner):
+            return set()
         affected = {
             session
             for query in (
-                "SELECT id FROM sessions WHERE vendor = ?",
+                f"SELECT id FROM sessions WHERE {_THEIRS}",
                 f"SELECT session FROM traits WHERE source IN {_SOURCES}",
                 f"SELECT child FROM links WHERE source IN {_SOURCES}",
                 f"SELECT record FROM identities WHERE source IN {_SOURCES}",
                 f"SELECT session FROM identities WHERE source IN {_SOURCES}",
             )
-            for session in self._db.column(query, vendor)
+            for session in self._db.column(query, vendor, owner)
         }
         for statement in (
             f"DELETE FROM search WHERE rowid IN (SELECT id FROM messages WHERE session IN {_SESSIONS})",
@@ -44,19 +50,27 @@ class Plugins(Table):
             *(f"DELETE FROM {t} WHERE source IN {_SOURCES}" for t in ("traits", "offers", "launches", "identities")),
             # Evidence is never erased. What the new plugin finds again is reinstated, with its first date.
             f"UPDATE links SET withdrawn = 1 WHERE source IN {_SOURCES}",
-            "UPDATE sessions SET input_tokens = NULL, output_tokens = NULL WHERE vendor = ?",
-            """UPDATE sources SET derived = 0, line = 0, line_start = 0, header = NULL, memory = '{}',
-                damaged = 0, first_damaged = NULL, last_damaged = NULL WHERE vendor = ?""",
+            f"UPDATE sessions SET input_tokens = NULL, output_tokens = NULL WHERE {_THEIRS}",
+            f"""UPDATE sources SET derived = 0, line = 0, line_start = 0, header = NULL, memory = '{{}}',
+                damaged = 0, first_damaged = NULL, last_damaged = NULL WHERE {_THEIRS}""",
         ):
-            self._db.rows(statement, vendor)
-        self._db.rows("UPDATE files SET signature = '' WHERE source IS NULL")  # It may take more from a database.
-        self.save(vendor, adopted)
+            self._db.rows(statement, vendor, owner)
         return affected
+
+    def others_behind(self) -> list[str]:
+        """The other owners who have yet to adopt this one's plugins, or whose sources await deriving."""
+        return self._db.column(
+            """SELECT o.owner FROM plugins o JOIN plugins p ON p.vendor = o.vendor AND p.owner = ?1
+            WHERE o.version <> p.version OR o.listeners <> p.listeners
+            UNION SELECT owner FROM sources WHERE derived < whole AND owner <> ?1""",
+            self._db.owner,
+        )
 
     def save(self, vendor: str, adopted: Adopted) -> None:
         self._db.rows(
-            """INSERT INTO plugins (vendor, version, listeners) VALUES (?, ?, ?) ON CONFLICT (vendor)
+            """INSERT INTO plugins (owner, vendor, version, listeners) VALUES (?, ?, ?, ?) ON CONFLICT (owner, vendor)
             DO UPDATE SET version = excluded.version, listeners = excluded.listeners, failure = NULL""",
+            self._db.owner,
             vendor,
             adopted.version,
             orjson.dumps(sorted(adopted.listeners)).decode(),
@@ -64,7 +78,9 @@ class Plugins(Table):
 
     def add_failures(self, failures: dict[str, str]) -> None:
         """For those that no file's note or damage would show. Each stands until its plugin changes."""
-        self._db.each("UPDATE plugins SET failure = ? WHERE vendor = ?", ((v, k) for k, v in failures.items()))
+        rows = ((failure, vendor, self._db.owner) for vendor, failure in failures.items())
+        self._db.each(f"UPDATE plugins SET failure = ? WHERE {_THEIRS}", rows)
 
     def failures(self) -> dict[str, str]:
+        """On any owner's lines."""
         return dict(self._db.rows("SELECT vendor, failure FROM plugins WHERE failure IS NOT NULL"))

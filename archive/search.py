@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ..model.facts import Kind
 from ..model.session import Filter
-from .database import Table
+from .database import NO_LIMIT, Table
 from .listing import conditions
 from .messages import MESSAGE_COLUMNS, StoredMessage, stored_message
 
@@ -29,22 +29,23 @@ class Search(Table):
     def add(self, texts: Iterable[tuple[int, str]]) -> None:
         """The texts come from `searchable`. Fastest in rising order of id, and as the last write of a transaction."""
         insert = "INSERT INTO search (rowid, text) VALUES (?, ?)"
-        self._db.each(insert, ((message, _spaced(text)) for message, text in texts))
+        self._db.each(insert, ((message, self._db.indexed(_spaced(text))) for message, text in texts))
 
     def remove(self, messages: Iterable[int]) -> None:
         self._db.each("DELETE FROM search WHERE rowid = ?", ((message,) for message in messages))
 
     def find(self, words: Sequence[str], among: Filter, limit: int | None) -> list[StoredMessage]:
         """The messages that hold every word, best first. A copy is a hit only if what it copies is not archived."""
-        phrases = " ".join('"' + _spaced(word).replace('"', '""') + '"' for word in words)
-        where, values = conditions(among)
-        query = f"""SELECT {MESSAGE_COLUMNS} FROM search
-            CROSS JOIN messages m ON m.id = search.rowid CROSS JOIN sessions s ON s.id = m.session
-            WHERE search MATCH ? AND {where} AND m.outranked = 0 AND (m.marked = 0 OR NOT EXISTS (
+        match, rank = self._db.matching([_spaced(word) for word in words])
+        where, values = conditions(among, self._db.viewer)
+        query = f"""SELECT {MESSAGE_COLUMNS} FROM search CROSS JOIN messages m CROSS JOIN sessions s
+            WHERE {match.sql} AND m.id = search.rowid AND s.id = m.session AND {where}
+            AND m.outranked = 0 AND (m.marked = 0 OR NOT EXISTS (
                 SELECT 1 FROM sessions o WHERE o.listed = 1
                 AND (o.id = s.parent OR o.id IN (SELECT origin FROM origins WHERE session = s.id))))
-            ORDER BY m.role = 'system', search.rank, m.id LIMIT ?"""
-        return list(map(stored_message, self._db.rows(query, phrases, *values, -1 if limit is None else limit)))
+            ORDER BY m.role = 'system', {rank.sql}, m.id LIMIT ?"""
+        rows = self._db.rows(query, *match.values, *values, *rank.values, NO_LIMIT if limit is None else limit)
+        return list(map(stored_message, rows))
 
 
 def _spaced(text: str) -> str:

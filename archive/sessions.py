@@ -1,19 +1,31 @@
 """Sessions' identities, their rows, and the traits those are folded from."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 import orjson
 
 from ..model.facts import Traits
-from ..model.session import Ref, Session
+from ..model.session import Ref, Session, Visibility
 from ..model.source import SourceKind
 from .database import Shape, Table
 
 SESSION = Shape(Session)
 
 _SELECT = f"SELECT {SESSION.of('s')} FROM sessions s"
-_UPDATE = f"UPDATE sessions SET {', '.join(f'{name} = ?' for name in SESSION.names[1:])}, revision = ? WHERE id = ?"
+_FOLDED = [name for name in SESSION.names if name not in ("id", "owner", "visibility", "machine", "label")]
+_UPDATE = f"UPDATE sessions SET {', '.join(f'{name} = ?' for name in _FOLDED)}, label = ?, revision = ? WHERE id = ?"
+_folded = attrgetter(*_FOLDED)
+# Where a session that is known only by name can stand: a table, a column, and the rest of the table's key.
+_MENTIONS = (
+    ("traits", "session", "source"),
+    ("links", "child", "parent, kind, source, line"),
+    ("links", "parent", "child, kind, source, line"),
+    ("claims", "child", "token"),
+    ("origins", "origin", "session"),
+    ("identities", "session", "record, kind, source"),
+)
 
 
 class Account(NamedTuple):
@@ -31,64 +43,79 @@ class Sessions(Table):
         return SESSION.all(self._db.rows(f"{_SELECT} WHERE id = ?", session))[0]
 
     def find(self, vendor: str, ref: Ref) -> int | None:
-        query = "SELECT session FROM names WHERE name = ? AND vendor = ? AND scope = ?"
-        return self._db.value(query, ref.name, vendor, ref.scope)
+        query = "SELECT session FROM names WHERE name = ? AND vendor = ? AND scope = ? AND owner = ?"
+        return self._db.value(query, self._db.key(ref.name), vendor, self._db.key(ref.scope), self._db.owner)
 
     def find_or_create(self, vendor: str, ref: Ref) -> int:
         if session := self.find(vendor, ref):
             return session
-        insert = "INSERT INTO sessions (vendor, name, scope, label, root) VALUES (?, ?, ?, ?, 0) RETURNING id"
-        session = self._db.value(insert, vendor, ref.name, ref.scope, ref.name)
+        insert = "INSERT INTO sessions (owner, vendor, name, scope, label, root) VALUES (?, ?, ?, ?, ?, 0) RETURNING id"
+        session = self._db.value(insert, self._db.owner, vendor, ref.name, ref.scope, self._db.key(ref.name))
         self._db.rows("UPDATE sessions SET root = id WHERE id = ?", session)
         self.add_name(session, vendor, ref)
         return session
 
     def add_name(self, session: int, vendor: str, ref: Ref) -> None:
-        insert = "INSERT INTO names (name, vendor, scope, session) VALUES (?, ?, ?, ?)"
-        self._db.rows(insert, ref.name, vendor, ref.scope, session)
+        insert = "INSERT INTO names (name, vendor, scope, owner, session) VALUES (?, ?, ?, ?, ?)"
+        self._db.rows(insert, self._db.key(ref.name), vendor, self._db.key(ref.scope), self._db.owner, session)
 
     def namesakes(self, name: str) -> list[Session]:
-        return SESSION.all(self._db.rows(f"{_SELECT} WHERE id IN (SELECT session FROM names WHERE name = ?)", name))
+        query = f"{_SELECT} WHERE id IN (SELECT session FROM names WHERE name = ? AND owner = ?) ORDER BY id"
+        return SESSION.all(self._db.rows(query, self._db.key(name), self._db.owner))
 
     def absorb(self, session: int, unlisted: int) -> None:
         """A session known only by name turns out to be another. It has no lines or messages to move."""
-        for table, column in (
-            ("names", "session"),
-            ("traits", "session"),
-            ("links", "child"),
-            ("links", "parent"),
-            ("claims", "child"),
-            ("origins", "origin"),
-            ("identities", "session"),
-        ):
-            self._db.rows(f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?", session, unlisted)
+        if session == unlisted:
+            return
+        self._db.rows("UPDATE names SET session = ? WHERE session = ?", session, unlisted)
+        for table, column, rest in _MENTIONS:
+            in_the_way = f"{column} = ? AND ({rest}) IN (SELECT {rest} FROM {table} WHERE {column} = ?)"
+            self._db.rows(f"DELETE FROM {table} WHERE {in_the_way}", session, unlisted)
+            self._db.rows(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", session, unlisted)
 
     def save(self, session: Session, revision: int) -> None:
-        self._db.rows(_UPDATE, *SESSION.values(session)[1:], revision, session.id)
+        self._db.rows(_UPDATE, *_folded(session), self._db.key(session.label), revision, session.id)
+
+    def set_visibility(self, session: int, visibility: Visibility) -> None:
+        """Of this session alone, and only if it is the owner's."""
+        update = "UPDATE sessions SET visibility = ? WHERE id = ? AND owner = ?"
+        self._db.rows(update, visibility, session, self._db.owner)
+
+    def set_machine(self, session: int, machine: str | None) -> None:
+        self._db.rows("UPDATE sessions SET machine = ? WHERE id = ? AND owner = ?", machine, session, self._db.owner)
 
     def linked_children(self, session: int) -> list[int]:
         return self._db.column("SELECT id FROM sessions WHERE linked_parent = ?", session)
 
     def merged_into(self, session: int) -> list[int]:
-        return self._db.column("SELECT id FROM sessions WHERE merged_into = ? ORDER BY began, label", session)
+        query = "SELECT id FROM sessions WHERE merged_into = ? ORDER BY began NULLS FIRST, label"
+        return self._db.column(query, session)
 
     def name_folder(self, key: str, folder: str) -> list[int]:
         """Returns the sessions that know their folder by this key."""
-        self._db.rows("INSERT INTO folder_names VALUES (?, ?) ON CONFLICT DO NOTHING", key, folder)
-        return self._db.column("SELECT id FROM sessions WHERE folder_key = ?", key)
+        insert = "INSERT INTO folder_names (owner, key, folder) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        self._db.rows(insert, self._db.owner, self._db.key(key), folder)
+        return self._db.column("SELECT id FROM sessions WHERE folder_key = ? AND owner = ?", key, self._db.owner)
 
     def folder_named(self, key: str) -> str | None:
-        return self._db.value("SELECT folder FROM folder_names WHERE key = ?", key)
+        query = "SELECT folder FROM folder_names WHERE owner = ? AND key = ?"
+        return self._db.value(query, self._db.owner, self._db.key(key))
 
     def next_revision(self) -> int:
-        return self._db.value("UPDATE revision SET number = number + 1 RETURNING number")
+        upsert = """INSERT INTO revision (owner, number) VALUES (?, 1)
+            ON CONFLICT (owner) DO UPDATE SET number = revision.number + 1 RETURNING number"""
+        return self._db.value(upsert, self._db.owner)
 
     def revision(self) -> int:
-        """Rises with every commit that changes a session."""
-        return self._db.value("SELECT number FROM revision")
+        """Rises with every commit that changes one of the owner's sessions."""
+        return self._db.value("SELECT number FROM revision WHERE owner = ?", self._db.owner) or 0
+
+    def total_revision(self) -> int:
+        """Rises with every commit that changes anyone's."""
+        return self._db.value("SELECT coalesce(sum(number), 0) FROM revision")
 
     def changed_since(self, revision: int) -> list[int]:
-        return self._db.column("SELECT id FROM sessions WHERE revision > ?", revision)
+        return self._db.column("SELECT id FROM sessions WHERE revision > ? AND owner = ?", revision, self._db.owner)
 
     def traits(self, session: int, source: int) -> Traits:
         stored = self._db.value("SELECT traits FROM traits WHERE session = ? AND source = ?", session, source)
@@ -107,5 +134,5 @@ class Sessions(Table):
 
     def accounts(self, session: int) -> list[Account]:
         query = """SELECT t.traits, s.kind, s.name, s.generation, s.modified_at
-            FROM traits t JOIN sources s ON s.id = t.source WHERE t.session = ?"""
+            FROM traits t JOIN sources s ON s.id = t.source WHERE t.session = ? ORDER BY t.source"""
         return [Account(Traits(**orjson.loads(said)), *source) for said, *source in self._db.rows(query, session)]

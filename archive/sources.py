@@ -17,10 +17,11 @@ class Sources(Table):
     def create(
         self, vendor: str, name: str, kind: SourceKind, root: str, path: str, head: int | None, itemized: bool = False
     ) -> Source:
-        latest = "SELECT coalesce(max(generation), 0) FROM sources WHERE name = ? AND vendor = ?"
-        row = (vendor, name, 1 + self._db.value(latest, name, vendor), kind, root, path, head, itemized, 0)
-        insert = "INSERT INTO sources (vendor, name, generation, kind, root, path, head, itemized, modified_at)"
-        return Source(self._db.value(f"{insert} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *row), *row)
+        owner, name = self._db.owner, self._db.key(name)
+        latest = "SELECT coalesce(max(generation), 0) FROM sources WHERE name = ? AND vendor = ? AND owner = ?"
+        row = (owner, vendor, name, 1 + self._db.value(latest, name, vendor, owner), kind, root, path, head, itemized)
+        insert = "INSERT INTO sources (owner, vendor, name, generation, kind, root, path, head, itemized, modified_at)"
+        return Source(self._db.value(f"{insert} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING id", *row), *row, 0)
 
     def save(self, source: Source) -> None:
         self._db.rows(_UPDATE, *_SOURCE.values(source)[-len(_PROGRESS) :], source.id)
@@ -30,13 +31,14 @@ class Sources(Table):
 
     def named(self, vendor: str, name: str, head: int | None = None) -> list[int]:
         """Newest generation first. With a head, only those that may begin that way."""
-        query = """SELECT id FROM sources WHERE name = ?1 AND vendor = ?2 AND (?3 IS NULL OR coalesce(head, ?3) = ?3)
+        query = """SELECT id FROM sources WHERE name = ?1 AND vendor = ?2 AND owner = ?3 AND coalesce(head = ?4, TRUE)
             AND itemized = 0 ORDER BY generation DESC"""
-        return self._db.column(query, name, vendor, head)
+        return self._db.column(query, self._db.key(name), vendor, self._db.owner, head)
 
     def itemized(self, vendor: str, name: str) -> Source | None:
         """It has one generation, since its lines are ours."""
-        return _SOURCE.first(self._db.rows(f"{_SELECT} WHERE name = ? AND vendor = ? AND itemized = 1", name, vendor))
+        query = f"{_SELECT} WHERE name = ? AND vendor = ? AND owner = ? AND itemized = 1"
+        return _SOURCE.first(self._db.rows(query, self._db.key(name), vendor, self._db.owner))
 
     def holding(self, session: int) -> list[Source]:
         """The transcripts with the session's own records, in the order they were begun."""
@@ -47,13 +49,16 @@ class Sources(Table):
 
     def underived(self) -> list[int]:
         """Those whose bytes are archived but not yet interpreted."""
-        return self._db.column("SELECT id FROM sources WHERE derived < whole ORDER BY id")
+        return self._db.column("SELECT id FROM sources WHERE derived < whole AND owner = ? ORDER BY id", self._db.owner)
 
     def rebuilding(self, vendors: Container[str]) -> bool:
         """Whether lines that were interpreted before await a newer plugin of one of these vendors."""
-        query = "SELECT 1 FROM sources WHERE derived < whole AND derived < numbered AND vendor = ? LIMIT 1"
-        known = self._db.column("SELECT vendor FROM plugins WHERE EXISTS (SELECT 1 FROM sources WHERE derived < whole)")
-        return any(self._db.value(query, vendor) for vendor in known if vendor in vendors)
+        query = (
+            "SELECT 1 FROM sources WHERE derived < whole AND derived < numbered AND vendor = ? AND owner = ? LIMIT 1"
+        )
+        adopted = "SELECT vendor FROM plugins WHERE owner = ? AND EXISTS (SELECT 1 FROM sources WHERE derived < whole)"
+        known = self._db.column(adopted, self._db.owner)
+        return any(self._db.value(query, vendor, self._db.owner) for vendor in known if vendor in vendors)
 
     def troubled(self) -> list[Source]:
         """Those with damaged lines, or with no verdict."""
@@ -62,8 +67,8 @@ class Sources(Table):
 
     def transcripts_by_root(self) -> dict[str, int]:
         query = """SELECT root, count(DISTINCT CASE WHEN itemized = 1 THEN name ELSE path END) FROM sources
-            WHERE kind = 'transcript' GROUP BY root"""
-        return dict(self._db.rows(query))
+            WHERE kind = 'transcript' AND owner = ? GROUP BY root"""
+        return dict(self._db.rows(query, self._db.owner))
 
     def vendors(self) -> list[str]:
         return self._db.column("SELECT DISTINCT vendor FROM sources")

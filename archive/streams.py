@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..model.delivery import Segment
-from .database import Shape, Table
+from .database import Shape, Table, larger
 
 _SEGMENT = Shape(Segment)
 _SELECT = f"SELECT {_SEGMENT.columns} FROM segments WHERE session = ?"
@@ -32,8 +32,8 @@ class Streams(Table):
 
     def size_after(self, session: int, number: int) -> tuple[int, int]:
         """How many lines stand above the number, and about how many bytes."""
-        query = """SELECT coalesce(sum(last_number - max(first_number - 1, ?2)), 0), coalesce(sum(stop - start), 0)
-            FROM segments WHERE session = ?1 AND last_number > ?2"""
+        query = f"""SELECT coalesce(sum(last_number - {larger("first_number - 1", "?2")}), 0),
+            coalesce(sum(stop - start), 0) FROM segments WHERE session = ?1 AND last_number > ?2"""
         return self._db.rows(query, session, number)[0]
 
     def add_folder(self, session: int, folder: str, resolved: str) -> None:
@@ -47,4 +47,4 @@ class Streams(Table):
         self._db.each("INSERT INTO origins VALUES (?, ?) ON CONFLICT DO NOTHING", pairs)
 
     def origins(self, session: int) -> list[int]:
-        return self._db.column("SELECT origin FROM origins WHERE session = ?", session)
+        return self._db.column("SELECT origin FROM origins WHERE session = ? ORDER BY origin", session)

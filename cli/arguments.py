@@ -59,6 +59,7 @@ def filter_options(command: F) -> F:
         click.option("--since", type=Moment(), help="Only sessions active since a date, or an age such as 3h or 7d."),
         click.option("--project", metavar="DIR", help="Only sessions under this folder, or a folder of this name."),
         click.option("--vendor", metavar="NAME", help="Only this program's sessions."),
+        click.option("--user", metavar="NAME", help="Only the sessions that this user of a server uploaded."),
         click.option("--roots", is_flag=True, help="Only sessions with no parent."),
         click.option("--mine", is_flag=True, help="Only the direct children of the agent that runs this command."),
         click.option("--parent", metavar="ID", help="Only this session's direct children."),
@@ -84,6 +85,7 @@ def filter_from(archive: Archive, options: dict[str, Any]) -> Filter:
         project=project,
         since=options["since"],
         state=options["state"],
+        user=options["user"],
     )
 
 
@@ -94,9 +96,14 @@ def calling_agent(archive: Archive) -> Session:
 
 
 def known(archive: Archive, given: str) -> Session:
-    """The session with this id or unique prefix. It may be one that is known only by its id."""
+    """The session with this id or unique prefix, or `USER/ID`. It may be one that is known only by its id."""
     given = given.strip()
-    matches = archive.listing.starting_with(given) if given else []
+    user, _, prefix = given.partition("/")
+    matches = archive.listing.starting_with(prefix, user) if prefix else []
+    matches = matches or (archive.listing.starting_with(given) if given else [])
+    if len({session.owner for session in matches}) > 1:
+        choices = ", ".join(f"{session.owner}/{session.label}" for session in matches[:5])
+        raise KintailError(f"several users have a session that starts with {given}; use one of {choices}")
     if len({session.label for session in matches}) == 1:
         return matches[0]
     if matches:

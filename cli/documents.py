@@ -18,6 +18,8 @@ def session_document(archive: Archive, session: Session) -> Document:
         "id": session.label,
         "aliases": archive.listing.aliases(session),
         "vendor": session.vendor,
+        "user": session.owner or None,
+        "machine": session.machine,
         "verdict": session.verdict,
         "parent": archive.listing.label(session.parent) if session.parent else None,
         "root": archive.listing.label(session.root),

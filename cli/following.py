@@ -15,8 +15,8 @@ def changes(archive: Archive, at_least_every: float) -> Iterator[None]:
     if not locks.is_held(locks.DAEMON):
         note("no daemon is running, so nothing new will appear until you start `kintail watch`")
     while True:
-        revision, deadline = archive.sessions.revision(), time.monotonic() + at_least_every
+        revision, deadline = archive.sessions.total_revision(), time.monotonic() + at_least_every
         yield
         time.sleep(_POLL)
-        while archive.sessions.revision() == revision and time.monotonic() < deadline:
+        while archive.sessions.total_revision() == revision and time.monotonic() < deadline:
             time.sleep(_POLL)

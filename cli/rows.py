@@ -42,7 +42,8 @@ def short_id(archive: Archive, session: Session) -> str:
     if label != session.name:
         least = len(session.name) + 9
     length = max(least, archive.listing.distinct_length(label))
-    return one_line(label[: length + (label[length - 1 : length] == "-")])
+    user = f"{session.owner}/" if session.owner else ""
+    return one_line(user + label[: length + (label[length - 1 : length] == "-")])
 
 
 def describe(session: Session) -> list[Text]:

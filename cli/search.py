@@ -13,6 +13,7 @@ from ..archive.messages import StoredMessage
 from ..archive.search import searchable
 from ..importer.texts import Texts
 from ..model import clock
+from ..model.session import Session
 from . import arguments, figures
 from .terminal import note, one_line, print_json, print_styled
 
@@ -39,8 +40,8 @@ def search_command(words: tuple[str, ...], json: bool, limit: int | None, **filt
         wanted = _pattern(words)
         found = list(_snippets(archive, hits[:_HITS_ON_A_TERMINAL] if capped else hits, wanted))
         if json:
-            label = cache(archive.listing.label)
-            print_json([_document(label(hit.session), hit, snippet) for hit, snippet in found])
+            session = cache(archive.listing.get)
+            print_json([_document(session(hit.session), hit, snippet) for hit, snippet in found])
         elif found:
             _print_hits(archive, found, wanted)
         else:
@@ -67,10 +68,11 @@ def _snippets(
     return ((hit, snippets[hit.id]) for hit in hits)
 
 
-def _document(session: str, hit: StoredMessage, snippet: str) -> dict[str, Any]:
+def _document(session: Session, hit: StoredMessage, snippet: str) -> dict[str, Any]:
     at = clock.rfc3339(hit.at)
     return {
-        "session": session,
+        "session": session.label,
+        "user": session.owner or None,
         "snippet": snippet,
         "role": hit.role,
         "kind": hit.kind,

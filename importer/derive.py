@@ -39,6 +39,7 @@ class Deriver:
 
     def advance(self, source: Source) -> None:
         """Interpret about one step's worth of what is outstanding. The caller saves the source."""
+        assert source.owner == self._archive.owner
         if source.derived >= source.whole:
             return
         if source.kind == "attachment":

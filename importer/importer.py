@@ -12,6 +12,7 @@ from ..archive.database import let_others_write
 from ..discovery.files import Found, Root, Unreadable, walk
 from ..model import clock
 from ..model.errors import KintailError
+from ..model.session import LOCAL
 from ..model.source import FileState
 from ..vendors import PLUGINS
 from . import capture
@@ -51,10 +52,12 @@ class Importer:
         self._live: deque[_Job] = deque()
         self._backlog: deque[_Job] = deque()
         self._underway: deque[_Job] = deque()
+        self._others: dict[str, Importer] = {}
+        """For the other owners whose sources must be derived again. A transaction writes for only one."""
 
     @property
     def busy(self) -> bool:
-        return bool(self._jobs)
+        return bool(self._jobs or self._others)
 
     @property
     def has_backlog(self) -> bool:
@@ -94,6 +97,8 @@ class Importer:
         for found in due:
             self._queue(self._capturing(found), live=False)
         self._queue_underived()
+        for owner in self._archive.plugins.others_behind() if self._archive.owner == LOCAL else ():
+            self._others.setdefault(owner, Importer(self._archive, self._on_failure))
         return recent
 
     def hint(self, found: Found) -> None:
@@ -102,6 +107,9 @@ class Importer:
 
     def work(self, budget: int) -> None:
         """Do about `budget` bytes of work, in one transaction."""
+        if self._others and not self._jobs:
+            self._work_for_another(budget)
+            return
         attempted: list[_Job] = []
         try:
             with self._archive.writing():
@@ -128,6 +136,15 @@ class Importer:
         for job in self._jobs.values():
             if job.steps:
                 job.steps.close()
+
+    def _work_for_another(self, budget: int) -> None:
+        owner, importer = next(iter(self._others.items()))
+        with self._archive.acting_for(owner):
+            if not importer.busy:
+                importer.sweep([])
+            importer.work(budget)
+        if not importer.busy:
+            del self._others[owner]
 
     def _run(self, budget: int, attempted: list[_Job]) -> None:
         for queue in self._turns(self._deriver.work + budget):

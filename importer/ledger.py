@@ -27,6 +27,7 @@ class Ledger:
         self._batch = batch
         self._source = source
         self._shared_keys = PLUGINS[source.vendor].unmarked_copies
+        self._key_space = f"/{source.owner}/{source.vendor}" if source.owner else source.vendor
         self._traits: dict[int, Traits] = {}
         self._folders: set[str] = set()
         self._overhearing = Overhearing(PLUGINS[source.vendor], memory, self, batch.failures)
@@ -106,10 +107,11 @@ class Ledger:
         return number
 
     def _key(self, session: int, key: str) -> int:
-        return digest(f"{self._source.vendor if self._shared_keys else session} {key}".encode())
+        return digest(f"{self._key_space if self._shared_keys else session} {key}".encode())
 
 
 def record_folders(archive: Archive, session: int, recorded: set[str]) -> None:
     """Resolved now, because a worktree is often gone by the time its session is uploaded."""
     for folder in recorded - archive.streams.folders(session).keys():
-        archive.streams.add_folder(session, folder, places.printable(folders.resolve(folder).home))
+        resolved = folder if archive.owner else folders.resolve(folder).home  # A user's folder is on another machine.
+        archive.streams.add_folder(session, folder, places.printable(resolved))

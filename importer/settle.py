@@ -78,8 +78,7 @@ class _Settlement:
             batch.touched.update(archive.evidence.withdraw(session, source, line))
         matched = [
             Link(child, offer.parent, "call", offer.source, offer.line, offer.call, offer.at, clock.now())
-            for token in {half[0] for half in (*batch.offers, *batch.claims)}
-            for child, offer in archive.evidence.matches(token)
+            for child, offer in archive.evidence.matches({half[0] for half in (*batch.offers, *batch.claims)})
         ]
         archive.evidence.add_links(matched)
         return children | {link.child for link in matched}

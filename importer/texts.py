@@ -33,7 +33,8 @@ class Texts:
             return Message("", stored.role, stored.kind, "")
         message = messages[stored.part]
         if message.spill:
-            whole = spilled_text(self._archive, vendor, message.spill, records.LONGEST_LINE)
+            with self._archive.acting_for(self._source(stored.position.source).owner):
+                whole = spilled_text(self._archive, vendor, message.spill, records.LONGEST_LINE)
             return message._replace(text=whole or message.text)
         return message
 

@@ -7,6 +7,10 @@ from typing import Literal, NamedTuple
 Verdict = Literal["subagent", "not_subagent", "indeterminate"]
 Provenance = Literal["top_level", "recorded", "inferred", "unattributed"]
 State = Literal["running", "completed", "no_answer", "failed", "interrupted", "unfinished"]
+Visibility = Literal["private", "team"]
+
+LOCAL = ""
+"""The owner of what is captured on this machine. Any other owner is a server's user."""
 
 LinkKind = Literal[
     "spawn",  # The parent's record of spawning names the child.
@@ -36,6 +40,10 @@ class Ref(NamedTuple):
 @dataclass(slots=True)
 class Session:
     id: int
+    owner: str
+    visibility: Visibility
+    machine: str | None
+    """Where it was uploaded from."""
     vendor: str
     name: str
     scope: str
@@ -128,3 +136,4 @@ class Filter:
     """A folder, if it starts with a slash; otherwise the name of any folder in the session's path."""
     since: int | None = None
     state: State | None = None
+    user: str | None = None

@@ -38,6 +38,7 @@ class Source:
     """One generation of one file: bytes that only ever grow, and how far they have been interpreted."""
 
     id: int
+    owner: str
     vendor: str
     name: str
     generation: int

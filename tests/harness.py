@@ -10,6 +10,9 @@ import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import apsw
+
+import databases
 from kintail.archive import Archive
 from kintail.cli.documents import message_document, session_document
 from kintail.discovery import roots
@@ -34,17 +37,29 @@ def eventually(condition):
 
 
 class Machine:
-    def __init__(self, folder, monkeypatch):
+    def __init__(self, folder, monkeypatch, schemas=None):
         self.folder = folder
         self.log = folder / "daemon.log"
         self._monkeypatch = monkeypatch
+        self._schemas = schemas
         self.renew()
 
     def renew(self):
-        """Move to an empty home."""
+        """Move to an empty home, and an empty archive."""
         self.home = Path(tempfile.mkdtemp(dir=self.folder))
         self._monkeypatch.setenv("HOME", str(self.home))
+        if self._schemas:
+            self._monkeypatch.setenv("KINTAIL_DATABASE_URL", self._schemas.fresh())
         return self.home
+
+    def sql(self, statement):
+        """On a connection of its own, behind kintail's back."""
+        if not self._schemas:
+            with closing(apsw.Connection(str(places.archive_file()))) as connection:
+                return connection.execute(statement).fetchall()
+        with databases.connect() as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
 
     def configure(self, text):
         places.settings_file().parent.mkdir(parents=True, exist_ok=True)
@@ -99,21 +114,25 @@ class Machine:
             eventually(lambda: "caught up" in self.log.read_text())
             yield process
 
-    def capture(self):
+    def capture(self, owner=""):
         """Import, and return the sessions by id."""
-        with Archive(durable=False) as archive, closing(Importer(archive, _fail)) as importer:
+        with (
+            Archive(durable=False) as archive,
+            archive.acting_for(owner),
+            closing(Importer(archive, _fail)) as importer,
+        ):
             importer.sweep(roots.configured(settings.load(PLUGINS.names)))
             while importer.busy:
                 importer.work(4 << 20)
-        return self.sessions()
+        return self.sessions(owner)
 
-    def sessions(self):
+    def sessions(self, owner=""):
         with Archive() as archive, archive.reading():
-            return {s.label: session_document(archive, s) for s in archive.listing.matching(Filter())}
+            return {s.label: session_document(archive, s) for s in archive.listing.matching(Filter(user=owner))}
 
-    def messages(self, name):
+    def messages(self, name, owner=None):
         with Archive() as archive:
-            stored = archive.messages.of_session(archive.listing.starting_with(name)[0].id)
+            stored = archive.messages.of_session(archive.listing.starting_with(name, owner)[0].id)
             texts = Texts(archive)
             return [message_document(message, texts.of(message)) for message in stored]
 

@@ -4,6 +4,8 @@ import pytest
 
 from transcripts import ClaudeSession, line_of, lineage, tokens
 
+pytestmark = pytest.mark.both_engines
+
 
 @pytest.mark.parametrize("sidecar", [("toolUseId", "parentAgentId"), ("toolUseId",)])
 def test_grandchild_stands_under_whoever_made_the_call(machine, home, sidecar):

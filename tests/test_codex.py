@@ -5,6 +5,8 @@ import pytest
 from kintail.model.compression import zstd
 from transcripts import CodexThread, line_of, lineage, tokens
 
+pytestmark = pytest.mark.both_engines
+
 
 @pytest.mark.parametrize("legacy", [False, True])
 def test_grandchild_stands_under_its_parent_and_not_under_the_session_id(machine, home, legacy):

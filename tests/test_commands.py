@@ -8,6 +8,7 @@ from transcripts import ClaudeSession, CodexThread, lineage
 HOSTILE = "\x1b]0;owned\x07\x1b[2J\x9b31m\r\u202e [bold red]loud[/] :smile:"
 
 
+@pytest.mark.both_engines
 def test_tree_draws_one_line_per_agent_with_ids_that_can_be_pasted_back(machine, home):
     root, child, grandchild = lineage(CodexThread, home)
     sibling = CodexThread(home, root).ask("Second task").event("turn_aborted")
@@ -26,6 +27,7 @@ def test_tree_draws_one_line_per_agent_with_ids_that_can_be_pasted_back(machine,
     assert [member["id"] for member in machine.json("tree", child.id)] == [root.id, child.id, grandchild.id]
 
 
+@pytest.mark.both_engines
 def test_filters_choose_the_same_sessions_for_list_and_search(machine, home):
     root, child, grandchild = lineage(CodexThread, home)
     live = ClaudeSession(home, age=0, cwd="/work/app-two/web").ask()
@@ -75,6 +77,7 @@ def test_transcript_text_is_inert_on_a_terminal(machine, home):
     assert machine.json("show", session.id)["messages"][0]["text"] == HOSTILE
 
 
+@pytest.mark.both_engines
 def test_export_writes_the_bytes_or_one_document(machine, home):
     root, child, grandchild = lineage(ClaudeSession, home)
     machine.capture()
@@ -125,6 +128,7 @@ def test_settings_saved_on_windows_are_read(machine):
     assert list(machine.capture()) == [thread.id]
 
 
+@pytest.mark.both_engines
 def test_search_finds_words_after_an_escaped_newline_or_a_colour(machine, home):
     session = ClaudeSession(home).ask()
     session.result(session.use("Write", content="import os\nfrobnicate()\n\tC:\\temp"), "\x1b[31mkaboom\x1b[0m")

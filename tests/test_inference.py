@@ -6,6 +6,8 @@ import pytest
 from kintail.discovery.scripts import UNKNOWN, commands_in
 from transcripts import BOTH, ClaudeSession, CodexThread
 
+pytestmark = pytest.mark.both_engines
+
 TASK = "Count the carts that hold a coupon."
 PROGRAMS = {CodexThread: "codex exec", ClaudeSession: "claude -p"}
 

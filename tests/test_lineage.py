@@ -2,6 +2,8 @@ import pytest
 
 from transcripts import BOTH, CodexThread, lineage
 
+pytestmark = pytest.mark.both_engines
+
 
 def spawned_by(parent):
     return {"subagent": {"thread_spawn": {"parent_thread_id": parent}}}

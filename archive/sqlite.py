@@ -1,0 +1,146 @@
+"""The SQLite connection: transactions, migrations, and errors in the user's terms."""
+
+import os
+import time
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from ..model import places
+from ..model.errors import ArchiveError
+from .database import LOCK_PATIENCE, LOCK_POLL, Database, Fragment, Row
+
+MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+
+_APPLICATION_ID = int.from_bytes(b"ktal")
+
+
+class SQLite(Database):
+    """Writers take turns, whoever they write for."""
+
+    def __init__(self, path: Path, *, durable: bool) -> None:
+        """Without `durable`, a power cut may undo the last commits, though it cannot damage the file."""
+        super().__init__(os.fspath(path))
+        self._translating = _Translation(path)
+        if not path.exists():  # Closing a descriptor on the file would drop the locks of our other connections.
+            os.close(places.open_private(path, os.O_RDWR))
+        with self._translating:
+            # Its annotations do not resolve before Python 3.12.
+            self._connection: Any = apsw.Connection(
+                os.fspath(path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=200
+            )
+        try:
+            with self._translating:
+                self._prepare(durable)
+        except ArchiveError:
+            self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # Leave it exactly as it was.
+            self._connection.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        with self._translating:
+            return self._connection.execute(sql, values).fetchall()
+
+    def each(self, sql: str, bindings: Iterable[Sequence[Any]]) -> list[Row]:
+        with self._translating:
+            return self._connection.executemany(sql, bindings).fetchall()
+
+    def reading(self) -> AbstractContextManager[None]:
+        return self._transaction("BEGIN")
+
+    @contextmanager
+    def writing(self) -> Generator[None]:
+        with self._transaction("BEGIN IMMEDIATE"):
+            self._version()  # Another process may have upgraded the archive since it was opened.
+            yield
+
+    def key(self, text: str) -> str:
+        return text
+
+    def indexed(self, text: str) -> str:
+        return text
+
+    def matching(self, phrases: Sequence[str]) -> tuple[Fragment, Fragment]:
+        quoted = " ".join('"' + phrase.replace('"', '""').replace("\0", " ") + '"' for phrase in phrases)
+        return Fragment("search MATCH ?", [quoted]), Fragment("search.rank")
+
+    def integrity_problems(self) -> list[str]:
+        return [problem for problem in self.column("PRAGMA integrity_check") if problem != "ok"]
+
+    def size(self) -> int:
+        return self.value("PRAGMA page_count") * self.value("PRAGMA page_size")
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Generator[None]:
+        self.rows(begin)
+        try:
+            yield
+            self.rows("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self.rows("ROLLBACK")
+
+    def _prepare(self, durable: bool) -> None:
+        self._connection.set_busy_handler(_wait_for_lock)
+        with self.reading():
+            version = self._version()
+        self.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        self.rows("PRAGMA fullfsync = ON; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 16777216")
+        if version < len(MIGRATIONS):
+            self._enter_wal_mode()
+            with self.writing():
+                for number in range(self._version(), len(MIGRATIONS)):
+                    self.rows(MIGRATIONS[number].read_text("utf-8"))
+                self.rows(f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _enter_wal_mode(self) -> None:
+        """SQLite does not wait for this lock, and two commands may create the archive at once."""
+        tries = 0
+        while True:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
+                return
+            except apsw.BusyError:
+                if not _wait_for_lock(tries := tries + 1):
+                    raise
+
+    def _version(self) -> int:
+        version = self.value("PRAGMA user_version")
+        self._refuse_newer(version, len(MIGRATIONS))
+        if self.value("PRAGMA application_id") != _APPLICATION_ID and self.value("SELECT 1 FROM sqlite_schema LIMIT 1"):
+            raise ArchiveError(f"{self.path} is some other program's database; move it away")
+        return version
+
+
+class _Translation:
+    """A class and not a generator, because it is entered for every statement."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None:
+            return
+        if isinstance(error, apsw.CorruptError | apsw.NotADBError):
+            raise ArchiveError(f"{self._path} is damaged ({error}); restore a backup, or move it away") from error
+        if isinstance(error, apsw.FullError):
+            raise ArchiveError(f"the disk that holds {self._path} is full; free some space") from error
+        if isinstance(error, apsw.BusyError):
+            raise ArchiveError(f"{self._path} stays locked by another process; end it, and try again") from error
+        if isinstance(error, apsw.IOError | apsw.CantOpenError | apsw.ReadOnlyError | apsw.PermissionsError):
+            raise ArchiveError(f"{self._path} cannot be used ({error}); check the disk and its permissions") from error
+
+
+def _wait_for_lock(tries: int) -> bool:
+    """Polls fast and evenly, so that a waiter gets in between the batches of a long import."""
+    time.sleep(LOCK_POLL)
+    return tries * LOCK_POLL < LOCK_PATIENCE
