@@ -43,7 +43,7 @@ class Spending(Table):
                     sum(CASE WHEN input > cache_read + cache_write THEN input - cache_read - cache_write ELSE 0 END),
                     sum(cache_read), sum(cache_write), sum(output)
                 FROM (SELECT r.session, s.root, CASE WHEN s.verdict = 'subagent' THEN 1 ELSE 0 END AS subagent,
-                    r.model, r.input, r.cache_read, r.cache_write, r.output,
+                    r.model, coalesce(r.input, 0) AS input, r.cache_read, r.cache_write, r.output,
                     {_AT} AS moment, {_AT} / ? AS slot, {tier} AS tier {rest}) AS own
                 GROUP BY session, slot, tier, model, root, subagent"""
             for session, root, subagent, model, at, *counts in self._db.rows(query, grain, *tiers, *values):
@@ -54,7 +54,7 @@ def _own(among: Filter, roots: Sequence[int] | None) -> Iterator[tuple[str, list
     """The FROM and WHERE of each query to run, with their values."""
     where, values = conditions(among)
     rest = f"""FROM sessions s JOIN responses r ON r.session = s.id
-        WHERE {where} AND r.marked = 0 AND r.outranked = 0 AND r.input + r.output > 0"""
+        WHERE {where} AND r.marked = 0 AND r.outranked = 0 AND coalesce(r.input, 0) + r.output > 0"""
     if among.since is not None:
         rest, values = f"{rest} AND {_AT} >= ?", [*values, among.since]
     if roots is None:

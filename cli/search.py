@@ -35,8 +35,8 @@ def search_command(words: tuple[str, ...], json: bool, limit: int | None, **filt
         wanted = pattern(words)
         found = with_snippets(archive, hits[:_HITS_ON_A_TERMINAL] if capped else hits, wanted)
         if json:
-            label = cache(archive.listing.label)
-            print_json([hit_document(label(hit.session), hit, snippet) for hit, snippet in found])
+            session = cache(archive.listing.get)
+            print_json([hit_document(session(hit.session), hit, snippet) for hit, snippet in found])
         elif found:
             _print_hits(archive, found, wanted)
         else:

@@ -8,6 +8,7 @@ from ..archive.messages import StoredMessage
 from ..archive.search import searchable
 from ..importer.texts import Texts
 from ..model import clock
+from ..model.session import Session
 from ..model.facts import Message
 from .documents import Document
 
@@ -45,9 +46,10 @@ def with_snippets(
     return [(hit, snippets[hit.id]) for hit in hits]
 
 
-def hit_document(session: str, hit: StoredMessage, snippet: str) -> Document:
+def hit_document(session: Session, hit: StoredMessage, snippet: str) -> Document:
     return {
-        "session": session,
+        "session": session.label,
+        "user": session.owner or None,
         "snippet": snippet,
         "role": hit.role,
         "kind": hit.kind,

@@ -124,7 +124,7 @@ class Replies:
         session = self._archive.listing.get(hit.session)
         index = next((i for i, m in enumerate(self._archive.messages.of_session(session.id)) if m.id == hit.id), None)
         title = self._brief(session).get("title")
-        return _small(hit_document(session.label, hit, snippet) | {"title": title, "index": index})
+        return _small(hit_document(session, hit, snippet) | {"title": title, "index": index})
 
     def _message(self, index: int, stored: StoredMessage, length: int, start: int = 0) -> Document:
         message = self._screen.message(self._texts.of(stored))
