@@ -1,0 +1,75 @@
+"""OpenCode 1.x and 2.x: every session in one SQLite file. Each session becomes a source."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from ...model.facts import Facts, Header, Message
+from ...model.session import Ref
+from ..fields import table, word
+from ..plugin import Claimed, Plugin, Reader, Record, SingleFile, Spelling, default_and_override
+from ..stores import Item, Store
+from .changes import changed_items
+from .entries import entry_of
+from .messages import messages_in
+from .schema import MESSAGE, SESSION, TABLES
+from .transcript import Transcript
+from .versions import session_versions
+
+_NOT_ON_THE_WIRE = ("idle", "system")  # 1.x stores nothing like them.
+
+
+class OpenCode(Plugin):
+    name = "opencode"
+    version = 1
+    files = ("opencode.db", "opencode-*.db")
+    tables = TABLES
+    spelling = Spelling(
+        root_fields=("cwd",),
+        start_event="sessionStart",
+        end_event="sessionEnd",
+        start_source="startup",
+        end_reason="opencode-import",
+    )
+    programs = ("opencode", "opencode2", "opencode-ai", "@opencode/cli")
+    no_new_session = ("--continue", "-c", "--session", "-s")
+    session_variable = "OPENCODE_SESSION_ID"
+
+    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
+        shared = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
+        folders = [folder / "opencode" for folder in shared]
+        named = environment.get("OPENCODE_DB")
+        if not named or named == ":memory:":
+            return [*folders]
+        files = dict.fromkeys(folder / named for folder in folders)
+        return [*folders, *(SingleFile(file) for file in files if not os.path.isdir(file))]
+
+    def claim(self, path: str) -> Claimed:
+        """Only `files` and the one in `OPENCODE_DB`, which can have any name, are ever offered."""
+        return Claimed("transcript", path, form="database")
+
+    def versions(self, store: Store) -> Mapping[str, str]:
+        return session_versions(store)
+
+    def rows(self, store: Store, name: str, memory: Record) -> Iterable[Item]:
+        return changed_items(store, name, memory)
+
+    def judge(self, path: str, record: Record, intact: bool) -> Header | None:
+        row = table(record.get("row"))
+        if record.get("table") != SESSION or not (name := word(row.get("id"))):
+            return None
+        return Header(Ref(name), "subagent" if row.get("parent_id") else "not_subagent")
+
+    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
+        return Transcript(header.session, memory, facts).read
+
+    def messages(self, record: Record) -> list[Message]:
+        return messages_in(entry_of(record["row"])) if record["table"] == MESSAGE else []
+
+    def wire_form(self, record: Record) -> Record | None:
+        if record["table"] != MESSAGE or record["stage"] not in ("final", "abandoned"):
+            return None
+        entry = entry_of(record["row"])
+        if entry.kind in _NOT_ON_THE_WIRE or not (entry.parts or entry.kind == "assistant"):
+            return None
+        return {"info": entry.info, "parts": entry.parts}

@@ -1,0 +1,129 @@
+"""Read what has changed in one session: an item for its row, and one for each message with its parts."""
+
+import heapq
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ...model import clock
+from ..fields import embedded, milliseconds
+from ..records import Record, decode
+from ..stores import Item, Store
+from .finality import essence_of, is_final, is_half_copied
+from .origins import Origins
+from .schema import MESSAGE, SESSION, has
+
+_MOST_DRAFTS = 256  # Each is a variable in a query. Any beyond are read again when they change, or after an hour.
+
+
+class _Generation(NamedTuple):
+    messages: str
+    order: str
+    parts: str
+    part_order: str
+    is_reply: str
+
+
+_FIRST = _Generation(
+    "message",
+    "time_created, id",
+    "part",
+    "id",
+    "CASE WHEN json_valid(data) THEN json_extract(data, '$.role') = 'assistant' END",
+)
+_SECOND = _Generation("session_message", "seq", "session_part", "ordinal", "type = 'assistant'")
+
+# A migration drops a command's spawning call and a compaction's tokens, so the rows that it leaves behind are read
+# in place of its copies. It splits injected text off a prompt, under an id that begins like the prompt's.
+_NOT_MIGRATED = """NOT EXISTS (SELECT 1 FROM message old WHERE old.id = session_message.id)
+    AND NOT (type = 'synthetic' AND EXISTS (SELECT 1 FROM message old WHERE old.session_id = session_message.session_id
+        AND old.time_created = session_message.time_created
+        AND substr(old.id, 1, 16) = substr(session_message.id, 1, 16)))"""
+
+
+def changed_items(store: Store, name: str, memory: Record) -> Iterator[Item]:
+    """Keeps in `memory`:
+
+    - `since`: the time of the latest change that was read
+    - `tops`: each message table's highest rowid at the time, which finds new rows whatever times they bear
+    - `drafts`: the messages that were not final
+    """
+    old, new = (next(store.select(sessions, "id = ?", name), None) for sessions in ("session", "session_v2"))
+    if session := new or old:
+        yield Item(SESSION, name, session, _updated(session), essence=session | {"time_updated": None})
+        generations = [generation for generation, row in ((_FIRST, old), (_SECOND, new)) if row]
+        yield from _Changes(store, session, generations, memory).items()
+
+
+class _Changes:
+    def __init__(self, store: Store, session: Record, generations: list[_Generation], memory: Record) -> None:
+        self._store = store
+        self._session = session
+        self._generations = generations
+        self._memory = memory
+
+    def items(self) -> Iterator[Item]:
+        began, since = clock.now(), self._memory.get("since", 0)
+        # Rows that arrive from here on wait for the next pass, or a reply could be final before its prompt.
+        tops = {generation.messages: self._top(generation) for generation in self._generations}
+        replied = max(map(self._last_reply, self._generations))
+        born, origins = _created(self._session), Origins(self._store)
+        drafts: list[str] = []
+        changed = (self._rows(generation, tops[generation.messages]) for generation in self._generations)
+        for row in heapq.merge(*changed, key=_created):
+            copied = 0 < _created(row) < born
+            if copied and "type" not in row:
+                row["origin"] = origins.author_of(row)
+            at = max(map(_updated, (row, *row["parts"])))
+            item = Item(MESSAGE, str(row["id"]), row, at or None, is_final(row, replied, copied), essence_of(row))
+            since = max(since, at)
+            if not item.final:
+                drafts.append(item.key)
+            if item.final or not (copied and is_half_copied(row)):
+                yield item
+        self._memory.update(since=min(since, began), tops=tops, drafts=drafts[-_MOST_DRAFTS:])
+
+    def _top(self, generation: _Generation) -> int:
+        return self._store.query(f"SELECT max(rowid) AS top FROM {generation.messages}")[0]["top"] or 0
+
+    def _last_reply(self, generation: _Generation) -> int:
+        query = f"""SELECT time_created FROM {generation.messages} WHERE session_id = ? AND {generation.is_reply}
+            ORDER BY time_created DESC LIMIT 1"""
+        return max(map(_created, self._store.query(query, self._session["id"])), default=0)
+
+    def _rows(self, generation: _Generation, top: int) -> Iterator[Record]:
+        # The plus signs keep SQLite to the session's index, and off a range of the whole table.
+        where, values = "session_id = ? AND +rowid <= ?", [self._session["id"], top]
+        if self._memory:
+            changed, more = self._changed(generation)
+            where, values = f"{where} AND ({changed})", values + more
+        if generation is _SECOND and _FIRST in self._generations:
+            where += f" AND {_NOT_MIGRATED}"
+        columns = ", ".join(self._store.columns(generation.parts))
+        of_message = f"SELECT {columns} FROM {generation.parts} WHERE message_id = ? ORDER BY {generation.part_order}"
+        has_parts = has(self._store, generation.parts)
+        for row in self._store.select(generation.messages, where, *values, order=generation.order):
+            parts = self._store.query(of_message, row["id"]) if has_parts else []
+            yield _parsed(row) | {"parts": list(map(_parsed, parts))}
+
+    def _changed(self, generation: _Generation) -> tuple[str, list[Any]]:
+        messages, since, drafts = generation.messages, self._memory["since"], self._memory["drafts"]
+        where = f"+rowid > ? OR time_updated >= ? OR +id IN ({', '.join('?' * len(drafts))})"
+        values = [self._memory["tops"].get(messages, 0), since, *drafts]
+        if not has(self._store, generation.parts):
+            return where, values
+        in_parts = f"SELECT 1 FROM {generation.parts} p WHERE p.message_id = {messages}.id AND p.time_updated >= ?"
+        return f"{where} OR EXISTS ({in_parts})", [*values, since]
+
+
+def _parsed(row: Record) -> Record:
+    """Damaged `data` stays a string."""
+    data = row["data"]
+    return row | {"data": embedded(decode(data) if isinstance(data, bytes) else data)}
+
+
+def _created(row: Record) -> int:
+    return milliseconds(row["time_created"]) or 0
+
+
+def _updated(row: Record) -> int:
+    return milliseconds(row["time_updated"]) or 0
