@@ -10,6 +10,7 @@ from kintail.archive import Archive
 from kintail.importer.calls import open_calls
 from kintail.importer.store import VendorDatabase
 from kintail.model import clock
+from kintail.vendors.opencode import OpenCode
 
 both = pytest.mark.parametrize("generation", [1, 2])
 
@@ -112,6 +113,13 @@ def test_a_child_out_of_steps_has_no_answer_though_it_succeeded(machine, databas
     root.collect(child.finish("tool-calls").idle("succeeded"))
     assert machine.capture()[child.id]["state"] == "no_answer"
     assert machine.said(child.id)[1:] == ["Reading.", "{}", "Tools are disabled after the maximum agent steps"]
+
+
+@both
+def test_a_session_that_awaits_its_first_prompt_has_not_ended_without_an_answer(machine, database, generation):
+    new, fork = database.session(generation), database.session(generation).turn().fork()
+    listed = machine.capture()
+    assert (listed[new.id]["state"], listed[fork.id]["state"]) == ("running", "completed")
 
 
 def test_a_session_that_crashes_on_waking_is_running_again(machine, database):
@@ -413,6 +421,20 @@ def test_a_change_reads_rows_in_proportion_to_it(machine, database, monkeypatch,
         busy.turn()
     assert cost_of_a_turn() <= small * 1.5
     assert machine.said(busy.id).count("Done.") == 11
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_a_newer_plugin_derives_the_same_and_uploads_nothing_again(machine, database, server, monkeypatch, deleted):
+    machine.connect(server)
+    roots = [family(database, generation)[0] for generation in (1, 2)]
+    roots[0].fork().turn()
+    assert machine.deliver() is None
+    before = everything(machine), [sent(server, root) for root in roots]
+    if deleted:
+        database.path.unlink()
+    monkeypatch.setattr(OpenCode, "version", OpenCode.version + 1)
+    assert machine.deliver() is None
+    assert (everything(machine), [sent(server, root) for root in roots]) == before
 
 
 def test_credentials_never_reach_the_archive(machine, database):

@@ -3,7 +3,7 @@
 import os
 import re
 
-from ...model.facts import Facts, Message, Usage
+from ...model.facts import Facts, Usage
 from ...model.session import Ref
 from ..fields import count, embedded, milliseconds, opening, table, text, word
 from ..records import Record
@@ -40,8 +40,7 @@ class Transcript:
             self._read_session(row)
         else:
             self._read_message(row, amended=record["stage"] == "amended")
-        # A child's row is there a moment before its prompt.
-        self._traits.state = self._turns.state or ("running" if self._memory.get("parent") else None)
+        self._traits.state = self._turns.state or "running"  # A session's row is there before its prompt.
         if record["table"] != SESSION and is_damaged(row):
             raise ValueError("a row's data is no JSON object")
 
@@ -80,13 +79,13 @@ class Transcript:
         self._facts.messages(self._session, messages, entry.created, inherited)
         if tokens := table(entry.info.get("tokens")):
             self._facts.usage(self._session, _usage(entry, tokens), entry.created, inherited)
-        if not inherited:
-            self._read_own(row, entry, messages)
-
-    def _read_own(self, row: Record, entry: Entry, messages: list[Message]) -> None:
-        traits, memory = self._traits, self._memory
         typed = next((message.text for message in messages if message.role == "user"), None)
         self._turns.read_message(row, entry, typed is not None)
+        if not inherited:
+            self._read_own(row, entry, typed)
+
+    def _read_own(self, row: Record, entry: Entry, typed: str | None) -> None:
+        traits, memory = self._traits, self._memory
         if typed and not memory.get("prompted"):
             memory["prompted"], traits.prompt = True, opening(typed)
             if (parent := memory.get("parent")) and "type" in row:

@@ -34,7 +34,7 @@ class Turns:
         elif entry.kind == "assistant" and (entry.info.get("summary") is not True or entry.info.get("error")):
             last = self._memory.get("reply")
             before = last["before"] if last and last["id"] == mark["id"] else self._by_messages()
-            state = before if _is_users_command(entry) else _ending(entry)
+            state = (before or "no_answer") if _is_users_command(entry) else _ending(entry)
             self._advance("reply", mark | {"state": state, "before": before, "ended": entry.completed or 0})
 
     def _advance(self, slot: str, mark: Record) -> None:
