@@ -73,6 +73,8 @@ class Appending:
         if before and before.digest == now.digest and now.stage in (before.stage, "amended", "draft"):
             return None
         self._archive.items.save(source.id, key, now)
+        if before and before.digest == now.digest and before.stage == "abandoned":
+            return None  # It has become final unchanged, and so was already sent as it is.
         place = orjson.dumps({"table": item.table, "key": item.key, "stage": now.stage})
         return b'%b,"row":%b}\n' % (place[:-1], row)
 
