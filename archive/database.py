@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
@@ -12,13 +12,14 @@ from typing import Any, Generic, TypeVar
 import apsw
 
 from ..model import places
-from ..model.errors import ArchiveError, NewerArchiveError
+from ..model.errors import ArchiveError, NewerArchiveError, UnusableArchiveError
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 _APPLICATION_ID = int.from_bytes(b"ktal")
 _LOCK_PATIENCE = 120.0  # Seconds. Far longer than any one batch holds the lock.
 _LOCK_POLL = 0.001
+_LEAST_ROOM = 128 << 10  # Bytes: about what one small commit takes.
 
 Row = tuple[Any, ...]
 T = TypeVar("T")
@@ -31,6 +32,7 @@ class Database:
         self._translating = _Translation(path)
         if not path.exists():  # Closing a descriptor on the file would drop the locks of our other connections.
             os.close(places.open_private(path, os.O_RDWR))
+        self._identity = _identity(path)
         with self._translating:
             # Its annotations do not resolve before Python 3.12.
             self._connection: Any = apsw.Connection(
@@ -45,7 +47,14 @@ class Database:
             raise
 
     def close(self) -> None:
+        if self._translating.met_damage:
+            self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         self._connection.close()
+
+    def check_in_place(self) -> None:
+        """A process that stays for long must not go on writing to a file that the user has put aside."""
+        if _identity(self.path) != self._identity:
+            raise UnusableArchiveError(f"{self.path} was moved, replaced or deleted while it was in use")
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         with self._translating:
@@ -78,7 +87,9 @@ class Database:
             yield
 
     def integrity_problems(self) -> list[str]:
-        return [problem for problem in self.column("PRAGMA integrity_check") if problem != "ok"]
+        problems = [problem for problem in self.column("PRAGMA integrity_check") if problem != "ok"]
+        self._translating.met_damage |= bool(problems)
+        return problems
 
     def size(self) -> int:
         return self.value("PRAGMA page_count") * self.value("PRAGMA page_size")
@@ -133,6 +144,8 @@ class _Translation:
     """A class and not a generator, because it is entered for every statement."""
 
     def __init__(self, path: Path) -> None:
+        self.met_damage = False
+        """Then closing leaves the file exactly as it is."""
         self._path = path
 
     def __enter__(self) -> None:
@@ -142,13 +155,38 @@ class _Translation:
         if error is None:
             return
         if isinstance(error, apsw.CorruptError | apsw.NotADBError):
-            raise ArchiveError(f"{self._path} is damaged ({error}); restore a backup, or move it away") from error
+            self.met_damage = True
+            raise UnusableArchiveError(
+                f"{self._path} is damaged ({error}); restore a backup, or move it and its -wal file away"
+            ) from error
         if isinstance(error, apsw.FullError):
-            raise ArchiveError(f"the disk that holds {self._path} is full; free some space") from error
+            raise ArchiveError(_full(self._path)) from error
         if isinstance(error, apsw.BusyError):
             raise ArchiveError(f"{self._path} stays locked by another process; end it, and try again") from error
         if isinstance(error, apsw.IOError | apsw.CantOpenError | apsw.ReadOnlyError | apsw.PermissionsError):
-            raise ArchiveError(f"{self._path} cannot be used ({error}); check the disk and its permissions") from error
+            unusable = f"{self._path} cannot be used ({error}); check the disk, its quota and its permissions"
+            raise ArchiveError(lack_of_room(self._path) or unusable) from error
+
+
+def lack_of_room(path: Path) -> str | None:
+    """SQLite reports some writes to a full disk as mere I/O errors."""
+    with suppress(OSError):
+        disk = os.statvfs(path.parent)
+        if disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_ROOM:
+            return _full(path)
+    return None
+
+
+def _full(path: Path) -> str:
+    return f"the disk that holds {path} is full; free some space"
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _wait_for_lock(tries: int) -> bool:

@@ -68,6 +68,9 @@ class Sources(Table):
     def vendors(self) -> list[str]:
         return self._db.column("SELECT DISTINCT vendor FROM sources")
 
+    def last_written_at(self) -> int | None:
+        return self._db.value("SELECT max(modified_at) FROM sources")
+
     def totals(self) -> tuple[int, int]:
         """How many there are, and their bytes."""
         return self._db.rows("SELECT count(*), coalesce(sum(size), 0) FROM sources")[0]

@@ -1,11 +1,13 @@
 """`kintail status`."""
 
 import os
-from collections.abc import Iterator
+from collections import Counter
 
 import click
 
 from ..archive import Archive
+from ..archive.database import lack_of_room
+from ..daemon import health
 from ..discovery import roots
 from ..model import clock, locks, places
 from ..model.delivery import Destination
@@ -14,11 +16,14 @@ from ..vendors import PLUGINS
 from . import arguments
 from .connecting import scope_document
 from .documents import Document
-from .figures import counted, size
-from .terminal import report
-from .troubles import troubles
+from .status_text import explain
+from .terminal import as_json, report
+from .troubles import noting_damage, troubles, uncaptured
+from .verdict import judge
 
 _NAMED = 10  # Files of each kind, unless --all is given.
+_COUNTS = ("archive_bytes", "sessions", "subagents", "sources", "source_bytes", "damaged_lines")
+_LISTS = ("roots", "failed_plugins", "uncaptured", "waiting", "unreadable", "damaged", "loops")
 
 
 @click.command("status")
@@ -26,24 +31,58 @@ _NAMED = 10  # Files of each kind, unless --all is given.
 @click.option("--check", is_flag=True, help="Exit with 1 if something needs attention.")
 @arguments.json_option
 def status_command(name_all: bool, check: bool, json: bool) -> None:
-    """Say what is captured, waiting, damaged or owed."""
-    archive, settings = arguments.start()
-    status = _status(archive, settings)
-    report(status, json, *_explain(status, None if name_all else _NAMED))
+    """Say whether everything is captured and delivered, and if not, what to do."""
+    status: Document = {
+        "daemon_running": False,
+        "archive": places.printable(places.archive_file()),
+        "settings": places.printable(places.settings_file()),
+        **dict.fromkeys((*_COUNTS, "last_activity_at", "upload")),
+        **{key: [] for key in _LISTS},
+    }
+    faults: list[str] = []
+    with noting_damage(faults.append):
+        status["daemon_running"] = locks.is_held(locks.DAEMON)
+        contents = _contents(*arguments.start())
+        as_json(contents)  # Damage may have turned a text into bytes.
+        status |= contents
+    if full := lack_of_room(places.archive_file()):
+        faults.append(places.printable(full))
+    status["daemon"] = _daemon(status["daemon_running"])
+    status = judge(status, faults) | status
+    report(status, json, *explain(status, None if name_all else _NAMED))
     if check and status["attention"]:
         raise SystemExit(1)
 
 
-def _status(archive: Archive, settings: Settings) -> Document:
+def _daemon(running: bool) -> Document:
+    told = health.read()
+    errors = {topic: _error(error) for topic, error in told.errors.items() if running != (topic == "exit")}
+    return {
+        "pid": told.pid if running else None,
+        "started_at": clock.rfc3339(told.started_at) if running else None,
+        "stuck": running and told.stuck,
+        "catching_up": running and told.catching_up,
+        "polling": told.polling if running else None,
+        "errors": errors,
+        "last_error": told.last_error and _error(told.last_error),
+    }
+
+
+def _error(error: health.Error) -> Document:
+    return {"message": error["message"], "at": clock.rfc3339(error["at"])}
+
+
+def _contents(archive: Archive, settings: Settings) -> Document:
+    configured = roots.configured(settings)
+    behind = uncaptured(archive, configured)
+    behind_by_root = Counter((entry["vendor"], entry["root"]) for entry in behind)
     with archive.reading():
         found, destination = troubles(archive), archive.deliveries.destination()
         (sessions, subagents), (sources, source_bytes) = archive.listing.counts(), archive.sources.totals()
         transcripts = archive.sources.transcripts_by_root()
         status: Document = {
-            "daemon_running": locks.is_held(locks.DAEMON),
-            "archive": places.printable(archive.database.path),
             "archive_bytes": archive.database.size(),
-            "settings": places.printable(places.settings_file()),
+            "last_activity_at": clock.rfc3339(archive.sources.last_written_at()),
             "sessions": sessions,
             "subagents": subagents,
             "sources": sources,
@@ -54,19 +93,19 @@ def _status(archive: Archive, settings: Settings) -> Document:
                     "path": places.printable(root.path),
                     "exists": os.path.isdir(root.path),
                     "transcripts": transcripts.get(places.printable(root.path), 0),
+                    "uncaptured": behind_by_root[root.plugin.name, places.printable(root.path)],
                 }
-                for root in roots.configured(settings)
+                for root in configured
             ],
             "failed_plugins": _failed_plugins(archive),
+            "uncaptured": behind,
             "waiting": found.waiting,
             "unreadable": found.unreadable,
             "damaged": found.damaged,
             "damaged_lines": found.damaged_lines,
             "loops": [session.label for session in archive.listing.looped()],
         }
-    upload = _upload(archive, destination) if destination else None
-    attention = any(entry["attention"] for entry in (*found.unreadable, *found.damaged, *status["failed_plugins"]))
-    return status | {"upload": upload, "attention": attention or bool(upload and upload["error"])}
+    return status | {"upload": _upload(archive, destination) if destination else None}
 
 
 def _failed_plugins(archive: Archive) -> list[Document]:
@@ -102,66 +141,3 @@ def _upload(archive: Archive, destination: Destination) -> Document:
         "error": error,
         "error_at": clock.rfc3339(error_at),
     }
-
-
-def _explain(status: Document, most: int | None) -> Iterator[str]:
-    running = status["daemon_running"]
-    yield f"Daemon    {'running' if running else 'not running; `kintail watch` captures sessions as they happen'}"
-    held = f"{counted(status['sessions'], 'session')} ({counted(status['subagents'], 'subagent')})"
-    sizes = f"{size(status['source_bytes'])} of files in {size(status['archive_bytes'])}"
-    yield f"Archive   {f'{held}, {sizes}' if status['sources'] else arguments.EMPTY}"
-    yield f"          {status['archive']}"
-    used = [root for root in status["roots"] if root["exists"] or root["transcripts"] or most is None]
-    for index, root in enumerate(used):
-        state = counted(root["transcripts"], "transcript") + ("" if root["exists"] else ", folder absent")
-        yield f"{'' if index else 'Roots':10}{root['path']} ({root['vendor']}): {state}"
-    if absent := len(status["roots"]) - len(used):
-        yield f"{'' if used else 'Roots':10}{counted(absent, 'usual folder')} absent; `kintail status --all` names them"
-    for plugin in status["failed_plugins"]:
-        yield f"Plugin    {plugin['vendor']}: {plugin['reason']}; nothing is lost, and a working version catches up"
-    yield from _explain_upload(status["upload"], running)
-    for key, heading in (
-        ("unreadable", "Skipped, until they can be read:"),
-        ("damaged", "Damaged; the bytes are archived, and whole records among them are shown:"),
-        ("waiting", "Waiting, and needing no attention:"),
-    ):
-        entries = sorted(status[key], key=lambda entry: not entry["attention"])
-        if entries:
-            yield from ("", heading, *map(_explain_file, entries[:most]))
-        if most is not None and len(entries) > most:
-            yield f"  and {len(entries) - most:,} more; `kintail status --all` names them"
-    if status["loops"]:
-        yield from (
-            "",
-            "Parents that form a loop, cut at (see `kintail why ID`):",
-            *(f"  {at}" for at in status["loops"]),
-        )
-
-
-def _explain_file(entry: Document) -> str:
-    where = f" ({entry['lines']:,}, from line {entry['first_line']:,})" if "lines" in entry else ""
-    return f"  {entry['path']}: {entry['reason']}{where}"
-
-
-def _explain_upload(upload: Document | None, running: bool) -> Iterator[str]:
-    if upload is None:
-        yield "Upload    no server is connected, so nothing leaves this machine"
-        return
-    yield f"Upload    {upload['url']}, {upload['visibility']}" + ("; paused until `kintail resume`" * upload["paused"])
-    scope = [", ".join(upload["include"]) or "every folder"]
-    scope += [f"except {', '.join(upload['exclude'])}"] * bool(upload["exclude"])
-    scope += [f"started since {upload['since']}"] * bool(upload["since"])
-    owed = f"{counted(upload['lines_owed'], 'line')} of {counted(upload['streams_owed'], 'session')}"
-    details = {
-        "url": f"scope: {'; '.join(scope)}",
-        "streams_sent": f"sent: {counted(upload['streams_sent'], 'session')}, last at {upload['acknowledged_at']}",
-        "streams_owed": f"owed: {owed}" + ("" if running else "; run `kintail push`"),
-        "open": f"open until they are over: {upload['open']:,}",
-        "awaiting_root": f"waiting to learn their root: {upload['awaiting_root']:,}",
-        "out_of_scope": f"kept home: {upload['out_of_scope']:,}",
-        "vendor_not_taken": f"of vendors that the server has not said it takes: {upload['vendor_not_taken']:,}",
-        "cut_lines": f"sent with long strings cut: {counted(upload['cut_lines'], 'line')}",
-        "placeholder_lines": f"sent as a placeholder: {counted(upload['placeholder_lines'], 'line')}",
-        "error": f"error at {upload['error_at']}: {upload['error']}",
-    }
-    yield from (f"          {text}" for key, text in details.items() if upload[key])

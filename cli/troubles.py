@@ -1,16 +1,25 @@
 """What was skipped or is waiting, for `import` to count and `status` to name."""
 
+import os
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..archive import Archive
-from ..model import places
+from ..discovery.files import Found, Root, walk
+from ..model import clock, places
+from ..model.errors import ArchiveError, KintailError
 from ..model.source import FileNote
 from .documents import Document
+from .figures import duration
 
+_OVERDUE = 10 * clock.MINUTE  # Twice the longest time between a daemon's sweeps.
+
+PARTLY_READ = "partly read; `kintail import` or the daemon reads the rest"
 _WAITS: dict[FileNote, str] = {
     "empty": "empty",
     "unfinished": "its last line is unfinished",
-    "reading": "partly read; `kintail import` or the daemon reads the rest",
+    "reading": PARTLY_READ,
 }
 
 
@@ -26,6 +35,43 @@ class Troubles:
 
     def __bool__(self) -> bool:
         return bool(self.waiting or self.unreadable or self.damaged)
+
+
+@contextmanager
+def noting_damage(note: Callable[[str], None]) -> Generator[None]:
+    """For the commands that must have an answer whatever state the archive is in."""
+    try:
+        yield
+    except (ArchiveError, OSError) as error:
+        note(places.printable(str(error)))
+    except KintailError:
+        raise
+    except Exception as error:  # SQLite has no checksums, so damage can surface as any value of any type.
+        note(
+            f"{places.printable(places.archive_file())} holds data that makes no sense ({type(error).__name__}); "
+            "if it is damaged, restore a backup or move it away"
+        )
+
+
+def uncaptured(archive: Archive, roots: list[Root]) -> list[Document]:
+    """The files that are not as they were when they were last read, the longest waiting first."""
+    on_disk = [found for root in roots for found in walk(root) if isinstance(found, Found)]
+    with archive.reading():
+        known, notes = archive.files.signatures(), {file.path: file.note for file in archive.files.noted()}
+    entries: list[Document] = []
+    for found in sorted(on_disk, key=lambda found: found.status.st_ctime_ns):
+        path, age = os.fsencode(found.path), clock.now() - found.status.st_ctime_ns // 1_000_000
+        if known.get(path) != found.signature and notes.get(path) != "unreadable":
+            entries.append(
+                {
+                    "path": places.printable(path),
+                    "vendor": found.root.plugin.name,
+                    "root": places.printable(found.root.path),
+                    "reason": f"{'changed' if path in known else 'written'} {duration(age)} ago",
+                    "attention": age >= _OVERDUE,
+                }
+            )
+    return entries
 
 
 def troubles(archive: Archive) -> Troubles:

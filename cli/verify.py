@@ -10,15 +10,17 @@ from ..model.errors import KintailError
 from . import arguments
 from .figures import counted, size
 from .terminal import progress, report
+from .troubles import noting_damage
 
 
 @click.command("verify")
 @arguments.json_option
 def verify_command(json: bool) -> None:
     """Check the archive against its checksums and the files on disk."""
-    archive, _ = arguments.start()
-    result, total = Verification(), 2 * archive.sources.totals()[1]
-    with progress("Verifying") as advance:
+    result = Verification()
+    with noting_damage(result.problems.append), progress("Verifying") as advance:
+        archive, _ = arguments.start()
+        total = 2 * archive.sources.totals()[1]
         for done in accumulate(verify(archive, result)):
             advance(done, total)
     checked = f"Checked {counted(result.sources, 'archived file')} ({size(result.bytes)})"

@@ -7,13 +7,15 @@ import anyio
 from ..archive import Archive
 from ..model import locks
 from ..model.delivery import Destination
-from ..model.errors import KintailError, NewerArchiveError, first_leaf
+from ..model.errors import ArchiveError, KintailError, UnusableArchiveError, first_leaf
 from ..model.settings import Settings
+from .health import health
+from .jumps import Jumps
 from .log import log, origin
 from .settings import LiveSettings
-from .supervisor import supervisor
 
-_LOOK = 0.5  # Seconds between looks for a destination.
+_LOOK = 1.0  # Seconds between looks for a destination.
+_TICK = 2.0  # Between looks at what other processes have done, which are most of an idle daemon's cost.
 _LONGEST_WAIT = 180.0
 _PATIENCE = 10.0
 _RETRY = 10.0
@@ -25,6 +27,8 @@ class Delivering:
         self._archive = archive
         self._settings = settings
         self._stopped = anyio.Event()
+        self._unrecorded: str | None = None
+        """Why the archive last failed to take a write."""
 
     def stop(self) -> None:
         self._stopped.set()
@@ -32,16 +36,20 @@ class Delivering:
 
     async def run(self) -> None:
         while not self._stopped.is_set():
-            supervisor.progressed("upload")
+            health.progressed("upload")
             pause = _LOOK
             try:
                 await self._deliver_if_possible()
+                health.recovered("upload")
             except Exception as raised:  # Capturing matters more than uploading, and must go on.
                 error = first_leaf(raised)
-                if isinstance(error, NewerArchiveError):
+                if isinstance(error, UnusableArchiveError):
                     raise
-                reason = str(error) if isinstance(error, KintailError) else origin(error)
-                log.error("cannot upload; will retry", reason=reason)
+                known = isinstance(error, KintailError | OSError)
+                reason = str(error) if known else f"kintail failed ({origin(error)}); please report that"
+                self._unrecorded = reason if isinstance(error, ArchiveError) else None
+                if health.failed("upload", reason):
+                    log.error("cannot upload; will retry", reason=reason)
                 pause = _RETRY
             with anyio.move_on_after(pause):
                 await self._stopped.wait()
@@ -57,20 +65,30 @@ class Delivering:
         # A daemon that is never connected does not pay for the HTTP client and the patterns.
         from ..uploader.dispatcher import dispatching
 
+        if self._unrecorded:  # No request goes until its answer can be recorded, or each retry would repeat it.
+            with self._archive.writing():
+                self._archive.deliveries.set_error(destination.id, self._unrecorded)
+            self._unrecorded = None
+        jumps = Jumps()
+
         def stopping() -> bool:
-            supervisor.progressed("upload")  # The dispatcher asks in every round, and before every request.
+            health.progressed("upload")  # The dispatcher asks in every round, and before every request.
+            if jumps.happened():  # Start afresh: the waits, the connections and what is known of the server are stale.
+                return True
             return self._stopped.is_set() or self._settings.valid() != settings or locks.is_held(locks.PUSH)
 
         async with dispatching(self._archive, destination, settings, _LONGEST_WAIT, _PATIENCE) as dispatcher:
             log.info("uploading", url=destination.url)
+            health.recovered("upload")
             dispatcher.on_error = _log_error
             self.wake = dispatcher.wake
-            await dispatcher.run(stopping)
+            await dispatcher.run(stopping, _TICK)
             log.info("not uploading", lines=dispatcher.tally.lines)
 
 
 def _log_error(error: str | None) -> None:
     if error:
+        health.failed("upload", error, lasting=False)  # The archive says whether it lasts, as `push` may end it.
         log.warning("upload failing; will retry", reason=error)
     else:
         log.info("upload recovered")

@@ -1,15 +1,18 @@
-"""File events. They are only hints: polling and sweeps find whatever they miss."""
+"""File events. They are only hints: polling, the lookout and sweeps find whatever they miss."""
 
+import errno
 import os
 import threading
+import time
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from ..discovery.files import Root
-from .log import log
+from ..model import places
 
 # An allow-list: our own reads raise "opened" and "closed" events.
 _WANTED: list[type[events.FileSystemEvent]] = [
@@ -22,8 +25,16 @@ _WANTED: list[type[events.FileSystemEvent]] = [
 ]
 _MOST_HINTS = 10_000  # Beyond this a sweep is cheaper.
 _TOP = "."  # The root alone, for its single files.
+_RETRY = 300.0  # Seconds until a folder that could not be watched is tried again.
 
 Hint = tuple[Root, str]
+
+
+class _Watch(NamedTuple):
+    identity: tuple[int, int, int]
+    handle: ObservedWatch | None
+    failure: str | None = None
+    retry_at: float = 0.0
 
 
 class Events:
@@ -32,9 +43,18 @@ class Events:
         self._lock = threading.Lock()
         self._hints: dict[Hint, None] = {}
         self._lost = False
-        self._watches: dict[Hint, tuple[tuple[int, int], ObservedWatch | None]] = {}
+        self._watches: dict[Hint, _Watch] = {}
         self._observer = Observer()
         self._observer.start()
+
+    @property
+    def reports_open_files(self) -> bool:
+        """Only inotify is known to. macOS says nothing until the writer closes the file."""
+        return type(self._observer).__name__ == "InotifyObserver"
+
+    @property
+    def failure(self) -> str | None:
+        return next((watch.failure for watch in self._watches.values() if watch.failure), None)
 
     def close(self) -> None:
         self._observer.stop()
@@ -50,14 +70,17 @@ class Events:
     def watch(self, roots: Iterable[Root]) -> bool:
         """Watch the roots' folders as they are now. True if one is new or was replaced, which calls for a sweep."""
         present = {(root, name): _identity(f"{root.path}/{name}") for root in roots for name in _watched(root)}
-        for key, (identity, watch) in list(self._watches.items()):
-            if present.get(key) != identity:
+        # A folder that is deleted and made again can get its old inode back, but its emitter has ended.
+        ended = {emitter.watch for emitter in self._observer.emitters if not emitter.is_alive()}
+        for key, watch in list(self._watches.items()):
+            over = watch.handle in ended if watch.handle else time.monotonic() >= watch.retry_at
+            if over or present.get(key) != watch.identity:
                 del self._watches[key]
-                if watch:
-                    self._unschedule(watch)
+                if watch.handle:
+                    self._unschedule(watch.handle)
         fresh = {key: identity for key, identity in present.items() if identity and key not in self._watches}
         for (root, name), identity in fresh.items():
-            self._watches[root, name] = identity, self._schedule(root, name)
+            self._watches[root, name] = self._schedule(root, name, identity)
         return bool(fresh)
 
     def hint(self, root: Root, relative: str | None) -> None:
@@ -68,15 +91,15 @@ class Events:
                 self._hints[root, relative] = None
         self._woken.set()
 
-    def _schedule(self, root: Root, name: str) -> ObservedWatch | None:
+    def _schedule(self, root: Root, name: str, identity: tuple[int, int, int]) -> _Watch:
         real = os.path.realpath(f"{root.path}/{name}")
         try:
             handler = _Handler(self, root, name, real)
-            return self._observer.schedule(handler, real, recursive=name != _TOP, event_filter=_WANTED)
+            handle = self._observer.schedule(handler, real, recursive=name != _TOP, event_filter=_WANTED)
         except (OSError, RecursionError) as error:
-            reason = error.strerror if isinstance(error, OSError) else "folders are nested too deeply"
-            log.warning("no file events here; polling instead", folder=real, reason=reason)
-            return None
+            failure = f"{places.printable(real)} cannot be watched: {_explain(error)}"
+            return _Watch(identity, None, failure, time.monotonic() + _RETRY)
+        return _Watch(identity, handle)
 
     def _unschedule(self, watch: ObservedWatch) -> None:
         try:
@@ -107,9 +130,17 @@ def _watched(root: Root) -> list[str]:
     return [_TOP] if root.only else [*root.plugin.folders, *[_TOP] * bool(root.plugin.files)]
 
 
-def _identity(folder: str) -> tuple[int, int] | None:
+def _explain(error: OSError | RecursionError) -> str:
+    if not isinstance(error, OSError):
+        return "its folders are nested too deeply"
+    limit = {errno.ENOSPC: "max_user_watches", errno.EMFILE: "max_user_instances"}.get(error.errno or 0)
+    return f"{error.strerror}; raise fs.inotify.{limit}" if limit and "inotify" in str(error) else str(error.strerror)
+
+
+def _identity(folder: str) -> tuple[int, int, int] | None:
+    """With the mode, since a folder that cannot be read cannot be watched either."""
     try:
         status = os.stat(folder)
     except OSError:
         return None
-    return status.st_dev, status.st_ino
+    return status.st_dev, status.st_ino, status.st_mode

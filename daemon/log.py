@@ -1,9 +1,10 @@
 """The daemon's log, on standard error or in a file. It never holds transcript text or a token."""
 
 import logging
-import sys
+import os
 import threading
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
@@ -15,7 +16,7 @@ log: FilteringBoundLogger = structlog.get_logger()
 
 
 def configure(as_json: bool, file: Path | None = None) -> None:
-    sink = LogFile(file) if file else structlog.PrintLogger(sys.stderr)
+    sink = LogFile(file) if file else _StandardError()
     keys = ["timestamp", "level", "event"]
     renderer = structlog.processors.JSONRenderer() if as_json else structlog.processors.LogfmtRenderer(key_order=keys)
     structlog.configure(
@@ -30,6 +31,16 @@ def origin(error: BaseException) -> str:
     """An exception's type and place. Its message is left out, because that can quote the input."""
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     return " ".join([type(error).__name__, *(f"{f.filename.rpartition('/')[2]}:{f.lineno}" for f in reversed(frames))])
+
+
+class _StandardError:
+    """A line that cannot be written is dropped. A full disk or a closed terminal must not end the daemon."""
+
+    def info(self, line: str) -> None:
+        with suppress(OSError):
+            os.write(2, f"{line}\n".encode())
+
+    debug = warning = error = critical = info
 
 
 def _thread_failed(failure: threading.ExceptHookArgs) -> None:

@@ -9,17 +9,23 @@ from ..archive import Archive
 from ..archive.database import let_others_write
 from ..discovery import roots
 from ..discovery.files import Found, Root, look_at
-from ..importer.capture import is_idle
 from ..importer.importer import Importer
-from ..model.errors import ArchiveError, NewerArchiveError
+from ..model import clock
+from ..model.errors import ArchiveError, UnusableArchiveError
 from .events import Events, Hint
+from .health import health
+from .jumps import Jumps
 from .log import log, origin
+from .lookout import Lookout
 from .settings import LiveSettings
-from .supervisor import supervisor
 
 _POLL = 1.0  # Seconds between looks at the files written in the last hour. macOS has no events for an open file.
 _SWEEP = 10.0  # Seconds between sweeps, at least.
-_SWEEP_SHARE = 0.002  # Of one core, at most, until sweeps are a minute apart.
+_LONGEST_SWEEP = 300.0
+_SWEEP_SHARE = 0.0004  # Of one core, at most, until sweeps are that far apart.
+_WAKING = 5.0  # Seconds from a sleep to the next sweep, which would take a line left half written for abandoned.
+_DISTRUST = 3600.0  # Seconds for which one change without an event keeps the lookout in a hurry.
+_SILENT = "some changes bring no file events, as on a network disk, behind a symlink or at the inotify watch limit"
 _BATCH = 2 << 20  # Bytes of backlog in one transaction: about as long as a live line should wait.
 _RETRY = 5.0
 
@@ -35,7 +41,12 @@ class Tailing:
         self._roots: list[Root] = []
         self._recent: dict[Hint, str] = {}
         """Each recently written file, with its signature when it was last queued."""
-        self._poll_at = self._sweep_at = 0.0
+        self._lookout = Lookout()
+        self._unannounced: set[Hint] = set()
+        """What the lookout has just found. Its event may yet be on the way."""
+        self._polling: str | None = None
+        self._jumps = Jumps()
+        self._poll_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
 
     def stop(self) -> None:
         self._stopped.set()
@@ -48,27 +59,38 @@ class Tailing:
             closing(Events(self._woken)) as events,
         ):
             while not self._stopped.is_set():
-                supervisor.progressed("capture")
+                health.progressed("capture")
                 self._woken.clear()
                 try:
+                    archive.database.check_in_place()
                     self._gather(importer, events)
                     self._work(importer)
-                except NewerArchiveError:
+                except UnusableArchiveError:
                     raise
                 except ArchiveError as error:
-                    log.error("cannot archive; will retry", reason=str(error))
+                    if health.failed("capture", str(error)):
+                        log.error("cannot archive; will retry", reason=str(error))
                     self._stopped.wait(_RETRY)
 
     def _gather(self, importer: Importer, events: Events) -> None:
         hints, lost = events.take()
-        if time.monotonic() >= self._poll_at:
+        if lost:
+            log.info("file events were lost; sweeping")
+        self._unannounced.difference_update(hints)
+        if polls := time.monotonic() >= self._poll_at:
             self._poll_at = time.monotonic() + _POLL
             self._roots = roots.configured(self._settings.latest())
             lost |= events.watch(self._roots)
             hints += [*self._recent, *((root, name) for root in self._roots for name in root.single_files)]
-        if lost or time.monotonic() >= self._sweep_at:
+        if self._jumps.happened():
+            self._jumps, self._awake_at, lost = Jumps(), time.monotonic() + _WAKING, True
+        if lost or self._lookout.wants_sweep:
+            self._sweep_at = 0.0
+        if time.monotonic() >= max(self._sweep_at, self._awake_at):
             self._sweep(importer)
         changed = [found for hint in hints if (found := self._changed(hint))]
+        if polls:
+            changed += self._look_round(events)
         for found in sorted(changed, key=lambda found: found.claimed.kind != "sidecar"):
             importer.hint(found)
 
@@ -77,31 +99,58 @@ class Tailing:
         if not isinstance(found, Found):
             self._recent.pop(hint, None)
             return None
+        self._lookout.saw(found)
         before, self._recent[hint] = self._recent.get(hint), found.signature
         if before != self._recent[hint]:
             return found
-        if is_idle(found.status) and not hint[0].is_single_file(hint[1]):
+        if not _is_recent(found) and not hint[0].is_single_file(hint[1]):
             del self._recent[hint]
         return None
 
+    def _look_round(self, events: Events) -> list[Found]:
+        if self._unannounced:
+            self._distrust_until = time.monotonic() + _DISTRUST
+        silent = events.reports_open_files and time.monotonic() < self._distrust_until
+        if (polling := events.failure or (_SILENT if silent else None)) != self._polling:
+            self._polling = polling
+            health.polling(polling)
+            if polling:
+                log.warning("file events are not enough; polling instead", reason=polling)
+        changed = self._lookout.changes(hurry=bool(polling) or not events.reports_open_files)
+        self._unannounced = {f.place for f in changed if f.claimed.form == "bytes" and f.place not in self._recent}
+        self._recent.update((found.place, found.signature) for found in changed)
+        return changed
+
     def _sweep(self, importer: Importer) -> None:
-        self._sweep_at, began = 0.0, time.thread_time()
-        for found in importer.sweep(self._roots):
+        began = time.thread_time()
+        self._lookout.reset()
+        self._unannounced.clear()
+        for found in filter(_is_recent, importer.sweep(self._roots, walk=self._lookout.walk)):
             self._recent[found.place] = found.signature
-        self._sweep_at = time.monotonic() + min(max(_SWEEP, (time.thread_time() - began) / _SWEEP_SHARE), 60.0)
+        pause = (time.thread_time() - began) / _SWEEP_SHARE
+        self._sweep_at = time.monotonic() + min(max(_SWEEP, pause), _LONGEST_SWEEP)
 
     def _work(self, importer: Importer) -> None:
         if importer.busy:
             importer.work(_BATCH)
-        if self._catching_up and not importer.has_backlog:
+            self._on_archived()
+        if health.recovered("capture"):
+            log.info("archiving again")
+        if self._catching_up and self._sweep_at and not importer.has_backlog:
             self._catching_up.close()
             self._catching_up = None
+            health.caught_up()
             log.info("caught up", lines=importer.lines)
-        self._on_archived()
+            self._on_archived()
         if importer.busy:
             let_others_write()
         else:
             self._woken.wait(self._poll_at - time.monotonic())
+
+
+def _is_recent(found: Found) -> bool:
+    """A time far ahead comes from a clock that has been set back, and would keep the file here for too long."""
+    return abs(clock.now() - found.status.st_mtime_ns // 1_000_000) < clock.HOUR
 
 
 def _log_failure(path: str, error: Exception) -> None:

@@ -16,6 +16,7 @@ from ..model import locks
 from ..model.errors import KintailError, first_leaf
 from . import proxies
 from .delivering import Delivering
+from .health import health
 from .log import configure, log, origin
 from .settings import LiveSettings
 from .standby import once_possible
@@ -33,12 +34,16 @@ def watch(json_log: bool, log_file: Path | None = None, as_service: bool = False
             catching_up.enter_context(locks.catching_up())
             anyio.run(_run, archive, settings, catching_up)
     except Exception as raised:
-        error = first_leaf(raised)
-        reason = str(error) if isinstance(error, KintailError | OSError) else f"the daemon failed ({origin(error)})"
+        reason = _reason(raised)
         if log_file:  # Standard error may lead nowhere.
             log.error("stopped", reason=reason)
         raise KintailError(reason) from None
     log.info("stopped")
+
+
+def _reason(raised: Exception) -> str:
+    error = first_leaf(raised)
+    return str(error) if isinstance(error, KintailError | OSError) else f"the daemon failed ({origin(error)})"
 
 
 def _restore_proxies() -> None:
@@ -53,6 +58,7 @@ def _start() -> tuple[LiveSettings, Archive, ExitStack]:
     settings = LiveSettings()
     with ExitStack() as held:
         held.enter_context(_only_daemon())
+        held.enter_context(health.reporting(_reason))
         return settings, held.enter_context(Archive(durable=False)), held.pop_all()
 
 

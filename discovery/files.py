@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from glob import glob
@@ -94,9 +94,11 @@ def look_at(root: Root, relative: str) -> Found | Unreadable | None:
     return None if stat.S_ISDIR(status.st_mode) else Unreadable(path, "not a regular file")
 
 
-def walk(root: Root) -> Iterator[Found | Unreadable]:
+def walk(
+    root: Root, starts: Sequence[str] | None = None, enters: Callable[[str, os.stat_result], bool] | None = None
+) -> Iterator[Found | Unreadable]:
     """Follows symlinks, but enters each folder once, by its real name if it has one under the root."""
-    pending = deque(root.entries)
+    pending = deque(starts or root.entries)
     entered: set[tuple[int, int]] = set()
     while pending:
         relative = pending.popleft()
@@ -104,6 +106,8 @@ def walk(root: Root) -> Iterator[Found | Unreadable]:
         try:
             status = os.stat(path)
             if (status.st_dev, status.st_ino) in entered:
+                continue
+            if enters and stat.S_ISDIR(status.st_mode) and not enters(path, status):
                 continue
             with os.scandir(path) as listing:
                 entries = list(listing)

@@ -25,6 +25,8 @@ _STEP_COST = 16 << 10  # Opening a file and saving its rows costs about as much 
 _BATCH = 32 << 20  # Bytes in one transaction. Larger ones are barely faster, and hold more memory.
 _MOST_UNDERWAY = 16  # Each holds a descriptor and up to a step's bytes.
 
+Walk = Callable[[Root], Iterable[Found | Unreadable]]
+
 
 @dataclass(slots=True, eq=False)
 class _Job:
@@ -65,7 +67,7 @@ class Importer:
         """How many transcript lines it has interpreted."""
         return self._deriver.lines
 
-    def sweep(self, roots: Iterable[Root], *, only_recent: bool = False) -> list[Found]:
+    def sweep(self, roots: Iterable[Root], *, only_recent: bool = False, walk: Walk = walk) -> list[Found]:
         """Queue all that is new or changed under the roots. Returns the files that were written in the last hour."""
         roots = list(roots)
         with self._archive.writing():

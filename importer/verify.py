@@ -24,6 +24,7 @@ class Verification:
 def verify(archive: Archive, result: Verification) -> Iterator[int]:
     """Fills in the result, and yields the bytes checked as it goes."""
     result.problems += [f"database: {problem}" for problem in archive.database.integrity_problems()]
+    sound = not result.problems
     damaged: set[int] = set()
     for source in map(archive.sources.get, archive.sources.ids()):
         result.sources += 1
@@ -45,8 +46,9 @@ def verify(archive: Archive, result: Verification) -> Iterator[int]:
         result.files_compared += same is not None
         if same is False:
             # An edit in the middle of a file that also grew is the one change that capturing does not see.
-            with archive.writing():
-                archive.files.remove(state.path)
+            if sound:
+                with archive.writing():
+                    archive.files.remove(state.path)
             result.problems.append(
                 f"{places.printable(state.path)}: differs from its archived copy; run `kintail import`"
             )

@@ -15,7 +15,11 @@ class ArchiveError(KintailError):
     """The archive could not be read or written."""
 
 
-class NewerArchiveError(ArchiveError):
+class UnusableArchiveError(ArchiveError):
+    """Trying again will not help, and writing to it could do harm."""
+
+
+class NewerArchiveError(UnusableArchiveError):
     """A later release has written to the archive, so this one must not."""
 
 

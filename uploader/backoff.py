@@ -32,12 +32,14 @@ class Backoff:
     def failed(self, session: int, root: int, reply: Reply) -> None:
         now = time.monotonic()
         if not (reply.unreachable or reply.status == 401):
-            self._lengthen(session, now)
+            # The more streams fail, the likelier it is the server, which should not get all their retries at once.
+            self._lengthen(session, now, _FIRST * max(len(self._waits), 1))
         else:
             # The trouble is the server's. Requests that were in flight together count as one failure.
             self._waits.setdefault(session, (0.0, now))
             if self._waits.get(_EVERYONE, (0.0, 0.0))[1] <= now:
-                self._lengthen(_EVERYONE, now)
+                # A refused token does not mend soon, and `connect` starts afresh.
+                self._lengthen(_EVERYONE, now, self._longest if reply.status == 401 else _FIRST)
         if reply.retry_after:
             self._asked_to_wait[root] = now + reply.retry_after
 
@@ -48,6 +50,6 @@ class Backoff:
     def forget(self, session: int) -> None:
         self._waits.pop(session, None)
 
-    def _lengthen(self, key: int, now: float) -> None:
-        delay = min(max(2 * self._waits.get(key, (0.0, 0.0))[0], _FIRST), self._longest)
+    def _lengthen(self, key: int, now: float, least: float) -> None:
+        delay = min(max(2 * self._waits.get(key, (0.0, 0.0))[0], least), self._longest)
         self._waits[key] = delay, now + delay * random.uniform(0.75, 1.25)

@@ -82,7 +82,7 @@ class Dispatcher:
     def wake(self) -> None:
         self._woken.set()
 
-    async def run(self, stopping: Callable[[], bool]) -> None:
+    async def run(self, stopping: Callable[[], bool], tick: float = _TICK) -> None:
         """Until `stopping`, which is asked before every request, or until the destination is changed or paused."""
         self._stopping = stopping
         async with anyio.create_task_group() as tasks:
@@ -98,7 +98,7 @@ class Dispatcher:
                 self._publish()
                 if self._must_stop():
                     break
-                with anyio.move_on_after(min(_TICK, math.inf if next_timer is None else next_timer)):
+                with anyio.move_on_after(min(tick, math.inf if next_timer is None else next_timer)):
                     await self._woken.wait()
             self._stopping = lambda: True
             tasks.cancel_scope.deadline = anyio.current_time() + _GRACE

@@ -141,7 +141,12 @@ class Outbox:
         if self._policy.close_all:
             return 0
         active_at = session.active_at or self._archive.deliveries.last_activity_under(self._destination.id, session.id)
-        idle_at = (active_at or 0) + self._policy.close_after
+        idle_at = _after(active_at or 0, self._policy.close_after)
         if delivery.is_root or session.state == "running" or mid_line:
             return idle_at
-        return min(idle_at, (session.written_at or 0) + QUIET)
+        return min(idle_at, _after(session.written_at or 0, QUIET))
+
+
+def _after(moment: int, wait: int) -> int:
+    """A moment far ahead was noted before the clock was set back. Waiting for it could take for ever."""
+    return moment + wait if moment <= clock.now() + wait else 0

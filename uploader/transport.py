@@ -1,5 +1,7 @@
 """HTTP. Only a 2xx acknowledges, and a redirect is never followed."""
 
+import os
+import ssl
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, Self
@@ -9,6 +11,7 @@ import httpx2
 import orjson
 
 from ..model import clock
+from ..model.errors import KintailError
 from ..vendors.fields import table
 from .credentials import is_loopback
 from .wire import Call
@@ -17,6 +20,7 @@ _MOST_PATIENCE = 120.0
 _SLOWEST_RATE = 32 << 10  # Bytes a second. A large body is given this much longer.
 _LARGEST_REPLY = 64 << 10
 _LONGEST_RETRY_AFTER = 3600.0
+_UNTRUSTED = "its certificate is not trusted (SSL_CERT_FILE or SSL_CERT_DIR can name a private authority)"
 
 
 class Reply(NamedTuple):
@@ -40,12 +44,18 @@ class Transport:
         self._patience = patience
         self._url = url
         headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "kintail"}
+        headers |= {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        authorities = _authorities(url)
         # A transport of our own turns proxies off, which would carry a loopback token off the machine.
-        self._client = httpx2.AsyncClient(
-            headers=headers | {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {}),
-            transport=httpx2.AsyncHTTPTransport() if is_loopback(url) else None,
-            follow_redirects=False,
-        )
+        direct = httpx2.AsyncHTTPTransport(verify=authorities) if is_loopback(url) else None
+        try:
+            self._client = httpx2.AsyncClient(
+                headers=headers, verify=authorities, transport=direct, follow_redirects=False
+            )
+        except (ValueError, ImportError, httpx2.InvalidURL):  # Its message may hold the proxy's password.
+            raise KintailError(
+                "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an http:// or https:// URL; correct it or unset it"
+            ) from None
 
     async def __aenter__(self) -> Self:
         return self
@@ -64,11 +74,26 @@ class Transport:
         except (TimeoutError, httpx2.TimeoutException):
             self._patience = max(self._patience, min(2 * patience, _MOST_PATIENCE))
             return Reply(None, "no reply in time")
-        except (httpx2.ConnectError, httpx2.ProxyError) as error:
-            untrusted = "certificate" in str(error).lower()
-            return Reply(None, "its certificate is not trusted" if untrusted else "cannot connect", unreachable=True)
+        except httpx2.ProxyError as error:
+            refusal = "wants a user and password in its URL" if str(error).startswith("407") else "refused to connect"
+            return Reply(None, f"the proxy {refusal}", unreachable=True)
+        except httpx2.ConnectError as error:
+            return Reply(
+                None, _UNTRUSTED if "certificate" in str(error).lower() else "cannot connect", unreachable=True
+            )
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             return Reply(None, f"the connection failed ({type(error).__name__})", hung_up=True)
+
+
+def _authorities(url: str) -> ssl.SSLContext | bool:
+    """The client would heed only one of the two variables, and fail on a bad one without naming it."""
+    if not url.startswith("https://"):
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # It trusts no one, and is not used.
+    file, folders = os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
+    try:
+        return ssl.create_default_context(cafile=file, capath=folders) if file or folders else True
+    except OSError:
+        raise KintailError("SSL_CERT_FILE names no readable file of PEM certificates; correct it or unset it") from None
 
 
 async def _read(response: httpx2.Response) -> Reply:
