@@ -13,6 +13,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -91,7 +92,10 @@ class Writers(threading.Thread):
 
 def sample(pid: int, at: float) -> Sample:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    links = [os.path.realpath(entry.path) for entry in os.scandir(f"/proc/{pid}/fd")]
+    links = []
+    for descriptor in os.listdir(f"/proc/{pid}/fd"):
+        with suppress(FileNotFoundError):  # Closed meanwhile.
+            links.append(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
     sockets, cpu = sum("socket:" in link for link in links), int(fields[11]) + int(fields[12])
     megabytes = int(fields[21]) * os.sysconf("SC_PAGESIZE") / 1e6
     return Sample(at, megabytes, len(links) - sockets, sockets, int(fields[17]), cpu / os.sysconf("SC_CLK_TCK"))
