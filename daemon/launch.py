@@ -7,10 +7,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ..discovery import roots
+from ..discovery.files import Root
 from ..model import places
 from ..model.errors import KintailError
 from ..model.service import Launch
 from ..vendors import PLUGINS
+from ..vendors.plugin import Plugin
 
 # Neither a unit nor a property list can hold these: controls, bytes that are not UTF-8, and non-characters.
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
@@ -40,10 +42,17 @@ def _root_overrides() -> dict[str, str]:
         asked = _Asked()
         found = roots.usual(plugin, Path.home(), asked)
         for name in sorted(asked.names):
-            if value := os.environ.get(name):
-                same = roots.usual(plugin, Path.home(), {**os.environ, name: _absolute(value)}) == found
-                overrides[name] = _absolute(value) if same else value
+            if not (value := os.environ.get(name)):
+                continue
+            if "://" not in value and _roots_with(plugin, name, _absolute(value)) == found:
+                overrides[name] = _absolute(value)
+            elif _roots_with(plugin, name, "") != found:  # A database server's URI names none, and may hold a password.
+                overrides[name] = value
     return overrides
+
+
+def _roots_with(plugin: Plugin, name: str, value: str) -> list[Root]:
+    return roots.usual(plugin, Path.home(), {**os.environ, name: value})
 
 
 def _own_folders() -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The requests of the wire, as paths and bodies."""
 
 import re
+import zlib
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -42,8 +43,8 @@ class Wire:
         self._session = outbox.session(delivery.session)
         self._root = outbox.session(delivery.root)
         self._spelling = PLUGINS[self._session.vendor].spelling
-        self._session_id = wire_id(self._root)
-        self._agent_id = None if delivery.is_root else wire_id(self._session)
+        self._session_id = self._id_of(self._root)
+        self._agent_id = None if delivery.is_root else self._id_of(self._session)
 
     def probe(self) -> Call:
         query = f"?agentId={_escaped(self._agent_id)}" if self._agent_id else ""
@@ -121,8 +122,20 @@ class Wire:
         session = self._session
         parent = self._outbox.session(session.parent) if session.parent else None
         if parent and (parent.id == self._root.id or self._outbox.may_name(parent)):
-            return {"parent": wire_id(parent), "spawn_call": session.spawn_call, "depth": session.depth}
+            return {"parent": self._id_of(parent), "spawn_call": session.spawn_call, "depth": session.depth}
         return {}
+
+    def _id_of(self, session: Session) -> str:
+        """No root keeps a scoped top-level session apart from its namesakes, so its scope must."""
+        name, scope = session.name, session.scope
+        if not scope or session.declared in (None, "subagent"):
+            return name.replace("-", "") if _UUID.fullmatch(name) else name
+        earlier = (
+            s for s in self._archive.sessions.namesakes(name) if s.vendor == session.vendor and s.id < session.id
+        )
+        # Other clients of the wire send a standard vendor's id as it is, so the first one archived keeps it.
+        plain = PLUGINS[session.vendor].spelling.standard and not any(earlier)
+        return name if plain else f"{name}-{zlib.crc32(scope.encode()):08x}"
 
     def _path(self, session: Session) -> str:
         return next((source.location for source in self._archive.sources.holding(session.id)), "")
@@ -132,10 +145,6 @@ class Wire:
         # Ids and the wire's own words are not redacted: a pattern that matched them would misplace the stream.
         quoted = {key: self._redactor.text(fields[key]) for key in _FROM_TRANSCRIPTS if key in fields}
         return Call("POST", f"/hooks/{route}", orjson.dumps(address | fields | quoted))
-
-
-def wire_id(session: Session) -> str:
-    return session.name.replace("-", "") if _UUID.fullmatch(session.name) else session.name
 
 
 def _escaped(name: str) -> str:
