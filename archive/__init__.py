@@ -25,6 +25,7 @@ from .sources import Sources
 from .spending import Spending
 from .sqlite import SQLite
 from .streams import Streams
+from .tokens import Tokens
 
 _LONGEST_OWNER = 200  # Bytes.
 
@@ -52,6 +53,7 @@ class Archive:
         self.sources = Sources(database)
         self.spending = Spending(database)
         self.streams = Streams(database)
+        self.tokens = Tokens(database)
 
     @property
     def owner(self) -> str:

@@ -39,6 +39,9 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def check_in_place(self) -> None:  # noqa: B027
+        """A process that stays for long must not go on writing to a file that the user has put aside."""
+
     @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Row]:
         """In a transaction, the failure of a statement that returns nothing may be raised by a later one."""

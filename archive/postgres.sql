@@ -326,3 +326,14 @@ CREATE TABLE altered_lines (
     hash TEXT COLLATE "C" NOT NULL,
     PRIMARY KEY (destination, session, number)
 );
+
+-- A server's credentials. Only their hashes are stored.
+
+CREATE TABLE tokens (
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    hash TEXT COLLATE "C" NOT NULL UNIQUE,
+    owner TEXT COLLATE "C" NOT NULL,
+    write_only BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    revoked_at BIGINT
+);

@@ -3,19 +3,20 @@
 import os
 import time
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import apsw
 
 from ..model import places
-from ..model.errors import ArchiveError
+from ..model.errors import ArchiveError, UnusableArchiveError
 from .database import LOCK_PATIENCE, LOCK_POLL, Database, Fragment, Row
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 _APPLICATION_ID = int.from_bytes(b"ktal")
+_LEAST_ROOM = 128 << 10  # Bytes: about what one small commit takes.
 
 
 class SQLite(Database):
@@ -27,6 +28,7 @@ class SQLite(Database):
         self._translating = _Translation(path)
         if not path.exists():  # Closing a descriptor on the file would drop the locks of our other connections.
             os.close(places.open_private(path, os.O_RDWR))
+        self._identity = _identity(path)
         with self._translating:
             # Its annotations do not resolve before Python 3.12.
             self._connection: Any = apsw.Connection(
@@ -41,7 +43,13 @@ class SQLite(Database):
             raise
 
     def close(self) -> None:
+        if self._translating.met_damage:
+            self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         self._connection.close()
+
+    def check_in_place(self) -> None:
+        if _identity(Path(self.path)) != self._identity:
+            raise UnusableArchiveError(f"{self.path} was moved, replaced or deleted while it was in use")
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         with self._translating:
@@ -71,7 +79,9 @@ class SQLite(Database):
         return Fragment("search MATCH ?", [quoted]), Fragment("search.rank")
 
     def integrity_problems(self) -> list[str]:
-        return [problem for problem in self.column("PRAGMA integrity_check") if problem != "ok"]
+        problems = [problem for problem in self.column("PRAGMA integrity_check") if problem != "ok"]
+        self._translating.met_damage |= bool(problems)
+        return problems
 
     def size(self) -> int:
         return self.value("PRAGMA page_count") * self.value("PRAGMA page_size")
@@ -122,6 +132,8 @@ class _Translation:
     """A class and not a generator, because it is entered for every statement."""
 
     def __init__(self, path: Path) -> None:
+        self.met_damage = False
+        """Then closing leaves the file exactly as it is."""
         self._path = path
 
     def __enter__(self) -> None:
@@ -131,13 +143,38 @@ class _Translation:
         if error is None:
             return
         if isinstance(error, apsw.CorruptError | apsw.NotADBError):
-            raise ArchiveError(f"{self._path} is damaged ({error}); restore a backup, or move it away") from error
+            self.met_damage = True
+            raise UnusableArchiveError(
+                f"{self._path} is damaged ({error}); restore a backup, or move it and its -wal file away"
+            ) from error
         if isinstance(error, apsw.FullError):
-            raise ArchiveError(f"the disk that holds {self._path} is full; free some space") from error
+            raise ArchiveError(_full(self._path)) from error
         if isinstance(error, apsw.BusyError):
             raise ArchiveError(f"{self._path} stays locked by another process; end it, and try again") from error
         if isinstance(error, apsw.IOError | apsw.CantOpenError | apsw.ReadOnlyError | apsw.PermissionsError):
-            raise ArchiveError(f"{self._path} cannot be used ({error}); check the disk and its permissions") from error
+            unusable = f"{self._path} cannot be used ({error}); check the disk, its quota and its permissions"
+            raise ArchiveError(lack_of_room(self._path) or unusable) from error
+
+
+def lack_of_room(path: Path) -> str | None:
+    """SQLite reports some writes to a full disk as mere I/O errors."""
+    with suppress(OSError):
+        disk = os.statvfs(path.parent)
+        if disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_ROOM:
+            return _full(path)
+    return None
+
+
+def _full(path: Path) -> str:
+    return f"the disk that holds {path} is full; free some space"
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _wait_for_lock(tries: int) -> bool:

@@ -12,8 +12,9 @@ from ..archive.messages import StoredMessage
 from ..importer.texts import Texts
 from ..model.facts import Message
 from ..model.session import Session
+from ..views import figures
 from ..views.documents import message_document, session_document
-from . import arguments, figures
+from . import arguments
 from .following import changes
 from .terminal import as_json, inert, one_line, print_json, print_styled
 

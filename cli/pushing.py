@@ -6,9 +6,9 @@ from ..archive import Archive
 from ..model.delivery import Destination
 from ..model.errors import KintailError
 from ..model.settings import Settings
+from ..views.documents import Document
+from ..views.figures import counted
 from . import arguments
-from .documents import Document
-from .figures import counted
 from .terminal import progress, report
 
 timeout_option = click.option(

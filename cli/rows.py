@@ -8,7 +8,7 @@ from rich.text import Text
 from ..archive import Archive
 from ..model import clock
 from ..model.session import Session, State
-from . import figures
+from ..views import figures
 from .terminal import console, one_line
 
 _STATE_STYLES: dict[State, str] = {

@@ -9,8 +9,9 @@ import click
 
 from ..archive import Archive
 from ..archive.messages import StoredMessage
+from ..views import figures
 from ..views.hits import NOTHING_TO_FIND, can_be_found, hit_document, pattern, with_snippets
-from . import arguments, figures
+from . import arguments
 from .terminal import note, one_line, print_json, print_styled
 
 _HITS_ON_A_TERMINAL = 20

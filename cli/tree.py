@@ -11,10 +11,11 @@ from rich.text import Text
 
 from ..archive import Archive
 from ..model.session import Filter, Session, with_ancestors, with_descendants
+from ..views import figures
 from ..views.documents import Document, member_document
 from ..views.prices import Prices
 from ..views.usage import Costs, adds_to_cost, family_costs
-from . import arguments, figures
+from . import arguments
 from .following import changes
 from .listing import FAMILIES_ON_A_TERMINAL, note_older
 from .rows import DESCRIPTION, FIGURE, PLAIN, SPARE_FIGURE, aligned, describe, short_id

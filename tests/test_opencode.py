@@ -3,7 +3,6 @@ import secrets
 import shutil
 
 import pytest
-from opencode_store import DAY, Database
 
 from harness import eventually
 from kintail.archive import Archive
@@ -11,6 +10,7 @@ from kintail.importer.calls import open_calls
 from kintail.importer.store import VendorDatabase
 from kintail.model import clock
 from kintail.vendors.opencode import OpenCode
+from opencode_store import DAY, Database
 
 both = pytest.mark.parametrize("generation", [1, 2])
 

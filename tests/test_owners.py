@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from kintail.archive import Archive
-from kintail.cli.documents import member_document
 from kintail.model.errors import KintailError
 from kintail.model.session import Filter, Ref
 from kintail.model.source import Cursor
 from kintail.vendors import PLUGINS
+from kintail.views.documents import member_document
 from transcripts import BOTH, ClaudeSession, CodexThread, lineage
 
 pytestmark = pytest.mark.both_engines

@@ -13,7 +13,7 @@ LAYERS = [
     {"importer"},
     {"uploader"},
     {"views"},
-    {"daemon"},
+    {"daemon", "server"},
     {"cli"},
 ]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}

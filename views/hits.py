@@ -8,8 +8,8 @@ from ..archive.messages import StoredMessage
 from ..archive.search import searchable
 from ..importer.texts import Texts
 from ..model import clock
-from ..model.session import Session
 from ..model.facts import Message
+from ..model.session import Session
 from .documents import Document
 
 _BEFORE, _AFTER = 60, 140  # Characters of a snippet around the match.

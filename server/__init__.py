@@ -1,0 +1,1 @@
+"""`kintail serve`: the receiver of uploads, and the web pages."""
