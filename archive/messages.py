@@ -1,6 +1,6 @@
 """Messages and responses. A message's text is not stored twice: its row points into the raw lines."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..model.facts import Kind, Role
@@ -39,22 +39,29 @@ class Messages(Table):
         """Whatever the other owners do, one owner's messages so far are at or below it, and later ones above."""
         return self._db.value("SELECT coalesce(max(id), 0) FROM messages")
 
-    def add(self, rows: Iterable[Row]) -> list[int]:
+    def add(self, rows: Sequence[Row], last_old: int) -> list[int]:
         """Rows are (key, session, *position, part, role, kind, at, spill, marked).
 
         A repeat keeps the first one's id and place, and takes over its text. Returns the ids.
         """
-        added = self._db.each(
+        if not rows:
+            return []
+        self._db.each(
             """INSERT INTO messages (key, session, first_source, first_line,
                 source, line, start, length, record, part, role, kind, at, spill, marked)
             VALUES (?1, ?2, ?3, ?4, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
             ON CONFLICT (key, session) DO UPDATE SET source = excluded.source, line = excluded.line,
                 start = excluded.start, length = excluded.length, record = excluded.record, part = excluded.part,
-                role = excluded.role, kind = excluded.kind, spill = excluded.spill
-            RETURNING id""",
+                role = excluded.role, kind = excluded.kind, spill = excluded.spill""",
             (row if row[_SPILL] is None else self._with_key(row) for row in rows),
         )
-        return [row[0] for row in added]
+        # RETURNING would double the time that SQLite takes.
+        added = self._db.rows("SELECT key, session, id FROM messages WHERE id > ?", last_old)
+        ids = {(key, session): number for key, session, number in added}
+        query = "SELECT key, session, id FROM messages WHERE key = ? AND session = ?"
+        repeated = self._db.each(query, {row[:2] for row in rows} - ids.keys())
+        ids.update(((key, session), number) for key, session, number in repeated)
+        return [ids[row[:2]] for row in rows]
 
     def add_responses(self, rows: Iterable[Row]) -> None:
         """Rows are (session, key, source, line, at, model, input, cache read, cache write, output, marked)."""

@@ -1,5 +1,6 @@
 """The `kintail` command."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -8,6 +9,7 @@ import click
 from ..model.errors import KintailError, first_leaf
 from .terminal import note
 
+_YOUNG_OBJECTS = 50_000  # Parsed records hold no cycles, and looking for some every 700 objects is time lost.
 _COMMANDS = {
     "import": "capturing",
     "watch": "capturing",
@@ -46,6 +48,7 @@ def kintail() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     try:
         kintail()
     except (KintailError, OSError, UnicodeEncodeError, ExceptionGroup) as raised:

@@ -24,8 +24,6 @@ _MOST_LAUNCHES = 256
 
 def launches_in(caller: Plugin, call: Message, at: int) -> list[tuple[Launch, bool]]:
     """Each with whether it outlives the call."""
-    if not _mentioned(tuple(PLUGINS)).search(call.text):
-        return []
     from .scripts import commands_in  # Few histories need the parser.
 
     found = [
@@ -88,6 +86,7 @@ def _is_slight(content: bytes) -> bool:
 
 
 @cache
-def _mentioned(vendors: tuple[str, ...]) -> re.Pattern[str]:
-    programs = [re.escape(program) for vendor in vendors for program in PLUGINS[vendor].programs]
+def any_program() -> re.Pattern[str]:
+    """A call whose text does not match this launches nothing, and need not be parsed."""
+    programs = [re.escape(program) for plugin in PLUGINS.values() for program in plugin.programs]
     return re.compile(rf"(?:{'|'.join(programs)})(?=[\s@\\\"'])")

@@ -1,5 +1,7 @@
 """Lineage that lies between tools: shell launches, and what orchestrators' plugins find in others' conversations."""
 
+import weakref
+
 from ..discovery import shell_launches
 from ..model.errors import KintailError
 from ..model.facts import Facts, Launch, Message
@@ -20,9 +22,10 @@ class Overhearing:
     def __init__(self, plugin: Plugin, memory: Record, facts: Facts, failures: dict[str, str]) -> None:
         self._failures = failures
         self._plugin = plugin
+        self._program = shell_launches.any_program()
         self._memory = memory
         self._calls: dict[str, Record] = memory.setdefault("calls", {})
-        self._facts = facts
+        self._facts: Facts = weakref.proxy(facts)  # It owns us, and a cycle would keep its whole batch in memory.
 
     def hear(self, session: Ref, message: Message, at: int | None) -> None:
         """For each message that is not known to be a copy."""
@@ -46,7 +49,7 @@ class Overhearing:
             self._tell(listener, session, prompt, at)
 
     def _called(self, session: Ref, call: Message, at: int | None) -> None:
-        launches = [] if at is None else shell_launches.launches_in(self._plugin, call, at)
+        launches = shell_launches.launches_in(self._plugin, call, at) if at and self._program.search(call.text) else []
         for launch, _ in launches:
             self._facts.launch(session, launch)
         awaiting = [listener.name for listener in PLUGINS.listeners if self._awaits(listener, call)]

@@ -18,7 +18,7 @@ from .texts import spilled_text
 
 def settle(archive: Archive, batch: Batch) -> None:
     last_old = archive.messages.last_id()
-    ids = archive.messages.add(batch.messages)
+    ids = archive.messages.add(batch.messages, last_old)
     archive.messages.add_responses(batch.responses)
     archive.plugins.add_failures(batch.failures)
     for key, folder in batch.folder_names.items():

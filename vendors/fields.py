@@ -43,7 +43,7 @@ def moment(value: Any) -> int | None:
         parsed = datetime.fromisoformat(value)
     except (TypeError, ValueError):
         return None
-    at = clock.from_datetime(parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC))
+    at = round((parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp() * 1000)
     return at if 0 <= at < _LATEST else None
 
 

@@ -16,6 +16,8 @@ ALTER TABLE sessions ADD COLUMN details TEXT NOT NULL DEFAULT '{}';
 CREATE INDEX sessions_by_merge ON sessions (merged_into) WHERE merged_into IS NOT NULL;
 CREATE INDEX sessions_by_folder_key ON sessions (folder_key) WHERE folder_key IS NOT NULL;
 
+INSERT INTO search (search, rank) VALUES ('automerge', 16);
+
 CREATE TABLE items (
     source INTEGER NOT NULL,
     key INTEGER NOT NULL,

@@ -8,6 +8,9 @@ from urllib.parse import unquote
 from ..fields import table, text, word
 from ..plugin import Record
 
+FOLDER_KEYS = frozenset(("item", "thread_settings", "cwd", "arguments", "input"))
+"""A payload with none of these names no folder."""
+
 # In a call's JSON arguments, or in the JavaScript of an `exec` cell.
 _WORKDIR = re.compile(r"""workdir["']?\s*:\s*["'`]([^"'`\n]{1,4096})""")
 

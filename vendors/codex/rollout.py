@@ -5,7 +5,7 @@ from ...model.session import Ref, State
 from ..fields import count, moment, opening, table, text, word
 from ..plugin import Record
 from ..records import parse
-from .folders import folders_in
+from .folders import FOLDER_KEYS, folders_in
 from .header import read_header
 from .messages import NEW_TASK, messages_in
 
@@ -36,8 +36,9 @@ class Rollout:
         kind, payload = record.get("type"), table(record.get("payload"))
         at = moment(record.get("timestamp"))
         self._traits.saw(at)
-        for folder in folders_in(payload, self._memory.get("cwd")):
-            self._facts.folder(folder)
+        if not FOLDER_KEYS.isdisjoint(payload):
+            for folder in folders_in(payload, self._memory.get("cwd")):
+                self._facts.folder(folder)
         # Ids sort by time, so the first turn younger than the thread is its own. Any record of that turn will do.
         # `subagent_history_start_ordinal` would be simpler, but a migration sets it past the thread's own work.
         if self._inheriting and text(payload.get("turn_id")) > self._thread.name:
