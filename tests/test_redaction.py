@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kintail.importer.lines import Line
-from kintail.uploader.outgoing import prepare
+from kintail.uploader.outgoing import prepare, prepare_all
 from kintail.uploader.redaction import Redactor
 
 REDACTOR = Redactor()
@@ -113,6 +113,15 @@ def test_secret_is_hidden_in_prose_and_in_nested_json(template, length, alphabet
 def test_ordinary_code_is_left_byte_for_byte(code):
     line = json.dumps({"text": code, "nested": json.dumps(code)}).encode()
     assert REDACTOR.json(line) == line
+
+
+@pytest.mark.parametrize("redactor", [REDACTOR, Redactor(["^ACME-1$"]), Redactor(["ACME"])])
+def test_scanning_lines_together_misses_nothing_that_scanning_each_finds(redactor):
+    texts = ["ACME-1", *(f"é\n{template.format(made_up(*shape))}" for template, *shape in SECRETS)]
+    odd = [json.dumps({"text": text}, ensure_ascii=escaped).encode() for text in texts for escaped in (True, False)]
+    for content in (*odd, b"[1]", b'{"torn', b'{"a":' * 300 + b"1" + b"}" * 300):
+        lines = [Line(0, len(one), 0, one, True) for one in (b'{"a":"\\\\"}', content, b"{}")]
+        assert list(prepare_all(lines, redactor, 1 << 20)) == [prepare(line, redactor, 1 << 20) for line in lines]
 
 
 def test_only_the_string_with_the_secret_is_rewritten():

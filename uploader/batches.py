@@ -10,7 +10,7 @@ from ..archive import Archive
 from ..importer import lines
 from ..vendors import PLUGINS, records
 from ..vendors.plugin import Plugin
-from .outgoing import Outgoing, prepare
+from .outgoing import Outgoing, prepare_all
 from .redaction import Redactor
 
 _MOST_LINES = 1000
@@ -53,7 +53,7 @@ def gather(archive: Archive, session: int, after: int, last: int, size: int) -> 
 
 
 def redacted(gathered: Numbered, redactor: Redactor, line_limit: int) -> Batch:
-    outgoing = [prepare(line, redactor, line_limit) for _, line in gathered]
+    outgoing = list(prepare_all([line for _, line in gathered], redactor, line_limit))
     return Batch([number for number, _ in gathered], outgoing, sum(line.length for _, line in gathered))
 
 

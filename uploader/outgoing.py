@@ -1,6 +1,8 @@
 """Make an archived line fit to send: redacted, a JSON object, and no larger than the server takes."""
 
 import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any, Literal, NamedTuple, cast
 
 import orjson
@@ -11,12 +13,24 @@ from .redaction import Redactor
 
 LARGEST_LINE = 15 << 20  # Escaping can double it, and servers are advised to take bodies of 32 MiB.
 
+_RUN = 64 << 10  # Bytes. In longer runs, too many hold something that looks like a secret.
 _SHORTEST_CUT = 64  # Characters. Ids and times are shorter, and must survive.
 
 
 class Outgoing(NamedTuple):
     text: bytes
     form: Literal["whole", "cut", "placeholder"] = "whole"
+
+
+def prepare_all(lines: Sequence[Line], redactor: Redactor, limit: int) -> Iterator[Outgoing]:
+    """Gives what `prepare` would. Nearly all lines go as they are, which is found out for a run of them at once."""
+    for _, grouped in groupby(lines, lambda line: line.start // _RUN):
+        run = list(grouped)
+        contents = [line.content or b"" for line in run]
+        if _go_unchanged(contents, redactor, limit):
+            yield from map(Outgoing, contents)
+        else:
+            yield from (prepare(line, redactor, limit) for line in run)
 
 
 def prepare(line: Line, redactor: Redactor, limit: int = LARGEST_LINE) -> Outgoing:
@@ -32,6 +46,17 @@ def prepare(line: Line, redactor: Redactor, limit: int = LARGEST_LINE) -> Outgoi
         return _placeholder("too large for the server", line)
     except Exception:  # Whatever went wrong, a line that was not scanned does not leave.
         return _placeholder("could not be scanned for secrets", line)
+
+
+def _go_unchanged(contents: list[bytes], redactor: Redactor, limit: int) -> bool:
+    if max(map(len, contents)) > min(limit, 16 * _RUN):
+        return False
+    try:
+        parsed = list(map(orjson.loads, contents))
+        orjson.dumps(parsed)  # Raises if one is nested too deeply.
+        return all(type(record) is dict for record in parsed) and not redactor.suspects(contents)
+    except Exception:
+        return False
 
 
 def _redacted(line: Line, content: bytes, redactor: Redactor) -> Outgoing:

@@ -13,6 +13,7 @@ from .secrets import RULES
 MASK = b"[REDACTED]"
 
 _STRING = re.compile(rb'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(\s*:)?')
+_JSON_ONLY_ESCAPE = re.compile(rb"\\[u/]")  # Python's own decoder, which is quicker, reads the others alike.
 _ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[Az]")
 
 
@@ -43,6 +44,10 @@ class Redactor:
         own = self._own if self._anchored or any(index >= len(RULES) for index in found) else []
         return b"".join(_rewrite(document, spans, own)) if spans or own else document
 
+    def suspects(self, documents: Sequence[bytes]) -> bool:
+        """False only if `json` would change none of them. One scan of many is far cheaper than a scan of each."""
+        return self._anchored or bool(self._any.matching(_view(b",".join(documents))))
+
     def _spans(self, index: int, view: bytes) -> Iterator[_Span]:
         rule = RULES[index]
         for begin, start, end in self._rules[index].last_groups(view):
@@ -54,6 +59,8 @@ def _view(document: bytes) -> bytes:
     """The document with its strings unescaped in place, so that each value still stands beside its key."""
     if b"\\" not in document:
         return document
+    if not _JSON_ONLY_ESCAPE.search(document):
+        return document.decode("unicode_escape").encode("latin-1")
     quoted = document.replace(b"\\\\", b"\0").replace(b'\\"', b'"').replace(b'"', b'\\"').replace(b"\0", b"\\\\")
     return _unescape(quoted)
 
