@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint bench bench-scale
 
 run: .venv/installed
 	$(BIN)/kintail watch
@@ -13,6 +13,13 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
+
+# BENCH holds words and options; BENCH=--help lists them.
+bench: .venv/installed
+	$(BIN)/python benchmarks/compare.py $(if $(BENCH_HOME),--home "$(BENCH_HOME)") $(BENCH)
+
+bench-scale: .venv/installed
+	$(BIN)/python benchmarks/scale.py $(BENCH)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
