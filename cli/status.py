@@ -81,6 +81,7 @@ def _contents(archive: Archive, settings: Settings) -> Document:
         (sessions, subagents), (sources, source_bytes) = archive.listing.counts(), archive.sources.totals()
         transcripts = archive.sources.transcripts_by_root()
         status: Document = {
+            "archive": places.printable(archive.database.path),
             "archive_bytes": archive.database.size(),
             "last_activity_at": clock.rfc3339(archive.sources.last_written_at()),
             "sessions": sessions,

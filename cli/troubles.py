@@ -61,7 +61,7 @@ def uncaptured(archive: Archive, roots: list[Root]) -> list[Document]:
     entries: list[Document] = []
     for found in sorted(on_disk, key=lambda found: found.status.st_ctime_ns):
         path, age = os.fsencode(found.path), clock.now() - found.status.st_ctime_ns // 1_000_000
-        if known.get(path) != found.signature and notes.get(path) != "unreadable":
+        if not found.is_as(known.get(path)) and notes.get(path) != "unreadable":
             entries.append(
                 {
                     "path": places.printable(path),

@@ -17,6 +17,7 @@ from ..vendors.plugin import Claimed, Plugin
 
 _DEEPEST = 8  # No vendor nests deeper. It bounds the search when a symlink leads somewhere large.
 _RACY = 100  # Milliseconds in which a file can change again without its times showing it.
+_FRESH = ":racy"
 
 
 class Root(NamedTuple):
@@ -60,6 +61,10 @@ class Found(NamedTuple):
     @property
     def vendor(self) -> str:
         return self.claimed.vendor or self.root.plugin.name
+
+    def is_as(self, signature: str | None) -> bool:
+        """As far as its times can tell. The importer looks again at a file that it read just after a change."""
+        return signature is not None and signature.removesuffix(_FRESH) == self.signature.removesuffix(_FRESH)
 
     @property
     def place(self) -> tuple[Root, str]:
@@ -147,7 +152,7 @@ def _rewritten(path: str, status: os.stat_result) -> tuple[os.stat_result, str]:
         if (log := os.stat(f"{os.path.realpath(path)}-wal")).st_size:
             stamp += f":{log.st_size}:{log.st_mtime_ns}"
             status = max(status, log, key=lambda status: status.st_mtime_ns)
-    return status, stamp + ":racy" * (0 <= clock.now() - status.st_mtime_ns // 1_000_000 < _RACY)
+    return status, stamp + _FRESH * (0 <= clock.now() - status.st_mtime_ns // 1_000_000 < _RACY)
 
 
 def _plugin_failed(root: Root, path: str, error: Exception) -> Unreadable:
