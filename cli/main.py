@@ -25,6 +25,8 @@ _COMMANDS = {
     "push": "pushing",
     "pause": "pushing",
     "resume": "pushing",
+    "serve": "serving",
+    "token": "serving",
     "status": "status",
     "verify": "verify",
 }

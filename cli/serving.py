@@ -1,0 +1,118 @@
+"""`kintail serve` and `token`."""
+
+import re
+from contextlib import closing
+
+import click
+
+from ..archive import Archive
+from ..archive.tokens import Token
+from ..model import clock, settings
+from ..model.errors import KintailError
+from ..vendors import PLUGINS
+from ..views.documents import Document
+from . import arguments
+from .terminal import report
+
+_USER = re.compile(r"\w[\w.@+-]{0,49}")
+_FILE = click.Path(exists=True, dir_okay=False)
+
+
+@click.command("serve")
+@click.option("--host", default="127.0.0.1", help="The address to listen on (127.0.0.1).")
+@click.option("--port", type=click.IntRange(0, 65535), default=7410, metavar="N", help="0 picks a free one (7410).")
+@click.option("--name", "names", multiple=True, metavar="HOST", help="A public host name of this server. Repeatable.")
+@click.option("--tls-cert", type=_FILE, help="The certificate chain, as PEM.")
+@click.option("--tls-key", type=_FILE, help="Its private key, if that is in another file.")
+@click.option("--behind-tls-proxy", is_flag=True, help="A proxy in front of this server provides TLS.")
+@arguments.json_option
+def serve_command(
+    host: str,
+    port: int,
+    names: tuple[str, ...],
+    tls_cert: str | None,
+    tls_key: str | None,
+    behind_tls_proxy: bool,
+    json: bool,
+) -> None:
+    """Receive uploads into this archive. Every client needs a token from `kintail token create`."""
+    from ..server import listening
+    from ..server.site import Site
+
+    if tls_key and not tls_cert:
+        raise click.UsageError("--tls-key needs --tls-cert")
+    loaded = settings.load(PLUGINS.names)
+    with closing(listening.bind(host, port)) as listener:
+        tls = bool(tls_cert) or behind_tls_proxy
+        if not tls and not listening.is_loopback(listener):
+            raise KintailError(f"{host} is beyond loopback, so it needs --tls-cert, or else --behind-tls-proxy")
+        _bring_up_to_date()
+        site = Site(host, listener.getsockname()[1], tls, tuple(name.lower() for name in (*names, host)), loaded)
+        url = f"{'https' if tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{site.port}"
+        certificate = listening.Certificate(tls_cert, tls_key) if tls_cert else None
+        listening.serve(site, listener, certificate, lambda: report({"url": url}, json, f"Serving at {url}"))
+
+
+def _bring_up_to_date() -> None:
+    """Derive again whatever an older plugin derived, before any request has to wait for that."""
+    from ..importer.importer import Importer
+
+    with Archive() as archive, closing(Importer(archive, lambda path, error: None)) as importer:
+        importer.sweep([])
+        importer.finish()
+
+
+@click.group("token")
+def token_command() -> None:
+    """Manage the credentials of this archive's server."""
+
+
+@token_command.command("create")
+@click.argument("user")
+@click.option("--write-only", is_flag=True, help="It can upload, but neither read nor delete. For CI.")
+@arguments.json_option
+def create(user: str, write_only: bool, json: bool) -> None:
+    """Print a new token for a user. It cannot be shown again."""
+    if not _USER.fullmatch(user):
+        raise click.BadParameter("use up to 50 letters, digits and . @ + - _", param_hint="USER")
+    archive, _ = arguments.start()
+    with archive.writing():
+        number, secret = archive.tokens.create(user, write_only)
+    report({"id": number, "user": user, "write_only": write_only, "token": secret}, json, secret)
+
+
+@token_command.command("list")
+@arguments.json_option
+def list_tokens(json: bool) -> None:
+    """List the tokens, without their secrets."""
+    archive, _ = arguments.start()
+    tokens = archive.tokens.all()
+    report([_document(t) for t in tokens], json, *([*map(_line, tokens)] or ["No tokens; run `kintail token create`."]))
+
+
+@token_command.command("revoke")
+@click.argument("number", metavar="ID", type=int)
+@arguments.json_option
+def revoke(number: int, json: bool) -> None:
+    """Stop accepting a token, at once. Its user's sessions stay."""
+    archive, _ = arguments.start()
+    with archive.writing():
+        if all(token.id != number for token in archive.tokens.all()):
+            raise KintailError(f"no token has the id {number}; `kintail token list` shows them")
+        archive.tokens.revoke(number)
+    report({"revoked": number}, json, f"Token {number} is revoked.")
+
+
+def _document(token: Token) -> Document:
+    return {
+        "id": token.id,
+        "user": token.owner,
+        "write_only": bool(token.write_only),
+        "created_at": clock.rfc3339(token.created_at),
+        "revoked_at": clock.rfc3339(token.revoked_at),
+    }
+
+
+def _line(token: Token) -> str:
+    rights = "revoked" if token.revoked_at else "write-only" if token.write_only else "read-write"
+    return f"{token.id:>4}  {rights:<10}  {clock.rfc3339(token.created_at)}  {token.owner}"

@@ -1,0 +1,75 @@
+"""The real `kintail serve`, on a scratch home."""
+
+import json
+import os
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from harness import COMMAND
+from kintail.archive import Archive
+
+
+class Served:
+    """With no `home`, it has a home and an archive of its own. With one, it serves the test's current archive."""
+
+    def __init__(self, folder, schemas=None, *options, home=None):
+        self.home = home or Path(tempfile.mkdtemp(dir=folder))
+        self.environment = {"HOME": str(self.home)}
+        self.environment["KINTAIL_DATABASE_URL"] = (
+            os.environ.get("KINTAIL_DATABASE_URL", "") if home else schemas.fresh() if schemas else ""
+        )
+        self.log = Path(tempfile.mkdtemp(dir=folder)) / "server.log"
+        self.port = 0
+        self._options = options
+        self._inherited = {name: os.environ[name] for name in ("PATH", "LANG", "TMPDIR") if name in os.environ}
+
+    def start(self):
+        """On the same port as before, if it has run before."""
+        words = [COMMAND, "serve", "--port", str(self.port), "--json", *map(str, self._options)]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                words,
+                env=self._inherited | self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+            )
+        line = self.process.stdout.readline()
+        assert line, self.log.read_text()
+        self.url = json.loads(line)["url"]
+        self.port = int(self.url.rpartition(":")[2])
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        assert "Traceback" not in self.log.read_text(), self.log.read_text()
+
+    @contextmanager
+    def inside(self):
+        """Within the block, this process and the commands it runs use the server's archive."""
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in self.environment.items():
+                patch.setenv(name, value)
+            yield
+
+    def token(self, user, write_only=False):
+        with self.inside(), Archive(durable=False) as archive, archive.writing():
+            return archive.tokens.create(user, write_only)[1]
+
+    def request(self, method, path, token=None, headers=None, **options):
+        headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
+        with httpx2.Client(verify=False, trust_env=False, timeout=60) as client:
+            return client.request(method, self.url + path, headers=headers, **options)
