@@ -14,11 +14,13 @@ from .deliveries import Deliveries
 from .evidence import Evidence
 from .files import Files
 from .identities import Identities
+from .inbox import Inbox
 from .items import Items
 from .launches import Launches
 from .listing import Listing
 from .messages import Messages
 from .plugins import Plugins
+from .receipts import Receipts
 from .search import Search
 from .sessions import Sessions
 from .sources import Sources
@@ -43,11 +45,13 @@ class Archive:
         self.evidence = Evidence(database)
         self.files = Files(database)
         self.identities = Identities(database)
+        self.inbox = Inbox(database)
         self.items = Items(database)
         self.launches = Launches(database)
         self.listing = Listing(database)
         self.messages = Messages(database)
         self.plugins = Plugins(database)
+        self.receipts = Receipts(database)
         self.search = Search(database)
         self.sessions = Sessions(database)
         self.sources = Sources(database)
@@ -106,8 +110,13 @@ class Archive:
         self.database.close()
 
 
+def postgres_url() -> str:
+    """Empty if the archive is SQLite."""
+    return os.environ.get("KINTAIL_DATABASE_URL", "").strip()
+
+
 def _open(durable: bool) -> Database:
-    if not (url := os.environ.get("KINTAIL_DATABASE_URL", "").strip()):
+    if not (url := postgres_url()):
         return SQLite(places.archive_file(), durable=durable)
     try:
         from .postgres import PostgreSQL

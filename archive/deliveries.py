@@ -44,7 +44,8 @@ class Deliveries(Table):
             """INSERT INTO destinations (url, connected, scope, visibility, paused, connected_at)
             VALUES (?, 1, ?, ?, ?, ?)
             ON CONFLICT (url) DO UPDATE SET connected = 1, scope = excluded.scope, visibility = excluded.visibility,
-                paused = excluded.paused, connected_at = excluded.connected_at, error = NULL, error_at = NULL""",
+                paused = excluded.paused, connected_at = excluded.connected_at, error = NULL, error_at = NULL,
+                stated_revision = 0""",
             url,
             orjson.dumps(scope).decode(),
             visibility,
@@ -75,6 +76,37 @@ class Deliveries(Table):
             orjson.loads(self._db.value("SELECT vendors FROM destinations WHERE id = ?", destination) or "[]")
         )
 
+    def receipts(self, destination: int) -> str | None:
+        """None unless the server is kintail's."""
+        return self._db.value("SELECT receipts FROM destinations WHERE id = ?", destination)
+
+    def set_receipts(self, destination: int, receipts: str | None) -> None:
+        self._db.rows("UPDATE destinations SET receipts = ? WHERE id = ?", receipts, destination)
+
+    def set_stated(self, destination: int, revision: int) -> None:
+        """The server has the facts of all that had changed by this revision."""
+        self._db.rows("UPDATE destinations SET stated_revision = ? WHERE id = ?", revision, destination)
+
+    def doubt_all(self, destination: int) -> None:
+        """The server may lack anything, so each stream is probed and started again, and each deletion repeated."""
+        self._db.rows(
+            """UPDATE deliveries SET started = 0, visibility_set = 0, closed = 0, title = NULL, facts = NULL
+            WHERE destination = ?""",
+            destination,
+        )
+        self._db.rows("UPDATE deletions SET done = 0 WHERE destination = ?", destination)
+        self.set_stated(destination, 0)
+
+    def set_deletion(self, destination: int, session_id: str, agent_id: str, *, done: bool) -> None:
+        upsert = """INSERT INTO deletions VALUES (?, ?, ?, ?)
+            ON CONFLICT (destination, session_id, agent_id) DO UPDATE SET done = excluded.done"""
+        self._db.rows(upsert, destination, session_id, agent_id, done)
+
+    def owed_deletions(self, destination: int) -> list[tuple[str, str]]:
+        """Each a root's id, and a child's or an empty one. Roots first."""
+        query = "SELECT session_id, agent_id FROM deletions WHERE destination = ? AND done = 0 ORDER BY agent_id"
+        return self._db.rows(query, destination)
+
     def get(self, destination: int, session: int) -> Delivery | None:
         query = f"SELECT {_DELIVERY.columns} FROM deliveries WHERE destination = ? AND session = ?"
         return _DELIVERY.first(self._db.rows(query, destination, session))
@@ -99,9 +131,15 @@ class Deliveries(Table):
     def unsettled(self, destination: int) -> list[int]:
         """The sessions that may be owed something, whether or not they may leave. The most recently active first."""
         return self._db.column(
-            """SELECT s.id FROM sessions s LEFT JOIN deliveries d ON d.destination = ? AND d.session = s.id
-            WHERE s.owner = ? AND CASE WHEN d.session IS NULL THEN s.listed = 1 AND s.last_number >= 0
-                ELSE d.closed = 0 OR d.sent < s.last_number OR (d.root = s.id AND s.title <> coalesce(d.title, '')) END
+            """SELECT s.id FROM sessions s JOIN destinations t ON t.id = ?
+            LEFT JOIN deliveries d ON d.destination = t.id AND d.session = s.id
+            WHERE s.owner = ? AND CASE
+                WHEN d.session IS NULL AND t.receipts IS NULL THEN s.listed = 1 AND s.last_number >= 0
+                WHEN d.session IS NULL THEN s.listed = 1 OR s.parent IS NOT NULL
+                WHEN d.gone = 1 THEN FALSE
+                WHEN d.closed = 0 OR d.sent < s.last_number THEN TRUE
+                WHEN t.receipts IS NULL THEN d.root = s.id AND s.title <> coalesce(d.title, '')
+                ELSE s.revision > t.stated_revision END
             ORDER BY s.active_at DESC NULLS LAST, s.id""",
             destination,
             self._db.owner,

@@ -30,6 +30,9 @@ class Evidence(Table):
     def withdraw_inferred(self, child: int) -> None:
         self._db.rows("UPDATE links SET withdrawn = 1 WHERE child = ? AND kind = 'inferred' AND withdrawn = 0", child)
 
+    def withdraw_stated(self, source: int) -> None:
+        self._db.rows("UPDATE links SET withdrawn = 1 WHERE source = ? AND withdrawn = 0", source)
+
     def links_of(self, child: int) -> list[Link]:
         query = f"SELECT {_LINK.columns} FROM links WHERE child = ? ORDER BY parent, kind, source, line"
         return _LINK.all(self._db.rows(query, child))

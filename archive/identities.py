@@ -21,6 +21,11 @@ class Identities(Table):
         insert = "INSERT INTO identities VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING record, session"
         return self._db.each(insert, identities)
 
+    def drop(self, session: int, source: int) -> set[int]:
+        """Take back what the source said of the session. Returns all who were concerned."""
+        delete = "DELETE FROM identities WHERE (record = ?1 OR session = ?1) AND source = ?2 RETURNING record, session"
+        return {side for sides in self._db.rows(delete, session, source) for side in sides}
+
     def around(self, session: int) -> list[Identity]:
         """Those in which it stands on either side."""
         query = "SELECT * FROM identities WHERE record = ? UNION SELECT * FROM identities WHERE session = ?"

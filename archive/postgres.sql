@@ -337,3 +337,60 @@ CREATE TABLE tokens (
     created_at BIGINT NOT NULL,
     revoked_at BIGINT
 );
+
+-- What each user has uploaded. A row outlives its session, to answer that it was deleted.
+
+CREATE TABLE uploads (
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    owner TEXT COLLATE "C" NOT NULL,
+    session_id TEXT COLLATE "C" NOT NULL,
+    agent_id TEXT COLLATE "C" NOT NULL,
+    visibility TEXT COLLATE "C",
+    started BIGINT NOT NULL DEFAULT 0,
+    stopped BIGINT NOT NULL DEFAULT 0,
+    deleted BIGINT NOT NULL DEFAULT 0,
+    mark BIGINT NOT NULL DEFAULT -1,
+    mark_hash TEXT COLLATE "C",
+    synthetic_mark BIGINT NOT NULL DEFAULT -1,
+    machine TEXT COLLATE "C",
+    session BIGINT,
+    path TEXT COLLATE "C",
+    cwd TEXT COLLATE "C",
+    title TEXT COLLATE "C",
+    born BIGINT
+);
+CREATE UNIQUE INDEX uploads_by_address ON uploads (owner, session_id, agent_id);
+CREATE INDEX uploads_by_session ON uploads (session);
+
+CREATE TABLE upload_sources (
+    upload BIGINT NOT NULL,
+    key BIGINT NOT NULL,
+    source BIGINT NOT NULL,
+    PRIMARY KEY (upload, key)
+);
+
+CREATE TABLE receipts (
+    owner TEXT COLLATE "C" NOT NULL,
+    client TEXT COLLATE "C" NOT NULL,
+    number BIGINT NOT NULL,
+    nonce TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (owner, client, number)
+);
+
+ALTER TABLE sources ADD COLUMN given TEXT COLLATE "C";
+CREATE INDEX traits_by_source ON traits (source);
+
+-- A client's side of kintail's additions to the wire.
+
+ALTER TABLE destinations ADD COLUMN receipts TEXT COLLATE "C";
+ALTER TABLE destinations ADD COLUMN stated_revision BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE deliveries ADD COLUMN facts TEXT COLLATE "C";
+ALTER TABLE deliveries ADD COLUMN gone BIGINT NOT NULL DEFAULT 0;
+
+CREATE TABLE deletions (
+    destination BIGINT NOT NULL,
+    session_id TEXT COLLATE "C" NOT NULL,
+    agent_id TEXT COLLATE "C" NOT NULL,
+    done BIGINT NOT NULL,
+    PRIMARY KEY (destination, session_id, agent_id)
+);

@@ -132,6 +132,12 @@ class Sessions(Table):
             ),
         )
 
+    def save_stated(self, session: int, source: int, traits: Traits) -> None:
+        """A statement may give a verdict, but is not one of the session's transcripts."""
+        upsert = """INSERT INTO traits VALUES (?, ?, NULL, ?)
+            ON CONFLICT (session, source) DO UPDATE SET traits = excluded.traits"""
+        self._db.rows(upsert, session, source, orjson.dumps(traits).decode())
+
     def accounts(self, session: int) -> list[Account]:
         query = """SELECT t.traits, s.kind, s.name, s.generation, s.modified_at
             FROM traits t JOIN sources s ON s.id = t.source WHERE t.session = ? ORDER BY t.source"""

@@ -22,6 +22,13 @@ class Streams(Table):
         after = self._db.rows(f"{_SELECT} AND first_number > ? ORDER BY first_number LIMIT 1", session, number)
         return _SEGMENT.first(after)
 
+    def last_in_source(self, segment: Segment, at_most: int) -> int:
+        """The last number before the stream moves on to another source."""
+        query = """SELECT min(first_number) - 1 FROM segments
+            WHERE session = ? AND first_number > ? AND first_number <= ? AND source <> ?"""
+        last = self._db.value(query, segment.session, segment.first_number, at_most, segment.source)
+        return at_most if last is None else last
+
     def save_segments(self, segments: Iterable[Segment]) -> None:
         self._db.each(
             f"""INSERT INTO segments ({_SEGMENT.columns}) VALUES ({_SEGMENT.marks})

@@ -26,7 +26,7 @@ _TOKEN_VARIABLE = "KINTAIL_TOKEN"
 @click.option("--since", type=arguments.Moment(), help="Only sessions started since a date, an age such as 7d, or now.")
 @click.option(
     "--visibility",
-    type=click.Choice(["private", "project", "org_public", "public"]),
+    type=click.Choice(["private", "team", "project", "org_public", "public"]),
     default="private",
     help="Who may see them on the server (private).",
 )

@@ -14,12 +14,13 @@ from ..model.session import Ref
 from ..model.source import Source
 from ..vendors import PLUGINS, records
 from ..vendors.plugin import Reader, Record
-from . import lines
+from . import lines, received
 from .batch import Batch
 from .fold import holds_records, knows_its_root
 from .ledger import Ledger
 from .numbering import Numbering
 from .settle import settle
+from .statements import read_statement
 
 STEP = 1 << 20
 """The work done for one file before others get their turn, in bytes."""
@@ -46,6 +47,10 @@ class Deriver:
             if source.derived < LONGEST_INDEXED:
                 self.batch.spills.add((source.vendor, source.name))
             source.derived = source.whole
+        elif source.kind == "statement":
+            for line in self._lines(source):
+                for record in _parse(source, line):
+                    _guarded(source, read_statement, self._archive, self.batch, source, record)
         elif source.kind != "transcript":
             self._annotate(source)
         elif header := self._header(source):
@@ -68,7 +73,7 @@ class Deriver:
     def _read(self, source: Source, header: Header) -> None:
         assert source.session is not None
         plugin, memory = PLUGINS[source.vendor], orjson.loads(source.memory)
-        ledger = Ledger(self._archive, self.batch, source, memory.setdefault("overheard", {}))
+        ledger = self._ledger(source, header, memory.setdefault("overheard", {}))
         traits = ledger.traits(header.session)
         traits.verdict = traits.verdict or header.verdict
         numbering = Numbering(self._archive, source, source.session)
@@ -84,7 +89,19 @@ class Deriver:
         numbering.save()
         ledger.save()
 
+    def _ledger(self, source: Source, header: Header, overheard: Record) -> Ledger:
+        given = received.given_of(source)
+        if given and given.stated:
+            return received.StatedLedger(self._archive, self.batch, source, overheard, header.session)
+        ledger = Ledger(self._archive, self.batch, source, overheard)
+        if given and given.under and not source.derived:
+            ledger.link(header.session, given.under.ref, "family", None, None)
+        return ledger
+
     def _header(self, source: Source) -> Header | None:
+        if given := received.given_of(source):
+            source.session = source.session or self._archive.sessions.find_or_create(source.vendor, given.session.ref)
+            return given.header
         if source.header:
             name, scope, verdict, continues = orjson.loads(source.header)
             return Header(Ref(name, scope), verdict, continues)
@@ -171,7 +188,7 @@ def _parse(source: Source, line: lines.Line) -> list[Record]:
         source.damaged -= 1
         source.last_damaged = None
         source.first_damaged = source.first_damaged if source.damaged else None
-    parsed = records.parse(line.content)
+    parsed = received.parse(source, line.content)
     if parsed.damaged:
         _count_damage(source)
     return parsed.records

@@ -1,6 +1,7 @@
 """Make a session's row from what each source says of it, in an order that does not depend on their arrival."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import orjson
@@ -21,7 +22,8 @@ def knows_its_root(accounts: Iterable[Account]) -> bool:
 
 
 def fold(session: Session, accounts: Sequence[Account]) -> None:
-    accounts = sorted(accounts, key=_order)
+    stated = next((account for account in accounts if account.kind == "statement" and account.traits.verdict), None)
+    accounts = [_with_latest_times(stated, accounts)] if stated else sorted(accounts, key=_order)
     own = [account.traits for account in accounts if account.traits.verdict]
     # A sidecar has the last word on a title or role; failing that, the spawning call; failing that, its own records.
     everyone = [account.traits for account in reversed(accounts)]
@@ -29,7 +31,8 @@ def fold(session: Session, accounts: Sequence[Account]) -> None:
     session.declared = own[0].verdict if own else None
     session.began = _first(traits.began for traits in own)
     session.foreign_start = bool(own) and own[0].foreign_start
-    session.cwd = _first(traits.cwd for traits in own)
+    hinted = (account.traits.cwd for account in accounts if account.kind == "statement")
+    session.cwd = _first(traits.cwd for traits in own) or _first(hinted)
     session.folder_key = _first(traits.folder_key for traits in own)
     session.may_merge = any(traits.may_merge for traits in own)
     session.prompt = _first(traits.prompt for traits in own)
@@ -63,6 +66,14 @@ def fold_launch(session: Session, launch: Launch) -> None:
     session.title, session.agent = session.title or launch.title, session.agent or launch.agent
     if session.state == "running" and launch.outcome and (launch.until or 0) >= (session.updated_at or 0):
         session.state = launch.outcome
+
+
+def _with_latest_times(stated: Account, accounts: Sequence[Account]) -> Account:
+    """A client's word is its own fold, of more than it sent. It leaves the time of a running session to the lines."""
+    own = [account for account in accounts if account.traits.verdict and account is not stated]
+    times = [stated.traits.started_at, *(account.traits.updated_at for account in own)]
+    traits = replace(stated.traits, updated_at=stated.traits.updated_at or max(filter(None, times), default=None))
+    return stated._replace(traits=traits, modified_at=max((a.modified_at for a in own), default=stated.modified_at))
 
 
 def _as_json(details: dict[str, str]) -> str:

@@ -30,7 +30,7 @@ class Ledger:
         self._key_space = f"/{source.owner}/{source.vendor}" if source.owner else source.vendor
         self._traits: dict[int, Traits] = {}
         self._folders: set[str] = set()
-        self._overhearing = Overhearing(PLUGINS[source.vendor], memory, self, batch.failures)
+        self._overhearing: Overhearing | None = Overhearing(PLUGINS[source.vendor], memory, self, batch.failures)
 
     def traits(self, session: Ref) -> Traits:
         number = self._id(session)
@@ -47,7 +47,7 @@ class Ledger:
             batch.texts.append(searchable(kind, text))
             if spill:
                 batch.spills.add((self._source.vendor, spill))
-            if not inherited:
+            if not inherited and self._overhearing:
                 self._overhearing.hear(session, message, own_time or at)
 
     def usage(self, session: Ref, usage: Usage, at: int | None, inherited: bool) -> None:

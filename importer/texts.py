@@ -10,7 +10,7 @@ from ..model.facts import Message
 from ..model.session import Session
 from ..model.source import Position, Source
 from ..vendors import PLUGINS, records
-from . import lines
+from . import lines, received
 
 
 class Texts:
@@ -40,7 +40,8 @@ class Texts:
 
     def _messages_at(self, position: Position) -> list[Message]:
         line = b"".join(read_through(self._around, position.source, position.start, position.start + position.length))
-        return PLUGINS[self._source(position.source).vendor].messages(records.parse(line).records[position.record])
+        source = self._source(position.source)
+        return PLUGINS[source.vendor].messages(received.parse(source, line).records[position.record])
 
     def _around(self, source: int, offset: int) -> tuple[int, bytes]:
         held, first, data = self._chunk

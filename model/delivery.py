@@ -42,6 +42,10 @@ class Delivery:
     closed: bool = False
     title: str | None = None
     acknowledged_at: int | None = None
+    facts: str | None = None
+    """The fingerprint of the statement that a kintail server last acknowledged."""
+    gone: bool = False
+    """It was deleted on the server, and is never sent there again."""
 
     @property
     def is_root(self) -> bool:

@@ -59,6 +59,8 @@ class Header(NamedTuple):
     verdict: Verdict
     continues: bool = False
     """The file carries on a session of this name that began in another scope."""
+    born: int | None = None
+    """On a server: when the uploader says that the session was created."""
 
 
 @dataclass(slots=True)

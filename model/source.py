@@ -9,6 +9,7 @@ SourceKind = Literal[
     "journal",  # Appended lines about other sources' sessions.
     "sidecar",  # One small document, rewritten whole. Each version is kept.
     "attachment",  # Bytes that are kept but not interpreted.
+    "statement",  # On a server: a line for each version of what a client says of one session.
 ]
 
 Form = Literal[
@@ -69,6 +70,8 @@ class Source:
     damaged: int = 0
     first_damaged: int | None = None
     last_damaged: int | None = None
+    given: str | None = None
+    """On a server: whose the uploader says it is, as JSON. A rebuild leaves this alone."""
 
     @property
     def location(self) -> str:

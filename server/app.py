@@ -3,13 +3,15 @@
 from starlette.applications import Starlette
 from starlette.routing import BaseRoute
 
-from . import monitoring
+from . import monitoring, receiver
 from .archives import Archives
 from .site import Site
 
 
 def application(site: Site, archives: Archives) -> Starlette:
+    metrics = monitoring.Metrics()
     routes: list[BaseRoute] = [
-        *monitoring.routes(archives),
+        *monitoring.routes(archives, metrics),
+        *receiver.routes(archives, metrics),
     ]
     return Starlette(routes=routes)

@@ -12,6 +12,8 @@ import pytest
 
 from harness import COMMAND
 from kintail.archive import Archive
+from kintail.model.delivery import Scope
+from kintail.uploader import credentials
 
 
 class Served:
@@ -73,3 +75,16 @@ class Served:
         headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
         with httpx2.Client(verify=False, trust_env=False, timeout=60) as client:
             return client.request(method, self.url + path, headers=headers, **options)
+
+    def connect(self, user="ann", visibility="private", include=(), exclude=(), token=None):
+        """Connect the test's own archive to it. Returns the token."""
+        token = token or self.token(user)
+        credentials.save_token(self.url, token)
+        with Archive(durable=False) as archive, archive.writing():
+            archive.deliveries.connect(self.url, Scope(tuple(map(str, include)), tuple(map(str, exclude))), visibility)
+        return token
+
+    def sessions(self, machine, user="ann"):
+        """As `Machine.sessions` gives a client's own."""
+        with self.inside():
+            return {name: found | {"user": None, "machine": None} for name, found in machine.sessions(user).items()}

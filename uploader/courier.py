@@ -11,10 +11,13 @@ import anyio.to_thread
 from ..archive import Archive
 from ..model import clock
 from ..model.delivery import Delivery, Destination
+from ..model.wire import DELETED
 from . import batches, plan
+from .announcement import Announcement
 from .batches import Batch
 from .outbox import Outbox
 from .plan import Action, Request, Stream
+from .receipts import Receipts
 from .redaction import Redactor
 from .sizing import Sizing
 from .transport import Reply, Transport
@@ -45,7 +48,17 @@ class Result(NamedTuple):
 
 
 class Courier:
-    def __init__(self, archive: Archive, destination: Destination, transport: Transport, redactor: Redactor) -> None:
+    def __init__(
+        self,
+        archive: Archive,
+        destination: Destination,
+        transport: Transport,
+        redactor: Redactor,
+        announcement: Announcement,
+        receipts: Receipts,
+    ) -> None:
+        self._announcement = announcement
+        self._receipts = receipts
         self._archive = archive
         self._destination = destination
         self._transport = transport
@@ -62,9 +75,12 @@ class Courier:
     def release(self, session: int) -> None:
         self._contacts.pop(session, None)
 
+    def release_all(self) -> None:
+        self._contacts.clear()
+
     async def prepare(self, request: Request, outbox: Outbox) -> tuple[Call, Batch | None]:
         stream, visibility = request.stream, self._destination.visibility
-        wire = Wire(self._archive, outbox, stream.delivery, self._redactor)
+        wire = Wire(self._archive, outbox, stream, self._redactor)
         match request.action:
             case "probe":
                 return wire.probe(), None
@@ -74,17 +90,30 @@ class Courier:
                 return wire.visibility(visibility), None
             case "title":
                 return wire.title(stream.title or ""), None
+            case "facts":
+                return wire.facts(visibility), None
             case "close":
                 return wire.close(), None
             case "lines":
-                batch = await self._batch(stream.delivery.session, stream.delivery.sent, stream.last_number)
-                return wire.lines(batch), batch
+                session, sent, streams = stream.delivery.session, stream.delivery.sent, self._archive.streams
+                segment = streams.segment_after(session, sent) if stream.native else None
+                source = self._archive.sources.get(segment.source) if segment else None
+                last = streams.last_in_source(segment, stream.last_number) if segment else stream.last_number
+                batch = await self._batch(session, sent, last)
+                return wire.lines(batch, source), batch
 
     async def send(self, request: Request, call: Call, batch: Batch | None) -> Result:
         session = request.stream.delivery.session
         if batch:
             self._note_alterations(session, batch)
-        reply = await self._transport.send(call)
+        shown = self._receipts.header
+        reply = await self._transport.send(call, shown)
+        if self._announcement.is_belied_by(reply):
+            return Result()
+        if reply.native and reply.status == DELETED:
+            with self._archive.writing():
+                self._save(replace(request.stream.delivery, gone=True, closed=True))
+            return Result(progress=True)
         if batch and reply.status == 413 and self._sizing.too_large(session, batch):
             return Result()
         if batch and reply.hung_up and self._sizing.hung_up(session, batch):
@@ -92,8 +121,8 @@ class Courier:
         if not (reply.acknowledged or reply.status in call.tolerated):
             return Result(reply, reopened=self._raise_doubt(request, reply))
         if request.action == "probe":
-            return await self._probed(request.stream, reply)
-        return self._acknowledged(request, batch)
+            return await self._probed(request.stream, reply, shown)
+        return self._acknowledged(request, batch, reply, shown)
 
     async def _batch(self, session: int, after: int, last: int) -> Batch:
         size, line_limit = self._sizing.limits(session)
@@ -110,14 +139,17 @@ class Courier:
             with self._archive.writing():
                 deliveries.set_altered(*stream, batch.altered)
 
-    def _acknowledged(self, request: Request, batch: Batch | None) -> Result:
+    def _acknowledged(self, request: Request, batch: Batch | None, reply: Reply, shown: str | None) -> Result:
         action, stream = request
         delivery = plan.advanced(request, (batch.numbers[-1], batch.last_hash) if batch else None, clock.now())
         with self._archive.writing():
             self._save(delivery)
-            if not delivery.is_root and (root := self._stored(delivery.root)).closed:
+            self._receipts.replace(shown, (reply.body or {}).get("receipt"))
+            if not delivery.is_root and action != "facts" and (root := self._stored(delivery.root)).closed:
                 self._save(replace(root, closed=False))
         contact = self._contact(delivery.session)
+        if action == "facts":  # Which says nothing of the mark.
+            return Result(progress=True)
         contact.confirmed_at = time.monotonic()
         if action == "start":
             contact.announced_at = contact.confirmed_at
@@ -144,7 +176,7 @@ class Courier:
                 return self._restart_family(root)
         return ()
 
-    async def _probed(self, stream: Stream, reply: Reply) -> Result:
+    async def _probed(self, stream: Stream, reply: Reply, shown: str | None) -> Result:
         before = delivery = stream.delivery
         if reply.status != 204:  # Which says nothing of the mark, so our own cursor stands.
             answer = reply.body or {}
@@ -158,6 +190,7 @@ class Courier:
             delivery = plan.reconcile(before, stream.last_number, mark, foreign)
         with self._archive.writing():
             self._save(delivery)  # From here on its address is fixed.
+            self._receipts.replace(shown, (reply.body or {}).get("receipt"))
             reopened = self._spread_loss(delivery) if before.started and delivery.sent < before.sent else ()
         self._contact(delivery.session).confirmed_at = time.monotonic()
         return Result(progress=delivery.sent > before.sent, reopened=reopened)

@@ -21,8 +21,10 @@ from .announcement import Announcement
 from .backoff import Backoff
 from .courier import Courier
 from .credentials import token_for
+from .deleting import Deleting
 from .outbox import Held, Outbox, Policy, Route
 from .plan import Request
+from .receipts import Receipts
 from .redaction import Redactor
 from .transport import Reply, Transport
 
@@ -50,6 +52,8 @@ class Dispatcher:
         destination: Destination,
         courier: Courier,
         announcement: Announcement,
+        receipts: Receipts,
+        deleting: Deleting,
         policy: Policy,
         backoff: Backoff,
     ) -> None:
@@ -60,7 +64,10 @@ class Dispatcher:
         self._policy = policy
         self._courier = courier
         self._announcement = announcement
+        self._receipts = receipts
+        self._deleting = deleting
         self._backoff = backoff
+        self._stated: int | None = None
         self._agenda = Agenda()
         self._deferred: set[int] = set()
         """Sessions to look at again once no import is catching up."""
@@ -68,6 +75,8 @@ class Dispatcher:
         """Sessions that are owed a request, which is backing off."""
         self._published = archive.deliveries.error(destination.id)[0]
         self._catching_up = False
+        self._unheard = False
+        """A kintail server has not answered whether it still has everything."""
         self._stopping: Callable[[], bool] = lambda: False
         self._woken = anyio.Event()
         with archive.reading():
@@ -77,7 +86,8 @@ class Dispatcher:
     @property
     def finished(self) -> bool:
         """All that can be sent now is acknowledged."""
-        return not (self._agenda.has_work or self._waiting or self._deferred or self._announcement.is_wanted)
+        owed = self._agenda.has_work or self._waiting or self._deferred or self._deleting.is_wanted
+        return not (owed or self._announcement.is_wanted)
 
     def wake(self) -> None:
         self._woken.set()
@@ -89,13 +99,18 @@ class Dispatcher:
             while not self._must_stop():
                 self._woken = anyio.Event()
                 next_timer = self._agenda.fire_timers()
+                if self._announcement.lost and not (self._agenda.serving or self._deleting.is_underway):
+                    self._start_over()
                 await self._route_changes()
                 if self._announcement.is_due:
                     self._announcement.begin()
                     tasks.start_soon(self._learn_vendors)
-                while family := self._agenda.take():
+                if not self._announcement.holds_back and self._deleting.begin():
+                    tasks.start_soon(self._delete)
+                while not self._announcement.holds_back and (family := self._agenda.take()):
                     tasks.start_soon(self._serve, family)
                 self._publish()
+                self._note_stated()
                 if self._must_stop():
                     break
                 with anyio.move_on_after(min(tick, math.inf if next_timer is None else next_timer)):
@@ -110,8 +125,13 @@ class Dispatcher:
     async def _learn_vendors(self) -> None:
         announcement, destination = self._announcement, self._destination
         if failure := await announcement.ask():
-            self.tally.error = f"{destination.url} did not say which vendors it takes: {failure.problem}"
+            if failure.status == 401 or failure.unreachable:
+                self.tally.error = _explain("config", failure, destination.url)
+            elif announcement.is_wanted:
+                self.tally.error = f"{destination.url} did not say which vendors it takes: {failure.problem}"
+            self._unheard = announcement.native
         else:
+            self._unheard = False
             if announcement.vendors != self._archive.deliveries.vendors(destination.id):
                 with self._archive.writing():
                     self._archive.deliveries.set_vendors(destination.id, announcement.vendors)
@@ -120,6 +140,30 @@ class Dispatcher:
                 self._agenda.unrouted.update(dict.fromkeys(announcement.waiting))
                 announcement.waiting.clear()
         self.wake()
+
+    async def _delete(self) -> None:
+        if await self._deleting.run(self._must_stop):
+            self.tally.progressed_at = time.monotonic()
+        self.wake()
+
+    def _start_over(self) -> None:
+        """The server may lack anything. No request is in flight, so none can be recorded on the old terms."""
+        deliveries, destination, native = self._archive.deliveries, self._destination.id, self._announcement.native
+        with self._archive.writing():
+            deliveries.doubt_all(destination)
+            self._receipts.renew(native)
+        self._announcement.lost, self._stated = False, None
+        self._policy = replace(self._policy, native=native)
+        self._courier.release_all()
+        self._agenda.unrouted.update(dict.fromkeys(deliveries.unsettled(destination)))
+
+    def _note_stated(self) -> None:
+        """So that the next process need not work out the facts of every session again."""
+        if self._policy.native and self._stated != self._revision and self.finished:
+            with self._archive.writing():
+                if self._archive.deliveries.destination() == self._destination:
+                    self._archive.deliveries.set_stated(self._destination.id, self._revision)
+            self._stated = self._revision
 
     def _notice_changes(self) -> None:
         revision = self._archive.sessions.revision()
@@ -171,7 +215,7 @@ class Dispatcher:
     async def _serve(self, family: Family) -> None:
         try:
             for _ in range(_TURN):
-                if not family.ready or self._must_stop():
+                if not family.ready or self._announcement.holds_back or self._must_stop():
                     break
                 session = next(iter(family.ready))
                 with self._archive.reading():
@@ -254,17 +298,21 @@ class Dispatcher:
         self._agenda.unrouted.update(dict.fromkeys(result.reopened))
         if result.failure:
             self._backoff.failed(blamed, root, result.failure)
-            tally.error = _explain(request, result.failure, self._destination.url)
+            tally.error = _explain(request.action, result.failure, self._destination.url)
         elif result.progress:
             tally.progressed_at = time.monotonic()
             self._backoff.progressed(blamed)
 
     def _publish(self) -> None:
         """Keep the error that `status` shows up to date."""
-        if self.finished or (self.tally.requests and not self._backoff.failing):
+        if not self._unheard and (self.finished or (self.tally.requests and not self._backoff.failing)):
             self.tally.error = None
+        if failure := self._deleting.failure:
+            self.tally.error = _explain("delete", failure, self._destination.url)
         error = self.tally.error
-        if error != self._published and (self.finished or self.tally.requests):
+        if error != self._published and (
+            self.finished or self.tally.requests or self._unheard or self._deleting.failure
+        ):
             with self._archive.writing():
                 self._archive.deliveries.set_error(self._destination.id, error)
             self._published = error
@@ -282,9 +330,12 @@ async def dispatching(
 ) -> AsyncGenerator[Dispatcher]:
     """The caller holds the upload lock."""
     async with Transport(destination.url, token_for(destination.url), patience) as transport:
-        courier = Courier(archive, destination, transport, Redactor(settings.redact))
-        policy = Policy(settings.close_after, close_all)
-        yield Dispatcher(archive, destination, courier, Announcement(transport), policy, Backoff(longest_wait))
+        receipts = Receipts(archive, destination.id)
+        announcement = Announcement(transport, receipts, longest_wait)
+        courier = Courier(archive, destination, transport, Redactor(settings.redact), announcement, receipts)
+        deleting = Deleting(archive, destination.id, transport, announcement, receipts, longest_wait)
+        policy = Policy(settings.close_after, close_all, native=announcement.native)
+        yield Dispatcher(archive, destination, courier, announcement, receipts, deleting, policy, Backoff(longest_wait))
 
 
 def _blamed(request: Request, served: int) -> int:
@@ -292,11 +343,13 @@ def _blamed(request: Request, served: int) -> int:
     return served if request.action == "probe" else request.stream.delivery.session
 
 
-def _explain(request: Request, reply: Reply, url: str) -> str:
+def _explain(action: str, reply: Reply, url: str) -> str:
     if reply.status == 401:
         return f"{url} refused the token (HTTP 401); run `kintail connect` again with a valid one"
+    if reply.status == 403 and reply.native:
+        return f"{url} does not let a write-only token {action}; run `kintail connect` again with a full one"
     if reply.unreachable:
         return f"{url}: {reply.problem}; check the URL and the network"
     if reply.status and 300 <= reply.status < 400:
         return f"{url} answered with a redirect ({reply.problem}), which is never followed; connect to the final URL"
-    return f"{url} did not acknowledge a {request.action!r} request: {reply.problem}"
+    return f"{url} did not acknowledge a {action!r} request: {reply.problem}"

@@ -1,6 +1,6 @@
 """Read from the archive how a stream stands with a destination: its address, what may leave, and when it closes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..archive import Archive
@@ -8,6 +8,7 @@ from ..model import clock
 from ..model.delivery import Delivery, Destination
 from ..model.session import Ref, Session
 from ..vendors import PLUGINS
+from . import statements
 from .plan import Stream
 from .scope import Gate
 
@@ -21,6 +22,8 @@ class Policy:
     close_all: bool = False
     vendors: frozenset[str] = frozenset()
     """Those beyond the wire's own that the server takes."""
+    native: bool = False
+    """The server is kintail's."""
 
 
 class Held(NamedTuple):
@@ -65,7 +68,7 @@ class Outbox:
         if session.vendor not in PLUGINS:
             return Held()
         if delivery is None:
-            if not session.listed or session.last_number < 0:
+            if not self._is_worth_sending(session):
                 return Held()
             address = self._address(session)
             if isinstance(address, Held):
@@ -73,26 +76,63 @@ class Outbox:
             above = self._delivery(address)
             delivery = Delivery(number, above.root if above else address)
         root = self.session(delivery.root)
+        if self._is_gone(delivery):
+            return Held()
         # An import may yet bring the root, or show that the session is an unmarked fork of one that stays home.
         may_be_fork = self._destination.scope.has_limits and PLUGINS[session.vendor].unmarked_copies
         if self._catching_up and (may_be_fork or not root.listed):
             return Held(catching_up=True)
         if not self.gate.may_address(root):
-            return Held(out_of_scope=True)
+            return self._only_merged(session, delivery) or Held(out_of_scope=True)
         if delivery.is_root:
             route = Route(self._stream(root, delivery), None)
         else:
             root_delivery = self._delivery(root.id) or Delivery(root.id, root.id)
             route = Route(self._stream(root, root_delivery, closing=False), self._stream(session, delivery))
-        if not (route.stream.sendable or route.stream.is_open):
+        if not (route.stream.sendable or route.stream.is_open or route.stream.statement):
             return Held(out_of_scope=session.listed)
         return route if self._is_taken(session) else Held(unsupported=True)
 
     def may_name(self, session: Session) -> bool:
         """Whether an addition to another stream may hold its id."""
         delivery = self._delivery(session.id)
+        if delivery and self._is_gone(delivery):
+            return False
         root = self.session(delivery.root) if delivery else self._own_chain(session)[-1]
         return self._is_taken(session) and self.gate.may_address(root) and self.gate.may_send(session)
+
+    @property
+    def native(self) -> bool:
+        return self._policy.native
+
+    def _is_worth_sending(self, session: Session) -> bool:
+        """A kintail server also hears of a session with no lines, and of an absent one between two that are not."""
+        if not self.native:
+            return session.listed and session.last_number >= 0
+        return session.listed or bool(session.parent and self._archive.sessions.linked_children(session.id))
+
+    def _is_gone(self, delivery: Delivery) -> bool:
+        return delivery.gone or bool((root := self._delivery(delivery.root)) and root.gone)
+
+    def _only_merged(self, session: Session, delivery: Delivery) -> Route | None:
+        """A record that was sent and has since merged is no longer in any scope, but must not go on counting."""
+        stream = self._stated(Stream(delivery, -1, False, None), session) if session.merged_into else None
+        if not (stream and stream.statement):
+            return None
+        root = Stream(self._delivery(delivery.root) or delivery, -1, False, None, native=True)
+        return Route(stream, None) if delivery.is_root else Route(root, stream)
+
+    def _stated(self, stream: Stream, session: Session) -> Stream:
+        if not self.native:
+            return stream
+        if session.merged_into:
+            free = stream.delivery.acknowledged_at is not None
+        else:
+            free = stream.sendable or (not session.listed and self.gate.may_send(session))
+        statement = statements.statement_of(self._archive, self, session) if free else None
+        facts = statement and statements.fingerprint(statement)
+        news = statement if facts != stream.delivery.facts else None
+        return replace(stream, title=None, native=True, statement=news, facts=facts)
 
     def _is_taken(self, session: Session) -> bool:
         plugin = PLUGINS.get(session.vendor)
@@ -135,7 +175,9 @@ class Outbox:
         reading = "reading" in notes or (delivery.is_root and self._catching_up)
         closes_at = self._closes_at(session, delivery, "unfinished" in notes) if closing and not reading else None
         title = session.title if delivery.is_root else None
-        return Stream(delivery, session.last_number, sendable, closes_at, reading, title)
+        stream = Stream(delivery, session.last_number, sendable, closes_at, reading, title, native=self.native)
+        # A root that is looked at for its child's sake is stated only if it is about to be started.
+        return self._stated(stream, session) if closing or not delivery.started else stream
 
     def _closes_at(self, session: Session, delivery: Delivery, mid_line: bool) -> int:
         if self._policy.close_all:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, cast
 import orjson
 
 from ..importer.lines import Line
+from ..importer.received import PLACEHOLDER
 from ..vendors import records
 from .redaction import Redactor
 
@@ -54,7 +55,7 @@ def _refuse(constant: str) -> None:
 
 
 def _placeholder(reason: str, line: Line, salvaged: list[Any] | None = None) -> Outgoing:
-    record = {"type": "kintail_placeholder", "reason": reason, "bytes": line.length, "salvaged": salvaged or []}
+    record = {"type": PLACEHOLDER, "reason": reason, "bytes": line.length, "salvaged": salvaged or []}
     return Outgoing(orjson.dumps(record), "placeholder")
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from ..model.delivery import Delivery
+from ..model.wire import Statement
 
-Action = Literal["probe", "start", "visibility", "lines", "title", "close"]
+Action = Literal["probe", "start", "visibility", "lines", "title", "facts", "close"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,12 @@ class Stream:
     """The server must be asked for its mark before going on."""
     announced: bool = False
     """The server acknowledged its start a short while ago, and so has not forgotten it."""
+    native: bool = False
+    """The server is kintail's."""
+    statement: Statement | None = None
+    """One that the server has not got. It rides on any start, batch or close, and goes alone only for want of one."""
+    facts: str | None = None
+    """Its fingerprint."""
 
     @property
     def has_lines(self) -> bool:
@@ -49,7 +56,7 @@ class Request(NamedTuple):
 def next_for_root(root: Stream, children_owed: bool, now: int) -> Request | None:
     """`children_owed`: some child was started and not stopped, or has lines that can be sent."""
     if not (root.has_lines or root.has_title or (root.may_close(now) and not children_owed)):
-        return None
+        return _stating(root, root)
     if root.doubt:
         return Request("probe", root)
     if opening := _opening(root):
@@ -59,7 +66,7 @@ def next_for_root(root: Stream, children_owed: bool, now: int) -> Request | None
 
 def next_for_child(root: Stream, child: Stream, now: int) -> Request | None:
     if not (child.has_lines or child.may_close(now)):
-        return None
+        return _stating(root, child)
     if root.doubt:
         return Request("probe", root)
     if opening := _opening(root):
@@ -73,6 +80,16 @@ def next_for_child(root: Stream, child: Stream, now: int) -> Request | None:
     return Request("start" if not child.announced else "lines" if child.has_lines else "close", child)
 
 
+def _stating(root: Stream, stream: Stream) -> Request | None:
+    if not stream.statement:
+        return None
+    return (
+        Request("visibility", root)
+        if root.delivery.started and not root.delivery.visibility_set
+        else Request("facts", stream)
+    )
+
+
 def _opening(root: Stream) -> Request | None:
     if not root.delivery.started:
         return Request("start", root)
@@ -81,12 +98,19 @@ def _opening(root: Stream) -> Request | None:
 
 def advanced(request: Request, last_line: tuple[int, str] | None, now: int) -> Delivery:
     """The stream's delivery, once the request is acknowledged. `last_line` is a batch's last number and hash."""
-    delivery = replace(request.stream.delivery, acknowledged_at=now)
+    stream = request.stream
+    stated = stream.statement and request.action != "visibility"
+    delivery = replace(stream.delivery, acknowledged_at=now, facts=stream.facts if stated else stream.delivery.facts)
     if last_line:
         return replace(delivery, sent=last_line[0], sent_hash=last_line[1], closed=False)
     match request.action:
         case "start":
-            return replace(delivery, started=True, closed=False)
+            # A kintail server takes the visibility from the start.
+            return replace(
+                delivery, started=True, closed=False, visibility_set=delivery.visibility_set or stream.native
+            )
+        case "facts":
+            return replace(delivery, closed=delivery.closed or not delivery.started)
         case "visibility":
             return replace(delivery, visibility_set=True)
         case "title":
@@ -110,7 +134,7 @@ def reconcile(delivery: Delivery, last_number: int, mark: int | None, foreign: b
 
 def forgotten(delivery: Delivery) -> Delivery:
     """The server may know nothing of the stream, so it starts again."""
-    return replace(delivery, started=False, visibility_set=False, closed=False, title=None)
+    return replace(delivery, started=False, visibility_set=False, closed=False, title=None, facts=None)
 
 
 def reopened(delivery: Delivery) -> Delivery:

@@ -7,10 +7,12 @@ from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, Self
 
 import anyio
+import anyio.to_thread
 import httpx2
 import orjson
 
-from ..model import clock
+from ..model import clock, wire
+from ..model.compression import zstd
 from ..model.errors import KintailError
 from ..vendors.fields import table
 from .credentials import is_loopback
@@ -18,6 +20,7 @@ from .wire import Call
 
 _MOST_PATIENCE = 120.0
 _SLOWEST_RATE = 32 << 10  # Bytes a second. A large body is given this much longer.
+_SMALLEST_COMPRESSED = 1024
 _LARGEST_REPLY = 64 << 10
 _LONGEST_RETRY_AFTER = 3600.0
 _UNTRUSTED = "its certificate is not trusted (SSL_CERT_FILE or SSL_CERT_DIR can name a private authority)"
@@ -32,6 +35,8 @@ class Reply(NamedTuple):
     retry_after: float | None = None
     unreachable: bool = False
     hung_up: bool = False
+    native: bool = False
+    """It is from a kintail server."""
 
     @property
     def acknowledged(self) -> bool:
@@ -41,6 +46,7 @@ class Reply(NamedTuple):
 class Transport:
     def __init__(self, url: str, token: str | None, patience: float) -> None:
         """`patience` is the seconds of silence that end a request. It doubles each time, for a slow server's sake."""
+        self.compressing = False
         self._patience = patience
         self._url = url
         headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "kintail"}
@@ -64,12 +70,17 @@ class Transport:
         with anyio.CancelScope(shield=True):
             await self._client.aclose()
 
-    async def send(self, call: Call) -> Reply:
-        url, patience = self._url + call.path, self._patience
+    async def send(self, call: Call, receipts: str | None = None) -> Reply:
+        url, patience, body = self._url + call.path, self._patience, call.body
+        headers = {wire.RECEIPTS_HEADER: receipts} if receipts else {}
+        if self.compressing and receipts and body and len(body) >= _SMALLEST_COMPRESSED:
+            body, headers["Content-Encoding"] = await anyio.to_thread.run_sync(zstd.compress, body, 1), "zstd"
         try:
             # The client's own timeout is for each read, which a dripping reply would outlast.
             with anyio.fail_after(patience + len(call.body or b"") / _SLOWEST_RATE):
-                async with self._client.stream(call.method, url, content=call.body, timeout=patience) as response:
+                async with self._client.stream(
+                    call.method, url, content=body, headers=headers, timeout=patience
+                ) as response:
                     return await _read(response)
         except (TimeoutError, httpx2.TimeoutException):
             self._patience = max(self._patience, min(2 * patience, _MOST_PATIENCE))
@@ -105,7 +116,8 @@ async def _read(response: httpx2.Response) -> Reply:
     with suppress(orjson.JSONDecodeError):
         body = table(orjson.loads(content))
     status = response.status_code
-    return Reply(status, f"HTTP {status}", body, _seconds(response.headers.get("Retry-After", "")))
+    native = response.headers.get(wire.VERSION_HEADER) == str(wire.VERSION)
+    return Reply(status, f"HTTP {status}", body, _seconds(response.headers.get("Retry-After", "")), native=native)
 
 
 def _seconds(retry_after: str) -> float | None:

@@ -1,6 +1,7 @@
 """The requests of the wire, as paths and bodies."""
 
 import re
+import socket
 import zlib
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -8,12 +9,15 @@ from urllib.parse import quote
 import orjson
 
 from ..archive import Archive
-from ..model import clock
-from ..model.delivery import Delivery
+from ..model import clock, places
 from ..model.session import Session
+from ..model.source import Source
+from ..model.wire import Name, SentSource
 from ..vendors import PLUGINS
+from . import statements
 from .batches import Batch
 from .outbox import Outbox
+from .plan import Stream
 from .redaction import Redactor
 
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
@@ -30,12 +34,31 @@ class Call(NamedTuple):
 
 
 AUTH_CONFIG = Call("GET", "/auth/config")
+RECEIPTS = Call("GET", "/api/receipts")
+
+
+def deletion(session_id: str, agent_id: str) -> Call:
+    query = f"?agentId={_escaped(agent_id)}" if agent_id else ""
+    return Call("DELETE", f"/api/sessions/{_escaped(session_id)}{query}")
+
+
+def id_of(archive: Archive, session: Session) -> str:
+    """No root keeps a scoped top-level session apart from its namesakes, so its scope must."""
+    name, scope = session.name, session.scope
+    if not scope or session.declared in (None, "subagent"):
+        return name.replace("-", "") if _UUID.fullmatch(name) else name
+    earlier = (s for s in archive.sessions.namesakes(name) if s.vendor == session.vendor and s.id < session.id)
+    # Other clients of the wire send a standard vendor's id as it is, so the first one archived keeps it.
+    plain = PLUGINS[session.vendor].spelling.standard and not any(earlier)
+    return name if plain else f"{name}-{zlib.crc32(scope.encode()):08x}"
 
 
 class Wire:
     """Spells the requests of one stream."""
 
-    def __init__(self, archive: Archive, outbox: Outbox, delivery: Delivery, redactor: Redactor) -> None:
+    def __init__(self, archive: Archive, outbox: Outbox, stream: Stream, redactor: Redactor) -> None:
+        delivery = stream.delivery
+        self._stream = stream
         self._archive = archive
         self._outbox = outbox
         self._delivery = delivery
@@ -43,8 +66,8 @@ class Wire:
         self._session = outbox.session(delivery.session)
         self._root = outbox.session(delivery.root)
         self._spelling = PLUGINS[self._session.vendor].spelling
-        self._session_id = self._id_of(self._root)
-        self._agent_id = None if delivery.is_root else self._id_of(self._session)
+        self._session_id = id_of(archive, self._root)
+        self._agent_id = None if delivery.is_root else id_of(archive, self._session)
 
     def probe(self) -> Call:
         query = f"?agentId={_escaped(self._agent_id)}" if self._agent_id else ""
@@ -57,16 +80,20 @@ class Wire:
         body = self._root_event(self._spelling.start_event) | {
             "source": self._spelling.start_source,
             "started_at": _time(root.started_at),
-            "default_visibility": visibility,
+            "default_visibility": _level(visibility),
         }
         model = {"model": root.model or ""} if "model" in self._spelling.root_fields else {}
         return self._hook(f"session-start/{_escaped(root.vendor)}", body | model)
 
     def visibility(self, visibility: str) -> Call:
-        body = orjson.dumps({"visibility": "none" if visibility == "private" else visibility})
+        body = orjson.dumps({"visibility": "none" if visibility == "private" else _level(visibility)})
         return Call("PUT", f"/api/sessions/{_escaped(self._session_id)}/visibility", body, tolerated=(404,))
 
-    def lines(self, batch: Batch) -> Call:
+    def facts(self, visibility: str) -> Call:
+        return self._hook("facts", {"default_visibility": _level(visibility)})
+
+    def lines(self, batch: Batch, source: Source | None) -> Call:
+        """`source` is that of all the lines, for a kintail server."""
         body: dict[str, Any] = {
             "session_id": self._session_id,
             "agent_id": self._agent_id,
@@ -77,6 +104,8 @@ class Wire:
         }
         if self._spelling.named_in_batches:
             body["vendor"] = self._session.vendor
+        if source:
+            body["kintail"] = self._additions() | {"source": self._sent_source(source)}
         return Call("POST", "/hooks/transcript", orjson.dumps(body))
 
     def title(self, title: str) -> Call:
@@ -122,20 +151,8 @@ class Wire:
         session = self._session
         parent = self._outbox.session(session.parent) if session.parent else None
         if parent and (parent.id == self._root.id or self._outbox.may_name(parent)):
-            return {"parent": self._id_of(parent), "spawn_call": session.spawn_call, "depth": session.depth}
+            return {"parent": id_of(self._archive, parent), "spawn_call": session.spawn_call, "depth": session.depth}
         return {}
-
-    def _id_of(self, session: Session) -> str:
-        """No root keeps a scoped top-level session apart from its namesakes, so its scope must."""
-        name, scope = session.name, session.scope
-        if not scope or session.declared in (None, "subagent"):
-            return name.replace("-", "") if _UUID.fullmatch(name) else name
-        earlier = (
-            s for s in self._archive.sessions.namesakes(name) if s.vendor == session.vendor and s.id < session.id
-        )
-        # Other clients of the wire send a standard vendor's id as it is, so the first one archived keeps it.
-        plain = PLUGINS[session.vendor].spelling.standard and not any(earlier)
-        return name if plain else f"{name}-{zlib.crc32(scope.encode()):08x}"
 
     def _path(self, session: Session) -> str:
         return next((source.location for source in self._archive.sources.holding(session.id)), "")
@@ -144,7 +161,38 @@ class Wire:
         address = {"session_id": self._session_id} | ({"agent_id": self._agent_id} if self._agent_id else {})
         # Ids and the wire's own words are not redacted: a pattern that matched them would misplace the stream.
         quoted = {key: self._redactor.text(fields[key]) for key in _FROM_TRANSCRIPTS if key in fields}
-        return Call("POST", f"/hooks/{route}", orjson.dumps(address | fields | quoted))
+        additions = {"kintail": fields.get("kintail", {}) | self._additions()} if self._stream.native else {}
+        return Call("POST", f"/hooks/{route}", orjson.dumps(address | fields | quoted | additions))
+
+    def _additions(self) -> dict[str, Any]:
+        statement = self._stream.statement
+        machine = self._redactor.text(places.printable(socket.gethostname()))
+        return {"machine": machine, "facts": statement and statements.redacted(statement, self._redactor)}
+
+    def _sent_source(self, source: Source) -> SentSource:
+        session, hide = self._session, self._redactor.text
+        # A source that a newer plugin no longer recognises keeps its lines, but has no header.
+        unjudged = session.name, session.scope, "indeterminate", False
+        name, scope, verdict, continues = orjson.loads(source.header) if source.header else unjudged
+        return SentSource(
+            session=statements.name_of(session),
+            name=hide(source.name),
+            generation=source.generation,
+            itemized=bool(source.itemized),
+            root=hide(source.root),
+            path=hide(source.path),
+            modified_at=max(min(source.modified_at, clock.now()), 0),
+            header=Name(session.vendor, name, scope),
+            verdict=verdict,
+            continues=bool(continues),
+            born=session.began,
+            shift=self._delivery.shift,
+        )
+
+
+def _level(visibility: str) -> str:
+    """The wire's own word for all of a server's users."""
+    return "org_public" if visibility == "team" else visibility
 
 
 def _escaped(name: str) -> str:

@@ -36,6 +36,23 @@ class SingleFile(NamedTuple):
     path: Path
 
 
+class WireStream(NamedTuple):
+    """All that a server knows of a stream from a client other than kintail. UUIDs have their dashes back."""
+
+    root: str
+    agent: str | None
+    transcript_path: str
+    """As its start gave it, if it did. It is on another machine, and may be the root's."""
+    started_at: int | None
+
+
+class Located(NamedTuple):
+    path: str
+    """What `judge` and `reader` are given. No file is there."""
+    header: Header | None = None
+    """For lines that cannot be judged. A child is then under its root, unless they name a nearer parent."""
+
+
 @dataclass(frozen=True, slots=True)
 class Spelling:
     """How the wire writes this vendor's streams."""
@@ -132,8 +149,18 @@ class Plugin(ABC):
         raise NotImplementedError
 
     def wire_form(self, record: Record) -> Record | None:
-        """The line to upload for an item, or None for none."""
+        """The line to upload for an item, or None for none. On a server, `reader` and `messages` get that line."""
         return record
+
+    # On a server.
+
+    def locate(self, stream: WireStream) -> Located:
+        """Where under a root the stream's file would be. kintail's own clients say so themselves."""
+        for folder in filter(None, self.folders):
+            _, found, below = stream.transcript_path.rpartition(f"/{folder}/")
+            if found:
+                return Located(f"{folder}/{below}")
+        return Located("/".join(filter(None, (*self.folders[:1], f"{stream.agent or stream.root}.jsonl"))))
 
     # Lineage across tools.
 

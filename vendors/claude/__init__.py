@@ -6,7 +6,7 @@ from pathlib import Path
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..fields import word
-from ..plugin import Claimed, Plugin, Reader, Record, Spelling, default_and_override
+from ..plugin import Claimed, Located, Plugin, Reader, Record, Spelling, WireStream, default_and_override
 from . import layout
 from .companions import read_companion
 from .messages import messages_in
@@ -30,6 +30,10 @@ class Claude(Plugin):
 
     def claim(self, path: str) -> Claimed | None:
         return layout.claim(path)
+
+    def locate(self, stream: WireStream) -> Located:
+        below = f"/subagents/agent-{stream.agent}" if stream.agent else ""
+        return Located(f"projects/-/{stream.root}{below}.jsonl")
 
     def judge(self, path: str, record: Record, intact: bool) -> Header | None:
         """There is no header: bookkeeping comes first, and the first record of the conversation decides."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..fields import UUID, table, word
-from ..plugin import Claimed, Plugin, Reader, Record, Spelling, default_and_override
+from ..plugin import Claimed, Located, Plugin, Reader, Record, Spelling, WireStream, default_and_override
 from . import workspace
 from .events import Events
 from .messages import messages_in
@@ -42,6 +42,9 @@ class Copilot(Plugin):
         if not (file := _FILE.fullmatch(path)):
             return None
         return Claimed("transcript" if file[1] == "events.jsonl" else "sidecar", f"{_session_of(path)}/{file[1]}")
+
+    def locate(self, stream: WireStream) -> Located:
+        return Located(f"session-state/{stream.root}/events.jsonl")
 
     def judge(self, path: str, record: Record, intact: bool) -> Header | None:
         """No file is a child's, and the folder names the session if the first line is lost."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
-from ..plugin import Claimed, Plugin, Reader, Record, Spelling
+from ..plugin import Claimed, Located, Plugin, Reader, Record, Spelling, WireStream
 from ..records import decode
 from ..stores import Item
 from . import documents, folders, layout
@@ -37,6 +37,10 @@ class Gemini(Plugin):
 
     def claim(self, path: str) -> Claimed | None:
         return layout.claim(path)
+
+    def locate(self, stream: WireStream) -> Located:
+        name = f"{stream.root}/{stream.agent}" if stream.agent else f"session-{stream.root}"
+        return Located(f"tmp/-/chats/{name}.jsonl")
 
     def judge(self, path: str, record: Record, intact: bool) -> Header | None:
         return layout.identify(path, documents.as_appended(record), intact)

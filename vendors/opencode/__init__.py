@@ -7,7 +7,7 @@ from pathlib import Path
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..fields import table, word
-from ..plugin import Claimed, Plugin, Reader, Record, SingleFile, Spelling, default_and_override
+from ..plugin import Claimed, Located, Plugin, Reader, Record, SingleFile, Spelling, WireStream, default_and_override
 from ..stores import Item, Store
 from .changes import changed_items
 from .entries import entry_of
@@ -15,6 +15,7 @@ from .messages import messages_in
 from .schema import MESSAGE, SESSION, TABLES
 from .transcript import Transcript
 from .versions import session_versions
+from .wire import as_item
 
 _NOT_ON_THE_WIRE = ("idle", "system")  # 1.x stores nothing like them.
 
@@ -54,6 +55,10 @@ class OpenCode(Plugin):
     def rows(self, store: Store, name: str, memory: Record) -> Iterable[Item]:
         return changed_items(store, name, memory)
 
+    def locate(self, stream: WireStream) -> Located:
+        name = stream.agent or stream.root
+        return Located(name, Header(Ref(name), "subagent" if stream.agent else "not_subagent", born=stream.started_at))
+
     def judge(self, path: str, record: Record, intact: bool) -> Header | None:
         row = table(record.get("row"))
         if record.get("table") != SESSION or not (name := word(row.get("id"))):
@@ -61,10 +66,15 @@ class OpenCode(Plugin):
         return Header(Ref(name), "subagent" if row.get("parent_id") else "not_subagent")
 
     def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
-        return Transcript(header.session, memory, facts).read
+        if header.born:  # No session's row is uploaded, and a fork's copies are known by being older than it.
+            memory.setdefault("born", header.born)
+            facts.traits(header.session).saw(header.born)
+        transcript = Transcript(header.session, memory, facts)
+        return lambda record: transcript.read(as_item(record))
 
     def messages(self, record: Record) -> list[Message]:
-        return messages_in(entry_of(record["row"])) if record["table"] == MESSAGE else []
+        item = as_item(record)
+        return messages_in(entry_of(item["row"])) if item["table"] == MESSAGE else []
 
     def wire_form(self, record: Record) -> Record | None:
         if record["table"] != MESSAGE or record["stage"] not in ("final", "abandoned"):

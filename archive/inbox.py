@@ -1,0 +1,74 @@
+"""A server's side of the streams: what each user has uploaded, and how far."""
+
+from dataclasses import dataclass
+
+from ..model.session import Visibility
+from .database import Shape, Table
+
+
+@dataclass(slots=True)
+class Upload:
+    id: int
+    session_id: str
+    agent_id: str
+    """Empty for a root."""
+    visibility: Visibility | None = None
+    """Of a root and all under it. None, which is private, until a client has said."""
+    started: bool = False
+    stopped: bool = False
+    deleted: bool = False
+    mark: int = -1
+    mark_hash: str | None = None
+    synthetic_mark: int = -1
+    machine: str | None = None
+    session: int | None = None
+    path: str | None = None
+    cwd: str | None = None
+    title: str | None = None
+    born: int | None = None
+
+
+_UPLOAD = Shape(Upload)
+_SELECT = f"SELECT {_UPLOAD.columns} FROM uploads WHERE owner = ? AND session_id = ?"
+_CHANGING = _UPLOAD.names[3:]
+_UPDATE = f"UPDATE uploads SET {', '.join(f'{name} = ?' for name in _CHANGING)} WHERE id = ?"
+
+
+class Inbox(Table):
+    def find(self, session_id: str, agent_id: str) -> Upload | None:
+        key = self._db.key
+        return _UPLOAD.first(
+            self._db.rows(f"{_SELECT} AND agent_id = ?", self._db.owner, key(session_id), key(agent_id))
+        )
+
+    def find_or_create(self, session_id: str, agent_id: str) -> Upload:
+        if upload := self.find(session_id, agent_id):
+            return upload
+        address = self._db.key(session_id), self._db.key(agent_id)
+        insert = "INSERT INTO uploads (owner, session_id, agent_id) VALUES (?, ?, ?) RETURNING id"
+        return Upload(self._db.value(insert, self._db.owner, *address), *address)
+
+    def family(self, session_id: str) -> list[Upload]:
+        return _UPLOAD.all(self._db.rows(_SELECT, self._db.owner, self._db.key(session_id)))
+
+    def of_session(self, session: int) -> list[Upload]:
+        return _UPLOAD.all(self._db.rows(f"SELECT {_UPLOAD.columns} FROM uploads WHERE session = ?", session))
+
+    def save(self, upload: Upload) -> None:
+        self._db.rows(_UPDATE, *_UPLOAD.values(upload)[3:], upload.id)
+
+    def source(self, upload: int, key: int) -> int | None:
+        return self._db.value("SELECT source FROM upload_sources WHERE upload = ? AND key = ?", upload, key)
+
+    def sources(self, upload: int) -> list[int]:
+        return self._db.column("SELECT source FROM upload_sources WHERE upload = ?", upload)
+
+    def add_source(self, upload: int, key: int, source: int) -> None:
+        self._db.rows("INSERT INTO upload_sources VALUES (?, ?, ?)", upload, key, source)
+
+    def drop_sources(self, upload: int) -> None:
+        self._db.rows("DELETE FROM upload_sources WHERE upload = ?", upload)
+
+    def held_in(self, source: int) -> list[int]:
+        """The sessions that have their own records in the source."""
+        return self._db.column("SELECT session FROM traits WHERE source = ? AND began IS NOT NULL", source)

@@ -1,0 +1,96 @@
+"""What a kintail client and a kintail server agree on, beyond the common wire. docs/wire.md describes it."""
+
+import re
+from dataclasses import dataclass, field
+
+from .session import LinkKind, Ref, State, Verdict
+
+VERSION = 1
+VERSION_HEADER = "Kintail-Wire"
+RECEIPTS_HEADER = "Kintail-Receipts"
+DELETED = 410
+LOST = 412
+"""The server does not know a receipt that the client shows."""
+
+_UUID = re.compile(r"([0-9a-fA-F]{8})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{12})")
+
+
+def dashless(name: str) -> str:
+    return name.replace("-", "") if _UUID.fullmatch(name) else name
+
+
+def dashed(name: str) -> str:
+    return "-".join(uuid.groups()) if (uuid := _UUID.fullmatch(name)) else name
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    vendor: str
+    name: str
+    scope: str = ""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.name, self.scope, self.vendor)
+
+
+@dataclass(frozen=True, slots=True)
+class StatedLink:
+    parent: Name
+    kind: LinkKind
+    call: str | None = None
+    basis: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    """Each field is also one of `Traits`."""
+
+    verdict: Verdict | None = None
+    state: State | None = None
+    began: int | None = None
+    foreign_start: bool = False
+    started_at: int | None = None
+    updated_at: int | None = None
+    cwd: str | None = None
+    model: str | None = None
+    agent: str | None = None
+    title: str | None = None
+    prompt: str | None = None
+    forked_from: str | None = None
+    top_level: str | None = None
+    closed: bool = False
+    spawned: bool = False
+    details: dict[str, str] = field(default_factory=dict[str, str])
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """A client's word on one session: its "facts"."""
+
+    session: Name
+    description: Description | None = None
+    """None leaves the earlier one standing. Without a verdict, it only adds to what the lines say."""
+    link: StatedLink | None = None
+    aliases: list[Name] = field(default_factory=list[Name])
+    merged_into: Name | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SentSource:
+    """The client's source that a batch is from."""
+
+    session: Name
+    name: str
+    generation: int
+    itemized: bool
+    root: str
+    path: str
+    modified_at: int
+    header: Name
+    """How the source names the session, which may be by an alias."""
+    verdict: Verdict
+    continues: bool = False
+    born: int | None = None
+    shift: int = 0
+    """A stream that is sent again above the mark makes new sources."""

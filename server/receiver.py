@@ -1,0 +1,191 @@
+"""The routes of the upload wire."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from ..archive import Archive
+from ..archive.tokens import Token
+from ..model import wire
+from ..model.errors import KintailError
+from ..model.shapes import ShapeError
+from ..vendors import PLUGINS
+from . import bodies, deletion, requests
+from .access import bearer
+from .archives import Archives
+from .intake import Intake, refuse_deleted, share
+from .monitoring import Metrics
+from .refusal import RefusalError
+from .requests import Address, Hook, Lines, Sharing
+
+Answer = dict[str, Any]
+Handler = Callable[[Request, Token], Awaitable[Answer]]
+
+_UNKNOWN = "no such session"
+_log = logging.getLogger("uvicorn.error")
+
+
+def routes(archives: Archives, metrics: Metrics) -> list[Route]:
+    receiver = _Receiver(archives, metrics)
+    route, hook = receiver.route, receiver.hook
+    return [
+        Route("/auth/config", _announce),
+        route("GET", "/api/receipts", receiver.check),
+        route("GET", "/api/sessions/{id:path}/last-line", receiver.last_line),
+        route("PUT", "/api/sessions/{id:path}/visibility", receiver.set_visibility),
+        route("DELETE", "/api/sessions/{id:path}", receiver.delete),
+        route("POST", "/hooks/transcript", receiver.transcript),
+        route("POST", "/hooks/session-start", hook(Intake.start, of_child=False)),
+        route("POST", "/hooks/session-start/{vendor}", hook(Intake.start, of_child=False)),
+        route("POST", "/hooks/session-end", hook(Intake.stop, of_child=False)),
+        route("POST", "/hooks/session-end/{vendor}", hook(Intake.stop, of_child=False)),
+        route("POST", "/hooks/subagent-start", hook(Intake.start, of_child=True)),
+        route("POST", "/hooks/subagent-stop", hook(Intake.stop, of_child=True)),
+        route("POST", "/hooks/set-title", hook(Intake.set_title, of_child=False)),
+        route("POST", "/hooks/session-title", hook(Intake.set_title, of_child=False)),
+        route("POST", "/hooks/facts", hook(Intake.describe, of_child=None)),
+    ]
+
+
+async def _announce(_: Request) -> Response:
+    additions = {
+        "wire": wire.VERSION,
+        "vendors": sorted(PLUGINS),
+        "encodings": bodies.ENCODINGS,
+        "largest_body": bodies.LARGEST_BODY,
+    }
+    # Under this provider's name, other clients of the wire send the token that they have stored.
+    return _reply(200, {"provider": "GitHubApp", "kintail": additions})
+
+
+def _reply(status: int, answer: Answer) -> Response:
+    headers = {wire.VERSION_HEADER: str(wire.VERSION), "Cache-Control": "no-store"}
+    return JSONResponse(answer, status, headers | ({"WWW-Authenticate": "Bearer"} if status == 401 else {}))
+
+
+class _Receiver:
+    def __init__(self, archives: Archives, metrics: Metrics) -> None:
+        self._archives = archives
+        self._metrics = metrics
+
+    def route(self, method: str, path: str, handler: Handler) -> Route:
+        async def endpoint(request: Request) -> Response:
+            began = time.monotonic()
+            try:
+                status, answer = 200, await handler(request, await bearer(request, self._archives))
+            except RefusalError as refusal:
+                status, answer = refusal.status, {"message": str(refusal)}
+            except ShapeError as error:
+                status, answer = 400, {"message": str(error)}
+            except (KintailError, OSError) as error:
+                _log.error("%s", error)
+                status, answer = 503, {"message": "the server's archive cannot be used now; try again"}
+            self._metrics.answered(path.replace(":path", ""), status, time.monotonic() - began)
+            return _reply(status, answer)
+
+        return Route(path, endpoint, methods=[method])
+
+    def hook(self, apply: Callable[[Intake, Hook], None], *, of_child: bool | None) -> Handler:
+        async def handler(request: Request, token: Token) -> Answer:
+            hook = await bodies.read(request, Hook)
+            if of_child and not hook.agent_id:
+                raise ShapeError("agent_id must name the child")
+            address = requests.address(hook.session_id, None if of_child is False else hook.agent_id)
+            return await self._take(request, token, address, lambda intake: apply(intake, hook))
+
+        return handler
+
+    async def transcript(self, request: Request, token: Token) -> Answer:
+        batch = await bodies.read(request, Lines)
+        address = requests.address(batch.session_id, batch.agent_id)
+        return await self._take(request, token, address, lambda intake: intake.append(batch))
+
+    async def check(self, request: Request, token: Token) -> Answer:
+        return await self._read(request, token, lambda archive: {})
+
+    async def last_line(self, request: Request, token: Token) -> Answer:
+        address = _address_in(request)
+
+        def probe(archive: Archive) -> Answer:
+            root = archive.inbox.find(address.session_id, "")
+            upload = archive.inbox.find(*address) if root and address.agent_id else root
+            refuse_deleted(root, upload)
+            if upload is None or upload.mark < 0:
+                raise RefusalError(404, _UNKNOWN)
+            return {"last_line_number": upload.mark, "last_line_sha256": upload.mark_hash}
+
+        return await self._read(request, token, probe)
+
+    async def set_visibility(self, request: Request, token: Token) -> Answer:
+        level = requests.visibility((await bodies.read(request, Sharing)).visibility)
+        session_id = _address_in(request).session_id
+
+        def change(archive: Archive) -> None:
+            if (root := archive.inbox.find(session_id, "")) is None:
+                raise RefusalError(404, _UNKNOWN)
+            refuse_deleted(root)
+            if token.write_only and level == "team" and root.visibility != level:
+                raise RefusalError(403, "a write-only token cannot share a private session")
+            share(archive, root, level)
+
+        return await self._write(request, token, change)
+
+    async def delete(self, request: Request, token: Token) -> Answer:
+        if token.write_only:
+            raise RefusalError(403, "a write-only token cannot delete")
+        address = _address_in(request)
+        return await self._write(request, token, lambda archive: deletion.delete(archive, address))
+
+    async def _take(self, request: Request, token: Token, address: Address, apply: Callable[[Intake], None]) -> Answer:
+        deriving, lines = True, 0
+
+        def change(archive: Archive) -> None:
+            nonlocal lines
+            apply(intake := Intake(archive, address, deriving=deriving))
+            lines = intake.lines
+
+        try:
+            answer = await self._write(request, token, change)
+        except (RefusalError, ShapeError, KintailError, OSError, MemoryError):
+            raise
+        except Exception as error:  # No input should cause it, and it must not jam the stream.
+            _log.error("lines are archived but not interpreted (%s); please report that", type(error).__name__)
+            deriving = False
+            answer = await self._write(request, token, change)
+            self._metrics.uninterpreted += 1
+        self._metrics.lines += lines
+        return answer
+
+    async def _read(self, request: Request, token: Token, look: Callable[[Archive], Answer]) -> Answer:
+        def work(archive: Archive) -> Answer:
+            with archive.acting_for(token.owner), archive.reading():
+                client = _checked_client(archive, request)
+                return look(archive) | ({"receipt": archive.receipts.latest(client)} if client else {})
+
+        return await self._archives.run(work)
+
+    async def _write(self, request: Request, token: Token, change: Callable[[Archive], None]) -> Answer:
+        def work(archive: Archive) -> Answer:
+            archive.database.check_in_place()
+            with archive.writing(token.owner):
+                client = _checked_client(archive, request)
+                change(archive)
+                return {"receipt": archive.receipts.issue(client)} if client else {}
+
+        return await self._archives.write(token.owner, work)
+
+
+def _address_in(request: Request) -> Address:
+    return requests.address(request.path_params["id"], request.query_params.get("agentId"))
+
+
+def _checked_client(archive: Archive, request: Request) -> str | None:
+    shown = requests.shown(request.headers.get(wire.RECEIPTS_HEADER))
+    if shown and not archive.receipts.knows(*shown):
+        raise RefusalError(wire.LOST, "this server lacks something that was acknowledged; check every stream")
+    return shown.client if shown else None

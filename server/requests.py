@@ -1,0 +1,92 @@
+"""The bodies and headers of the wire's requests, as far as the server reads them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..model.session import Visibility
+from ..model.shapes import ShapeError
+from ..model.wire import RECEIPTS_HEADER, SentSource, Statement, dashless
+
+_LONGEST_ID = 4200  # The longest name that a plugin takes, and a suffix.
+_MOST_LINES = 100_000
+_VENDOR = re.compile(r"[\w.-]{1,64}")
+_RECEIPTS = re.compile(r"([0-9a-f]{1,64})((?: [0-9]{1,15}\.[0-9a-f]{1,32}){0,256})")
+
+
+class Address(NamedTuple):
+    session_id: str
+    agent_id: str
+    """Empty for a root."""
+
+
+class Shown(NamedTuple):
+    """The receipts that a client shows."""
+
+    client: str
+    nonces: dict[int, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Additions:
+    machine: str | None = None
+    facts: Statement | None = None
+    source: SentSource | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    session_id: str
+    agent_id: str | None = None
+    default_visibility: str | None = None
+    transcript_path: str | None = None
+    cwd: str | None = None
+    title: str | None = None
+    started_at: str | None = None
+    kintail: Additions = field(default_factory=Additions)
+
+
+@dataclass(frozen=True, slots=True)
+class Lines:
+    session_id: str
+    lines: list[str]
+    line_numbers: list[int]
+    agent_id: str | None = None
+    vendor: str | None = None
+    kintail: Additions = field(default_factory=Additions)
+
+    def __post_init__(self) -> None:
+        if len(self.lines) != len(self.line_numbers):
+            raise ShapeError(f"lines has {len(self.lines)} items, but line_numbers has {len(self.line_numbers)}")
+        if len(self.lines) > _MOST_LINES:
+            raise ShapeError(f"lines has over {_MOST_LINES} items")
+        if self.vendor is not None and not _VENDOR.fullmatch(self.vendor):
+            raise ShapeError("vendor must be one short word")
+
+
+@dataclass(frozen=True, slots=True)
+class Sharing:
+    visibility: str
+
+
+def address(session_id: str, agent_id: str | None) -> Address:
+    if not session_id or max(len(session_id), len(agent_id or "")) > _LONGEST_ID:
+        raise ShapeError(f"session_id must not be empty, and no id may be over {_LONGEST_ID} characters")
+    return Address(dashless(session_id), dashless(agent_id or ""))
+
+
+def visibility(level: str | None) -> Visibility:
+    """`project` is narrower than all of a server's users, so it shares nothing."""
+    return "team" if level in ("team", "org_public", "public") else "private"
+
+
+def shown(header: str | None) -> Shown | None:
+    if header is None:
+        return None
+    if not (parts := _RECEIPTS.fullmatch(header)):
+        raise ShapeError(f"{RECEIPTS_HEADER} must be a client's id and its receipts")
+    nonces: dict[int, str] = {}
+    for number, nonce in (receipt.split(".") for receipt in parts[2].split()):
+        # Two receipts with one number are from two histories, and the archive holds at most one.
+        nonces[int(number)] = nonce if nonces.get(int(number), nonce) == nonce else ""
+    return Shown(parts[1], nonces)

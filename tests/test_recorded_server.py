@@ -1,0 +1,43 @@
+"""Homes that the real programs wrote, pushed to a server. As in test_recorded.py, KINTAIL_TEST_HOMES names them."""
+
+import shutil
+from contextlib import ExitStack, closing
+
+import pytest
+
+import databases
+from kintail.archive import Archive
+from kintail.importer.importer import Importer
+from serving import Served
+from test_recorded import HOMES
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"] if databases.SERVER else ["sqlite"])
+def served(request, tmp_path_factory):
+    with ExitStack() as stack:
+        schemas = stack.enter_context(closing(databases.Schemas())) if request.param == "postgres" else None
+        yield stack.enter_context(Served(tmp_path_factory.mktemp("served"), schemas))
+
+
+def settled(sessions):
+    """While a session runs, its time is that of the last line sent, and a draft is not sent."""
+    running = ("running", "unfinished")
+    return {name: s | {"updated_at": None} if s["state"] in running else s for name, s in sessions.items()}
+
+
+@pytest.mark.parametrize("recorded", HOMES, ids=lambda home: "/".join(home.parts[-3:-1]))
+def test_the_server_lists_what_the_client_lists_and_does_so_after_a_rebuild(machine, served, recorded):
+    user = "-".join(recorded.parts[-3:-1])
+    shutil.copytree(recorded, machine.home, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    served.connect(user)
+    assert machine.deliver(timeout=20, close=True) is None
+    expected = settled(machine.sessions())
+    assert expected
+    assert settled(served.sessions(machine, user)) == expected
+    with served.inside(), Archive(durable=False) as archive, archive.acting_for(user):
+        with archive.writing():
+            archive.database.rows("DELETE FROM plugins WHERE owner = ?", user)
+        with closing(Importer(archive)) as importer:
+            importer.sweep([])
+            importer.finish()
+    assert settled(served.sessions(machine, user)) == expected

@@ -1,0 +1,66 @@
+"""Delete forgotten sessions on a kintail server. What is owed is in the archive, so it outlasts any outage."""
+
+import math
+import time
+from collections.abc import Callable
+
+from ..archive import Archive
+from . import wire
+from .announcement import Announcement
+from .receipts import Receipts
+from .transport import Reply, Transport
+
+_FIRST_RETRY = 0.25  # Seconds.
+
+
+class Deleting:
+    def __init__(
+        self,
+        archive: Archive,
+        destination: int,
+        transport: Transport,
+        announcement: Announcement,
+        receipts: Receipts,
+        longest_wait: float,
+    ) -> None:
+        self.failure: Reply | None = None
+        self.is_underway = False
+        self._archive = archive
+        self._destination = destination
+        self._transport = transport
+        self._announcement = announcement
+        self._receipts = receipts
+        self._longest_wait = longest_wait
+        self._pause = 0.0
+        self._not_before = -math.inf
+
+    @property
+    def is_wanted(self) -> bool:
+        return self._announcement.native and bool(self._archive.deliveries.owed_deletions(self._destination))
+
+    def begin(self) -> bool:
+        """Whether to call `run` now."""
+        due = not self.is_underway and time.monotonic() >= self._not_before and self.is_wanted
+        self.is_underway |= due
+        return due
+
+    async def run(self, stopping: Callable[[], bool]) -> bool:
+        """Returns whether any deletion was acknowledged."""
+        progressed, self.failure = False, None
+        for address in self._archive.deliveries.owed_deletions(self._destination):
+            if stopping():
+                break
+            shown = self._receipts.header
+            reply = await self._transport.send(wire.deletion(*address), shown)
+            if self._announcement.is_belied_by(reply):
+                break
+            if not reply.acknowledged:
+                self.failure = reply
+                break
+            with self._archive.writing():
+                self._archive.deliveries.set_deletion(self._destination, *address, done=True)
+                self._receipts.replace(shown, (reply.body or {}).get("receipt"))
+            progressed = True
+        self._pause = min(max(2 * self._pause, _FIRST_RETRY), self._longest_wait) if self.failure else 0.0
+        self._not_before, self.is_underway = time.monotonic() + self._pause, False
+        return progressed
