@@ -11,6 +11,7 @@ from .chunks import Chunks
 from .copies import Copies
 from .database import Database
 from .deliveries import Deliveries
+from .erasure import Erasure
 from .evidence import Evidence
 from .files import Files
 from .identities import Identities
@@ -21,11 +22,13 @@ from .messages import Messages
 from .plugins import Plugins
 from .search import Search
 from .sessions import Sessions
+from .skips import Skips
 from .sources import Sources
 from .spending import Spending
 from .sqlite import SQLite
 from .streams import Streams
 from .tokens import Tokens
+from .tombstones import Tombstones
 
 _LONGEST_OWNER = 200  # Bytes.
 
@@ -40,6 +43,7 @@ class Archive:
         self.chunks = Chunks(database)
         self.copies = Copies(database)
         self.deliveries = Deliveries(database)
+        self.erasure = Erasure(database)
         self.evidence = Evidence(database)
         self.files = Files(database)
         self.identities = Identities(database)
@@ -50,10 +54,12 @@ class Archive:
         self.plugins = Plugins(database)
         self.search = Search(database)
         self.sessions = Sessions(database)
+        self.skips = Skips(database)
         self.sources = Sources(database)
         self.spending = Spending(database)
         self.streams = Streams(database)
         self.tokens = Tokens(database)
+        self.tombstones = Tombstones(database)
 
     @property
     def owner(self) -> str:

@@ -32,6 +32,17 @@ class Copies(Table):
         others = self._db.each("SELECT key FROM responses WHERE key = ? AND session <> ? LIMIT 1", responses)
         return {("messages", key) for key in messages} | {("responses", key) for (key,) in others}
 
+    def mark_erased(self, after_message: int, responses: Iterable[tuple[int, int]]) -> set[tuple[int, int]]:
+        """Mark the new copies of erased sessions' records. Returns each session that holds one, with the erased one."""
+        erased = "FROM erased_keys e WHERE e.key = {0}.key AND e.session <> {0}.session"
+        update = f"UPDATE {{0}} SET marked = 1 WHERE {{1}} AND EXISTS (SELECT 1 {erased})"
+        returning = f" RETURNING session, (SELECT min(e.session) {erased})"
+        ours = f"id > ? AND {owner_of('messages.session')} = ?"
+        return {
+            *self._db.rows((update + returning).format("messages", ours), after_message, self._db.owner),
+            *self._db.each((update + returning).format("responses", "key = ? AND session = ?"), responses),
+        }
+
     def decide(self, table: str, key: int) -> list[int]:
         """Give the key to its first unmarked holder. Returns the unmarked holders, the owner first."""
         holders = self._db.column(

@@ -87,6 +87,14 @@ class Database(ABC):
     @abstractmethod
     def size(self) -> int: ...
 
+    @abstractmethod
+    def scrub(self) -> None:
+        """Rid the database's files of what was deleted, as far as the engine can. Call it outside any transaction."""
+
+    @abstractmethod
+    def copy_to(self, empty_file: str) -> None:
+        """The archive as of one moment, without holding up any writer."""
+
     def _refuse_newer(self, version: int, known: int) -> None:
         if version > known:
             raise NewerArchiveError(
@@ -98,6 +106,11 @@ class Database(ABC):
 def owner_of(session: str) -> str:
     """For a table whose rows have their owner only through a session."""
     return f"(SELECT owner FROM sessions WHERE id = {session})"
+
+
+def among(ids: Iterable[int]) -> str:
+    """The right side of an `IN`, for more ids than a statement can take as values."""
+    return f"({', '.join(f'{number:d}' for number in ids) or -1})"
 
 
 def larger(one: str, other: str) -> str:

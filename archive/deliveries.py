@@ -86,6 +86,10 @@ class Deliveries(Table):
             destination,
             *_DELIVERY.values(delivery),
         )
+        if delivery.title:  # The session may have been erased while the request was on its way.
+            erased = "SELECT session FROM tombstones WHERE session = ? AND reason <> 'excluded'"
+            update = f"UPDATE deliveries SET title = NULL WHERE destination = ? AND session IN ({erased})"
+            self._db.rows(update, destination, delivery.session)
 
     def children(self, destination: int, root: int) -> list[Delivery]:
         query = f"SELECT {_DELIVERY.columns} FROM deliveries WHERE destination = ? AND root = ? AND session <> root"

@@ -124,6 +124,15 @@ class PostgreSQL(Database):
         return self.value("""SELECT sum(pg_total_relation_size(c.oid)) FROM pg_class c
             JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = current_schema() AND c.relkind = 'r'""")
 
+    def scrub(self) -> None:
+        """It frees the rows' space for reuse. The server's pages and its log are beyond a client's reach."""
+        self.rows(
+            "VACUUM chunks, search, messages, responses, traits, sources, sessions, cursors, launches, deliveries"
+        )
+
+    def copy_to(self, empty_file: str) -> None:
+        raise ArchiveError(f"the archive is in PostgreSQL, at {self.path}; back it up with pg_dump")
+
     def _cursor(self) -> psycopg.Cursor[Row]:
         if self._connection.closed and not (self._in_transaction or self._closed):
             self._connect()

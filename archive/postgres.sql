@@ -337,3 +337,36 @@ CREATE TABLE tokens (
     created_at BIGINT NOT NULL,
     revoked_at BIGINT
 );
+
+-- What the user has taken out of the archive, or keeps out of it. Nothing here holds a conversation's text.
+
+CREATE TABLE tombstones (
+    session BIGINT PRIMARY KEY,
+    reason TEXT COLLATE "C" NOT NULL,
+    family BIGINT NOT NULL,
+    declared TEXT COLLATE "C",
+    updated_at BIGINT
+);
+CREATE INDEX tombstones_by_family ON tombstones (family);
+
+CREATE TABLE erased_sources (
+    name TEXT COLLATE "C" NOT NULL,
+    vendor TEXT COLLATE "C" NOT NULL,
+    session BIGINT NOT NULL,
+    PRIMARY KEY (name, vendor, session)
+);
+
+CREATE TABLE erased_keys (key BIGINT NOT NULL, session BIGINT NOT NULL, PRIMARY KEY (key, session));
+
+CREATE TABLE skips (
+    owner TEXT COLLATE "C" NOT NULL,
+    path BYTEA NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    reason TEXT COLLATE "C" NOT NULL,
+    session BIGINT,
+    sighting TEXT COLLATE "C"
+);
+CREATE INDEX skips_by_path ON skips USING hash (path);
+CREATE INDEX skips_by_reason ON skips (owner, reason);
+
+CREATE TABLE screens (owner TEXT COLLATE "C" PRIMARY KEY, erasures BIGINT NOT NULL, exclusions TEXT COLLATE "C" NOT NULL);

@@ -44,6 +44,14 @@ class Sources(Table):
         """The transcripts with the session's own records, in the order they were begun."""
         return list(map(self.get, self._db.column(HOLDING, session)))
 
+    def exists(self, source: int) -> bool:
+        return bool(self._db.value("SELECT 1 FROM sources WHERE id = ? AND owner = ?", source, self._db.owner))
+
+    def sessionless(self, vendor: str) -> list[tuple[int, str, str]]:
+        """The id, name and path of each that is not a transcript, or has no verdict."""
+        query = "SELECT id, name, path FROM sources WHERE session IS NULL AND vendor = ? AND owner = ?"
+        return self._db.rows(query, vendor, self._db.owner)
+
     def ids(self) -> list[int]:
         return self._db.column("SELECT id FROM sources ORDER BY id")
 

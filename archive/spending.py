@@ -32,7 +32,10 @@ class Spending(Table):
     """`roots`, where it is given, keeps only those families."""
 
     def models(self, among: Filter, roots: Sequence[int] | None) -> set[str]:
-        found = (self._db.column(f"SELECT DISTINCT r.model {rest}", *values) for rest, values in _own(among, roots, self._db.viewer))
+        found = (
+            self._db.column(f"SELECT DISTINCT r.model {rest}", *values)
+            for rest, values in _own(among, roots, self._db.viewer)
+        )
         return {model for models in found for model in models if model}
 
     def lots(self, among: Filter, roots: Sequence[int] | None, grain: int, tiers: Sequence[int]) -> Iterator[Lot]:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from .database import LOCK_PATIENCE, LOCK_POLL, Database, Fragment, Row
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 _APPLICATION_ID = int.from_bytes(b"ktal")
+_CHECKPOINT_TRIES = 4
 _LEAST_ROOM = 128 << 10  # Bytes: about what one small commit takes.
 
 
@@ -85,6 +86,28 @@ class SQLite(Database):
 
     def size(self) -> int:
         return self.value("PRAGMA page_count") * self.value("PRAGMA page_size")
+
+    def scrub(self) -> None:
+        """`secure_delete` would not do: it misses the copies that rows leave behind when they move between pages."""
+        with self.writing():
+            self.rows("INSERT INTO search (search) VALUES ('optimize')")  # Deleted words stay until a merge.
+        self.rows("VACUUM")
+        tries = 0
+        while self.value("PRAGMA wal_checkpoint(TRUNCATE)"):  # It does not wait for another checkpoint by itself.
+            if (tries := tries + 1) > _CHECKPOINT_TRIES:
+                raise ArchiveError(f"{self.path} stays in use by another process; end it, and try again")
+            time.sleep(tries)
+
+    def copy_to(self, empty_file: str) -> None:
+        try:
+            self._connection.execute("VACUUM INTO ?", (empty_file,))
+        except (apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:
+            raise ArchiveError(f"the copy cannot be written ({error}); check its disk") from error
+        except apsw.Error:
+            with self._translating:
+                raise
+        with closing(apsw.Connection(empty_file)) as copy:
+            copy.pragma("journal_mode", "WAL")  # So that it can take the archive's place as it is.
 
     @contextmanager
     def _transaction(self, begin: str) -> Generator[None]:

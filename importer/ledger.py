@@ -94,6 +94,8 @@ class Ledger:
         self._folders.add(path)
 
     def save(self) -> None:
+        for forgotten in self._archive.tombstones.forgotten_among(self._traits.keys() - {self._source.session}):
+            del self._traits[forgotten]
         self._archive.sessions.save_traits(self._source.id, self._traits.items())
         self._batch.touched.update(self._traits)
         if (session := self._source.session) and self._folders:

@@ -33,6 +33,7 @@ class _Settlement:
         self._archive = archive
         self._batch = batch
         self._revision = archive.sessions.next_revision()
+        self._has_erased = bool(archive.tombstones.erasures())
         self._session = cache(archive.sessions.get)
         self._reranked: set[int] = {session for session, _ in batch.inherited}
         """Sessions whose older records may now have another owner."""
@@ -60,6 +61,9 @@ class _Settlement:
     def _record_evidence(self) -> set[int]:
         """Returns the children whose links changed."""
         archive, batch = self._archive, self._batch
+        if self._has_erased:
+            forgotten = archive.tombstones.forgotten_among({link.child for link in batch.links})
+            batch.links = [link for link in batch.links if link.child not in forgotten]
         archive.streams.add_origins(batch.origins)
         archive.evidence.add_links(batch.links)
         archive.evidence.add_offers(batch.offers)
@@ -176,10 +180,11 @@ class _Settlement:
     def _decide_ownership(self, last_old_message: int) -> set[int]:
         """Returns the sessions whose totals may have changed."""
         copies = self._archive.copies
-        shared = copies.shared_among_new(last_old_message, {(row[1], row[0]) for row in self._batch.responses})
+        responses = {(row[1], row[0]) for row in self._batch.responses}
+        origins = copies.mark_erased(last_old_message, responses) if self._has_erased else set[tuple[int, int]]()
+        shared = copies.shared_among_new(last_old_message, responses)
         for session in self._reranked:
             shared |= copies.shared(session)
-        origins: set[tuple[int, int]] = set()
         holders = set(self._reranked)
         for table, key in shared:
             unmarked = copies.decide(table, key)

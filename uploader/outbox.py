@@ -77,7 +77,9 @@ class Outbox:
         may_be_fork = self._destination.scope.has_limits and PLUGINS[session.vendor].unmarked_copies
         if self._catching_up and (may_be_fork or not root.listed):
             return Held(catching_up=True)
-        if not self.gate.may_address(root):
+        # An erased root has no folder left to judge it by, but what was started under it must still be closed.
+        winding_up = all(map(self._archive.tombstones.is_erased, (root.id, number)))
+        if not (winding_up or self.gate.may_address(root)):
             return Held(out_of_scope=True)
         if delivery.is_root:
             route = Route(self._stream(root, delivery), None)

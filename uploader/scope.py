@@ -50,6 +50,8 @@ class Gate:
 
     def _started_in_scope(self, session: Session) -> bool:
         since = self._scope.since
+        if since is not None and not session.listed and self._archive.tombstones.is_erased(session.id):
+            return False
         if since is not None and (session.started_at or session.active_at or since) < since:
             return False
         if not self._include and not self._exclude:

@@ -128,7 +128,8 @@ class Wire:
     def _id_of(self, session: Session) -> str:
         """No root keeps a scoped top-level session apart from its namesakes, so its scope must."""
         name, scope = session.name, session.scope
-        if not scope or session.declared in (None, "subagent"):
+        declared = (self._archive.tombstones.get(session.id) or session).declared or session.declared
+        if not scope or declared in (None, "subagent"):
             return name.replace("-", "") if _UUID.fullmatch(name) else name
         earlier = (
             s for s in self._archive.sessions.namesakes(name) if s.vendor == session.vendor and s.id < session.id

@@ -107,11 +107,19 @@ class Plugin(ABC):
     def messages(self, record: Record) -> list[Message]:
         """The messages in a transcript's record, judged from that record alone."""
 
+    def needs(self, record: Record) -> Ref | None:
+        """From a transcript's first record, the session without whose file the program cannot resume this one."""
+        return None
+
     # Files beside the transcripts.
 
     def annotate(self, path: str, record: Record, facts: Facts) -> None:
         """Read a sidecar, or one record of a journal."""
         raise NotImplementedError
+
+    def belongs_to(self, path: str) -> Ref | None:
+        """The session in whose own folder a file lies, so that it is erased, left out and restored with it."""
+        return None
 
     def parse_sidecar(self, path: str, content: bytes) -> Record:
         """Raises if it is half written."""

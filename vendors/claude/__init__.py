@@ -46,6 +46,10 @@ class Claude(Plugin):
     def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
         return Transcript(path, header, memory, facts).read
 
+    def belongs_to(self, path: str) -> Ref | None:
+        folder = layout.session_folder(path)
+        return Ref(folder) if folder else None
+
     def annotate(self, path: str, record: Record, facts: Facts) -> None:
         read_companion(path, record, facts)
 

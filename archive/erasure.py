@@ -1,0 +1,106 @@
+"""Find and delete all that the archive holds of some sessions."""
+
+from collections.abc import Collection, Iterable
+
+from .database import Table, among
+
+_KEYED = ("messages", "responses")
+
+
+class Erasure(Table):
+    def below(self, sessions: Iterable[int]) -> list[int]:
+        """Their children, and the records that are merged into them."""
+        these = among(sessions)
+        return self._db.column(f"""SELECT id FROM sessions WHERE linked_parent IN {these}
+            UNION SELECT id FROM sessions WHERE merged_into IN {these}""")
+
+    def transcripts(self, sessions: Iterable[int]) -> list[int]:
+        return self._db.column(f"SELECT id FROM sources WHERE session IN {among(sessions)} ORDER BY id")
+
+    def held_in(self, sources: Iterable[int]) -> list[int]:
+        """The sessions whose own records lie in these."""
+        return self._db.column(f"SELECT session FROM traits WHERE began IS NOT NULL AND source IN {among(sources)}")
+
+    def describing(self, sessions: Iterable[int]) -> list[tuple[int, int]]:
+        """Each source that says something of one of them, with that one."""
+        these = among(sessions)
+        return self._db.rows(f"""SELECT source, session FROM traits WHERE session IN {these}
+            UNION SELECT source, child FROM links WHERE child IN {these}
+            UNION SELECT source, record FROM identities WHERE record IN {these}
+            UNION SELECT source, session FROM identities WHERE session IN {these} ORDER BY 1, 2""")
+
+    def spills(self, sessions: Iterable[int]) -> list[tuple[str, int]]:
+        """The name of each attachment that one of their own messages points to, with the session."""
+        return self._db.rows(f"""SELECT DISTINCT spill, session FROM messages
+            WHERE spill IS NOT NULL AND marked + outranked = 0 AND session IN {among(sessions)}""")
+
+    def forks(self, sessions: Iterable[int]) -> list[int]:
+        """The sessions that hold a copy of their history, or whose history they hold a copy of."""
+        these = among(sessions)
+        return self._db.column(f"""SELECT session FROM origins WHERE origin IN {these}
+            UNION SELECT origin FROM origins WHERE session IN {these} ORDER BY 1""")
+
+    def servers(self, sessions: Iterable[int]) -> list[str]:
+        return self._db.column(f"""SELECT url FROM destinations WHERE id IN
+            (SELECT destination FROM deliveries WHERE started = 1 AND session IN {among(sessions)}) ORDER BY url""")
+
+    def irregular_streams(self) -> set[int]:
+        """Those that a server holds under other numbers than reading their file afresh would give."""
+        query = """SELECT g.session FROM segments g JOIN sources s ON s.id = g.source
+            WHERE s.owner = ? AND g.session IN (SELECT session FROM deliveries WHERE sent >= 0) GROUP BY g.session
+            HAVING count(DISTINCT g.source) > 1 OR max(s.itemized) = 1 OR max(g.first_number - g.first_line) > 0"""
+        return set(self._db.column(query, self._db.owner))
+
+    def files(self, sources: Iterable[int]) -> list[tuple[bytes, int]]:
+        query = f"SELECT path, source FROM files WHERE source IN {among(sources)} AND owner = ? ORDER BY path"
+        return self._db.rows(query, self._db.owner)
+
+    def cursors(self, sources: Iterable[int]) -> list[tuple[bytes, str, int]]:
+        """Each database and name from which one of the sources was read, with that source."""
+        query = f"""SELECT c.path, c.name, s.id FROM cursors c JOIN sources s ON s.name = c.name AND s.owner = c.owner
+            WHERE s.itemized = 1 AND s.id IN {among(sources)} AND c.owner = ?"""
+        return self._db.rows(query, self._db.owner)
+
+    def keep_keys(self, sessions: Iterable[int]) -> None:
+        """Copies of their records, held now or found later, go on counting as copies."""
+        for table in _KEYED:
+            own = f"FROM {table} WHERE marked + outranked = 0 AND session IN {among(sessions)}"
+            self._db.rows(f"INSERT INTO erased_keys SELECT key, session {own} ON CONFLICT DO NOTHING")
+            self._db.rows(
+                f"UPDATE {table} SET marked = 1, outranked = 0 WHERE outranked = 1 AND key IN (SELECT key {own})"
+            )
+
+    def delete(self, sessions: Collection[int], sources: Collection[int]) -> set[int]:
+        """Returns the sessions whose rows are now out of date. Names, origins and deliveries stay."""
+        these, theirs, owner = among(sessions), among(sources), self._db.owner
+        affected = set(sessions)
+        for statement in (
+            f"DELETE FROM traits WHERE session IN {these} OR source IN {theirs} RETURNING session",
+            f"DELETE FROM links WHERE child IN {these} OR parent IN {these} OR source IN {theirs} RETURNING child",
+            f"""DELETE FROM identities WHERE record IN {these} OR session IN {these} OR source IN {theirs}
+                RETURNING record, session""",
+        ):
+            affected.update(session for row in self._db.rows(statement) for session in row)
+        for statement in (
+            f"DELETE FROM search WHERE rowid IN (SELECT id FROM messages WHERE session IN {these})",
+            *(f"DELETE FROM {table} WHERE session IN {these}" for table in (*_KEYED, "segments", "folders")),
+            *(f"DELETE FROM {table} WHERE child IN {these}" for table in ("claims", "starts")),
+            *(f"DELETE FROM {table} WHERE source IN {theirs}" for table in ("offers", "launches", "items", "chunks")),
+            f"""UPDATE launches SET title = NULL, agent = NULL
+                WHERE (parent, call) IN (SELECT linked_parent, spawn_call FROM sessions WHERE id IN {these})""",
+            f"UPDATE deliveries SET title = NULL WHERE session IN {these}",
+            f"UPDATE sessions SET input_tokens = NULL, output_tokens = NULL, machine = NULL WHERE id IN {these}",
+        ):
+            self._db.rows(statement)
+        self._db.rows(
+            f"""UPDATE cursors SET memory = '{{}}', due = NULL
+            WHERE owner = ? AND name IN (SELECT name FROM sources WHERE itemized = 1 AND id IN {theirs})""",
+            owner,
+        )
+        self._db.rows(
+            f"""UPDATE files SET source = NULL, matched = 0, note = NULL, detail = NULL
+            WHERE source IN {theirs} AND owner = ?""",
+            owner,
+        )
+        self._db.rows(f"DELETE FROM sources WHERE id IN {theirs}")
+        return affected

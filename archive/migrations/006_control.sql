@@ -1,0 +1,32 @@
+-- What the user has taken out of the archive, or keeps out of it. Nothing here holds a conversation's text.
+
+CREATE TABLE tombstones (
+    session INTEGER PRIMARY KEY,
+    reason TEXT NOT NULL,
+    family INTEGER NOT NULL,
+    declared TEXT,
+    updated_at INTEGER
+);
+CREATE INDEX tombstones_by_family ON tombstones (family);
+
+CREATE TABLE erased_sources (
+    name TEXT NOT NULL,
+    vendor TEXT NOT NULL,
+    session INTEGER NOT NULL,
+    PRIMARY KEY (name, vendor, session)
+) WITHOUT ROWID;
+
+CREATE TABLE erased_keys (key INTEGER NOT NULL, session INTEGER NOT NULL, PRIMARY KEY (key, session)) WITHOUT ROWID;
+
+CREATE TABLE skips (
+    owner TEXT NOT NULL,
+    path BLOB NOT NULL,
+    name TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    session INTEGER,
+    sighting TEXT,
+    PRIMARY KEY (path, name, owner)
+) WITHOUT ROWID;
+CREATE INDEX skips_by_reason ON skips (owner, reason);
+
+CREATE TABLE screens (owner TEXT PRIMARY KEY, erasures INTEGER NOT NULL, exclusions TEXT NOT NULL) WITHOUT ROWID;

@@ -1,0 +1,48 @@
+"""The files, and the sessions in databases, that were looked at and left out."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from .database import Table, among
+from .tombstones import Reason
+
+SkipReason = Reason | Literal["undecided"]
+
+
+class Skip(NamedTuple):
+    path: bytes
+    name: str
+    """The source within a database. Empty for a whole file."""
+    reason: SkipReason
+    session: int | None = None
+    """The one whose tombstone keeps it out."""
+    sighting: str | None = None
+    """What was learnt of it, so that it can be decided again without being read."""
+
+
+class Skips(Table):
+    def save(self, skip: Skip) -> None:
+        self.remove(skip.path, skip.name)  # No upsert, since a path can be too long for a unique index in PostgreSQL.
+        self._db.rows("INSERT INTO skips VALUES (?, ?, ?, ?, ?, ?)", self._db.owner, *skip)
+
+    def remove(self, path: bytes, name: str | None = None) -> None:
+        where = "path = ? AND name = coalesce(?, name) AND owner = ?"
+        self._db.rows(f"DELETE FROM skips WHERE {where}", path, name, self._db.owner)
+
+    def release(self, skip: Skip) -> None:
+        """It will be read as if it had never been seen."""
+        owner = self._db.owner
+        self.remove(skip.path, skip.name)
+        self._db.rows("DELETE FROM files WHERE path = ? AND owner = ?", skip.path, owner)
+        self._db.rows("DELETE FROM cursors WHERE path = ? AND name = ? AND owner = ?", skip.path, skip.name, owner)
+
+    def reopen(self, sessions: Iterable[int]) -> None:
+        update = f"UPDATE skips SET reason = 'undecided' WHERE reason = 'pruned' AND session IN {among(sessions)}"
+        self._db.rows(f"{update} AND owner = ?", self._db.owner)
+
+    def undecided(self) -> list[Skip]:
+        query = "SELECT path, name, reason, session, sighting FROM skips WHERE reason = 'undecided' AND owner = ?"
+        return [Skip(*row) for row in self._db.rows(query, self._db.owner)]
+
+    def counts(self) -> dict[SkipReason, int]:
+        return dict(self._db.rows("SELECT reason, count(*) FROM skips WHERE owner = ? GROUP BY reason", self._db.owner))

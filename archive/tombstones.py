@@ -1,0 +1,94 @@
+"""The sessions that are kept out of the archive: erased, or never let in."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from ..model.session import Verdict
+from .database import Table, among, owner_of
+
+Reason = Literal[
+    "forgotten",  # For good, and with its descendants.
+    "pruned",  # Until someone in its family is at work again.
+    "excluded",  # By the settings. What was captured before them is still there.
+]
+
+
+class Tombstone(NamedTuple):
+    session: int
+    reason: Reason
+    family: int
+    """Its root at the time."""
+    declared: Verdict | None = None
+    updated_at: int | None = None
+
+
+class Tombstones(Table):
+    def get(self, session: int) -> Tombstone | None:
+        row = self._db.row("SELECT * FROM tombstones WHERE session = ?", session)
+        return Tombstone(*row) if row else None
+
+    def is_erased(self, session: int) -> bool:
+        return (tombstone := self.get(session)) is not None and tombstone.reason != "excluded"
+
+    def forgotten_among(self, sessions: Iterable[int]) -> set[int]:
+        query = "SELECT session FROM tombstones WHERE session = ? AND reason = 'forgotten'"
+        return {session for (session,) in self._db.each(query, ((session,) for session in sessions))}
+
+    def starting_with(self, prefix: str) -> list[int]:
+        """The sessions of any owner that were forgotten or pruned, by the start of their id."""
+        query = """SELECT s.id FROM tombstones t JOIN sessions s ON s.id = t.session
+            WHERE t.reason <> 'excluded' AND s.label >= ? AND s.label < ? ORDER BY s.label"""
+        return self._db.column(query, self._db.key(prefix), self._db.key(prefix) + "\U0010ffff")
+
+    def add(self, tombstones: Iterable[Tombstone]) -> None:
+        """Nothing replaces "forgotten", and "excluded" replaces nothing."""
+        self._db.each(
+            """INSERT INTO tombstones VALUES (?, ?, ?, ?, ?) ON CONFLICT (session) DO UPDATE
+            SET reason = excluded.reason, family = excluded.family,
+                declared = coalesce(excluded.declared, tombstones.declared), updated_at = excluded.updated_at
+            WHERE tombstones.reason <> 'forgotten' AND excluded.reason <> 'excluded'""",
+            tombstones,
+        )
+
+    def family(self, family: int) -> list[Tombstone]:
+        return [Tombstone(*row) for row in self._db.rows("SELECT * FROM tombstones WHERE family = ?", family)]
+
+    def lift_pruned(self, family: int) -> list[int]:
+        """Returns the members."""
+        lifted = self._db.column(
+            "DELETE FROM tombstones WHERE family = ? AND reason = 'pruned' RETURNING session", family
+        )
+        for table in ("erased_sources", "erased_keys"):
+            self._db.rows(f"DELETE FROM {table} WHERE session IN {among(lifted)}")
+        return lifted
+
+    def add_source(self, vendor: str, name: str, session: int) -> None:
+        insert = "INSERT INTO erased_sources VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        self._db.rows(insert, self._db.key(name), vendor, session)
+
+    def of_source(self, vendor: str, name: str) -> list[int]:
+        """The erased sessions that had a source of this name."""
+        query = f"SELECT session FROM erased_sources WHERE name = ? AND vendor = ? AND {owner_of('session')} = ?"
+        return self._db.column(query, self._db.key(name), vendor, self._db.owner)
+
+    def erasures(self) -> int:
+        """Rises with each of the owner's. 0 means that there is nothing to keep out but what the settings name."""
+        return self._db.value("SELECT erasures FROM screens WHERE owner = ?", self._db.owner) or 0
+
+    def count_erasure(self) -> None:
+        upsert = (
+            "INSERT INTO screens VALUES (?, 1, '') ON CONFLICT (owner) DO UPDATE SET erasures = screens.erasures + 1"
+        )
+        self._db.rows(upsert, self._db.owner)
+
+    def adopt_exclusions(self, exclusions: str) -> None:
+        """If they have changed, all that the former ones decided is open again."""
+        owner = self._db.owner
+        if exclusions == (self._db.value("SELECT exclusions FROM screens WHERE owner = ?", owner) or ""):
+            return
+        upsert = (
+            "INSERT INTO screens VALUES (?, 0, ?) ON CONFLICT (owner) DO UPDATE SET exclusions = excluded.exclusions"
+        )
+        self._db.rows(upsert, owner, exclusions)
+        self._db.rows(f"DELETE FROM tombstones WHERE reason = 'excluded' AND {owner_of('session')} = ?", owner)
+        self._db.rows("UPDATE skips SET reason = 'undecided' WHERE reason = 'excluded' AND owner = ?", owner)
