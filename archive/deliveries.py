@@ -94,18 +94,21 @@ class Deliveries(Table):
             WHERE destination = ?""",
             destination,
         )
-        self._db.rows("UPDATE deletions SET done = 0 WHERE destination = ?", destination)
+        self._db.rows("DELETE FROM deletions WHERE destination = ?", destination)
         self.set_stated(destination, 0)
 
-    def set_deletion(self, destination: int, session_id: str, agent_id: str, *, done: bool) -> None:
-        upsert = """INSERT INTO deletions VALUES (?, ?, ?, ?)
-            ON CONFLICT (destination, session_id, agent_id) DO UPDATE SET done = excluded.done"""
-        self._db.rows(upsert, destination, session_id, agent_id, done)
+    def set_deleted(self, destination: int, session: int) -> None:
+        self._db.rows("INSERT INTO deletions VALUES (?, ?) ON CONFLICT DO NOTHING", destination, session)
 
-    def owed_deletions(self, destination: int) -> list[tuple[str, str]]:
-        """Each a root's id, and a child's or an empty one. Roots first."""
-        query = "SELECT session_id, agent_id FROM deletions WHERE destination = ? AND done = 0 ORDER BY agent_id"
-        return self._db.rows(query, destination)
+    def owed_deletions(self, destination: int) -> list[tuple[int, int]]:
+        """Each forgotten session that the server may still hold, with its stream's root. Roots first."""
+        return self._db.rows(
+            """SELECT d.session, d.root FROM tombstones t CROSS JOIN deliveries d
+            WHERE t.reason = 'forgotten' AND d.destination = ?1 AND d.session = t.session
+            AND NOT EXISTS (SELECT 1 FROM deletions x WHERE x.destination = ?1 AND x.session = t.session)
+            ORDER BY d.session <> d.root, d.session""",
+            destination,
+        )
 
     def get(self, destination: int, session: int) -> Delivery | None:
         query = f"SELECT {_DELIVERY.columns} FROM deliveries WHERE destination = ? AND session = ?"
@@ -118,6 +121,10 @@ class Deliveries(Table):
             destination,
             *_DELIVERY.values(delivery),
         )
+        if delivery.title:  # The session may have been erased while the request was on its way.
+            erased = "SELECT session FROM tombstones WHERE session = ? AND reason <> 'excluded'"
+            update = f"UPDATE deliveries SET title = NULL WHERE destination = ? AND session IN ({erased})"
+            self._db.rows(update, destination, delivery.session)
 
     def children(self, destination: int, root: int) -> list[Delivery]:
         query = f"SELECT {_DELIVERY.columns} FROM deliveries WHERE destination = ? AND root = ? AND session <> root"

@@ -66,9 +66,6 @@ class Inbox(Table):
     def add_source(self, upload: int, key: int, source: int) -> None:
         self._db.rows("INSERT INTO upload_sources VALUES (?, ?, ?)", upload, key, source)
 
-    def drop_sources(self, upload: int) -> None:
-        self._db.rows("DELETE FROM upload_sources WHERE upload = ?", upload)
-
     def held_in(self, source: int) -> list[int]:
         """The sessions that have their own records in the source."""
         return self._db.column("SELECT session FROM traits WHERE source = ? AND began IS NOT NULL", source)

@@ -47,18 +47,20 @@ class Deleting:
     async def run(self, stopping: Callable[[], bool]) -> bool:
         """Returns whether any deletion was acknowledged."""
         progressed, self.failure = False, None
-        for address in self._archive.deliveries.owed_deletions(self._destination):
+        for session, root in self._archive.deliveries.owed_deletions(self._destination):
             if stopping():
                 break
             shown = self._receipts.header
-            reply = await self._transport.send(wire.deletion(*address), shown)
+            reply = await self._transport.send(wire.deletion(self._archive, session, root), shown)
             if self._announcement.is_belied_by(reply):
                 break
             if not reply.acknowledged:
                 self.failure = reply
+                if reply.status == 409:  # Which is about this session alone.
+                    continue
                 break
             with self._archive.writing():
-                self._archive.deliveries.set_deletion(self._destination, *address, done=True)
+                self._archive.deliveries.set_deleted(self._destination, session)
                 self._receipts.replace(shown, (reply.body or {}).get("receipt"))
             progressed = True
         self._pause = min(max(2 * self._pause, _FIRST_RETRY), self._longest_wait) if self.failure else 0.0
