@@ -11,21 +11,26 @@ from .chunks import Chunks
 from .copies import Copies
 from .database import Database
 from .deliveries import Deliveries
+from .erasure import Erasure
 from .evidence import Evidence
 from .files import Files
 from .identities import Identities
+from .inbox import Inbox
 from .items import Items
 from .launches import Launches
 from .listing import Listing
 from .messages import Messages
 from .plugins import Plugins
+from .receipts import Receipts
 from .search import Search
 from .sessions import Sessions
+from .skips import Skips
 from .sources import Sources
 from .spending import Spending
 from .sqlite import SQLite
 from .streams import Streams
 from .tokens import Tokens
+from .tombstones import Tombstones
 
 _LONGEST_OWNER = 200  # Bytes.
 
@@ -40,20 +45,25 @@ class Archive:
         self.chunks = Chunks(database)
         self.copies = Copies(database)
         self.deliveries = Deliveries(database)
+        self.erasure = Erasure(database)
         self.evidence = Evidence(database)
         self.files = Files(database)
         self.identities = Identities(database)
+        self.inbox = Inbox(database)
         self.items = Items(database)
         self.launches = Launches(database)
         self.listing = Listing(database)
         self.messages = Messages(database)
         self.plugins = Plugins(database)
+        self.receipts = Receipts(database)
         self.search = Search(database)
         self.sessions = Sessions(database)
+        self.skips = Skips(database)
         self.sources = Sources(database)
         self.spending = Spending(database)
         self.streams = Streams(database)
         self.tokens = Tokens(database)
+        self.tombstones = Tombstones(database)
 
     @property
     def owner(self) -> str:
@@ -106,8 +116,13 @@ class Archive:
         self.database.close()
 
 
+def postgres_url() -> str:
+    """Empty if the archive is SQLite."""
+    return os.environ.get("KINTAIL_DATABASE_URL", "").strip()
+
+
 def _open(durable: bool) -> Database:
-    if not (url := os.environ.get("KINTAIL_DATABASE_URL", "").strip()):
+    if not (url := postgres_url()):
         return SQLite(places.archive_file(), durable=durable)
     try:
         from .postgres import PostgreSQL

@@ -337,3 +337,92 @@ CREATE TABLE tokens (
     created_at BIGINT NOT NULL,
     revoked_at BIGINT
 );
+
+-- What each user has uploaded. A row outlives its session, to answer that it was deleted.
+
+CREATE TABLE uploads (
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    owner TEXT COLLATE "C" NOT NULL,
+    session_id TEXT COLLATE "C" NOT NULL,
+    agent_id TEXT COLLATE "C" NOT NULL,
+    visibility TEXT COLLATE "C",
+    started BIGINT NOT NULL DEFAULT 0,
+    stopped BIGINT NOT NULL DEFAULT 0,
+    deleted BIGINT NOT NULL DEFAULT 0,
+    mark BIGINT NOT NULL DEFAULT -1,
+    mark_hash TEXT COLLATE "C",
+    synthetic_mark BIGINT NOT NULL DEFAULT -1,
+    machine TEXT COLLATE "C",
+    session BIGINT,
+    path TEXT COLLATE "C",
+    cwd TEXT COLLATE "C",
+    title TEXT COLLATE "C",
+    born BIGINT
+);
+CREATE UNIQUE INDEX uploads_by_address ON uploads (owner, session_id, agent_id);
+CREATE INDEX uploads_by_session ON uploads (session);
+
+CREATE TABLE upload_sources (
+    upload BIGINT NOT NULL,
+    key BIGINT NOT NULL,
+    source BIGINT NOT NULL,
+    PRIMARY KEY (upload, key)
+);
+
+CREATE TABLE receipts (
+    owner TEXT COLLATE "C" NOT NULL,
+    client TEXT COLLATE "C" NOT NULL,
+    number BIGINT NOT NULL,
+    nonce TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (owner, client, number)
+);
+
+ALTER TABLE sources ADD COLUMN given TEXT COLLATE "C";
+CREATE INDEX traits_by_source ON traits (source);
+
+-- A client's side of kintail's additions to the wire.
+
+ALTER TABLE destinations ADD COLUMN receipts TEXT COLLATE "C";
+ALTER TABLE destinations ADD COLUMN stated_revision BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE deliveries ADD COLUMN facts TEXT COLLATE "C";
+ALTER TABLE deliveries ADD COLUMN gone BIGINT NOT NULL DEFAULT 0;
+
+-- The forgotten sessions whose deletion a server has acknowledged.
+CREATE TABLE deletions (
+    destination BIGINT NOT NULL,
+    session BIGINT NOT NULL,
+    PRIMARY KEY (destination, session)
+);
+
+-- What the user has taken out of the archive, or keeps out of it. Nothing here holds a conversation's text.
+
+CREATE TABLE tombstones (
+    session BIGINT PRIMARY KEY,
+    reason TEXT COLLATE "C" NOT NULL,
+    family BIGINT NOT NULL,
+    declared TEXT COLLATE "C",
+    updated_at BIGINT
+);
+CREATE INDEX tombstones_by_family ON tombstones (family);
+
+CREATE TABLE erased_sources (
+    name TEXT COLLATE "C" NOT NULL,
+    vendor TEXT COLLATE "C" NOT NULL,
+    session BIGINT NOT NULL,
+    PRIMARY KEY (name, vendor, session)
+);
+
+CREATE TABLE erased_keys (key BIGINT NOT NULL, session BIGINT NOT NULL, PRIMARY KEY (key, session));
+
+CREATE TABLE skips (
+    owner TEXT COLLATE "C" NOT NULL,
+    path BYTEA NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    reason TEXT COLLATE "C" NOT NULL,
+    session BIGINT,
+    sighting TEXT COLLATE "C"
+);
+CREATE INDEX skips_by_path ON skips USING hash (path);
+CREATE INDEX skips_by_reason ON skips (owner, reason);
+
+CREATE TABLE screens (owner TEXT COLLATE "C" PRIMARY KEY, erasures BIGINT NOT NULL, exclusions TEXT COLLATE "C" NOT NULL);

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..fields import word
-from ..plugin import Claimed, Plugin, Reader, Record, Spelling, default_and_override
+from ..plugin import Claimed, Located, Plugin, Reader, Record, Spelling, WireStream, default_and_override
 from . import layout
 from .companions import read_companion
 from .messages import messages_in
@@ -31,6 +31,10 @@ class Claude(Plugin):
     def claim(self, path: str) -> Claimed | None:
         return layout.claim(path)
 
+    def locate(self, stream: WireStream) -> Located:
+        below = f"/subagents/agent-{stream.agent}" if stream.agent else ""
+        return Located(f"projects/-/{stream.root}{below}.jsonl")
+
     def judge(self, path: str, record: Record, intact: bool) -> Header | None:
         """There is no header: bookkeeping comes first, and the first record of the conversation decides."""
         if type(record.get("isSidechain")) is not bool or not word(record.get("uuid")):
@@ -45,6 +49,10 @@ class Claude(Plugin):
 
     def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
         return Transcript(path, header, memory, facts).read
+
+    def belongs_to(self, path: str) -> Ref | None:
+        folder = layout.session_folder(path)
+        return Ref(folder) if folder else None
 
     def annotate(self, path: str, record: Record, facts: Facts) -> None:
         read_companion(path, record, facts)
