@@ -1,6 +1,6 @@
 """A source's bytes, in compressed pieces."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..model.compression import zstd
@@ -15,17 +15,6 @@ _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 3, zstd
 
 class DamagedChunkError(ArchiveError):
     """Stored bytes are missing, or fail their checksum."""
-
-
-def read_through(
-    around: Callable[[int, int], tuple[int, bytes]], source: int, start: int, stop: int
-) -> Iterator[bytes]:
-    """`around` is `Chunks.around`, or a cache in front of it."""
-    while start < stop:
-        first, data = around(source, start)
-        piece = data[start - first : stop - first]
-        start += len(piece)
-        yield piece
 
 
 class Chunks(Table):
@@ -61,7 +50,7 @@ class Chunks(Table):
 
     def read(self, source: int, start: int, stop: int) -> Iterator[bytes]:
         """No query stays open between pieces, so the caller may write or commit meanwhile."""
-        return read_through(self.around, source, start, stop)
+        return ChunkReader(self).read(source, start, stop)
 
     def around(self, source: int, offset: int) -> tuple[int, bytes]:
         """The start and the bytes of the chunk that holds the offset."""
@@ -92,3 +81,20 @@ class Chunks(Table):
             return end
         first = newest[run - 1][0]
         return first if run == _SMALL_RUN or end - first >= _SIZE // 2 else end
+
+
+class ChunkReader:
+    """Keeps the last chunk inflated, since reads that follow each other often share one."""
+
+    def __init__(self, chunks: Chunks) -> None:
+        self._chunks = chunks
+        self._source, self._first, self._data = 0, 0, b""
+
+    def read(self, source: int, start: int, stop: int) -> Iterator[bytes]:
+        while start < stop:
+            if source != self._source or not 0 <= start - self._first < len(self._data):
+                self._first, self._data = self._chunks.around(source, start)
+                self._source = source
+            piece = self._data[start - self._first : stop - self._first]
+            start += len(piece)
+            yield piece

@@ -68,7 +68,9 @@ class _Call(NamedTuple):
     def filter(self, since: str | None, **given: Any) -> Filter:
         moment = arguments.Moment().convert(since, None, None) if since else None
         options = {name: value or None for name, value in given.items()}  # Models fill unused arguments with "".
-        return arguments.filter_from(self.archive, options | {"since": moment, "mine": False, "user": None, "roots": given["roots"]})
+        return arguments.filter_from(
+            self.archive, options | {"since": moment, "mine": False, "user": None, "roots": given["roots"]}
+        )
 
 
 @contextmanager

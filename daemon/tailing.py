@@ -28,6 +28,9 @@ _DISTRUST = 3600.0  # Seconds for which one change without an event keeps the lo
 _SILENT = "some changes bring no file events, as on a network disk, behind a symlink or at the inotify watch limit"
 _BATCH = 2 << 20  # Bytes of backlog in one transaction: about as long as a live line should wait.
 _RETRY = 5.0
+# After live lines, the uploader gets the archive's lock and the interpreter, and the next lines gather into one commit.
+_REST_SHARE = 3
+_LONGEST_REST = 0.06
 
 
 class Tailing:
@@ -132,8 +135,11 @@ class Tailing:
 
     def _work(self, importer: Importer) -> None:
         if importer.busy:
+            began = time.monotonic()
             importer.work(_BATCH)
             self._on_archived()
+            if not importer.busy:
+                self._stopped.wait(min(_REST_SHARE * (time.monotonic() - began), _LONGEST_REST))
         if health.recovered("capture"):
             log.info("archiving again")
         if self._catching_up and self._sweep_at and not importer.has_backlog:

@@ -4,7 +4,7 @@ from functools import lru_cache
 from itertools import islice
 
 from ..archive import Archive
-from ..archive.chunks import read_through
+from ..archive.chunks import ChunkReader
 from ..archive.messages import StoredMessage
 from ..model.facts import Message
 from ..model.session import Session
@@ -18,7 +18,7 @@ class Texts:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._chunk = (0, 0, b"")
+        self._reader = ChunkReader(archive.chunks)
         self._source = lru_cache(64)(archive.sources.get)
         self._messages = lru_cache(1)(self._messages_at)
 
@@ -39,16 +39,9 @@ class Texts:
         return message
 
     def _messages_at(self, position: Position) -> list[Message]:
-        line = b"".join(read_through(self._around, position.source, position.start, position.start + position.length))
+        line = b"".join(self._reader.read(position.source, position.start, position.start + position.length))
         source = self._source(position.source)
         return PLUGINS[source.vendor].messages(received.parse(source, line).records[position.record])
-
-    def _around(self, source: int, offset: int) -> tuple[int, bytes]:
-        held, first, data = self._chunk
-        if held != source or not first <= offset < first + len(data):
-            first, data = self._archive.chunks.around(source, offset)
-            self._chunk = source, first, data
-        return first, data
 
 
 def spilled_text(archive: Archive, vendor: str, name: str, limit: int) -> str | None:

@@ -37,6 +37,11 @@ class Agenda:
     def has_work(self) -> bool:
         return bool(self.unrouted or self.serving or any(self._queues.values()))
 
+    @property
+    def is_crowded(self) -> bool:
+        """A live family is waiting for a place."""
+        return bool(self._queues[True]) and self.serving >= _MOST_AT_ONCE
+
     def changed(self, session: int) -> None:
         self.unrouted.update(dict.fromkeys((session, *self._dependents.pop(session, ()))))
 

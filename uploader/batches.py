@@ -7,6 +7,7 @@ from hashlib import sha256
 import orjson
 
 from ..archive import Archive
+from ..archive.chunks import ChunkReader
 from ..importer import lines
 from ..vendors import PLUGINS, records
 from ..vendors.plugin import Plugin
@@ -58,8 +59,9 @@ def redacted(gathered: Numbered, redactor: Redactor, line_limit: int) -> Batch:
 
 
 def _numbered(archive: Archive, session: int, after: int) -> Iterator[tuple[int, lines.Line]]:
+    reader = ChunkReader(archive.chunks)
     while segment := archive.streams.segment_after(session, after):
-        pieces = archive.chunks.read(segment.source, segment.start, segment.stop)
+        pieces = reader.read(segment.source, segment.start, segment.stop)
         source = archive.sources.get(segment.source)
         for number, line in enumerate(lines.split(pieces, segment.start), segment.first_number):
             if number > after and line.length:

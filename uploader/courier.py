@@ -18,12 +18,14 @@ from .batches import Batch
 from .outbox import Outbox
 from .plan import Action, Request, Stream
 from .receipts import Receipts
+from .recording import Recording
 from .redaction import Redactor
 from .sizing import Sizing
 from .transport import Reply, Transport
 from .wire import Call, Wire
 
 _TRUST = 30.0  # Seconds for which a server that has answered is trusted not to have restarted or lost anything.
+_SMALL_BATCH = 16 << 10  # Bytes that take less time to redact than to hand to a thread.
 _UNKNOWN_SESSION = (404, 409, 410)
 
 
@@ -65,6 +67,7 @@ class Courier:
         self._redactor = redactor
         self._contacts: dict[int, Contact] = {}
         self._sizing = Sizing()
+        self._recording = Recording(archive)
 
     def informed(self, stream: Stream) -> Stream:
         """The stream, with what this process knows of the server added."""
@@ -125,11 +128,13 @@ class Courier:
             return Result(reply, reopened=self._raise_doubt(request, reply))
         if request.action == "probe":
             return await self._probed(request.stream, reply, shown)
-        return self._acknowledged(request, batch, reply, shown)
+        return await self._acknowledged(request, batch, reply, shown)
 
     async def _batch(self, session: int, after: int, last: int) -> Batch:
         size, line_limit = self._sizing.limits(session)
         gathered = batches.gather(self._archive, session, after, last, size)
+        if sum(line.length for _, line in gathered) < _SMALL_BATCH:
+            return batches.redacted(gathered, self._redactor, line_limit)
         # A giant line takes seconds, and must not hold up a stop.
         return await anyio.to_thread.run_sync(
             partial(batches.redacted, gathered, self._redactor, line_limit), abandon_on_cancel=True
@@ -142,14 +147,17 @@ class Courier:
             with self._archive.writing():
                 deliveries.set_altered(*stream, batch.altered)
 
-    def _acknowledged(self, request: Request, batch: Batch | None, reply: Reply, shown: str | None) -> Result:
+    async def _acknowledged(self, request: Request, batch: Batch | None, reply: Reply, shown: str | None) -> Result:
         action, stream = request
         delivery = plan.advanced(request, (batch.numbers[-1], batch.last_hash) if batch else None, clock.now())
-        with self._archive.writing():
+
+        def record() -> None:
             self._save(delivery)
             self._receipts.replace(shown, (reply.body or {}).get("receipt"))
             if not delivery.is_root and action != "facts" and (root := self._stored(delivery.root)).closed:
                 self._save(replace(root, closed=False))
+
+        await self._recording.commit(record)
         contact = self._contact(delivery.session)
         if action == "facts":  # Which says nothing of the mark.
             return Result(progress=True)

@@ -230,7 +230,10 @@ class Dispatcher:
                     self.tally.requests, self.tally.error = self.tally.requests + 1, str(error)
                 if request.action == "lines" and session in family.ready:
                     family.ready[session] = family.ready.pop(session)
-                await self._route_changes()
+                if self._agenda.unrouted or self._archive.sessions.revision() != self._revision:
+                    await self._route_changes()
+                if self._agenda.is_crowded:
+                    break
         finally:
             self._agenda.give_back(family)
             self.wake()

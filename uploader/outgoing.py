@@ -53,19 +53,28 @@ def _go_unchanged(contents: list[bytes], redactor: Redactor, limit: int) -> bool
     if max(map(len, contents)) > min(limit, 16 * _RUN):
         return False
     try:
-        parsed = list(map(orjson.loads, contents))
-        orjson.dumps(parsed)  # Raises if one is nested too deeply.
-        return all(type(record) is dict for record in parsed) and not redactor.suspects(contents)
+        return all(map(_is_plain_object, contents)) and not redactor.suspects(contents)
     except Exception:
         return False
+
+
+def _is_plain_object(content: bytes) -> bool:
+    record = orjson.loads(content)
+    _check_depth(content, record)
+    return type(record) is dict
+
+
+def _check_depth(content: bytes, record: object) -> None:
+    """Raises if it is nested too deeply, as it would be for the server."""
+    if len(content) > 500:
+        orjson.dumps(record)
 
 
 def _redacted(line: Line, content: bytes, redactor: Redactor) -> Outgoing:
     parsed = records.parse(content)
     if parsed.damaged or not parsed.records:
         return Outgoing(redactor.json(_placeholder("not a JSON object", line, parsed.records).text), "placeholder")
-    if content.count(b"[") + content.count(b"{") > 250:
-        orjson.dumps(parsed.records[0])  # Raises if it is nested too deeply, as it would be for the server.
+    _check_depth(content, parsed.records[0])
     if parsed.repaired:
         content = records.decode(content).strip().encode()
         try:
