@@ -20,6 +20,8 @@ _LINGER = 2 * clock.MINUTE  # How long after its call a command in the backgroun
 _FEWEST_WORDS, _FEWEST_BYTES = 3, 12  # Anyone may type "continue" or "fix it" at any time.
 _LONGEST_PROMPT = 256 << 10
 _MOST_LAUNCHES = 256
+_EDGE_LINES = 8  # How much of a prompt is compared where piped text is added to it. Each costs two rows a session.
+_NO_SESSION = ("--help", "--version")
 
 
 def launches_in(caller: Plugin, call: Message, at: int) -> list[tuple[Launch, bool]]:
@@ -52,25 +54,34 @@ def ended(launch: Launch, lingers: bool, result: Message, at: int) -> Launch:
 def tokens_of_prompt(vendor: str, prompt: str) -> set[str]:
     """A program puts what is piped to it before or after its prompt, and may wrap that in a tag."""
     if len(prompt) > _LONGEST_PROMPT:
-        return _edges(vendor, f"{prompt[:_LONGEST_PROMPT]}\n{prompt[-_LONGEST_PROMPT:]}")
-    return _token(vendor, "whole", prompt) | (_edges(vendor, prompt) if "\n" in prompt.strip() else set())
+        whole, lines = set[str](), _lines(f"{prompt[:_LONGEST_PROMPT]}\n{prompt[-_LONGEST_PROMPT:]}")
+    else:
+        whole, lines = _token(vendor, "whole", prompt), _lines(prompt)
+    return whole.union(*(_edges(vendor, lines, depth) for depth in range(1, min(len(lines), _EDGE_LINES + 1))))
 
 
 def _tokens_of(command: "Command") -> Iterator[str]:
     stdin, arguments = command.context.stdin, command.words[1:]
+    options = {word.partition("=")[0] if word.startswith("--") else word for word in arguments}
     for plugin in PLUGINS.values():
-        if command.program not in plugin.programs or set(arguments) & set(plugin.no_new_session):
+        if command.program not in plugin.programs or options & {*plugin.no_new_session, *_NO_SESSION}:
             continue
         texts = [re.sub(r"^--[\w-]+=", "", word) for word in arguments if not re.fullmatch(r"-[\w-]*", word)]
         # Unquoted words are joined, after a subcommand or without one.
         prompts = {*texts, " ".join(texts), " ".join(texts[1:]), stdin or ""}
         tokens = {token for prompt in prompts for token in _token(plugin.name, "whole", prompt)}
-        yield from sorted(tokens.union(*(_edges(plugin.name, text) for text in texts if stdin)))
+        if stdin or any(text.startswith("@") for text in texts):  # A file that is named so may be pasted in.
+            tokens = tokens.union(*(_edges(plugin.name, _lines(text), _EDGE_LINES) for text in texts))
+        yield from sorted(tokens)
 
 
-def _edges(vendor: str, text: str) -> set[str]:
-    text = text.strip()
-    return _token(vendor, "first", text.partition("\n")[0]) | _token(vendor, "last", text.rpartition("\n")[2])
+def _lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip()]
+
+
+def _edges(vendor: str, lines: list[str], depth: int) -> set[str]:
+    """Not just one line, since prompts for different tasks often open or close alike."""
+    return _token(vendor, "first", " ".join(lines[:depth])) | _token(vendor, "last", " ".join(lines[-depth:]))
 
 
 def _token(vendor: str, part: str, text: str) -> set[str]:
@@ -90,4 +101,4 @@ def _is_slight(content: bytes) -> bool:
 @cache
 def _mentioned(vendors: tuple[str, ...]) -> re.Pattern[str]:
     programs = [re.escape(program) for vendor in vendors for program in PLUGINS[vendor].programs]
-    return re.compile(rf"(?:{'|'.join(programs)})(?=[\s@\\\"'])")
+    return re.compile(rf"(?:{'|'.join(programs)})(?=[\s@\\\"');`])")

@@ -133,6 +133,12 @@ def test_receipts_are_found_in_a_cell_but_not_in_what_it_reads(machine, home, re
     assert sessions[first.id]["spawn_call"] == call
 
 
+def test_an_apostrophe_in_a_cells_comment_does_not_hide_the_spawn(machine, home, registry):
+    lead, worker = CodexThread(home).ask(), registry.worker()
+    run_cell(lead, f"// Let's split the work.\n{SPAWN_IN_CELL}", worker.receipt())
+    assert machine.capture()[worker.id]["parent"] == lead.id
+
+
 @pytest.mark.parametrize("marked", [True, False])
 def test_a_fork_takes_neither_a_receipt_nor_a_contract(machine, home, registry, marked):
     middle = registry.worker(cli="claude")

@@ -300,6 +300,14 @@ def test_shell_launches_are_inferred_both_ways(machine, home):
     assert (sessions[last.id]["parent"], sessions[middle.id]["parent"]) == (middle.id, lead.id)
 
 
+def test_shell_launch_is_inferred_from_a_message_made_only_when_its_call_had_ended(machine, home):
+    lead = GeminiChat(home, whole=True).ask()
+    child = ClaudeSession(home).ask("Review the cart for bugs")
+    call = {"id": "call_1", "name": "run_shell_command", "args": {"command": "claude -p 'Review the cart for bugs'"}}
+    lead.say("", toolCalls=[call | {"status": "success", "timestamp": lead.stamp(), "result": "ok"}])
+    assert machine.capture()[child.id]["parent"] == lead.id
+
+
 def test_family_is_uploaded_line_for_line(machine, home, server):
     root = GeminiChat(home).ask()
     child = root.spawn().turn().report()

@@ -53,6 +53,17 @@ LAUNCHING = [
     f"answer=$(claude -p <<< '{TASK}')",
     'WHAT=coupon; claude -p "Count the carts that hold a ${WHAT}."',
     'for what in gift coupon; do claude -p "Count the carts that hold a $what." & done; wait',
+    f"mkdir -p /tmp/t && cat > /tmp/t/task <<'EOF'\n{TASK}\nEOF\nclaude -p < /tmp/t/task",
+    f"cd /work && cat <<'EOF' | claude -p\n{TASK}\nEOF",
+    f"echo '{TASK}' | tee task; claude -p \"$(< ./task)\"",
+    f"cd /work && claude -p < /dev/null '{TASK}'",
+    f"read -r -d '' TASK <<'EOF'\n{TASK}\nEOF\nclaude -p \"$TASK\"",
+    f"run() {{ local task=$2; claude -p \"$task\" > $1; }}; run out '{TASK}' & wait",
+    f"TASKS=('List the carts.' '{TASK}'); for task in \"${{TASKS[@]}}\"; do claude -p \"$task\"; done",
+    f"cat > run.sh <<'EOF'\nclaude -p '{TASK}'\nEOF\nchmod +x run.sh && ./run.sh",
+    f"eval \"claude -p '{TASK}'\"",
+    f"diff <(claude -p '{TASK}') old",
+    f"(echo '{TASK}' | claude)",
     shlex.join(["bash", "-lc", f"claude -p '{TASK}'"]),
     shlex.join(["tmux", "new-session", "-d", f"claude '{TASK}'"]),
 ]
@@ -71,6 +82,10 @@ NOT_LAUNCHING = [
     f'claude -p "{TASK}$MORE"',
     f"claude -p --resume 1234 '{TASK}'",
     f"claude -p --no-session-persistence '{TASK}'",
+    f"claude -p --resume=1234 '{TASK}'",
+    f"claude --help '{TASK}'",
+    f"ask() {{ claude -p '{TASK}'; }}",
+    f"claude -p hi && cat > notes <<'EOF'\n{TASK}\nEOF",
     f"ssh build claude -p '{TASK}'",
 ]
 
@@ -94,13 +109,34 @@ def test_prompt_with_piped_text_added_still_fits(machine, home):
     assert parent_of(machine, child) == lead.id
 
 
-def test_command_in_a_javascript_cell_counts_and_one_it_only_prints_does_not(machine, home):
-    for cell, linked in (("await tools.exec_command({cmd: %s})", True), ("text('cmd: ' + %s)", False)):
-        lead = CodexThread(home).ask()
-        lead.item("custom_tool_call", name="exec", call_id=lead.id, input=cell % json.dumps(f'claude -p "{TASK}"'))
-        child = ClaudeSession(home).ask(TASK)
-        lead.item("custom_tool_call_output", call_id=lead.id, output="ok")
-        assert parent_of(machine, child) == (lead.id if linked else None)
+@pytest.mark.parametrize(("task", "linked"), [(TASK, True), ("Delete the empty carts.", False)])
+@pytest.mark.parametrize("layout", ["{}\n\ndiff --git a b", "diff --git a b\n{}"])
+def test_piped_prompt_that_only_opens_and_closes_alike_does_not_fit(machine, home, task, linked, layout):
+    framed = "You are a careful reviewer.\n{}\nAnswer in one line.".format
+    lead = CodexThread(home).ask()
+    child, _ = launch(home, lead, f"git diff | claude -p '{framed(TASK)}'", prompt=layout.format(framed(task)))
+    assert parent_of(machine, child) == (lead.id if linked else None)
+
+
+@pytest.mark.parametrize(
+    ("cell", "linked"),
+    [
+        ("await tools.exec_command({cmd: %s})", True),
+        ("// Don't wait.\nawait tools.exec_command({cmd: %s}); text('ok')", True),
+        ("const cmd = %s; await tools.exec_command({cmd, tty: true})", True),
+        ("const script = %s; await tools.exec_command({cmd: script})", True),
+        ("await tools.shell({command: ['bash', '-lc', %s]})", True),
+        ("text('cmd: ' + %s)", False),
+        ("const cmd = %s; text(cmd)", False),
+        ("// await tools.exec_command({cmd: %s})", False),
+    ],
+)
+def test_command_in_a_javascript_cell_counts_and_one_it_only_quotes_does_not(machine, home, cell, linked):
+    lead = CodexThread(home).ask()
+    lead.item("custom_tool_call", name="exec", call_id=lead.id, input=cell % json.dumps(f'claude -p "{TASK}"'))
+    child = ClaudeSession(home).ask(TASK)
+    lead.item("custom_tool_call_output", call_id=lead.id, output="ok")
+    assert parent_of(machine, child) == (lead.id if linked else None)
 
 
 def test_session_that_began_before_or_after_the_call_is_no_child(machine, home):
@@ -218,8 +254,10 @@ def test_old_review_stands_under_the_host_that_shares_its_turn(machine, home):
         "for i in 1 2 3 4 5 6 7 8 9; do " * 20 + "claude x; " + "done; " * 20,
         "cat > s <<'E'\nbash s; bash s\nE\nbash s",
         'claude "unclosed',
+        "a=(xx); " + 'a=("${a[@]}" "${a[@]}"); ' * 200 + 'claude "${a[@]}"',
+        "f() { f; f; claude x; }; f",
     ],
-    ids=["nested", "doubling", "loops", "recursive", "unclosed"],
+    ids=["nested", "doubling", "loops", "recursive", "unclosed", "arrays", "functions"],
 )
 def test_hostile_script_ends_and_stays_small(script):
     words = [word.replace(UNKNOWN, "") for command in commands_in(script) for word in command.words]

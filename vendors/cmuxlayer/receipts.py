@@ -7,13 +7,13 @@ from itertools import islice
 from typing import Any, cast
 
 from ...model.facts import Message
+from ..codex.cells import code_of
 from ..fields import embedded, table, text, word
 from ..plugin import Record
 from . import names
 
 _TOOL = "spawn_agent"  # After the name that the user gave the server, in whatever way the program joins the two.
 _CELL = "exec"  # Codex's tool that runs JavaScript, which calls the others.
-_STRING = re.compile("|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}?" for quote in "\"'`"), re.DOTALL)
 _CALL_IN_CELL = re.compile(rf"\btools\.\w*{_TOOL}\s*\(")
 _BARE_OUTPUT = re.compile(r"\boutput\b")
 _VALUE_START = re.compile(r"^[^\n{\[]{0,80}(?=[{\[])", re.MULTILINE)
@@ -28,7 +28,7 @@ _DEEPEST = 6
 def may_spawn(call: Message) -> bool:
     if call.tool != _CELL:
         return text(call.tool).endswith(_TOOL) and not table(embedded(call.text)).get("resume_agent_id")
-    code = _STRING.sub("", call.text) if _TOOL in call.text else ""
+    code = code_of(call.text) if _TOOL in call.text else ""
     # A command's output is passed over as long as it is wrapped. Taken out of that, it could be anyone's receipt.
     return bool(_CALL_IN_CELL.search(code)) and not ("exec_command" in code and _BARE_OUTPUT.search(code))
 

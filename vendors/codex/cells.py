@@ -1,16 +1,44 @@
 """The shell commands in an `exec` cell, which is JavaScript."""
 
 import re
+import shlex
 
-_STRINGS = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "\"'`")
-# Any other string is matched too, so that a command which it merely quotes is passed over.
-_COMMAND = re.compile(rf"""(?<![\w$])["']?(?:cmd|command)["']?\s*:\s*({_STRINGS})|{_STRINGS}""", re.DOTALL)
+_STRING = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "\"'`")
+# An apostrophe in a comment opens no string. A quote that is never closed takes the rest, in one scan.
+_NOT_CODE = rf"//[^\n]*|/\*.*?(?:\*/|\Z)|{_STRING}|[\"'`].*"
+_VALUE = rf"(?:String\.raw\s*)?(?:{_STRING})|\[(?:\s*(?:{_STRING})\s*,?)++\s*]"
+# All that is not code is matched too, so that a command which it merely quotes is passed over.
+_BINDING = re.compile(
+    rf"""(?<![\w$])(?:["']?(?:cmd|command)["']?\s*:\s*(?:(?P<given>{_VALUE})|(?P<named>[\w$]++)(?=\s*[,}}]))"""
+    rf"|(?P<short>cmd|command)(?=\s*[,}}])|(?:const|let|var)\s+(?P<constant>[\w$]++)\s*=\s*(?P<value>{_VALUE}))"
+    rf"|{_NOT_CODE}",
+    re.DOTALL,
+)
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))", re.DOTALL)
 _LETTERS = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
 
 def commands_in(cell: str) -> list[str]:
-    return [_unescaped(literal[1:-1]) for literal in _COMMAND.findall(cell) if literal]
+    constants: dict[str, str] = {}
+    commands: list[str] = []
+    for found in _BINDING.finditer(cell):
+        if found["constant"]:
+            constants[found["constant"]] = found["value"]
+        elif value := found["given"] or constants.pop(found["named"] or found["short"], None):
+            commands.append(_script(value))
+    return commands
+
+
+def code_of(cell: str) -> str:
+    """Without its strings and comments."""
+    return re.sub(_NOT_CODE, "", cell, flags=re.DOTALL)
+
+
+def _script(value: str) -> str:
+    literals = [literal[1:-1] for literal in re.findall(_STRING, value, re.DOTALL)]
+    if value.startswith("["):
+        return shlex.join(map(_unescaped, literals))
+    return literals[0] if value.startswith("String") else _unescaped(literals[0])
 
 
 def _unescaped(literal: str) -> str:

@@ -81,6 +81,9 @@ class Chat:
         if self._memory.get("newest") != identity(record):
             self._memory.update(newest=identity(record), before=traits.updated_at)
         traits.saw(at)
+        late = {word(call.get("id")) for call in tables(record.get("toolCalls")) if _ended_by(call, at)}
+        before = self._memory["before"]
+        messages = [m._replace(at=before) if m.kind == "tool_call" and m.call in late else m for m in messages]
         self._tell(messages, at, inherited=self._is_copy(at))
         self._count(record, at)
         for folder in folders.in_calls(record, traits.cwd):
@@ -89,12 +92,9 @@ class Chat:
             return
         self._move(record, messages)
         for call in tables(record.get("toolCalls")):
-            ended = moment(call.get("timestamp"))
-            traits.saw(ended)
+            traits.saw(moment(call.get("timestamp")))
             if not self._is_child:
-                # Older releases may make the message only once its calls have ended.
-                late = at is not None and ended is not None and ended <= at and call.get("result") is not None
-                spawns.called(self._session, call, self._memory["before"] if late else at, self._facts)
+                spawns.called(self._session, call, before if _ended_by(call, at) else at, self._facts)
 
     def _tell(self, messages: list[Message], at: int | None, *, inherited: bool = False) -> None:
         self._facts.messages(self._session, messages, at, inherited)
@@ -130,3 +130,9 @@ class Chat:
         self._facts.folder(folder)
         if folders.project_hash(folder) == self._traits.folder_key:
             self._traits.cwd = folder
+
+
+def _ended_by(call: Record, at: int | None) -> bool:
+    """Older releases may make the message only once its calls have ended, so its time is not their start."""
+    ended = moment(call.get("timestamp"))
+    return at is not None and ended is not None and ended <= at and call.get("result") is not None
