@@ -62,7 +62,10 @@ def find_caller(archive: Archive, settings: Settings, arguments: Sequence[str]) 
             if len(running) == 1:
                 return running[0]
             if not running and (start := _evident(starts, candidates)):
-                return start
+                # An agent that sets no variable has that of whoever started it, even where no link shows that.
+                if not (running := _others_running(archive, arguments)):
+                    return start
+                running.append(start)
         time.sleep(pause)
         candidates = running or candidates
     if not candidates:
@@ -143,7 +146,7 @@ def _evident(starts: list[Session | None], candidates: list[Session]) -> Session
     heirs = [
         other
         for other in others
-        if (other.state == "running" and not getattr(PLUGINS.get(other.vendor), "session_variable", None))
+        if (other.state == "running" and not _sets_variable(other))
         or (other.vendor == start.vendor and other.declared == "subagent" and not exact)
     ]
     return None if heirs else start
@@ -153,6 +156,16 @@ def _runs(archive: Archive, session: Session, arguments: Sequence[str]) -> bool:
     plugin = PLUGINS.get(session.vendor)
     scripts = (script for call in open_calls(archive, session.id) for script in plugin.commands(call)) if plugin else ()
     return any(_is_us(command, arguments) for script in scripts for command in commands_in(script))
+
+
+def _others_running(archive: Archive, arguments: Sequence[str]) -> list[Session]:
+    recent = archive.listing.matching(Filter(since=clock.now() - clock.HOUR))
+    at_work = (session for session in recent if session.state == "running" and not _sets_variable(session))
+    return [session for session in at_work if _runs(archive, session, arguments)]
+
+
+def _sets_variable(session: Session) -> bool:
+    return bool(getattr(PLUGINS.get(session.vendor), "session_variable", None))
 
 
 def _is_us(command: Command, arguments: Sequence[str]) -> bool:

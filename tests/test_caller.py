@@ -1,5 +1,6 @@
 import pytest
 
+from gemini_store import GeminiChat
 from transcripts import ClaudeSession, CodexThread
 
 
@@ -57,6 +58,16 @@ def test_variable_inherited_from_the_launching_agent_does_not_mislead(machine, h
     worker.shell("kintail why --json")
     monkeypatch.setenv("CODEX_THREAD_ID", worker.id)
     assert [hop["id"] for hop in machine.json("why")] == [worker.id, family[0].id]
+
+
+def test_unlinked_worker_that_sets_no_variable_is_not_taken_for_its_launcher(machine, home, monkeypatch):
+    lead = CodexThread(home, age=0).ask()
+    lead.shell("./start-worker.sh")
+    worker = GeminiChat(home, age=0).ask()
+    worker.say("").use("run_shell_command", command="kintail why")
+    monkeypatch.setenv("CODEX_THREAD_ID", lead.id)
+    error = machine.error("why")
+    assert all(part in error for part in ("not certain", lead.id, worker.id))
 
 
 def test_outside_an_agent_the_error_says_so(machine, monkeypatch):
