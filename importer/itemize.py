@@ -13,7 +13,7 @@ from ..model import clock
 from ..model.errors import KintailError
 from ..model.source import Cursor, FileNote, FileState
 from ..vendors import PLUGINS, records
-from ..vendors.stores import UnknownSchemaError
+from ..vendors.stores import DamagedError, UnknownSchemaError
 from . import capture
 from .appending import Appending
 from .capture import Steps
@@ -91,6 +91,9 @@ class _Itemizing:
                     return (yield from self._sources(store))
             except ChangedError:
                 pass
+            except DamagedError as error:
+                if attempt:
+                    return "unreadable", self._failure(error)
             except sqlite3.Error as error:
                 code = getattr(error, "sqlite_errorcode", 0) & 0xFF
                 if code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_AUTH):
@@ -108,7 +111,7 @@ class _Itemizing:
         began, reader = clock.now(), f"{os.stat(self._path).st_ino} {self._plugin.version}"
         try:
             versions = dict(self._plugin.versions(store))
-        except (sqlite3.Error, ChangedError, OSError):
+        except (sqlite3.Error, ChangedError, DamagedError, OSError):
             raise
         except Exception as error:
             return "corrupt", self._failure(error)
@@ -145,6 +148,8 @@ class _Itemizing:
             self._deriver.batch.touched.add(source.session)  # Its stream may have waited for the rest.
 
     def _failure(self, error: Exception) -> str:
+        if isinstance(error, DamagedError):
+            return f"SQLite cannot read it ({error})"
         if isinstance(error, UnknownSchemaError):
             return f"its schema is unknown to the {self._plugin.name} plugin ({error}); upgrade kintail"
         return f"the {self._plugin.name} plugin failed on it ({type(error).__name__})"

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from ..model.source import signature
 from ..vendors.records import Record
+from ..vendors.stores import DamagedError
 
 _BUSY_WAIT = 0.02  # Seconds. The archive is locked meanwhile, so the caller waits in many short turns.
 _PAGE_ROWS = 64
@@ -51,6 +52,10 @@ class VendorDatabase:
             cursor = self._connection.execute(sql, values)
             names = [column[0] for column in cursor.description or ()]
             return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT:
+                raise DamagedError(error) from error
+            raise
         finally:
             if self._at_rest and self._resting_signature() != self._at_rest:
                 raise ChangedError

@@ -25,6 +25,10 @@ class UnknownSchemaError(Exception):
     """The message says what is missing."""
 
 
+class DamagedError(Exception):
+    """A query met a damaged page. Other queries may still work."""
+
+
 class Store(Protocol):
     """Read-only, and limited to `Plugin.tables`. Each query is a transaction of its own."""
 

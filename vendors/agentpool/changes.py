@@ -1,9 +1,10 @@
 """Tell which sessions have changed. No column says so, and wolfharness rewrites a turn's rows in place."""
 
 from collections import defaultdict
+from contextlib import suppress
 
 from ..fields import fingerprint, word
-from ..stores import Store, UnknownSchemaError
+from ..stores import DamagedError, Store, UnknownSchemaError
 from .items import TAIL, conversations
 
 _NEEDED = {"conversation": ("id", "agent_name", "start_time"), "message": ("id", "session_id", "role", "content")}
@@ -23,7 +24,8 @@ def versions(store: Store) -> dict[str, str]:
     for row in counts:
         marks[row["session_id"]] += f" {row['held']} {row['last']}"
     for name in _with_ancestors([row["session_id"] for row in counts[-_WATCHED:]], parents):
-        marks[name] += _tail(store, name)
+        with suppress(DamagedError):  # Reading the session reports it.
+            marks[name] += _tail(store, name)
     return {name: mark for name, mark in marks.items() if mark and word(name) and name != _NO_AGENT}
 
 

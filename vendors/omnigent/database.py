@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 from ..fields import embedded, table, word
 from ..plugin import Record
-from ..stores import Item, Store, UnknownSchemaError
+from ..stores import DamagedError, Item, Store, UnknownSchemaError
 from . import mirrors, schema
 from .schema import AGENTS, CONVERSATIONS, ITEMS, LABELS, METADATA, plain_id, seconds
 
@@ -25,7 +25,10 @@ class Database:
         items = f"FROM {ITEMS} i WHERE i.conversation_id = c.id AND {self._beside(ITEMS, 'i')}"
         last = f"(SELECT position || ' ' || hex(id) {items} ORDER BY position DESC LIMIT 1) AS last_item"
         queued = f"(SELECT count(*) {items} AND response_id = '{schema.QUEUED}') AS queued"
-        found = self._conversations("1 ORDER BY c.created_at", extra=(last, queued))
+        try:
+            found = self._conversations("1 ORDER BY c.created_at", extra=(last, queued))
+        except DamagedError:  # An index answers this alone, and reading the conversation reports the damage.
+            found = self._conversations("1 ORDER BY c.created_at", extra=(f"(SELECT max(position) {items}) AS last",))
         rows = {name: row for row in found if (name := _source_name(row, "id"))}
         return {
             name: blake2b(repr((row, _hosting(row, rows.get))).encode(), digest_size=12).hexdigest()
