@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from .scripts import Command
 
 _BASIS = "the parent's shell call ran its program with its prompt, and it began during that call"
+_QUEUED = "the parent's shell call ran its program with its prompt after another agent, and it began in time for that"
 _LINGER = 2 * clock.MINUTE  # How long after its call a command in the background may still start one. Arbitrary.
+_QUEUED_LINGER = clock.HOUR  # The same for one that first waits for another agent to finish.
 _FEWEST_WORDS, _FEWEST_BYTES = 3, 12  # Anyone may type "continue" or "fix it" at any time.
 _LONGEST_PROMPT = 256 << 10
 _MOST_LAUNCHES = 256
@@ -30,24 +32,30 @@ def launches_in(caller: Plugin, call: Message, at: int) -> list[tuple[Launch, bo
         return []
     from .scripts import commands_in  # Few histories need the parser.
 
-    found = [
-        (token, command.context)
+    agents = [
+        (tokens, command.context)
         for script in caller.commands(call)
         for command in commands_in(script)
-        for token in _tokens_of(command)
-    ][:_MOST_LAUNCHES]
+        if (tokens := list(_tokens_of(command)))
+    ]
+    found = [(token, context) for tokens, context in agents for token in tokens][:_MOST_LAUNCHES]
+    awaited = next((place for place, (_, context) in enumerate(agents) if not context.background), len(agents))
+    bases = {token: _QUEUED for tokens, _ in agents[awaited + 1 :] for token in tokens}
     rooms, detached = Counter(token for token, _ in found), shell.detaches(call)
     repeated = {token for token, context in found if context.repeated}
     lingering = {token for token, context in found if context.background or detached}
     return [
-        (Launch(token, _BASIS, call.call, at, room=None if token in repeated else room), token in lingering)
+        (
+            Launch(token, bases.get(token, _BASIS), call.call, at, room=None if token in repeated else room),
+            token in lingering,
+        )
         for token, room in rooms.items()
     ]
 
 
 def ended(launch: Launch, lingers: bool, result: Message, at: int) -> Launch:
     if lingers or shell.left_running(result):
-        return launch._replace(until=at + _LINGER)
+        return launch._replace(until=at + (_QUEUED_LINGER if launch.basis == _QUEUED else _LINGER))
     return launch._replace(until=at if at % clock.SECOND else at + clock.SECOND - 1)  # Some keep whole seconds.
 
 

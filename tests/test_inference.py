@@ -156,6 +156,23 @@ def test_background_call_may_start_its_child_a_moment_after_it_returns(machine, 
     assert [parent_of(machine, child) for child in (soon, much_later)] == [lead.id, None]
 
 
+@pytest.mark.parametrize(("separator", "linked"), [(";", True), ("&", False)])
+def test_background_call_may_start_a_child_long_after_if_it_waits_for_another(machine, home, separator, linked):
+    lead = ClaudeSession(home).ask()
+    script = f"codex exec 'List all the open carts.' {separator} codex exec '{TASK}'"
+    lead.result(lead.shell(script, run_in_background=True), "ok")
+    assert parent_of(machine, CodexThread(home, age=lead.age - 600).ask(TASK)) == (lead.id if linked else None)
+
+
+@pytest.mark.parametrize(("field", "linked"), [("session_id", True), ("exit_code", False)])
+def test_command_that_a_cell_leaves_running_may_start_its_child_afterwards(machine, home, field, linked):
+    lead, script = CodexThread(home).ask(), json.dumps(f"claude -p '{TASK}'")
+    lead.item("custom_tool_call", name="exec", call_id="cell", input=f"await tools.exec_command({{cmd: {script}}})")
+    printed = json.dumps({"chunk_id": "1a", "wall_time_seconds": 0.25, field: 7, "output": ""})
+    lead.item("custom_tool_call_output", call_id="cell", output=f"Script completed\nOutput:\n{printed}")
+    assert parent_of(machine, ClaudeSession(home, age=lead.age - 3).ask(TASK)) == (lead.id if linked else None)
+
+
 def test_link_made_while_the_call_was_open_goes_if_it_had_ended_before(machine, home):
     lead = CodexThread(home).ask()
     call = lead.shell(f"claude -p '{TASK}'")

@@ -10,7 +10,8 @@ from .fields import embedded, table
 _SHELL_TOOL = re.compile(r"bash|shell|exec|terminal|command", re.IGNORECASE)
 _DETACHING = ("run_in_background", "is_background", "background", "detach")
 _STILL_RUNNING = re.compile(
-    r"running (?:with (?:session|cell) ID|in (?:the )?background)|moved to (?:the )?background|still running",
+    r"running (?:with (?:session|cell) ID|in (?:the )?background)|moved to (?:the )?background|still running"
+    r'|\{"chunk_id":[^{]*"session_id":\s*\d',  # As a cell prints it.
     re.IGNORECASE,
 )
 
