@@ -9,6 +9,7 @@ from .database import Database, Row, Table
 
 _SIZE = 256 << 10
 _SMALL = _SIZE // 4
+_TINY = 8 << 10  # Quicker to compress than to hand to another thread.
 _SMALL_RUN = 32  # Live lines are stored as they come, and packed together once this many pieces have gathered.
 _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 3, zstd.CompressionParameter.checksum_flag: 1}
 
@@ -22,7 +23,9 @@ class Chunks(Table):
 
     def __init__(self, database: Database) -> None:
         super().__init__(database)
-        self._compressor = zstd.ZstdCompressor(options=_OPTIONS)
+        self._own_compressor = zstd.ZstdCompressor(options=_OPTIONS)
+        self._helpers_compressor = zstd.ZstdCompressor(options=_OPTIONS)
+        self._compressed: list[Row] = []
         self._helper = ThreadPoolExecutor(1, "compress")
         self._compressing: list[Future[list[Row]]] = []
         self._uninserted: dict[int, list[tuple[int, bytes]]] = {}
@@ -35,15 +38,18 @@ class Chunks(Table):
                 self._db.rows("DELETE FROM chunks WHERE source = ? AND start >= ?", source, packed_from)
                 start = packed_from
         self._uninserted.setdefault(source, []).append((start, data))
-        self._compressing.append(self._helper.submit(self._compress, source, start, data))
+        if len(data) < _TINY:
+            self._compressed += _compress(self._own_compressor, source, start, data)
+        else:
+            self._compressing.append(self._helper.submit(_compress, self._helpers_compressor, source, start, data))
 
     def flush(self) -> None:
-        rows = [row for compressed in self._compressing for row in compressed.result()]
+        rows = self._compressed + [row for compressed in self._compressing for row in compressed.result()]
         self._db.each("INSERT INTO chunks VALUES (?, ?, ?, ?)", rows)
 
     def reset(self) -> None:
         """The transaction is over, one way or the other."""
-        self._compressing, self._uninserted = [], {}
+        self._compressed, self._compressing, self._uninserted = [], [], {}
 
     def close(self) -> None:
         self._helper.shutdown(cancel_futures=True)
@@ -67,11 +73,6 @@ class Chunks(Table):
             raise DamagedChunkError(f"{self._db.path} has lost bytes of source {source}; run `kintail verify`")
         return first, data
 
-    def _compress(self, source: int, start: int, data: bytes) -> list[Row]:
-        pieces = ((start + offset, memoryview(data)[offset : offset + _SIZE]) for offset in range(0, len(data), _SIZE))
-        whole_frame = zstd.ZstdCompressor.FLUSH_FRAME
-        return [(source, first, len(piece), self._compressor.compress(piece, whole_frame)) for first, piece in pieces]
-
     def _small_run(self, source: int, end: int) -> int:
         """Where the trailing small chunks start, if there are enough to be worth packing. Otherwise `end`."""
         query = "SELECT start, size FROM chunks WHERE source = ? ORDER BY start DESC LIMIT ?"
@@ -81,6 +82,11 @@ class Chunks(Table):
             return end
         first = newest[run - 1][0]
         return first if run == _SMALL_RUN or end - first >= _SIZE // 2 else end
+
+
+def _compress(compressor: zstd.ZstdCompressor, source: int, start: int, data: bytes) -> list[Row]:
+    pieces = ((start + offset, memoryview(data)[offset : offset + _SIZE]) for offset in range(0, len(data), _SIZE))
+    return [(source, first, len(piece), compressor.compress(piece, compressor.FLUSH_FRAME)) for first, piece in pieces]
 
 
 class ChunkReader:
