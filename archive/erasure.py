@@ -44,6 +44,18 @@ class Erasure(Table):
         return self._db.column(f"""SELECT url FROM destinations WHERE id IN
             (SELECT destination FROM deliveries WHERE started = 1 AND session IN {among(sessions)}) ORDER BY url""")
 
+    def idle_families(self, before: int) -> list[int]:
+        """The roots of those in which nobody has been at work since, not even by an orchestrator's record."""
+        query = """SELECT coalesce(h.root, s.root) FROM sessions s LEFT JOIN sessions h ON h.id = s.merged_into
+            WHERE s.owner = ? AND s.declared IS NOT NULL GROUP BY 1 HAVING max(s.active_at) < ? ORDER BY 1"""
+        return self._db.column(query, self._db.owner, before)
+
+    def forked_families(self) -> list[tuple[int, int]]:
+        """The root of each fork, with the root of its origin."""
+        query = """SELECT DISTINCT f.root, o.root FROM origins p JOIN sessions f ON f.id = p.session
+            JOIN sessions o ON o.id = p.origin WHERE f.listed = 1 AND f.owner = ?"""
+        return self._db.rows(query, self._db.owner)
+
     def irregular_streams(self) -> set[int]:
         """Those that a server holds under other numbers than reading their file afresh would give."""
         query = """SELECT g.session FROM segments g JOIN sources s ON s.id = g.source

@@ -369,4 +369,9 @@ CREATE TABLE skips (
 CREATE INDEX skips_by_path ON skips USING hash (path);
 CREATE INDEX skips_by_reason ON skips (owner, reason);
 
-CREATE TABLE screens (owner TEXT COLLATE "C" PRIMARY KEY, erasures BIGINT NOT NULL, exclusions TEXT COLLATE "C" NOT NULL);
+CREATE TABLE screens (
+    owner TEXT COLLATE "C" PRIMARY KEY,
+    erasures BIGINT NOT NULL,
+    scrubbed BIGINT NOT NULL,
+    exclusions TEXT COLLATE "C" NOT NULL
+);

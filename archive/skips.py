@@ -44,5 +44,9 @@ class Skips(Table):
         query = "SELECT path, name, reason, session, sighting FROM skips WHERE reason = 'undecided' AND owner = ?"
         return [Skip(*row) for row in self._db.rows(query, self._db.owner)]
 
+    def paths(self, sessions: Iterable[int]) -> list[bytes]:
+        query = f"SELECT path FROM skips WHERE session IN {among(sessions)} AND owner = ?"
+        return self._db.column(query, self._db.owner)
+
     def counts(self) -> dict[SkipReason, int]:
         return dict(self._db.rows("SELECT reason, count(*) FROM skips WHERE owner = ? GROUP BY reason", self._db.owner))

@@ -77,9 +77,21 @@ class Tombstones(Table):
 
     def count_erasure(self) -> None:
         upsert = (
-            "INSERT INTO screens VALUES (?, 1, '') ON CONFLICT (owner) DO UPDATE SET erasures = screens.erasures + 1"
+            "INSERT INTO screens VALUES (?, 1, 0, '') ON CONFLICT (owner) DO UPDATE SET erasures = screens.erasures + 1"
         )
         self._db.rows(upsert, self._db.owner)
+
+    def awaits_scrub(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM screens WHERE scrubbed < erasures AND owner = ?", self._db.owner))
+
+    def set_scrubbed(self, erasures: int) -> None:
+        self._db.rows("UPDATE screens SET scrubbed = ? WHERE owner = ?", erasures, self._db.owner)
+
+    def unerased(self) -> list[int]:
+        """Those that were captured before anything showed them to descend from a forgotten session."""
+        query = """SELECT s.id FROM tombstones t JOIN sessions s ON s.id = t.session
+            WHERE t.reason = 'forgotten' AND s.declared IS NOT NULL AND s.owner = ?"""
+        return self._db.column(query, self._db.owner)
 
     def adopt_exclusions(self, exclusions: str) -> None:
         """If they have changed, all that the former ones decided is open again."""
@@ -87,7 +99,7 @@ class Tombstones(Table):
         if exclusions == (self._db.value("SELECT exclusions FROM screens WHERE owner = ?", owner) or ""):
             return
         upsert = (
-            "INSERT INTO screens VALUES (?, 0, ?) ON CONFLICT (owner) DO UPDATE SET exclusions = excluded.exclusions"
+            "INSERT INTO screens VALUES (?, 0, 0, ?) ON CONFLICT (owner) DO UPDATE SET exclusions = excluded.exclusions"
         )
         self._db.rows(upsert, owner, exclusions)
         self._db.rows(f"DELETE FROM tombstones WHERE reason = 'excluded' AND {owner_of('session')} = ?", owner)

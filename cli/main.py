@@ -27,6 +27,10 @@ _COMMANDS = {
     "resume": "pushing",
     "status": "status",
     "verify": "verify",
+    "forget": "erasing",
+    "prune": "erasing",
+    "restore": "copying",
+    "backup": "copying",
 }
 
 

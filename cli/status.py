@@ -37,6 +37,7 @@ def status_command(name_all: bool, check: bool, json: bool) -> None:
         "archive": places.printable(places.archive_file()),
         "settings": places.printable(places.settings_file()),
         **dict.fromkeys((*_COUNTS, "last_activity_at", "upload")),
+        "left_out": {},
         **{key: [] for key in _LISTS},
     }
     faults: list[str] = []
@@ -99,6 +100,7 @@ def _contents(archive: Archive, settings: Settings) -> Document:
             ],
             "failed_plugins": _failed_plugins(archive),
             "uncaptured": behind,
+            "left_out": archive.skips.counts(),
             "waiting": found.waiting,
             "unreadable": found.unreadable,
             "damaged": found.damaged,

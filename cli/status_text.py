@@ -8,6 +8,13 @@ from ..views.documents import Document
 from ..views.figures import counted, duration, size
 from . import arguments
 
+_LEFT_OUT = {
+    "excluded": "excluded by the settings",
+    "forgotten": "forgotten",
+    "pruned": "pruned",
+    "undecided": "waiting until their folder or parent is known",
+}
+
 
 def explain(status: Document, most: int | None) -> Iterator[str]:
     """`most` is how many files of each kind to name."""
@@ -31,6 +38,8 @@ def explain(status: Document, most: int | None) -> Iterator[str]:
         yield f"{'' if index else 'Roots':10}{root['path']} ({root['vendor']}): {state}"
     if absent := len(status["roots"]) - len(used):
         yield f"{'' if used else 'Roots':10}{counted(absent, 'usual folder')} absent; `kintail status --all` names them"
+    if left_out := [f"{count:,} {_LEFT_OUT[reason]}" for reason, count in sorted(status["left_out"].items())]:
+        yield f"Left out  files, or sessions in a database: {', '.join(left_out)}"
     for plugin in status["failed_plugins"]:
         yield f"Plugin    {plugin['vendor']}: {plugin['reason']}; nothing is lost, and a working version catches up"
     yield from _explain_upload(status["upload"])

@@ -39,6 +39,7 @@ class Tailing:
         self._woken = threading.Event()
         self._stopped = threading.Event()
         self._roots: list[Root] = []
+        self._exclusions = settings.latest().exclusions
         self._recent: dict[Hint, str] = {}
         """Each recently written file, with its signature when it was last queued."""
         self._lookout = Lookout()
@@ -55,7 +56,7 @@ class Tailing:
     def run(self) -> None:
         with (
             Archive() as archive,
-            closing(Importer(archive, _log_failure)) as importer,
+            closing(Importer(archive, _log_failure, self._settings.latest)) as importer,
             closing(Events(self._woken)) as events,
         ):
             while not self._stopped.is_set():
@@ -79,7 +80,9 @@ class Tailing:
         self._unannounced.difference_update(hints)
         if polls := time.monotonic() >= self._poll_at:
             self._poll_at = time.monotonic() + _POLL
-            self._roots = roots.configured(self._settings.latest())
+            settings = self._settings.latest()
+            lost |= settings.exclusions != self._exclusions
+            self._roots, self._exclusions = roots.configured(settings), settings.exclusions
             lost |= events.watch(self._roots)
             hints += [*self._recent, *((root, name) for root in self._roots for name in root.single_files)]
         if self._jumps.happened():

@@ -1,8 +1,12 @@
 """What a working folder stands for, once symlinks and git worktrees are seen through."""
 
 import os
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
+
+from ..model import places
 
 
 class Resolved(NamedTuple):
@@ -21,6 +25,25 @@ def resolve(folder: str) -> Resolved:
         if repository := _repository_of(top):
             return Resolved(str(real), str(repository / real.relative_to(top)), str(top))
     return Resolved(str(real), str(real))
+
+
+def names(folder: str) -> set[str]:
+    """All under which a session's folder can be excluded."""
+    return {os.path.normpath(folder), *resolve(folder)[:2]}
+
+
+def spellings(excluded: Iterable[str]) -> set[str]:
+    return {_folded(name) for folder in excluded for name in (folder, os.path.realpath(folder))}
+
+
+def lies_in(folder_names: Iterable[str], excluded: set[str]) -> bool:
+    """`excluded` comes from `spellings`."""
+    return any(places.is_within(_folded(name), top) for name in folder_names for top in excluded)
+
+
+def _folded(path: str) -> str:
+    """On macOS one folder usually answers to any spelling of its name."""
+    return path.casefold() if sys.platform == "darwin" else path
 
 
 def _repository_of(worktree: Path) -> Path | None:

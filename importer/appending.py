@@ -10,6 +10,7 @@ from ..archive.items import Seen
 from ..discovery.files import Found
 from ..model import clock, places
 from ..model.source import Source, Stage
+from ..vendors import records
 from ..vendors.stores import Item
 from .capture import Steps, catch_up
 from .derive import STEP, Deriver
@@ -88,6 +89,12 @@ class Appending:
             return "abandoned"
         self.due = min(self.due or abandoned_at, abandoned_at)
         return "draft"
+
+
+def as_parsed(item: Item) -> records.Parsed:
+    """As a plugin would get it, were it archived."""
+    stage: Stage = "final" if item.final else "draft"
+    return records.parse(_as_json({"table": item.table, "key": item.key, "stage": stage, "row": item.row}))
 
 
 def _as_json(value: object) -> bytes:

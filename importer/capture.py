@@ -6,8 +6,9 @@ appends, moves, compression and copies; a file that agrees with no source starts
 
 import os
 import zlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
+from functools import partial
 
 from ..archive import Archive
 from ..archive.chunks import DamagedChunkError
@@ -15,20 +16,31 @@ from ..discovery.files import Found
 from ..model import clock, places
 from ..model.source import FileNote, FileState, Source, signature
 from ..vendors import PLUGINS, records
+from . import lines
 from .derive import STEP, Deriver
 from .reading import VendorFile, opened
+from .screen import Screen
 
 Steps = Generator[None]
 """Each step runs inside a write transaction. Between two, another process may have done part of the same work."""
 
+_GLANCE = 64 << 10  # Bytes read at a time for the screen.
 _EDGE = 4096  # Bytes compared at each end of what was read before, to tell an append from a rewrite.
 
 
-def capture(archive: Archive, deriver: Deriver, found: Found) -> Steps:
+class _RefusedError(Exception):
+    """The screen keeps the file out."""
+
+
+def capture(archive: Archive, deriver: Deriver, screen: Screen, found: Found) -> Steps:
     path = os.fsencode(found.path)
     try:
+        if not screen.admits_vendor(found):
+            raise _RefusedError
         with opened(path, found.claimed.compressed) as file:
-            yield from _Capture(archive, deriver, found, file).run()
+            yield from _Capture(archive, deriver, screen, found, file).run()
+    except _RefusedError:
+        leave_out(archive, deriver, found)
     except FileNotFoundError:
         forget(archive, deriver, path)
     except OSError as error:
@@ -37,7 +49,7 @@ def capture(archive: Archive, deriver: Deriver, found: Found) -> Steps:
 
 def catch_up(archive: Archive, deriver: Deriver, source_id: int) -> Steps:
     """Interpret what is archived of a source. It needs no file."""
-    while (source := archive.sources.get(source_id)).derived < source.whole:
+    while archive.sources.exists(source_id) and (source := archive.sources.get(source_id)).derived < source.whole:
         deriver.advance(source)
         archive.sources.save(source)
         yield
@@ -48,6 +60,14 @@ def forget(archive: Archive, deriver: Deriver, path: bytes) -> None:
     _touch(archive, deriver, archive.files.get(path))
     archive.files.remove(path)
     archive.items.drop_cursors(path)
+    archive.skips.remove(path)
+
+
+def leave_out(archive: Archive, deriver: Deriver, found: Found) -> None:
+    """It is not looked at again until it changes."""
+    path = os.fsencode(found.path)
+    _touch(archive, deriver, archive.files.get(path))
+    archive.files.save(FileState(path, found.signature))
 
 
 def set_aside(archive: Archive, deriver: Deriver, path: bytes, reason: str) -> None:
@@ -74,7 +94,8 @@ def _head(data: bytes) -> int | None:
 
 
 class _Capture:
-    def __init__(self, archive: Archive, deriver: Deriver, found: Found, file: VendorFile) -> None:
+    def __init__(self, archive: Archive, deriver: Deriver, screen: Screen, found: Found, file: VendorFile) -> None:
+        self._screen = screen
         self._archive = archive
         self._deriver = deriver
         self._found = found
@@ -87,6 +108,8 @@ class _Capture:
         known = self._archive.files.get(self._path)
         if known and known.note is None and known.signature == signature(self._file.status):
             return
+        if self._screen.is_active and self._archive.sources.named(self._vendor, self._found.claimed.name):
+            self._pass_screen(new=False)
         if known and known.source:
             with suppress(DamagedChunkError):  # Then the file is archived afresh, as a new generation.
                 if self._only_grew(known) and (yield from self._follow(known.source, known.matched)):
@@ -102,6 +125,22 @@ class _Capture:
                         return
             tried.update(untried)
         yield from self._follow(None, 0)
+
+    def _pass_screen(self, *, new: bool) -> None:
+        if not self._screen.admits(self._found, self._found.claimed.name, self._content, new=new):
+            raise _RefusedError
+
+    def _content(self) -> Iterator[records.Parsed]:
+        with opened(self._path, self._found.claimed.compressed) as file:
+            if self._found.claimed.kind == "sidecar":
+                content = file.read(records.LONGEST_LINE)
+                with suppress(Exception):
+                    yield records.Parsed([PLUGINS[self._vendor].parse_sidecar(self._found.relative, content)], False)
+                return
+            for line in lines.split(iter(partial(file.read, _GLANCE), b""), 0):
+                self._deriver.work += line.length // 2
+                if line.length:
+                    yield records.parse(line.content)
 
     def _only_grew(self, known: FileState) -> bool:
         assert known.source is not None
@@ -150,6 +189,7 @@ class _Capture:
         if source is None:
             if not taken:
                 return None, 0
+            self._pass_screen(new=True)
             claimed, root = self._found.claimed, places.printable(self._found.root.path)
             source = self._archive.sources.create(
                 self._vendor, claimed.name, claimed.kind, root, self._found.relative, _head(data[:taken])

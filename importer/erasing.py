@@ -1,8 +1,6 @@
 """Take sessions out of the archive, and leave tombstones so that they are not captured again.
 
-with archive.writing(owner):
-    erase(archive, plan(archive, [session]))
-archive.database.scrub()  # Until then, their bytes linger in the database's own files.
+Call `plan` and `erase` in one `archive.writing(owner)`. Their bytes linger in the database's own files until `scrub`.
 """
 
 import os
@@ -40,6 +38,9 @@ class Plan:
 def plan(archive: Archive, chosen: Iterable[int], *, inferred: bool = False) -> Plan:
     """All that goes with these sessions of the owner that is being acted for. It changes nothing."""
     sessions = with_descendants(archive, chosen, inferred=inferred)
+    for session in list(sessions):  # A pruned family has no links left.
+        if (tombstone := archive.tombstones.get(session)) and tombstone.reason == "pruned":
+            sessions |= {t.session: archive.sessions.get(t.session) for t in archive.tombstones.family(session)}
     if any(session.owner != archive.owner for session in sessions.values()):
         raise KintailError("a session can be erased only for its own user")
     sources = sources_of(archive, sessions)
@@ -71,6 +72,14 @@ def erase(archive: Archive, plan: Plan, reason: Literal["forgotten", "pruned"] =
     _clear_parents_memory(archive, plan)
     _reindex_previews(archive, plan)
     settle(archive, Batch(touched=affected))
+
+
+def scrub(archive: Archive) -> None:
+    """It rewrites a SQLite archive, so call it once after a run of erasures, and outside any transaction."""
+    erasures = archive.tombstones.erasures()
+    archive.database.scrub()
+    with archive.writing():
+        archive.tombstones.set_scrubbed(erasures)
 
 
 def locations(archive: Archive, plan: Plan) -> list[tuple[bytes, str, int]]:

@@ -9,18 +9,20 @@ from functools import partial
 from ..archive import Archive
 from ..archive.chunks import DamagedChunkError
 from ..archive.database import let_others_write
-from ..discovery.files import Found, Root, Unreadable, walk
+from ..discovery.files import Found, Root, Unreadable, look_at, walk
 from ..model import clock
 from ..model.errors import KintailError
 from ..model.session import LOCAL
+from ..model.settings import Settings
 from ..model.source import FileState
 from ..vendors import PLUGINS
-from . import capture
+from . import capture, erasing
 from .adoption import adopt_plugins
 from .batch import Batch
 from .capture import Steps
 from .derive import Deriver
 from .itemize import itemize
+from .screen import Screen
 
 _STEP_COST = 16 << 10  # Opening a file and saving its rows costs about as much as this many bytes.
 _BATCH = 32 << 20  # Bytes in one transaction. Larger ones are barely faster, and hold more memory.
@@ -44,11 +46,19 @@ class _Job:
 
 
 class Importer:
-    def __init__(self, archive: Archive, on_failure: Callable[[str, Exception], None] | None = None) -> None:
+    def __init__(
+        self,
+        archive: Archive,
+        on_failure: Callable[[str, Exception], None] | None = None,
+        settings: Callable[[], Settings] | None = None,
+    ) -> None:
+        """Without `settings`, the file is read once."""
         self.done_bytes = 0
         self.queued_bytes = 0
         self._archive = archive
         self._deriver = Deriver(archive)
+        self._screen = Screen(archive, settings)
+        self._roots: list[Root] = []
         self._on_failure = on_failure
         self._jobs: dict[str, _Job] = {}
         self._live: deque[_Job] = deque()
@@ -72,9 +82,10 @@ class Importer:
 
     def sweep(self, roots: Iterable[Root], *, only_recent: bool = False, walk: Walk = walk) -> list[Found]:
         """Queue all that is new or changed under the roots. Returns the files that were written in the last hour."""
-        roots = list(roots)
+        roots = self._roots = list(roots)
         with self._archive.writing():
             adopt_plugins(self._archive, self._deriver)
+        self._review()
         known, abandoned = self._archive.files.signatures(), self._archive.items.due(clock.now())
         noted = {state.path: state for state in self._archive.files.noted()}
         recent: list[Found] = []
@@ -96,6 +107,8 @@ class Importer:
             self._update_notes(unreadable, [path for path in known if _is_gone(path, path in noted, roots)])
         # Live sessions first. Sidecars before transcripts, so that a child is uploaded with its role and parent.
         due.sort(key=lambda f: (capture.is_idle(f.status), f.claimed.kind != "sidecar", f.status.st_mtime_ns, f.path))
+        if self._screen.is_active:  # Whose an attachment is shows only in the transcripts.
+            due.sort(key=lambda found: found.claimed.kind == "attachment")
         for found in due:
             self._queue(self._capturing(found), live=False)
         self._queue_underived()
@@ -115,6 +128,7 @@ class Importer:
         attempted: list[_Job] = []
         try:
             with self._archive.writing():
+                self._refresh_screen()
                 if adopt_plugins(self._archive, self._deriver):
                     self._queue_underived()
                 self._run(budget, attempted)
@@ -126,6 +140,9 @@ class Importer:
             if of_the_archive or not isinstance(error, Exception) or not attempted:
                 raise
             self._blame(attempted, error)
+        if self._screen.stirred and not self._jobs:
+            for found in _find(self._review(), self._roots):
+                self._queue(self._capturing(found), live=False)
 
     def finish(self, on_progress: Callable[[int, int], None] = lambda done, total: None) -> None:
         """Work until the queue is empty."""
@@ -138,6 +155,21 @@ class Importer:
         for job in self._jobs.values():
             if job.steps:
                 job.steps.close()
+
+    def _refresh_screen(self) -> None:
+        if self._screen.refresh():  # What a job has learnt of its source may no longer hold.
+            self._start_over(list(self._underway))
+
+    def _review(self) -> set[bytes]:
+        """Returns the paths that were left out, and no longer are."""
+        with self._archive.writing():
+            self._refresh_screen()
+            released = self._screen.review()
+            if late := self._archive.tombstones.unerased():
+                erasing.erase(self._archive, erasing.plan(self._archive, late))
+        if late:
+            erasing.scrub(self._archive)
+        return released
 
     def _work_for_another(self, budget: int) -> None:
         owner, importer = next(iter(self._others.items()))
@@ -201,7 +233,8 @@ class Importer:
 
     def _capturing(self, found: Found) -> _Job:
         way = capture.capture if found.claimed.form == "bytes" else itemize
-        return _Job(found.path, found.vendor, partial(way, self._archive, self._deriver, found), found.status.st_size)
+        start = partial(way, self._archive, self._deriver, self._screen, found)
+        return _Job(found.path, found.vendor, start, found.status.st_size)
 
     def _queue_underived(self) -> None:
         for source in map(self._archive.sources.get, self._archive.sources.underived()):
@@ -245,6 +278,12 @@ class Importer:
             for queue in (self._live, self._underway, self._backlog):
                 if job in queue:
                     queue.remove(job)
+
+
+def _find(paths: Iterable[bytes], roots: list[Root]) -> list[Found]:
+    places = ((root, path) for path in sorted(map(os.fsdecode, paths)) for root in roots if root.covers(path))
+    looked = (look_at(root, path.removeprefix(f"{root.path}/")) for root, path in places)
+    return sorted((f for f in looked if isinstance(f, Found)), key=lambda found: found.claimed.kind == "attachment")
 
 
 def _worth_retrying(state: FileState, found: Found) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 
 import orjson
@@ -13,12 +13,13 @@ from ..model import clock
 from ..model.errors import KintailError
 from ..model.source import Cursor, FileNote, FileState
 from ..vendors import PLUGINS, records
-from ..vendors.stores import UnknownSchemaError
+from ..vendors.stores import Item, UnknownSchemaError
 from . import capture
-from .appending import Appending
+from .appending import Appending, as_parsed
 from .capture import Steps
 from .derive import STEP, Deriver
 from .reading import opened
+from .screen import Screen
 from .store import ChangedError, VendorDatabase
 
 _ATTEMPTS = 100  # Two seconds of waiting for a lock. After that, each sweep tries again.
@@ -29,11 +30,13 @@ Outcome = Generator[None, None, tuple[FileNote | None, str | None]]
 """Steps that end with the file's note and its reason."""
 
 
-def itemize(archive: Archive, deriver: Deriver, queued: Found) -> Steps:
+def itemize(archive: Archive, deriver: Deriver, screen: Screen, queued: Found) -> Steps:
     path, found = os.fsencode(queued.path), look_at(*queued.place)
     try:
-        if isinstance(found, Found):
-            yield from _Itemizing(archive, deriver, found).run()
+        if isinstance(found, Found) and not screen.admits_vendor(found):
+            capture.leave_out(archive, deriver, found)
+        elif isinstance(found, Found):
+            yield from _Itemizing(archive, deriver, screen, found).run()
         elif isinstance(found, Unreadable):
             capture.set_aside(archive, deriver, path, found.reason)
         else:
@@ -45,7 +48,8 @@ def itemize(archive: Archive, deriver: Deriver, queued: Found) -> Steps:
 
 
 class _Itemizing:
-    def __init__(self, archive: Archive, deriver: Deriver, found: Found) -> None:
+    def __init__(self, archive: Archive, deriver: Deriver, screen: Screen, found: Found) -> None:
+        self._screen = screen
         self._archive = archive
         self._deriver = deriver
         self._found = found
@@ -80,7 +84,8 @@ class _Itemizing:
             items = list(items)
         except Exception as error:
             return "corrupt", self._failure(error)
-        yield from Appending(self._archive, self._deriver, self._found, name, newcomer=newcomer).run(items)
+        if self._admits(name, lambda: items):
+            yield from Appending(self._archive, self._deriver, self._found, name, newcomer=newcomer).run(items)
         return None, None
 
     def _database(self) -> Outcome:
@@ -129,6 +134,10 @@ class _Itemizing:
         return ("corrupt" if failure else None), failure
 
     def _source(self, store: VendorDatabase, cursor: Cursor, version: str) -> Steps:
+        if not self._admits(cursor.name, lambda: self._plugin.rows(store, cursor.name, {})):
+            cursor.version = version
+            self._archive.items.save_cursor(cursor)
+            return
         before = self._archive.items.cursor(self._path, cursor.name)
         known = before is not None and before.reader == cursor.reader
         # A draft that has been abandoned has not changed, so the plugin would not give it again unless asked for all.
@@ -143,6 +152,12 @@ class _Itemizing:
         self._archive.items.save_cursor(cursor)
         if (source := self._archive.sources.itemized(self._found.vendor, cursor.name)) and source.session:
             self._deriver.batch.touched.add(source.session)  # Its stream may have waited for the rest.
+
+    def _admits(self, name: str, items: Callable[[], Iterable[Item]]) -> bool:
+        if not self._screen.is_active:
+            return True
+        new = self._archive.sources.itemized(self._found.vendor, name) is None
+        return self._screen.admits(self._found, name, lambda: map(as_parsed, items()), new=new)
 
     def _failure(self, error: Exception) -> str:
         if isinstance(error, UnknownSchemaError):

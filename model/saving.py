@@ -1,7 +1,9 @@
-"""Replace a file so that a reader, or a power cut, finds either the old one or the new one."""
+"""Write a file so that a reader, or a power cut, finds either all of it or what was there before."""
 
+import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import places
@@ -36,3 +38,41 @@ def save_pieces(path: Path, pieces: Iterable[bytes]) -> None:
     except BaseException:
         os.unlink(draft)
         raise
+
+
+@contextmanager
+def creating(path: str) -> Generator[str]:
+    """Yields an empty, private draft, which then takes the path. Raises `FileExistsError` if that is taken."""
+    import tempfile
+
+    if os.path.lexists(path):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
+    descriptor, draft = tempfile.mkstemp(prefix=".kintail-", dir=os.path.dirname(path))
+    try:
+        yield draft
+        os.fsync(descriptor)
+        try:
+            os.link(draft, path)
+        except OSError:  # The disk may have no hard links. If the path is taken, this fails as well.
+            os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+            os.replace(draft, path)
+    finally:
+        os.close(descriptor)
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+def save_new(root: str, relative: str, pieces: Iterable[bytes]) -> None:
+    """For a path that cannot be trusted to stay under the root, by its own parts or by a symlink there."""
+    parts, outside = relative.split("/"), OSError(errno.EPERM, f"it would lie outside {places.printable(root)}")
+    if "\0" in relative or not {"", ".", ".."}.isdisjoint(parts):
+        raise outside
+    os.makedirs(root, 0o700, exist_ok=True)
+    folder = top = os.path.realpath(root)
+    for part in parts[:-1]:
+        if not places.is_within(folder := os.path.realpath(os.path.join(folder, part)), top):
+            raise outside
+        with suppress(FileExistsError):
+            os.mkdir(folder, 0o700)
+    with creating(os.path.join(folder, parts[-1])) as draft, open(draft, "wb") as file:
+        file.writelines(pieces)

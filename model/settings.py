@@ -1,5 +1,6 @@
 """The settings file. It is optional, and nothing in it is guessed at: a key that is not known is an error."""
 
+import os
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -20,12 +21,20 @@ class Rates(NamedTuple):
     output: float
 
 
+class Exclusions(NamedTuple):
+    """What is never captured."""
+
+    folders: tuple[str, ...] = ()
+    vendors: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Settings:
     roots: dict[str, list[Path]] = field(default_factory=dict[str, list[Path]])
     close_after: int = clock.HOUR
     redact: tuple[str, ...] = ()
     prices: dict[str, Rates] = field(default_factory=dict[str, Rates])
+    exclusions: Exclusions = field(default_factory=Exclusions)
 
 
 def load(vendors: Collection[str]) -> Settings:
@@ -43,7 +52,7 @@ def load(vendors: Collection[str]) -> Settings:
 
 
 def _interpret(document: dict[str, Any], vendors: Collection[str]) -> Settings:
-    _table(document, "the file", ("prices", "roots", "upload"))
+    _table(document, "the file", ("capture", "prices", "roots", "upload"))
     roots = _table(document.get("roots", {}), "[roots]", vendors)
     upload = _table(document.get("upload", {}), "[upload]", ("close_after_minutes", "redact"))
     minutes = upload.get("close_after_minutes", 60)
@@ -53,7 +62,18 @@ def _interpret(document: dict[str, Any], vendors: Collection[str]) -> Settings:
     for number, pattern in enumerate(patterns, 1):
         _check_pattern(pattern, number)
     folders = {vendor: [_folder(text) for text in _strings(value, vendor)] for vendor, value in roots.items()}
-    return Settings(folders, int(minutes * clock.MINUTE), tuple(patterns), _prices(document.get("prices", {})))
+    prices, exclusions = _prices(document.get("prices", {})), _exclusions(document.get("capture", {}), vendors)
+    return Settings(folders, int(minutes * clock.MINUTE), tuple(patterns), prices, exclusions)
+
+
+def _exclusions(value: object, vendors: Collection[str]) -> Exclusions:
+    capture = _table(value, "[capture]", ("exclude_folders", "exclude_vendors"))
+    folders, names = (_strings(capture.get(key, []), key) for key in ("exclude_folders", "exclude_vendors"))
+    for name in names:
+        if name not in vendors:
+            raise ValueError(f"exclude_vendors has the unknown vendor {name!r} (known: {', '.join(sorted(vendors))})")
+    paths = {places.printable(os.path.normpath(_folder(text, "excluded folder"))) for text in folders}
+    return Exclusions(tuple(sorted(paths)), tuple(sorted(set(names))))
 
 
 def _prices(value: object) -> dict[str, Rates]:
@@ -91,10 +111,10 @@ def _strings(value: object, key: str) -> list[str]:
     return cast(list[str], items)
 
 
-def _folder(text: str) -> Path:
+def _folder(text: str, what: str = "root") -> Path:
     folder = Path.home() / text[2:] if text.startswith("~/") else Path(text)
     if not folder.is_absolute() or "\0" in text:
-        raise ValueError(f"the root {text!r} must start with / or ~/")
+        raise ValueError(f"the {what} {text!r} must start with / or ~/")
     return folder
 
 

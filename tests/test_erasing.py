@@ -1,7 +1,7 @@
 import pytest
 
 from kintail.archive import Archive
-from kintail.importer.erasing import erase, plan
+from kintail.importer.erasing import erase, plan, scrub
 from kintail.model.errors import KintailError
 from transcripts import BOTH, lineage
 
@@ -18,7 +18,7 @@ def test_erasing_takes_one_owners_session_and_its_descendants(machine, home, wri
             plan(archive, [chosen])
         with archive.writing("ann"):
             erase(archive, plan(archive, [chosen]))
-        archive.database.scrub()
+        scrub(archive)
         assert archive.tombstones.is_erased(chosen)
     assert set(machine.sessions("ann")) == {root.id}
     assert set(machine.sessions("bob")) == {root.id, child.id, grandchild.id}

@@ -248,6 +248,8 @@ class Dispatcher:
             tally.progressed_at = min(tally.progressed_at + time.monotonic() - began, time.monotonic())
         if batch and self._must_stop():  # The user may have paused, or narrowed the scope, meanwhile.
             return
+        if batch and self._archive.tombstones.is_erased(request.stream.delivery.session):
+            return
         result = await self._courier.send(request, call, batch)
         tally.requests += 1
         tally.lines += result.lines

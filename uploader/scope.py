@@ -1,11 +1,10 @@
 """Whether a session may leave. When in doubt, it may not."""
 
 import os
-import sys
 from collections.abc import Callable
 
 from ..archive import Archive
-from ..discovery.folders import resolve
+from ..discovery.folders import lies_in, names, resolve, spellings
 from ..model import places
 from ..model.delivery import Scope
 from ..model.session import Session
@@ -19,7 +18,7 @@ class Gate:
         self._scope = scope
         self._session = session
         self._include = [os.path.realpath(folder) for folder in scope.include]
-        self._exclude = {_folded(name) for folder in scope.exclude for name in (folder, os.path.realpath(folder))}
+        self._exclude = spellings(scope.exclude)
 
     def may_address(self, root: Session) -> bool:
         """Whether anything may be sent under the root, even its start."""
@@ -77,10 +76,4 @@ class Gate:
         )
 
     def _is_excluded(self, folder: str, then: str) -> bool:
-        names = {os.path.normpath(folder), then, *resolve(folder)[:2]}
-        return any(places.is_within(_folded(name), excluded) for name in names for excluded in self._exclude)
-
-
-def _folded(path: str) -> str:
-    """On macOS one folder usually answers to any spelling of its name."""
-    return path.casefold() if sys.platform == "darwin" else path
+        return lies_in({then, *names(folder)}, self._exclude)

@@ -29,4 +29,9 @@ CREATE TABLE skips (
 ) WITHOUT ROWID;
 CREATE INDEX skips_by_reason ON skips (owner, reason);
 
-CREATE TABLE screens (owner TEXT PRIMARY KEY, erasures INTEGER NOT NULL, exclusions TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE screens (
+    owner TEXT PRIMARY KEY,
+    erasures INTEGER NOT NULL,
+    scrubbed INTEGER NOT NULL,
+    exclusions TEXT NOT NULL
+) WITHOUT ROWID;

@@ -54,6 +54,12 @@ class Codex(Plugin):
     def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
         return Rollout(header, memory, facts).read
 
+    def needs(self, record: Record) -> Ref | None:
+        """`history_base` names a file, whose id is not its thread's after a revert."""
+        payload = table(record.get("payload"))
+        base = word(table(payload.get("history_base")).get("thread_id"))
+        return Ref(word(payload.get("forked_from_id")) or word(payload.get("id")) or base) if base else None
+
     def annotate(self, path: str, record: Record, facts: Facts) -> None:
         if (thread := word(record.get("id"))) and (title := word(record.get("thread_name"))):
             facts.traits(Ref(thread)).title = title

@@ -1,0 +1,163 @@
+"""`kintail forget` and `kintail prune`."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+import click
+
+from ..archive import Archive
+from ..importer import erasing
+from ..importer.belongings import with_descendants
+from ..importer.erasing import Plan
+from ..model import places
+from ..model.errors import ArchiveError, KintailError
+from ..model.session import Session
+from ..uploader.retention import expired
+from ..views.documents import Document
+from ..views.figures import counted, size
+from . import arguments
+from .terminal import note, report
+
+_NAMED = 20  # Lines of each kind. `--json` gives all.
+_HOLDERS = {
+    "vendor_files": "the agent's own file",
+    "forks": "a fork or an origin, in the history they share",
+    "parents": "its parent, in the task it gave and the answer it got",
+    "shared_files": "the archive's copy of a file that many sessions share, in its title or events",
+    "inferred_descendants": "an inferred descendant, in its task (--inferred takes it too)",
+    "servers": "a server",
+    "database": "the database server's pages and log, until they are reused",
+}
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+
+
+@click.command("forget")
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@click.option("--inferred", is_flag=True, help="Also erase the descendants whose parent is only inferred.")
+@yes_option
+@arguments.json_option
+def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) -> None:
+    """Erase sessions and their descendants from the archive, and never capture them again."""
+    archive, _ = arguments.start()
+    chosen = [_session(archive, given) for given in ids]
+    owner, numbers = chosen[0].owner, [session.id for session in chosen]
+    with archive.acting_for(owner):
+        if not yes:
+            with archive.reading():
+                plan = erasing.plan(archive, numbers, inferred=inferred)
+                preview = [*_going(plan, "Would erase"), *_explain(_holders(archive, plan))]
+            _confirm(preview, "Erase them for good?")
+        with archive.writing():
+            plan = erasing.plan(archive, numbers, inferred=inferred)
+            holders = _holders(archive, plan)
+            erasing.erase(archive, plan)
+        _scrub(archive)
+    report(_document(plan) | {"still_held_by": holders}, json, *_going(plan, "Erased"), *_explain(holders))
+
+
+@click.command("prune")
+@click.option(
+    "--older-than", "before", type=arguments.Moment(), required=True, metavar="AGE", help="Such as 90d, or a date."
+)
+@click.option("--dry-run", is_flag=True, help="List what would go, and remove nothing.")
+@yes_option
+@arguments.json_option
+def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
+    """Remove the families that have long been idle, and give their disk space back."""
+    archive, _ = arguments.start()
+    with archive.reading():
+        roots, kept = expired(archive, before)
+        plan = erasing.plan(archive, roots, inferred=True)
+    occupied = archive.database.size()
+    if roots and not dry_run:
+        if not yes:
+            _confirm(_going(plan, "Would remove"), "Remove them from the archive?")
+        with archive.writing():  # Some may have been resumed while the user made up their mind.
+            still, kept = expired(archive, before)
+            plan = erasing.plan(archive, set(roots) & set(still), inferred=True)
+            erasing.erase(archive, plan, "pruned")
+    if not dry_run and archive.tombstones.awaits_scrub():
+        _scrub(archive)
+    freed = max(occupied - archive.database.size(), 0)
+    lines = _going(plan, "Would remove" if dry_run else "Removed")
+    lines += _capped(f"Kept {label}: {reason}." for label, reason in kept.items())
+    lines += [f"The archive is {size(freed)} smaller."] * bool(freed)
+    report(_document(plan) | {"dry_run": dry_run, "kept": kept, "freed_bytes": freed}, json, *lines)
+
+
+def _session(archive: Archive, given: str) -> Session:
+    """An erased one counts: a pruned session can be forgotten, and a `forget` that was cut short can be finished."""
+    try:
+        return arguments.known(archive, given)
+    except KintailError:
+        erased = archive.tombstones.starting_with(given.strip()) if given.strip() else []
+        if len(erased) != 1 or archive.listing.starting_with(given.strip()):
+            raise
+        return archive.sessions.get(erased[0])
+
+
+def _confirm(preview: Iterable[str], question: str) -> None:
+    for line in preview:
+        note(line)
+    if not sys.stdin.isatty():
+        raise KintailError("there is no terminal to ask on, so nothing was removed; add --yes to go ahead")
+    click.confirm(question, abort=True, err=True)
+
+
+def _scrub(archive: Archive) -> None:
+    try:
+        erasing.scrub(archive)
+    except ArchiveError as error:
+        raise KintailError(
+            f"the sessions are removed, but their bytes are still in the archive's files: {error}; "
+            "then run the same command again"
+        ) from error
+
+
+def _holders(archive: Archive, plan: Plan) -> dict[str, list[str]]:
+    erasure, going = archive.erasure, plan.sessions
+    own = {source.id for source, _ in plan.sources}
+    others = [archive.sources.get(source) for source, _ in erasure.describing(going) if source not in own]
+    paths = {path for path, _, _ in erasing.locations(archive, plan)} | set(archive.skips.paths(going))
+
+    def labels(sessions: Iterable[int | None]) -> list[str]:
+        staying = (archive.sessions.get(session) for session in set(sessions) - going.keys() if session)
+        return sorted(session.label for session in staying if session.listed)
+
+    return {
+        "vendor_files": sorted(places.printable(path) for path in paths if not archive.owner and os.path.exists(path)),
+        "forks": labels(erasure.forks(going)),
+        "parents": labels([*(s.parent for s in going.values()), *(source.session for source in others)]),
+        "shared_files": sorted({source.location for source in others if source.session is None}),
+        "inferred_descendants": labels(with_descendants(archive, going, inferred=True)),
+        "servers": erasure.servers(going),
+        "database": [] if archive.database.path == str(places.archive_file()) else [archive.database.path],
+    }
+
+
+def _explain(holders: dict[str, list[str]]) -> list[str]:
+    lines = [line for key, what in _HOLDERS.items() for line in _capped(f"  {what}: {at}" for at in holders[key])]
+    return ["Its text is still held by any backup or export that you made" + (", and by:" if lines else "."), *lines]
+
+
+def _document(plan: Plan) -> Document:
+    return {
+        "sessions": [session.label for session in plan.sessions.values() if session.listed],
+        "files": len(plan.sources),
+        "bytes": sum(source.size for source, _ in plan.sources),
+    }
+
+
+def _going(plan: Plan, verb: str) -> list[str]:
+    listed, totals = [session for session in plan.sessions.values() if session.listed], _document(plan)
+    return [
+        f"{verb} {counted(len(listed), 'session')}, in {counted(totals['files'], 'file')} of {size(totals['bytes'])}.",
+        *_capped(f"  {s.label} ({s.vendor})  {s.title or s.prompt or ''}".rstrip() for s in listed),
+    ]
+
+
+def _capped(lines: Iterable[str]) -> list[str]:
+    every = list(lines)
+    return every[:_NAMED] + [f"  and {len(every) - _NAMED:,} more"] * (len(every) > _NAMED)

@@ -1,0 +1,112 @@
+import shutil
+import stat
+import time
+
+import pytest
+
+from harness import eventually
+from kintail.model import places
+from kintail.model.compression import zstd
+from opencode_store import Database
+from remains import spill
+from transcripts import DAY, ClaudeSession, CodexThread, lineage
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.both_engines
+def test_family_comes_back_byte_for_byte_private_and_fresh(machine, home):
+    root, child, _ = lineage(ClaudeSession, home, age=40 * DAY)
+    spill(child, "long"), root.append(b"\xff not json\r\n")
+    machine.capture()
+    child.path.with_suffix(".meta.json").write_text('{"description": "Newer"}')
+    original = files_in(home / ".claude")
+    ClaudeSession(home).turn()
+    before = machine.capture()
+    shutil.rmtree(home / ".claude")
+    machine.capture()
+    assert len(machine.json("restore", child.id)["written"]) == 6
+    assert files_in(home / ".claude") == original
+    assert (stat.S_IMODE(root.path.stat().st_mode), root.path.stat().st_mtime > time.time() - DAY) == (0o600, True)
+    assert machine.capture() == before
+
+    root.path.write_text("mine")
+    assert (len(machine.json("restore", root.id)["existing"]), root.path.read_text()) == (6, "mine")
+
+
+def test_fork_brings_the_compressed_history_that_it_points_at(machine, home):
+    origin = CodexThread(home).turn()
+    fork = CodexThread(home, forked_from_id=origin.id, history_base={"thread_id": origin.id}).turn()
+    original = files_in(home / ".codex")
+    origin.path.with_suffix(".jsonl.zst").write_bytes(zstd.compress(origin.path.read_bytes()))
+    origin.path.unlink()
+    machine.capture()
+    assert machine.json("restore", fork.id)["written"] == []
+    machine.run("restore", fork.id, "--to", home / "out")
+    assert files_in(home / "out") == original
+    machine.run("forget", "--yes", origin.id)
+    assert f"history of {origin.id}" in machine.error("restore", fork.id, "--to", home / "out")
+
+
+def test_nothing_is_written_outside_the_target(machine, home):
+    thread = CodexThread(home).turn()
+    machine.capture()
+    (home / "out").mkdir(), (home / "elsewhere").mkdir()
+    (home / "out/sessions").symlink_to(home / "elsewhere")
+    assert "outside" in machine.error("restore", thread.id, "--to", home / "out")
+    for path in ("../elsewhere/x", f"{home}/elsewhere/x"):
+        machine.sql(f"UPDATE sources SET path = '{path}'")
+        assert "outside" in machine.error("restore", thread.id, "--to", home / "out")
+    assert list((home / "elsewhere").iterdir()) == []
+
+
+def test_damaged_source_leaves_no_half_file(machine, home):
+    thread = CodexThread(home).work("x " * 200_000)
+    machine.capture()
+    machine.sql("DELETE FROM chunks WHERE start > 0")
+    assert "lost bytes" in machine.error("restore", thread.id, "--to", home / "out")
+    assert files_in(home / "out") == {}
+
+
+def test_rows_of_a_database_cannot_be_restored(machine, home):
+    session = Database(home).session(1)
+    machine.capture()
+    assert "cannot be restored" in machine.error("restore", session.id)
+
+
+def test_backup_beside_the_daemon_can_take_the_archives_place(machine, home, server):
+    thread, backup = CodexThread(home, age=0).turn(), home / "backup.db"
+    machine.connect(server)
+    with machine.daemon():
+        eventually(lambda: server.lines(thread) == thread.lines())
+        with machine.running("backup", str(backup), output=home / "backup.log") as process:
+            while process.poll() is None:
+                thread.work()
+                time.sleep(0.02)
+        thread.turn()
+        eventually(lambda: server.lines(thread) == thread.lines())
+    assert (stat.S_IMODE(backup.stat().st_mode), list(home.glob(".kintail-*"))) == (0o600, [])
+    for path in places.data_folder().glob("archive.db*"):
+        path.unlink()
+    shutil.copy(backup, places.archive_file())
+    assert (machine.json("verify")["ok"], machine.sql("PRAGMA journal_mode")) == (True, [("wal",)])
+    thread.turn()
+    assert machine.deliver(close=True) is None
+    assert server.has_all_of(thread)
+
+
+def test_backup_overwrites_nothing(machine, home):
+    (home / "taken").write_text("mine")
+    (home / "dangling").symlink_to(home / "nowhere")
+    assert "exists" in machine.error("backup", home / "taken")
+    assert "exists" in machine.error("backup", home / "dangling")
+    assert "archive itself" in machine.error("backup", f"{places.archive_file()}-journal")
+    assert ((home / "taken").read_text(), (home / "nowhere").exists()) == ("mine", False)
+
+
+@pytest.mark.postgres
+def test_backup_of_postgresql_names_pg_dump(machine, home):
+    assert "pg_dump" in machine.error("backup", home / "backup.db")
+    assert files_in(home) == {}
