@@ -88,8 +88,8 @@ class Database(ABC):
     def size(self) -> int: ...
 
     @abstractmethod
-    def scrub(self) -> None:
-        """Rid the database's files of what was deleted, as far as the engine can. Call it outside any transaction."""
+    def scrub(self, *, compact: bool) -> None:
+        """Outside any transaction, rid the files of what was deleted. `compact` also gives the space back."""
 
     @abstractmethod
     def copy_to(self, empty_file: str) -> None:

@@ -124,7 +124,7 @@ class PostgreSQL(Database):
         return self.value("""SELECT sum(pg_total_relation_size(c.oid)) FROM pg_class c
             JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = current_schema() AND c.relkind = 'r'""")
 
-    def scrub(self) -> None:
+    def scrub(self, *, compact: bool) -> None:
         """It frees the rows' space for reuse. The server's pages and its log are beyond a client's reach."""
         self.rows(
             "VACUUM chunks, search, messages, responses, traits, sources, sessions, cursors, launches, deliveries"

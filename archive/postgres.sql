@@ -375,3 +375,5 @@ CREATE TABLE screens (
     scrubbed BIGINT NOT NULL,
     exclusions TEXT COLLATE "C" NOT NULL
 );
+
+CREATE TABLE unzeroed (present BIGINT NOT NULL);  -- Only SQLite uses it.

@@ -40,6 +40,10 @@ class Skips(Table):
         update = f"UPDATE skips SET reason = 'undecided' WHERE reason = 'pruned' AND session IN {among(sessions)}"
         self._db.rows(f"{update} AND owner = ?", self._db.owner)
 
+    def make_final(self, forgotten: Iterable[int]) -> None:
+        update = f"UPDATE skips SET reason = 'forgotten', sighting = NULL WHERE session IN {among(forgotten)}"
+        self._db.rows(f"{update} AND owner = ?", self._db.owner)
+
     def undecided(self) -> list[Skip]:
         query = "SELECT path, name, reason, session, sighting FROM skips WHERE reason = 'undecided' AND owner = ?"
         return [Skip(*row) for row in self._db.rows(query, self._db.owner)]

@@ -87,11 +87,14 @@ class SQLite(Database):
     def size(self) -> int:
         return self.value("PRAGMA page_count") * self.value("PRAGMA page_size")
 
-    def scrub(self) -> None:
-        """`secure_delete` would not do: it misses the copies that rows leave behind when they move between pages."""
+    def scrub(self, *, compact: bool) -> None:
+        """`secure_delete` has overwritten the rows. That leaves the index, the log, and what format 1 left behind."""
         with self.writing():
             self.rows("INSERT INTO search (search) VALUES ('optimize')")  # Deleted words stay until a merge.
-        self.rows("VACUUM")
+        if compact or self.value("SELECT 1 FROM unzeroed"):
+            self.rows("VACUUM")
+            with self.writing():
+                self.rows("DELETE FROM unzeroed")
         tries = 0
         while self.value("PRAGMA wal_checkpoint(TRUNCATE)"):  # It does not wait for another checkpoint by itself.
             if (tries := tries + 1) > _CHECKPOINT_TRIES:
@@ -106,7 +109,8 @@ class SQLite(Database):
         except apsw.Error:
             with self._translating:
                 raise
-        with closing(apsw.Connection(empty_file)) as copy:
+        copy: Any = apsw.Connection(empty_file)
+        with closing(copy):
             copy.pragma("journal_mode", "WAL")  # So that it can take the archive's place as it is.
 
     @contextmanager
@@ -125,6 +129,7 @@ class SQLite(Database):
             version = self._version()
         self.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         self.rows("PRAGMA fullfsync = ON; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 16777216")
+        self.rows("PRAGMA secure_delete = ON")  # Always, or erasing a session would mean rewriting the whole file.
         if version < len(MIGRATIONS):
             self._enter_wal_mode()
             with self.writing():

@@ -53,7 +53,7 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
             plan = erasing.plan(archive, numbers, inferred=inferred)
             holders = _holders(archive, plan)
             erasing.erase(archive, plan)
-        _scrub(archive)
+        _scrub(archive, compact=False)
     report(_document(plan) | {"still_held_by": holders}, json, *_going(plan, "Erased"), *_explain(holders))
 
 
@@ -79,7 +79,7 @@ def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
             plan = erasing.plan(archive, set(roots) & set(still), inferred=True)
             erasing.erase(archive, plan, "pruned")
     if not dry_run and archive.tombstones.awaits_scrub():
-        _scrub(archive)
+        _scrub(archive, compact=True)
     freed = max(occupied - archive.database.size(), 0)
     lines = _going(plan, "Would remove" if dry_run else "Removed")
     lines += _capped(f"Kept {label}: {reason}." for label, reason in kept.items())
@@ -106,9 +106,9 @@ def _confirm(preview: Iterable[str], question: str) -> None:
     click.confirm(question, abort=True, err=True)
 
 
-def _scrub(archive: Archive) -> None:
+def _scrub(archive: Archive, *, compact: bool) -> None:
     try:
-        erasing.scrub(archive)
+        erasing.scrub(archive, compact=compact)
     except ArchiveError as error:
         raise KintailError(
             f"the sessions are removed, but their bytes are still in the archive's files: {error}; "

@@ -67,6 +67,8 @@ def erase(archive: Archive, plan: Plan, reason: Literal["forgotten", "pruned"] =
     owners = {source.id: session for source, session in plan.sources}
     for path, name, source in locations(archive, plan):
         archive.skips.save(Skip(path, name, reason, owners[source]))
+    if reason == "forgotten":
+        archive.skips.make_final(plan.sessions)
     archive.erasure.keep_keys([s.id for s in sessions if s.vendor not in PLUGINS or PLUGINS[s.vendor].unmarked_copies])
     affected = archive.erasure.delete(plan.sessions, owners)
     _clear_parents_memory(archive, plan)
@@ -74,10 +76,10 @@ def erase(archive: Archive, plan: Plan, reason: Literal["forgotten", "pruned"] =
     settle(archive, Batch(touched=affected))
 
 
-def scrub(archive: Archive) -> None:
-    """It rewrites a SQLite archive, so call it once after a run of erasures, and outside any transaction."""
+def scrub(archive: Archive, *, compact: bool = False) -> None:
+    """It rewrites SQLite's search index, so call it once after a run of erasures, and outside any transaction."""
     erasures = archive.tombstones.erasures()
-    archive.database.scrub()
+    archive.database.scrub(compact=compact)
     with archive.writing():
         archive.tombstones.set_scrubbed(erasures)
 

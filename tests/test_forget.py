@@ -53,6 +53,16 @@ def test_forgotten_family_leaves_no_byte_and_never_returns(machine, home, writer
     assert machine.json("verify")["ok"]
 
 
+def test_bytes_that_an_older_release_left_in_free_pages_go_too(machine, home):
+    word, thread = secret(), CodexThread(home).turn()
+    machine.capture()
+    machine.sql(f"CREATE TABLE old AS SELECT replace(hex(zeroblob(20000)), '00', '{word}'); DROP TABLE old")
+    machine.sql("INSERT INTO unzeroed VALUES (1)")
+    assert remains(word) == ["archive.db"]
+    forget(machine, thread.id)
+    assert (remains(word), machine.sql("SELECT * FROM unzeroed")) == ([], [])
+
+
 def test_forgetting_beside_the_daemon_clears_the_log_and_its_later_lines(machine, home):
     word = secret()
     with machine.daemon():

@@ -35,3 +35,7 @@ CREATE TABLE screens (
     scrubbed INTEGER NOT NULL,
     exclusions TEXT NOT NULL
 ) WITHOUT ROWID;
+
+-- It has a row while the file's free space may hold bytes that were deleted without being overwritten.
+CREATE TABLE unzeroed (present INTEGER NOT NULL);
+INSERT INTO unzeroed SELECT 1 WHERE EXISTS (SELECT 1 FROM sources);
