@@ -101,6 +101,8 @@ class Erasure(Table):
             f"""UPDATE launches SET title = NULL, agent = NULL
                 WHERE (parent, call) IN (SELECT linked_parent, spawn_call FROM sessions WHERE id IN {these})""",
             f"UPDATE deliveries SET title = NULL WHERE session IN {these}",
+            f"DELETE FROM upload_sources WHERE source IN {theirs}",
+            f"UPDATE uploads SET deleted = 1, path = NULL, cwd = NULL, title = NULL WHERE session IN {these}",
             f"UPDATE sessions SET input_tokens = NULL, output_tokens = NULL, machine = NULL WHERE id IN {these}",
         ):
             self._db.rows(statement)

@@ -7,10 +7,11 @@ from hashlib import sha256
 import orjson
 
 from ..archive import Archive
+from ..archive.chunks import ChunkReader
 from ..importer import lines
 from ..vendors import PLUGINS, records
 from ..vendors.plugin import Plugin
-from .outgoing import Outgoing, prepare
+from .outgoing import Outgoing, prepare_all
 from .redaction import Redactor
 
 _MOST_LINES = 1000
@@ -53,13 +54,14 @@ def gather(archive: Archive, session: int, after: int, last: int, size: int) -> 
 
 
 def redacted(gathered: Numbered, redactor: Redactor, line_limit: int) -> Batch:
-    outgoing = [prepare(line, redactor, line_limit) for _, line in gathered]
+    outgoing = list(prepare_all([line for _, line in gathered], redactor, line_limit))
     return Batch([number for number, _ in gathered], outgoing, sum(line.length for _, line in gathered))
 
 
 def _numbered(archive: Archive, session: int, after: int) -> Iterator[tuple[int, lines.Line]]:
+    reader = ChunkReader(archive.chunks)
     while segment := archive.streams.segment_after(session, after):
-        pieces = archive.chunks.read(segment.source, segment.start, segment.stop)
+        pieces = reader.read(segment.source, segment.start, segment.stop)
         source = archive.sources.get(segment.source)
         for number, line in enumerate(lines.split(pieces, segment.start), segment.first_number):
             if number > after and line.length:

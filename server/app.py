@@ -1,0 +1,17 @@
+"""The application: every route of the server, in one list."""
+
+from starlette.applications import Starlette
+from starlette.routing import BaseRoute
+
+from . import monitoring, receiver
+from .archives import Archives
+from .site import Site
+
+
+def application(site: Site, archives: Archives) -> Starlette:
+    metrics = monitoring.Metrics()
+    routes: list[BaseRoute] = [
+        *monitoring.routes(archives, metrics),
+        *receiver.routes(archives, metrics),
+    ]
+    return Starlette(routes=routes)
