@@ -2,6 +2,8 @@ from itertools import permutations
 
 import pytest
 
+from agentpool_store import FORK_4, Pool
+from cmuxlayer_store import Registry
 from copilot_store import CopilotAgent
 from gemini_store import GeminiChat
 from harness import eventually
@@ -9,6 +11,7 @@ from kintail.archive import Archive
 from kintail.discovery import roots
 from kintail.importer.importer import Importer
 from kintail.model.settings import Settings
+from omnigent_store import OmnigentStore
 from opencode_store import Database
 from pi_store import PiSession
 from remains import archived_bytes, remains, secret, spill
@@ -67,6 +70,18 @@ def test_order_of_arrival_does_not_matter(machine, home, writer, cwd):
         else:
             assert set(sessions) == {root.id, child.id}
             assert all(content in archived_bytes() for content in files.values())
+
+
+def test_orchestrators_sessions_are_excluded_by_their_folder(machine, home):
+    word, store, pool, registry = secret(), OmnigentStore(home), Pool(home, FORK_4), Registry(home)
+    for cwd, text in (("/work/hr", word), ("/work/app", "Fine.")):
+        store.conversation(text, workspace=cwd).turn(text).spawn(text).turn(text)
+        pool.session("lead", cwd=cwd).turn(text)
+        registry.worker(launch_cwd=cwd, task_summary=text)
+    machine.configure(HR)
+    assert (len(machine.capture()), remains(word)) == (4, [])
+    machine.configure("")
+    assert len(machine.capture()) == 8
 
 
 def test_symlinks_and_worktrees_count_as_their_folder(machine, home):
