@@ -378,7 +378,6 @@ CREATE TABLE receipts (
 );
 
 ALTER TABLE sources ADD COLUMN given TEXT COLLATE "C";
-CREATE INDEX traits_by_source ON traits (source);
 
 -- A client's side of kintail's additions to the wire.
 
@@ -425,4 +424,11 @@ CREATE TABLE skips (
 CREATE INDEX skips_by_path ON skips USING hash (path);
 CREATE INDEX skips_by_reason ON skips (owner, reason);
 
-CREATE TABLE screens (owner TEXT COLLATE "C" PRIMARY KEY, erasures BIGINT NOT NULL, exclusions TEXT COLLATE "C" NOT NULL);
+CREATE TABLE screens (
+    owner TEXT COLLATE "C" PRIMARY KEY,
+    erasures BIGINT NOT NULL,
+    scrubbed BIGINT NOT NULL,
+    exclusions TEXT COLLATE "C" NOT NULL
+);
+
+CREATE TABLE unzeroed (present BIGINT NOT NULL);  -- Only SQLite uses it.

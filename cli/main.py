@@ -31,6 +31,10 @@ _COMMANDS = {
     "token": "serving",
     "status": "status",
     "verify": "verify",
+    "forget": "erasing",
+    "prune": "erasing",
+    "restore": "copying",
+    "backup": "copying",
 }
 
 

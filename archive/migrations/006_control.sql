@@ -29,4 +29,13 @@ CREATE TABLE skips (
 ) WITHOUT ROWID;
 CREATE INDEX skips_by_reason ON skips (owner, reason);
 
-CREATE TABLE screens (owner TEXT PRIMARY KEY, erasures INTEGER NOT NULL, exclusions TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE screens (
+    owner TEXT PRIMARY KEY,
+    erasures INTEGER NOT NULL,
+    scrubbed INTEGER NOT NULL,
+    exclusions TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- It has a row while the file's free space may hold bytes that were deleted without being overwritten.
+CREATE TABLE unzeroed (present INTEGER NOT NULL);
+INSERT INTO unzeroed SELECT 1 WHERE EXISTS (SELECT 1 FROM sources);
