@@ -51,6 +51,10 @@ class Database:
             self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         self._connection.close()
 
+    def keep_cache_small(self) -> None:
+        """For a process that stays for long, and commits little at a time."""
+        self.rows("PRAGMA cache_size = -2048")
+
     def check_in_place(self) -> None:
         """A process that stays for long must not go on writing to a file that the user has put aside."""
         if _identity(self.path) != self._identity:

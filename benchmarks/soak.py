@@ -31,7 +31,7 @@ SPANS = 6
 FAILURES = (500, 503, (429, {"Retry-After": "1"}), DROP, MUTE)
 FAILURE_RATE = 0.05
 OUTAGE_EVERY, OUTAGE = 60, 5  # Seconds.
-MOST_GROWTH_MB, MOST_GROWTH_DESCRIPTORS = 8, 8  # Over the second half of the stretch with no kill.
+MOST_GROWTH_MB, MOST_GROWTH_DESCRIPTORS = 4, 8  # Over the second half of the stretch with no kill.
 
 
 class Sample(NamedTuple):

@@ -61,7 +61,9 @@ def uncaptured(archive: Archive, roots: list[Root]) -> list[Document]:
     entries: list[Document] = []
     for found in sorted(on_disk, key=lambda found: found.status.st_ctime_ns):
         path, age = os.fsencode(found.path), clock.now() - found.status.st_ctime_ns // 1_000_000
-        if known.get(path) != found.signature and notes.get(path) != "unreadable":
+        # A file that was read just after a write is marked to be read again, but is not known to have changed.
+        same = known.get(path, "").removesuffix(":racy") == found.signature.removesuffix(":racy")
+        if not same and notes.get(path) != "unreadable":
             entries.append(
                 {
                     "path": places.printable(path),

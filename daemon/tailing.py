@@ -12,6 +12,7 @@ from ..discovery.files import Found, Root, look_at
 from ..importer.importer import Importer
 from ..model import clock
 from ..model.errors import ArchiveError, UnusableArchiveError
+from ..model.settings import Settings
 from .events import Events, Hint
 from .health import health
 from .jumps import Jumps
@@ -20,6 +21,7 @@ from .lookout import Lookout
 from .settings import LiveSettings
 
 _POLL = 1.0  # Seconds between looks at the files written in the last hour. macOS has no events for an open file.
+_ROOTS = 5.0  # Seconds for which the list of roots is kept. Making it costs more than a poll.
 _SWEEP = 10.0  # Seconds between sweeps, at least.
 _LONGEST_SWEEP = 300.0
 _SWEEP_SHARE = 0.0004  # Of one core, at most, until sweeps are that far apart.
@@ -39,6 +41,7 @@ class Tailing:
         self._woken = threading.Event()
         self._stopped = threading.Event()
         self._roots: list[Root] = []
+        self._rooted_in: Settings | None = None
         self._recent: dict[Hint, str] = {}
         """Each recently written file, with its signature when it was last queued."""
         self._lookout = Lookout()
@@ -46,7 +49,7 @@ class Tailing:
         """What the lookout has just found. Its event may yet be on the way."""
         self._polling: str | None = None
         self._jumps = Jumps()
-        self._poll_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
+        self._poll_at = self._roots_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
 
     def stop(self) -> None:
         self._stopped.set()
@@ -58,6 +61,7 @@ class Tailing:
             closing(Importer(archive, _log_failure)) as importer,
             closing(Events(self._woken)) as events,
         ):
+            archive.database.keep_cache_small()
             while not self._stopped.is_set():
                 health.progressed("capture")
                 self._woken.clear()
@@ -79,7 +83,7 @@ class Tailing:
         self._unannounced.difference_update(hints)
         if polls := time.monotonic() >= self._poll_at:
             self._poll_at = time.monotonic() + _POLL
-            self._roots = roots.configured(self._settings.latest())
+            self._find_roots()
             lost |= events.watch(self._roots)
             hints += [*self._recent, *((root, name) for root in self._roots for name in root.single_files)]
         if self._jumps.happened():
@@ -93,6 +97,12 @@ class Tailing:
             changed += self._look_round(events)
         for found in sorted(changed, key=lambda found: found.claimed.kind != "sidecar"):
             importer.hint(found)
+
+    def _find_roots(self) -> None:
+        settings = self._settings.latest()
+        if settings is not self._rooted_in or time.monotonic() >= self._roots_at:
+            self._roots, self._rooted_in = roots.configured(settings), settings
+            self._roots_at = time.monotonic() + _ROOTS
 
     def _changed(self, hint: Hint) -> Found | None:
         found = look_at(*hint)

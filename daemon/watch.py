@@ -64,6 +64,7 @@ def _start() -> tuple[LiveSettings, Archive, ExitStack]:
 
 async def _run(archive: Archive, settings: LiveSettings, catching_up: ExitStack) -> None:
     loop = asyncio.get_running_loop()
+    archive.database.keep_cache_small()
     delivering = Delivering(archive, settings)
 
     def on_archived() -> None:

@@ -114,7 +114,8 @@ def test_start_that_cannot_be_recorded_is_not_repeated_at_every_retry_and_a_full
                 server.fault = lambda seen: None
 
         server.fault = fill_during_the_start
-        session = ClaudeSession(home).turn()
+        root = CodexThread(machine.folder / "elsewhere")  # With no lines here, its start follows no other request.
+        session = CodexThread(home, root).turn()
         eventually(lambda: "upload" in health.read().errors)
         session.turn()
         eventually(lambda: "capture" in health.read().errors)
@@ -124,7 +125,7 @@ def test_start_that_cannot_be_recorded_is_not_repeated_at_every_retry_and_a_full
             session.turn()
             before = health.read().last_error
             clocks.hurry(lambda before=before: health.read().last_error != before)
-        assert server.routes(session) == ["session-start"]
+        assert server.routes(root) == ["session-start"]
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, unlimited)
         clocks.hurry(lambda: health.read().errors == {})
         eventually(lambda: closed(server, session))
