@@ -10,8 +10,8 @@ from ..importer.importer import Importer
 from ..model import locks
 from ..model.errors import KintailError
 from ..vendors import PLUGINS
+from ..views.figures import counted
 from . import arguments
-from .figures import counted
 from .pushing import deliver, delivered_line, timeout_option
 from .terminal import progress, report
 from .troubles import troubles

@@ -10,8 +10,9 @@ from ..model import clock
 from ..model.delivery import Destination, Scope
 from ..model.errors import KintailError
 from ..uploader import credentials
-from . import arguments, figures
-from .documents import Document
+from ..views import figures
+from ..views.documents import Document
+from . import arguments
 from .terminal import note, report
 
 _TOKEN_VARIABLE = "KINTAIL_TOKEN"

@@ -6,16 +6,16 @@ from collections import Counter
 import click
 
 from ..archive import Archive
-from ..archive.database import lack_of_room
+from ..archive.sqlite import lack_of_room
 from ..daemon import health
 from ..discovery import roots
 from ..model import clock, locks, places
 from ..model.delivery import Destination
 from ..model.settings import Settings
 from ..vendors import PLUGINS
+from ..views.documents import Document
 from . import arguments
 from .connecting import scope_document
-from .documents import Document
 from .status_text import explain
 from .terminal import as_json, report
 from .troubles import noting_damage, troubles, uncaptured

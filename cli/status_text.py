@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from ..model import clock
+from ..views.documents import Document
+from ..views.figures import counted, duration, size
 from . import arguments
-from .documents import Document
-from .figures import counted, duration, size
 
 
 def explain(status: Document, most: int | None) -> Iterator[str]:

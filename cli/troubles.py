@@ -10,8 +10,8 @@ from ..discovery.files import Found, Root, walk
 from ..model import clock, places
 from ..model.errors import ArchiveError, KintailError
 from ..model.source import FileNote
-from .documents import Document
-from .figures import duration
+from ..views.documents import Document
+from ..views.figures import duration
 
 _OVERDUE = 10 * clock.MINUTE  # Twice the longest time between a daemon's sweeps.
 

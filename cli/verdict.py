@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ..model import locks
-from .documents import Document
-from .figures import counted
+from ..views.documents import Document
+from ..views.figures import counted
 from .troubles import PARTLY_READ
 
 

@@ -7,8 +7,8 @@ import click
 
 from ..importer.verify import Verification, verify
 from ..model.errors import KintailError
+from ..views.figures import counted, size
 from . import arguments
-from .figures import counted, size
 from .terminal import progress, report
 from .troubles import noting_damage
 

@@ -61,7 +61,6 @@ class Tailing:
             closing(Importer(archive, _log_failure)) as importer,
             closing(Events(self._woken)) as events,
         ):
-            archive.database.keep_cache_small()
             while not self._stopped.is_set():
                 health.progressed("capture")
                 self._woken.clear()

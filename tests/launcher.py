@@ -25,10 +25,10 @@ from kintail.cli.main import main
 
 def kill_at(number):
     """Die just before the numbered commit or request, which is also just after the one before."""
-    from kintail.archive.database import Database
+    from kintail.archive.sqlite import SQLite
     from kintail.uploader.transport import Transport
 
-    points, rows, send, writing = itertools.count(1), Database.rows, Transport.send, threading.local()
+    points, rows, send, writing = itertools.count(1), SQLite.rows, Transport.send, threading.local()
 
     def point(name):
         if next(points) == number:
@@ -46,7 +46,7 @@ def kill_at(number):
         point("request")
         return await send(self, call)
 
-    Database.rows, Transport.send = counting_rows, counting_send
+    SQLite.rows, Transport.send = counting_rows, counting_send
 
 
 def log_requests():

@@ -12,7 +12,8 @@ LAYERS = [
     {"discovery"},
     {"importer"},
     {"uploader"},
-    {"daemon"},
+    {"views"},
+    {"daemon", "server"},
     {"cli"},
 ]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}

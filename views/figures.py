@@ -29,3 +29,7 @@ def duration(milliseconds: int) -> str:
 
 def local_time(at: int | None, form: str = "%Y-%m-%d %H:%M") -> str:
     return "" if at is None else clock.to_datetime(at).astimezone().strftime(form)
+
+
+def dollars(amount: float) -> str:
+    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
