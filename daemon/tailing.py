@@ -13,6 +13,7 @@ from ..importer.importer import Importer
 from ..model import clock
 from ..model.errors import ArchiveError, UnusableArchiveError
 from ..model.settings import Settings
+from . import memory
 from .events import Events, Hint
 from .health import health
 from .jumps import Jumps
@@ -136,6 +137,7 @@ class Tailing:
         self._unannounced.clear()
         for found in filter(_is_recent, importer.sweep(self._roots, walk=self._lookout.walk)):
             self._recent[found.place] = found.signature
+        memory.release()
         pause = (time.thread_time() - began) / _SWEEP_SHARE
         self._sweep_at = time.monotonic() + min(max(_SWEEP, pause), _LONGEST_SWEEP)
 
