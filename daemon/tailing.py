@@ -12,6 +12,8 @@ from ..discovery.files import Found, Root, look_at
 from ..importer.importer import Importer
 from ..model import clock
 from ..model.errors import ArchiveError, UnusableArchiveError
+from ..model.settings import Settings
+from . import memory
 from .events import Events, Hint
 from .health import health
 from .jumps import Jumps
@@ -20,6 +22,7 @@ from .lookout import Lookout
 from .settings import LiveSettings
 
 _POLL = 1.0  # Seconds between looks at the files written in the last hour. macOS has no events for an open file.
+_ROOTS = 5.0  # Seconds for which the list of roots is kept. Making it costs more than a poll.
 _SWEEP = 10.0  # Seconds between sweeps, at least.
 _LONGEST_SWEEP = 300.0
 _SWEEP_SHARE = 0.0004  # Of one core, at most, until sweeps are that far apart.
@@ -42,7 +45,11 @@ class Tailing:
         self._woken = threading.Event()
         self._stopped = threading.Event()
         self._roots: list[Root] = []
+<<<<<<< HEAD
         self._exclusions = settings.latest().exclusions
+=======
+        self._rooted_in: Settings | None = None
+>>>>>>> faults
         self._recent: dict[Hint, str] = {}
         """Each recently written file, with its signature when it was last queued."""
         self._lookout = Lookout()
@@ -50,7 +57,7 @@ class Tailing:
         """What the lookout has just found. Its event may yet be on the way."""
         self._polling: str | None = None
         self._jumps = Jumps()
-        self._poll_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
+        self._poll_at = self._roots_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
 
     def stop(self) -> None:
         self._stopped.set()
@@ -83,9 +90,13 @@ class Tailing:
         self._unannounced.difference_update(hints)
         if polls := time.monotonic() >= self._poll_at:
             self._poll_at = time.monotonic() + _POLL
+<<<<<<< HEAD
             settings = self._settings.latest()
             lost |= settings.exclusions != self._exclusions
             self._roots, self._exclusions = roots.configured(settings), settings.exclusions
+=======
+            self._find_roots()
+>>>>>>> faults
             lost |= events.watch(self._roots)
             hints += [*self._recent, *((root, name) for root in self._roots for name in root.single_files)]
         if self._jumps.happened():
@@ -99,6 +110,12 @@ class Tailing:
             changed += self._look_round(events)
         for found in sorted(changed, key=lambda found: found.claimed.kind != "sidecar"):
             importer.hint(found)
+
+    def _find_roots(self) -> None:
+        settings = self._settings.latest()
+        if settings is not self._rooted_in or time.monotonic() >= self._roots_at:
+            self._roots, self._rooted_in = roots.configured(settings), settings
+            self._roots_at = time.monotonic() + _ROOTS
 
     def _changed(self, hint: Hint) -> Found | None:
         found = look_at(*hint)
@@ -133,6 +150,7 @@ class Tailing:
         self._unannounced.clear()
         for found in filter(_is_recent, importer.sweep(self._roots, walk=self._lookout.walk)):
             self._recent[found.place] = found.signature
+        memory.release()
         pause = (time.thread_time() - began) / _SWEEP_SHARE
         self._sweep_at = time.monotonic() + min(max(_SWEEP, pause), _LONGEST_SWEEP)
 
