@@ -23,6 +23,7 @@ from .plugins import Plugins
 from .receipts import Receipts
 from .search import Search
 from .sessions import Sessions
+from .signins import SignIns
 from .sources import Sources
 from .spending import Spending
 from .sqlite import SQLite
@@ -54,6 +55,7 @@ class Archive:
         self.receipts = Receipts(database)
         self.search = Search(database)
         self.sessions = Sessions(database)
+        self.signins = SignIns(database)
         self.sources = Sources(database)
         self.spending = Spending(database)
         self.streams = Streams(database)

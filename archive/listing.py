@@ -1,11 +1,11 @@
 """Sessions as users ask for them, and as far as the viewer may see them."""
 
 from os.path import commonprefix
-from typing import Any
+from typing import Any, Literal
 
 from ..model import clock
 from ..model.session import Filter, Session, with_ancestors
-from .database import NO_LIMIT, Fragment, Table
+from .database import NO_LIMIT, Fragment, Row, Table
 from .sessions import SESSION
 
 _STATE = "CASE WHEN s.state = 'running' AND s.active_at <= ? THEN 'unfinished' ELSE s.state END"
@@ -55,6 +55,10 @@ def _withheld(session: Session) -> Session:
     return SESSION.all([tuple(map((kept | blank | unknown).get, SESSION.names))])[0]
 
 
+def is_withheld(session: Session) -> bool:
+    return session.label == _WITHHELD and not session.vendor
+
+
 class Listing(Table):
     def get(self, session: int) -> Session:
         """One that the viewer may not see comes back blank, and not listed."""
@@ -96,6 +100,32 @@ class Listing(Table):
         found = self._select(where, prefix, prefix + _AFTER_ANY_TEXT, user, *viewer)
         chosen = [session for session in found if session.label == prefix] or found
         return list(map(self.get, dict.fromkeys(session.merged_into or session.id for session in chosen)))
+
+    def named(self, label: str, owner: str) -> Session | None:
+        """The archived session with exactly this id or alias. One that the viewer may not see is as good as absent."""
+        seen, viewer = seen_by(self._db.viewer)
+        query = f"""SELECT coalesce(s.merged_into, s.id) FROM sessions s WHERE s.label = ? AND s.owner = ? AND {seen}
+            ORDER BY s.listed DESC, s.id"""
+        found = map(self.get, self._db.column(query, self._db.key(label), owner, *viewer))
+        return next((session for session in found if session.listed), None)
+
+    def choices(self, column: Literal["vendor", "cwd", "owner"], limit: int) -> list[str]:
+        """The values that a filter could take, the most recently active first."""
+        where, values = conditions(Filter(), self._db.viewer)
+        query = f"""SELECT s.{column} FROM sessions s WHERE {where} AND s.{column} <> ''
+            GROUP BY s.{column} ORDER BY max(s.active_at) DESC NULLS LAST, s.{column} LIMIT ?"""
+        return self._db.column(query, *values, limit)
+
+    def pulse(self, root: int | None = None) -> Row:
+        """Figures that change when the viewer's sessions do. A revision would also count the work hidden from them."""
+        where, values = conditions(Filter(), self._db.viewer)
+        if root is not None:
+            where, values = f"{where} AND s.root = ?", [*values, root]
+        query = f"""SELECT count(*), count(*) FILTER (WHERE {_STATE} = 'running'), sum(s.written_at), sum(s.updated_at),
+                sum(s.last_number), sum(s.output_tokens), sum(s.depth), sum(s.closed), count(s.spawn_call),
+                sum(length(s.state)), sum(length(s.provenance)), sum(length(s.title))
+            FROM sessions s WHERE {where}"""
+        return self._db.rows(query, _idle_before(), *values)[0]
 
     def aliases(self, session: Session) -> list[str]:
         seen, viewer = seen_by(self._db.viewer)

@@ -1,11 +1,12 @@
 """Messages and responses. A message's text is not stored twice: its row points into the raw lines."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..model.facts import Kind, Role
 from ..model.source import Position
-from .database import Row, Table, larger, owner_of
+from .database import NO_LIMIT, Row, Table, larger, owner_of
 from .sources import HOLDING
 
 
@@ -84,6 +85,40 @@ class Messages(Table):
                 yield from map(stored_message, rows)
                 seen = rows[-1][0]
 
+    def count(self, session: int) -> int:
+        return sum(count for _, count in self._runs(session))
+
+    def between(self, session: int, start: int, stop: int) -> list[StoredMessage]:
+        """A slice of what `of_session` gives."""
+        query = f"""SELECT {MESSAGE_COLUMNS} FROM messages m
+            WHERE session = ? AND first_source = ? ORDER BY id LIMIT ? OFFSET ?"""
+        rows: list[Row] = []
+        for source, count in self._runs(session):
+            if start < count and stop > 0:
+                rows += self._db.rows(query, session, source, stop - max(start, 0), max(start, 0))
+            start, stop = start - count, stop - count
+        return list(map(stored_message, rows))
+
+    def index(self, message: StoredMessage) -> int:
+        """Its place in what `of_session` gives."""
+        own = self._db.value("SELECT first_source FROM messages WHERE id = ?", message.id)
+        earlier = takewhile(lambda source: source != own, self._db.column(HOLDING, message.session))
+        query = "SELECT count(*) FROM messages WHERE session = ? AND first_source = ? AND id < ?"
+        bounds = [*((source, NO_LIMIT) for source in earlier), (own, message.id)]
+        return sum(self._db.value(query, message.session, *bound) for bound in bounds)
+
+    def calls(self, session: int) -> list[StoredMessage]:
+        """Its own calls, in the order of their times."""
+        query = f"""SELECT {MESSAGE_COLUMNS} FROM messages m WHERE session = ?
+            AND kind = 'tool_call' AND marked + outranked = 0 ORDER BY at NULLS FIRST, id"""
+        return list(map(stored_message, self._db.rows(query, session)))
+
+    def spells(self, session: int, grain: int) -> list[tuple[int, int]]:
+        """The times of its first and last own message in each `grain` of time that has any."""
+        query = """SELECT min(at), max(at) FROM (SELECT at, at / ? AS slot FROM messages
+            WHERE session = ? AND at IS NOT NULL AND marked + outranked = 0) AS own GROUP BY slot ORDER BY slot"""
+        return self._db.rows(query, grain, session)
+
     def tool_use(self, session: int) -> Iterator[StoredMessage]:
         """Its own calls and results, newest first."""
         page = f"""SELECT {MESSAGE_COLUMNS} FROM messages m WHERE session = ? AND id < ?
@@ -96,6 +131,11 @@ class Messages(Table):
     def spilled_to(self, name: str) -> list[StoredMessage]:
         query = f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE spill = ? AND {owner_of('m.session')} = ?"
         return list(map(stored_message, self._db.rows(query, self._db.key(name), self._db.owner)))
+
+    def _runs(self, session: int) -> list[tuple[int, int]]:
+        """Each of its transcripts in order, with how many messages first stood there."""
+        query = "SELECT count(*) FROM messages WHERE session = ? AND first_source = ?"
+        return [(source, self._db.value(query, session, source)) for source in self._db.column(HOLDING, session)]
 
     def _with_key(self, row: Row) -> Row:
         return *row[:_SPILL], self._db.key(row[_SPILL]), *row[_SPILL + 1 :]

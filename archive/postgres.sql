@@ -394,3 +394,12 @@ CREATE TABLE deletions (
     done BIGINT NOT NULL,
     PRIMARY KEY (destination, session_id, agent_id)
 );
+
+-- Browsers that are signed in, and one-time links. Only the hashes of their secrets are stored.
+
+CREATE TABLE signins (
+    hash TEXT COLLATE "C" PRIMARY KEY,
+    kind TEXT COLLATE "C" NOT NULL,
+    token BIGINT,
+    expires_at BIGINT NOT NULL
+);

@@ -4,7 +4,7 @@ The stream is flat, so that no depth of family needs recursion, and no length of
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import orjson
 
 from ..archive import Archive
+from ..archive.listing import is_withheld
 from ..archive.messages import StoredMessage
 from ..importer.texts import Texts
 from ..model.facts import Message
@@ -20,6 +21,7 @@ from ..vendors.fields import remember, table
 from . import figures
 from .documents import Document
 from .screen import Screen
+from .spawning import spawning_calls
 from .text import one_line, shortened
 from .usage import Costs, Spend, adds_to_cost
 
@@ -42,17 +44,28 @@ class Agent(NamedTuple):
     in_same_folder: bool = False
     """As the session that it is shown under."""
 
+    @classmethod
+    def of(cls, archive: Archive, session: Session, screen: Screen, costs: Costs, top: Session) -> "Agent":
+        level, own, subtree = session.depth - top.depth, costs.own[session.id], costs.subtree[session.id]
+        return cls(session, screen.session(archive, session), level, own, subtree, level > 0 and session.cwd == top.cwd)
+
+    @property
+    def withheld(self) -> bool:
+        return is_withheld(self.session)
+
     @property
     def role(self) -> str:
         return self.about["agent"] or ("subagent" if self.session.parent else self.session.vendor)
 
     @property
     def title(self) -> str:
+        if self.withheld:
+            return self.session.label
         return self.about["title"] or ("Untitled" if self.session.listed else "No transcript")
 
     @property
     def state(self) -> str:
-        return self.about["state"] or "missing"
+        return self.about["state"] or ("private" if self.withheld else "missing")
 
     @property
     def flags(self) -> list[str]:
@@ -144,7 +157,8 @@ class Conversation:
         self._top = session
         self._texts = Texts(archive)
         self._children: defaultdict[int | None, list[Session]] = defaultdict(list)
-        for member in archive.listing.members(session.root):
+        # The sort keeps the order from telling when a withheld member started.
+        for member in sorted(archive.listing.members(session.root), key=is_withheld):
             self._children[member.parent].append(member)
         self.agent = self._agent(session)
 
@@ -174,14 +188,29 @@ class Conversation:
             else:
                 yield part
 
+    def excerpt(self, messages: list[StoredMessage], *, last: bool) -> Iterator[Part]:
+        """The parts for some of the messages. The last excerpt has the children whose calls are in no other."""
+
+        def stray(unplaced: list[Session]) -> list[Session]:
+            calls = spawning_calls(self._archive, self._top, unplaced) if last else {}
+            elsewhere = {child for child, call in calls.items() if call.session == self._top.id}
+            return [child for child in unplaced if last and child.id not in elsewhere]
+
+        return self._parts(self.agent, messages, stray)
+
     def _own_parts(self, agent: Agent) -> Iterator[Part]:
+        return self._parts(agent, self._archive.messages.of_session(agent.session.id), list)
+
+    def _parts(
+        self, agent: Agent, messages: Iterable[StoredMessage], stray: Callable[[list[Session]], list[Session]]
+    ) -> Iterator[Part]:
         children = self._children[agent.session.id]
         unplaced: defaultdict[str | None, list[Session]] = defaultdict(list)
         for child in children:
             unplaced[child.spawn_call].append(child)
         tools: dict[str, Any] = {}
         inheriting = False
-        for stored in self._archive.messages.of_session(agent.session.id):
+        for stored in messages:
             if stored.inherited != inheriting:
                 inheriting = stored.inherited
                 yield Edge("inherit" if inheriting else "own", agent)
@@ -195,12 +224,11 @@ class Conversation:
                     yield from (Edge("card", self._agent(child)) for child in unplaced.pop(message.call, ()))
         if inheriting:
             yield Edge("own", agent)
-        yield from (Edge("card", self._agent(child)) for child in children if child.spawn_call in unplaced)
+        for child in stray([child for child in children if child.spawn_call in unplaced]):
+            yield Edge("card", self._agent(child))
 
     def _agent(self, session: Session) -> Agent:
-        about, level = self.screen.session(self._archive, session), session.depth - self._top.depth
-        own, subtree = self._costs.own[session.id], self._costs.subtree[session.id]
-        return Agent(session, about, level, own, subtree, level > 0 and session.cwd == self._top.cwd)
+        return Agent.of(self._archive, session, self.screen, self._costs, self._top)
 
 
 class LastWord(NamedTuple):

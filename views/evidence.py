@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..archive import Archive
+from ..archive.listing import is_withheld
 from ..discovery.identity import Identifier
 from ..importer import calls
 from ..importer.texts import item_at
@@ -30,21 +31,32 @@ def ancestry(archive: Archive, session: Session) -> list[Session]:
 
 
 def hop_document(archive: Archive, session: Session) -> Document:
-    distinct: dict[tuple[object, ...], Document] = {}
-    for link in Identifier(archive, archive.sessions.get).links(session):
-        found = _evidence(archive, session, link)
-        # Each version of a sidecar or a row says the same again.
-        kept = distinct.setdefault(tuple(value for key, value in found.items() if key != "first_seen"), found)
-        kept["first_seen"] = min(kept["first_seen"], found["first_seen"])
     call = (
         calls.find_call(archive, session.parent, session.spawn_call) if session.parent and session.spawn_call else None
     )
     return member_document(archive, session) | {
         "spawn_tool": call.tool if call else None,
         "spawn_prompt": calls.prompt_of(call) if call else None,
-        "evidence": list(distinct.values()),
-        "merges": list({tuple(merge.values()): merge for merge in _merges(archive, session)}.values()),
+        "evidence": link_documents(archive, session),
+        "merges": merge_documents(archive, session),
     }
+
+
+def link_documents(archive: Archive, session: Session) -> list[Document]:
+    """Leaves out the links to parents that the viewer may not see."""
+    distinct: dict[tuple[object, ...], Document] = {}
+    for link in Identifier(archive, archive.sessions.get).links(session):
+        if is_withheld(archive.listing.get(link.parent)):
+            continue
+        found = _evidence(archive, session, link)
+        # Each version of a sidecar or a row says the same again.
+        kept = distinct.setdefault(tuple(value for key, value in found.items() if key != "first_seen"), found)
+        kept["first_seen"] = min(kept["first_seen"], found["first_seen"])
+    return list(distinct.values())
+
+
+def merge_documents(archive: Archive, session: Session) -> list[Document]:
+    return list({tuple(merge.values()): merge for merge in _merges(archive, session)}.values())
 
 
 def _evidence(archive: Archive, session: Session, link: Link) -> Document:

@@ -1,0 +1,24 @@
+"""`serve --open`: sign the local owner in."""
+
+import html
+import threading
+import webbrowser
+
+from ...archive import Archive
+from ...model import places
+from ...model.saving import save_private
+
+
+def one_time_link(base: str) -> str:
+    with Archive() as archive, archive.writing():
+        return f"{base.rstrip('/')}/enter?code={archive.signins.create_link()}"
+
+
+def open_in_browser(link: str) -> None:
+    """By way of a file for its owner alone, since other users can read the arguments that a browser is started with."""
+    file, target = places.data_folder() / "open.html", html.escape(link)
+    page = f"""<!doctype html><meta charset="utf-8"><meta http-equiv="refresh" content="0;url={target}">
+<title>kintail</title><a href="{target}">Open kintail</a>\n"""
+    save_private(file, page.encode())
+    # Some browsers do not return until they are closed.
+    threading.Thread(target=webbrowser.open, args=[file.as_uri()], daemon=True).start()

@@ -1,0 +1,85 @@
+"""One signed-in request, with the archive as its viewer may see it."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+from hashlib import sha256
+from typing import Any, cast, get_args
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ...archive import Archive
+from ...model import clock, locks
+from ...model.session import LOCAL, Filter, Session, State
+from ...views.prices import Prices
+from ...views.screen import Screen
+from .rendering import render
+
+UNREDACTED = Screen(None)
+
+_MOST_CHOICES = 300
+_FILTERS = ("vendor", "project", "state", "since", "user")
+
+
+class RefusedError(Exception):
+    """Its arguments are the status, a heading and some advice."""
+
+
+class UnchangedError(Exception):
+    """The browser already shows what would be rendered."""
+
+
+@dataclass
+class Visit:
+    request: Request
+    archive: Archive
+    viewer: str
+    prices: Prices
+    _live: dict[str, str] | None = field(default=None, init=False)
+
+    def text(self, name: str) -> str:
+        return self.request.query_params.get(name, "")
+
+    def number(self, name: str) -> int | None:
+        if not (given := self.text(name)):
+            return None
+        if not (given.isascii() and given.isdigit() and len(given) < 10 and int(given)):
+            raise RefusedError(400, "That address is wrong", f"Its “{name}” must be a number from 1 up.")
+        return int(given)
+
+    def session(self) -> Session:
+        """The only way from an address to a session: messages and evidence are not guarded themselves."""
+        if session := self.archive.listing.named(self.text("id"), self.text("user")):
+            return session
+        raise RefusedError(404, "No such session", "It is not in the archive, or it is not shared with you.")
+
+    def filter(self) -> Filter:
+        vendor, project, state, since, user = (self.text(name) or None for name in _FILTERS)
+        if state not in (None, *get_args(State)):
+            raise RefusedError(400, "That address is wrong", f"A state is one of {', '.join(get_args(State))}.")
+        try:
+            start = (
+                clock.from_datetime(datetime.combine(date.fromisoformat(since), time()).astimezone()) if since else None
+            )
+        except (ValueError, OverflowError):
+            raise RefusedError(400, "That address is wrong", "Give the date as YYYY-MM-DD.") from None
+        return Filter(vendor=vendor, project=project, state=cast(State | None, state), since=start, user=user)
+
+    def filter_form(self) -> dict[str, Any]:
+        listing = self.archive.listing
+        columns = ("vendor", "vendor"), ("project", "cwd"), ("user", "owner")
+        choices = {name: sorted(listing.choices(column, _MOST_CHOICES)) for name, column in columns}
+        return {"chosen": {name: self.text(name) for name in _FILTERS}, "choices": choices | {"state": get_args(State)}}
+
+    def watch(self, root: int | None) -> None:
+        """Makes the page live, for one family or for all. Call it before any costly work."""
+        pulse = self.archive.listing.pulse(root), self._no_daemon()
+        self._live = {"version": sha256(repr(pulse).encode()).hexdigest()[:16]}
+        if self.request.headers.get("kintail-shown") == self._live["version"]:
+            raise UnchangedError
+
+    def render(self, template: str, **values: Any) -> Response:
+        return render(template, viewer=self.viewer, live=self._live, no_daemon=self._no_daemon(), **values)
+
+    def _no_daemon(self) -> bool:
+        return self.viewer == LOCAL and not locks.is_held(locks.DAEMON)

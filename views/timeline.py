@@ -1,0 +1,87 @@
+"""A family as lanes on one time axis. Call it inside `reading()`."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ..archive import Archive
+from ..model import clock
+from .axis import Axis, Span, joined
+from .conversation import Agent
+from .spawning import spawning_calls
+
+DEEPEST_GUIDE = 8  # Levels. A lane further down says its depth instead.
+
+_GRAIN = 20 * clock.SECOND
+_PAUSE = 90 * clock.SECOND  # A lane that is silent for longer is drawn as waiting.
+_FINEST = 0.4  # Percent of the axis. A narrower pause could not be seen.
+
+
+class Bar(NamedTuple):
+    start: float
+    end: float
+
+    @property
+    def width(self) -> float:
+        return round(self.end - self.start, 2)
+
+
+class Arrow(NamedTuple):
+    place: float
+    rise: int
+    """How many lanes further up the parent is."""
+    from_call: bool
+    """If not, the call is unknown, and the arrow stands at the child's start."""
+
+
+class Lane(NamedTuple):
+    agent: Agent
+    guides: list[str]
+    """The pieces of the tree to its left: `stem`, `blank`, and at the end `fork` or `last`."""
+    life: Bar | None
+    work: list[Bar]
+    arrow: Arrow | None
+
+
+class Timeline:
+    def __init__(self, archive: Archive, agents: list[Agent]) -> None:
+        """The agents are one whole family, depth first."""
+        self._rows = {agent.session.id: row for row, agent in enumerate(agents)}
+        self._children: defaultdict[int | None, list[Agent]] = defaultdict(list)
+        for agent in agents:
+            self._children[agent.session.parent].append(agent)
+        self._busy = {agent.session.id: _busy(archive, agent) for agent in agents}
+        self._called: dict[int, int] = {}
+        for agent in agents:
+            calls = spawning_calls(archive, agent.session, [c.session for c in self._children[agent.session.id]])
+            self._called |= {child: call.at for child, call in calls.items() if call.at is not None}
+        spans = [span for spans in self._busy.values() for span in spans]
+        self.span = (min(spans)[0], max(end for _, end in spans)) if spans else None
+        self.axis = Axis([*spans, *((at, at) for at in self._called.values())])
+        self.lanes: list[Lane] = []
+        for agent in agents:
+            self.lanes.append(self._lane(agent))
+
+    def _lane(self, agent: Agent) -> Lane:
+        session, place = agent.session, self.axis.place
+        work: list[Bar] = []
+        for start, end in joined(self._busy[session.id], _PAUSE):
+            begun = work.pop().start if work and place(start) - work[-1].end < _FINEST else place(start)
+            work.append(Bar(begun, place(end)))
+        life = Bar(work[0].start, 100.0 if agent.state == "running" else work[-1].end) if work else None
+        if session.parent is None:
+            return Lane(agent, [], life, work, None)
+        called, rise = self._called.get(session.id), self._rows[session.id] - self._rows[session.parent]
+        arrow = Arrow(place(called), rise, True) if called else Arrow(life.start, rise, False) if life else None
+        above = self.lanes[self._rows[session.parent]].guides[: DEEPEST_GUIDE - 1]
+        guides = ["stem" if guide in ("stem", "fork") else "blank" for guide in above]
+        return Lane(
+            agent, [*guides, "last" if self._children[session.parent][-1] is agent else "fork"], life, work, arrow
+        )
+
+
+def _busy(archive: Archive, agent: Agent) -> list[Span]:
+    session = agent.session
+    if not session.listed:
+        return []
+    ends = [(at, at) for at in (session.started_at, session.updated_at) if at]
+    return [*ends, *archive.messages.spells(session.id, _GRAIN)]
