@@ -11,6 +11,7 @@ from .chunks import Chunks
 from .copies import Copies
 from .database import Database
 from .deliveries import Deliveries
+from .erasure import Erasure
 from .evidence import Evidence
 from .files import Files
 from .identities import Identities
@@ -24,11 +25,13 @@ from .receipts import Receipts
 from .search import Search
 from .sessions import Sessions
 from .signins import SignIns
+from .skips import Skips
 from .sources import Sources
 from .spending import Spending
 from .sqlite import SQLite
 from .streams import Streams
 from .tokens import Tokens
+from .tombstones import Tombstones
 
 _LONGEST_OWNER = 200  # Bytes.
 
@@ -43,6 +46,7 @@ class Archive:
         self.chunks = Chunks(database)
         self.copies = Copies(database)
         self.deliveries = Deliveries(database)
+        self.erasure = Erasure(database)
         self.evidence = Evidence(database)
         self.files = Files(database)
         self.identities = Identities(database)
@@ -56,10 +60,12 @@ class Archive:
         self.search = Search(database)
         self.sessions = Sessions(database)
         self.signins = SignIns(database)
+        self.skips = Skips(database)
         self.sources = Sources(database)
         self.spending = Spending(database)
         self.streams = Streams(database)
         self.tokens = Tokens(database)
+        self.tombstones = Tombstones(database)
 
     @property
     def owner(self) -> str:

@@ -23,12 +23,13 @@ from .requests import Additions, Address, Hook, Lines, visibility
 
 _SYNTHETIC = 1_000_000_000  # Some clients number the lines that they make up from here.
 _ROOT = "upload:"
+_DELETED = "this session was deleted, and is not taken again"
 _HEAD = 1024
 
 
 def refuse_deleted(*uploads: Upload | None) -> None:
     if any(upload and upload.deleted for upload in uploads):
-        raise RefusalError(DELETED, "this session was deleted, and is not taken again")
+        raise RefusalError(DELETED, _DELETED)
 
 
 def share(archive: Archive, root: Upload, level: Visibility) -> None:
@@ -103,7 +104,8 @@ class Intake:
             # To JSON a newline is white space, and a line that holds one must stay one line.
             self._store(source, b"".join(line.replace(b"\n", b" ") + b"\n" for line in taken))
             upload.session, unknown = self._archive.sources.get(source.id).session or upload.session, not upload.session
-            if unknown and not sent:
+            if unknown and not sent and upload.session:
+                self._refuse_erased(upload.session)
                 self._pass_on_hints()
         self._finish(batch.kintail)
 
@@ -111,7 +113,7 @@ class Intake:
         archive, upload = self._archive, self._upload
         upload.machine = word(additions.machine) or upload.machine
         if facts := additions.facts:
-            upload.session = archive.sessions.find_or_create(facts.session.vendor, facts.session.ref)
+            upload.session = self._admitted(facts.session)
             self._state(facts, "facts")
         archive.inbox.save(upload)
         if self._deriver:
@@ -122,6 +124,16 @@ class Intake:
             for session in _sessions_of(archive, upload) | unowned:
                 archive.sessions.set_visibility(session, self._root.visibility or "private")
                 archive.sessions.set_machine(session, upload.machine)
+
+    def _admitted(self, name: Name) -> int:
+        """A deleted session is refused under any other address too."""
+        session = self._archive.sessions.find_or_create(name.vendor, name.ref)
+        self._refuse_erased(session)
+        return session
+
+    def _refuse_erased(self, session: int) -> None:
+        if self._archive.tombstones.is_erased(session):
+            raise RefusalError(DELETED, _DELETED)
 
     def _pass_on_hints(self) -> None:
         """What the lifecycle requests said, once the lines have told whose stream it is."""
@@ -149,6 +161,7 @@ class Intake:
         key = digest(orjson.dumps([sent.session, sent.name, sent.generation, sent.itemized, sent.shift]))
         if known := self._archive.inbox.source(self._upload.id, key):
             return self._archive.sources.get(known)
+        self._admitted(sent.session)
         given = Given(sent.session, sent.header, sent.verdict, sent.continues, sent.born, stated=True)
         return self._create(key, sent.session.vendor, sent.name, sent.root, sent.path, head, given)
 

@@ -1,4 +1,4 @@
-"""What the server is, what it takes, and whether it has lost anything. Each process asks, since servers get replaced."""
+"""What the server is and takes, and whether it has lost anything. Each process asks, since servers get replaced."""
 
 import math
 import time

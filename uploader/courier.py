@@ -106,6 +106,9 @@ class Courier:
         session = request.stream.delivery.session
         if batch:
             self._note_alterations(session, batch)
+        if request.action == "facts" and request.stream.delivery.acknowledged_at is None:
+            with self._archive.writing():  # No probe has fixed its address, and the reply may be lost.
+                self._save(request.stream.delivery)
         shown = self._receipts.header
         reply = await self._transport.send(call, shown)
         if self._announcement.is_belied_by(reply):

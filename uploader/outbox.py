@@ -82,7 +82,9 @@ class Outbox:
         may_be_fork = self._destination.scope.has_limits and PLUGINS[session.vendor].unmarked_copies
         if self._catching_up and (may_be_fork or not root.listed):
             return Held(catching_up=True)
-        if not self.gate.may_address(root):
+        # An erased root has no folder left to judge it by, but what was started under it must still be closed.
+        winding_up = all(map(self._archive.tombstones.is_erased, (root.id, number)))
+        if not (winding_up or self.gate.may_address(root)):
             return self._only_merged(session, delivery) or Held(out_of_scope=True)
         if delivery.is_root:
             route = Route(self._stream(root, delivery), None)
@@ -96,7 +98,7 @@ class Outbox:
     def may_name(self, session: Session) -> bool:
         """Whether an addition to another stream may hold its id."""
         delivery = self._delivery(session.id)
-        if delivery and self._is_gone(delivery):
+        if self._is_gone(delivery or Delivery(session.id, session.id)):
             return False
         root = self.session(delivery.root) if delivery else self._own_chain(session)[-1]
         return self._is_taken(session) and self.gate.may_address(root) and self.gate.may_send(session)
@@ -112,7 +114,10 @@ class Outbox:
         return session.listed or bool(session.parent and self._archive.sessions.linked_children(session.id))
 
     def _is_gone(self, delivery: Delivery) -> bool:
-        return delivery.gone or bool((root := self._delivery(delivery.root)) and root.gone)
+        """It is deleted on the server, or is about to be."""
+        if delivery.gone or ((root := self._delivery(delivery.root)) and root.gone):
+            return True
+        return self.native and bool(self._archive.tombstones.forgotten_among({delivery.session, delivery.root}))
 
     def _only_merged(self, session: Session, delivery: Delivery) -> Route | None:
         """A record that was sent and has since merged is no longer in any scope, but must not go on counting."""
@@ -125,7 +130,9 @@ class Outbox:
     def _stated(self, stream: Stream, session: Session) -> Stream:
         if not self.native:
             return stream
-        if session.merged_into:
+        if self._archive.tombstones.is_erased(session.id):  # What the server has of a pruned session stands.
+            free = False
+        elif session.merged_into:
             free = stream.delivery.acknowledged_at is not None
         else:
             free = stream.sendable or (not session.listed and self.gate.may_send(session))

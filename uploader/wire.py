@@ -1,6 +1,5 @@
 """The requests of the wire, as paths and bodies."""
 
-import re
 import socket
 import zlib
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from ..archive import Archive
 from ..model import clock, places
 from ..model.session import Session
 from ..model.source import Source
-from ..model.wire import Name, SentSource
+from ..model.wire import Name, SentSource, dashless
 from ..vendors import PLUGINS
 from . import statements
 from .batches import Batch
@@ -20,7 +19,6 @@ from .outbox import Outbox
 from .plan import Stream
 from .redaction import Redactor
 
-_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _LONGEST_TITLE = 120
 _FROM_TRANSCRIPTS = ("cwd", "model", "agent_type", "transcript_path", "agent_transcript_path")
 
@@ -37,19 +35,20 @@ AUTH_CONFIG = Call("GET", "/auth/config")
 RECEIPTS = Call("GET", "/api/receipts")
 
 
-def deletion(session_id: str, agent_id: str) -> Call:
-    query = f"?agentId={_escaped(agent_id)}" if agent_id else ""
-    return Call("DELETE", f"/api/sessions/{_escaped(session_id)}{query}")
+def deletion(archive: Archive, session: int, root: int) -> Call:
+    session_id, agent_id = (_escaped(id_of(archive, archive.sessions.get(number))) for number in (root, session))
+    return Call("DELETE", f"/api/sessions/{session_id}{'' if session == root else f'?agentId={agent_id}'}")
 
 
 def id_of(archive: Archive, session: Session) -> str:
     """No root keeps a scoped top-level session apart from its namesakes, so its scope must."""
     name, scope = session.name, session.scope
-    if not scope or session.declared in (None, "subagent"):
-        return name.replace("-", "") if _UUID.fullmatch(name) else name
+    declared = (archive.tombstones.get(session.id) or session).declared or session.declared
+    if not scope or declared in (None, "subagent"):
+        return dashless(name)
     earlier = (s for s in archive.sessions.namesakes(name) if s.vendor == session.vendor and s.id < session.id)
     # Other clients of the wire send a standard vendor's id as it is, so the first one archived keeps it.
-    plain = PLUGINS[session.vendor].spelling.standard and not any(earlier)
+    plain = session.vendor in PLUGINS and PLUGINS[session.vendor].spelling.standard and not any(earlier)
     return name if plain else f"{name}-{zlib.crc32(scope.encode()):08x}"
 
 

@@ -58,10 +58,9 @@ ALTER TABLE destinations ADD COLUMN stated_revision INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE deliveries ADD COLUMN facts TEXT;
 ALTER TABLE deliveries ADD COLUMN gone INTEGER NOT NULL DEFAULT 0;
 
+-- The forgotten sessions whose deletion a server has acknowledged.
 CREATE TABLE deletions (
     destination INTEGER NOT NULL,
-    session_id TEXT NOT NULL,
-    agent_id TEXT NOT NULL,
-    done INTEGER NOT NULL,
-    PRIMARY KEY (destination, session_id, agent_id)
+    session INTEGER NOT NULL,
+    PRIMARY KEY (destination, session)
 ) WITHOUT ROWID;
