@@ -28,7 +28,10 @@ class Evidence(Table):
         )
 
     def withdraw_inferred(self, child: int) -> None:
-        self._db.rows("UPDATE links SET withdrawn = 1 WHERE child = ? AND kind = 'inferred' AND withdrawn = 0", child)
+        """Not one that a client has stated: that inference was the client's."""
+        update = """UPDATE links SET withdrawn = 1 WHERE child = ? AND kind = 'inferred' AND withdrawn = 0
+            AND NOT EXISTS (SELECT 1 FROM sources s WHERE s.id = links.source AND s.kind = 'statement')"""
+        self._db.rows(update, child)
 
     def withdraw_stated(self, source: int) -> None:
         self._db.rows("UPDATE links SET withdrawn = 1 WHERE source = ? AND withdrawn = 0", source)

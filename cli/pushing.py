@@ -73,6 +73,24 @@ def deliver(destination: Destination, settings: Settings, timeout: float, close:
     }
 
 
+def delete_forgotten(archive: Archive) -> tuple[Document | None, list[str]]:
+    """Delete the copies on a connected kintail server. Returns the outcome, as JSON and as lines."""
+    deliveries = archive.deliveries
+    destination = deliveries.destination()
+    if not (destination and deliveries.receipts(destination.id) and deliveries.owed_deletions(destination.id)):
+        return None, []
+    from ..uploader.deleting import delete_now
+
+    url = destination.url
+    try:
+        problem = delete_now(archive, destination)
+    except KintailError as error:
+        problem = str(error)
+    later = f"The copy on {url} is not deleted yet ({problem}). The daemon, or `kintail push`, keeps trying."
+    outcome = {"url": url, "deleted": not problem, "error": problem}
+    return outcome, [later if problem else f"Deleted the copy on {url}."]
+
+
 def delivered_line(delivery: Document) -> str:
     remarks = {
         "lines_owed": "Still owed: {:,} lines.",

@@ -116,6 +116,8 @@ class Intake:
             upload.session = self._admitted(facts.session)
             self._state(facts, "facts")
         archive.inbox.save(upload)
+        if self._grew and self._root.visibility is None:  # From here on, no start can share it.
+            share(archive, self._root, "private")
         if self._deriver:
             self._deriver.settle()
         if self._grew:

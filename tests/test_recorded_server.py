@@ -22,7 +22,8 @@ def served(request, tmp_path_factory):
 def settled(sessions):
     """While a session runs, its time is that of the last line sent, and a draft is not sent."""
     running = ("running", "unfinished")
-    return {name: s | {"updated_at": None} if s["state"] in running else s for name, s in sessions.items()}
+    fields = ((name, key, value) for name, session in sessions.items() for key, value in session.items())
+    return {(n, key): value for n, key, value in fields if key != "updated_at" or sessions[n]["state"] not in running}
 
 
 @pytest.mark.parametrize("recorded", HOMES, ids=lambda home: "/".join(home.parts[-3:-1]))

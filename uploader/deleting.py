@@ -4,13 +4,33 @@ import math
 import time
 from collections.abc import Callable
 
+import anyio
+
 from ..archive import Archive
+from ..model.delivery import Destination
 from . import wire
 from .announcement import Announcement
+from .credentials import token_for
 from .receipts import Receipts
 from .transport import Reply, Transport
 
 _FIRST_RETRY = 0.25  # Seconds.
+_PATIENCE = 10.0
+
+
+def delete_now(archive: Archive, destination: Destination) -> str | None:
+    """Returns the problem, if any. It records nothing, so it needs no turn: the uploader repeats it, for a receipt."""
+
+    async def send() -> str | None:
+        async with Transport(destination.url, token_for(destination.url), _PATIENCE) as transport:
+            if not (reply := await transport.send(wire.AUTH_CONFIG)).native:
+                return "it no longer answers as a kintail server" if reply.acknowledged else reply.problem
+            for session, root in archive.deliveries.owed_deletions(destination.id):
+                if not (reply := await transport.send(wire.deletion(archive, session, root))).acknowledged:
+                    return "the token is write-only" if reply.status == 403 else reply.problem
+        return None
+
+    return anyio.run(send)
 
 
 class Deleting:
