@@ -29,6 +29,10 @@ _COMMANDS = {
     "token": "serving",
     "status": "status",
     "verify": "verify",
+    "forget": "erasing",
+    "prune": "erasing",
+    "restore": "copying",
+    "backup": "copying",
 }
 
 
