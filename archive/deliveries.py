@@ -138,7 +138,7 @@ class Deliveries(Table):
     def unsettled(self, destination: int) -> list[int]:
         """The sessions that may be owed something, whether or not they may leave. The most recently active first."""
         return self._db.column(
-            """SELECT s.id FROM sessions s JOIN destinations t ON t.id = ?
+            """SELECT s.id FROM sessions s LEFT JOIN destinations t ON t.id = ?
             LEFT JOIN deliveries d ON d.destination = t.id AND d.session = s.id
             WHERE s.owner = ? AND CASE
                 WHEN d.session IS NULL AND t.receipts IS NULL THEN s.listed = 1 AND s.last_number >= 0

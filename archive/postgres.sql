@@ -378,7 +378,6 @@ CREATE TABLE receipts (
 );
 
 ALTER TABLE sources ADD COLUMN given TEXT COLLATE "C";
-CREATE INDEX traits_by_source ON traits (source);
 
 -- A client's side of kintail's additions to the wire.
 

@@ -125,9 +125,7 @@ def keep_killing(victim: Served, done: threading.Event) -> int:
 
 def faults(served: Served, streams: list[Stream]) -> int:
     """The sessions that are missing, extra, or wrong in their bytes, parent or tokens."""
-    expected = {
-        (user, w.id): (w.path.read_bytes(), w.parent and w.parent.id, w.spent) for user, w, _ in streams
-    }
+    expected = {(user, w.id): (w.path.read_bytes(), w.parent and w.parent.id, w.spent) for user, w, _ in streams}
     with served.inside(), Archive() as archive, archive.reading():
         found = {
             (s.owner, s.label): (

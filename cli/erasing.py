@@ -17,6 +17,7 @@ from ..uploader.retention import expired
 from ..views.documents import Document
 from ..views.figures import counted, size
 from . import arguments
+from .pushing import delete_forgotten, deletion_notice
 from .terminal import note, report
 
 _NAMED = 20  # Lines of each kind. `--json` gives all.
@@ -48,13 +49,18 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
             with archive.reading():
                 plan = erasing.plan(archive, numbers, inferred=inferred)
                 preview = [*_going(plan, "Would erase"), *_explain(_holders(archive, plan))]
+                preview += [] if owner else deletion_notice(archive, plan.sessions)
             _confirm(preview, "Erase them for good?")
         with archive.writing():
             plan = erasing.plan(archive, numbers, inferred=inferred)
             holders = _holders(archive, plan)
             erasing.erase(archive, plan)
-        _scrub(archive)
-    report(_document(plan) | {"still_held_by": holders}, json, *_going(plan, "Erased"), *_explain(holders))
+        server, said = (None, []) if owner else delete_forgotten(archive)
+    if server and server["deleted"]:
+        holders["servers"] = [url for url in holders["servers"] if url != server["url"]]
+    _scrub(archive)
+    document = _document(plan) | {"still_held_by": holders, "server": server}
+    report(document, json, *_going(plan, "Erased"), *said, *_explain(holders))
 
 
 @click.command("prune")

@@ -1,5 +1,7 @@
 """`kintail push`, `pause` and `resume`."""
 
+from collections.abc import Iterable
+
 import click
 
 from ..archive import Archive
@@ -71,6 +73,14 @@ def deliver(destination: Destination, settings: Settings, timeout: float, close:
         "vendor_not_taken": backlog.unsupported,
         "error": tally.error,
     }
+
+
+def deletion_notice(archive: Archive, sessions: Iterable[int]) -> list[str]:
+    """For a user who is about to forget these."""
+    deliveries = archive.deliveries
+    to = deliveries.destination()
+    sent = to and deliveries.receipts(to.id) and any(deliveries.get(to.id, session) for session in sessions)
+    return [f"The copy on {to.url} will be deleted too."] if to and sent else []
 
 
 def delete_forgotten(archive: Archive) -> tuple[Document | None, list[str]]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from .session import LinkKind, Ref, State, Verdict
+from .shapes import ShapeError
 
 VERSION = 1
 VERSION_HEADER = "Kintail-Wire"
@@ -12,6 +13,7 @@ DELETED = 410
 LOST = 412
 """The server does not know a receipt that the client shows."""
 
+_LONGEST_VENDOR = 200
 _UUID = re.compile(r"([0-9a-fA-F]{8})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{12})")
 
 
@@ -28,6 +30,10 @@ class Name:
     vendor: str
     name: str
     scope: str = ""
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.vendor) <= _LONGEST_VENDOR:
+            raise ShapeError(f"a vendor's name must have 1 to {_LONGEST_VENDOR} characters")
 
     @property
     def ref(self) -> Ref:

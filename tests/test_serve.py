@@ -15,6 +15,8 @@ import trustme
 from kintail.archive import Archive
 from kintail.model.compression import zstd
 from kintail.model.session import Filter
+from kintail.vendors import PLUGINS
+from opencode_store import Database
 from serving import Served
 from transcripts import ClaudeSession, CodexThread, lineage, tokens
 
@@ -59,7 +61,7 @@ def seen_by(served, viewer):
 def test_children_with_no_start_get_their_true_parents_and_repeats_are_harmless(machine, home, served):
     ann = Client(served, "ann")
     claude, codex = lineage(ClaudeSession, home), lineage(CodexThread, home)
-    claude[2].report()
+    claude[1].result(claude[2].call, f"  agentId: quoted (x)\nagentId: {claude[2].id} (use SendMessage)")
     assert (ann.start(claude[0]), ann.probe(claude[0])[0]) == (200, 404)
     for writer in (*claude[::-1], *codex[::-1]):
         assert [ann.send(writer, writer.lines()[:2]), ann.send(writer), ann.send(writer)] == [200] * 3
@@ -69,6 +71,29 @@ def test_children_with_no_start_get_their_true_parents_and_repeats_are_harmless(
     }
     with served.inside():
         assert machine.run("export", codex[1].id, "--format", "raw").stdout == codex[1].path.read_bytes()
+
+
+@pytest.mark.both_engines
+def test_messages_made_from_rows_count_once_though_they_are_sent_again_under_new_numbers(machine, home, served):
+    ann, root = Client(served, "ann"), Database(home, age=86_400).session(1).ask()
+    root.delegate().delegate()
+    root.answer()
+    expected = machine.capture()
+    assert ann.call("POST", "/hooks/session-start/opencode", {"session_id": root.id, "cwd": "/work/here"})[0] == 200
+    for name in expected:
+        items = map(json.loads, machine.raw(name).splitlines())
+        lines = [json.dumps(line) for item in items if (line := PLUGINS["opencode"].wire_form(item))]
+        body = {"session_id": root.id, "agent_id": None if name == root.id else name, "vendor": "opencode"}
+        for first in (0, 100):
+            batch = {"lines": lines, "line_numbers": list(range(first, first + len(lines)))}
+            assert ann.call("POST", "/hooks/transcript", body | batch)[0] == 200
+    assert ann.call("POST", "/hooks/set-title", {"session_id": root.id, "title": "Carts"})[0] == 200
+    found = served.sessions(machine)
+    assert sorted(s["depth"] for s in found.values()) == [0, 1, 2]
+    assert [(s["parent"], tokens(s)) for s in map(found.get, expected)] == [
+        (s["parent"], tokens(s)) for s in expected.values()
+    ]
+    assert (found[root.id]["title"], found[root.id]["cwd"]) == ("Carts", "/work/here")
 
 
 @pytest.mark.both_engines

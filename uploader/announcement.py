@@ -12,14 +12,15 @@ from .wire import AUTH_CONFIG, RECEIPTS
 _VALID = 600.0  # Seconds.
 _VALID_IF_NATIVE = 60.0  # How soon an idle daemon finds that the server has lost something.
 _FIRST_RETRY = 0.25
+_CONTRADICTED = 2.0  # A proxy that answers some paths itself must not make us spin.
 
 
 class Announcement:
     def __init__(self, transport: Transport, receipts: Receipts, longest_wait: float) -> None:
         self.vendors: frozenset[str] = frozenset()
-        self.native = receipts.header is not None
+        self.native: bool = receipts.header is not None
         """The server is kintail's."""
-        self.lost = False
+        self.lost: bool = False
         """It lacks something that it acknowledged, or is of another kind than before."""
         self.waiting: set[int] = set()
         """The sessions that are held back for want of it."""
@@ -56,6 +57,7 @@ class Announcement:
             self.lost = True
         elif reply.native != self.native and (reply.native or reply.acknowledged):
             self._answered_at, self.native, self.lost = -math.inf, reply.native, True
+            self._pause = _CONTRADICTED
         else:
             return False
         return True
@@ -68,12 +70,12 @@ class Announcement:
         unsure = self.native and not reply.acknowledged and reply.status != 404
         failed = unsure or reply.status is None or reply.status >= 500 or reply.status in (408, 429)
         if not failed:
-            native = said.get("wire") == wire.VERSION
+            native = reply.native and said.get("wire") == wire.VERSION
             self.native, self.lost = native, self.lost or native != self.native
             self.vendors = _words(said.get("vendors"))
             self._transport.compressing = native and "zstd" in _words(said.get("encodings"))
             if native and not self.lost:
-                reply = await self._transport.send(RECEIPTS, self._receipts.header)
+                reply = await self._transport.send(RECEIPTS._replace(receipts=self._receipts.header))
                 failed = not (self.is_belied_by(reply) or reply.acknowledged)
         self._asked_at, self._tried = time.monotonic(), True
         if failed:

@@ -110,7 +110,7 @@ class Courier:
             with self._archive.writing():  # No probe has fixed its address, and the reply may be lost.
                 self._save(request.stream.delivery)
         shown = self._receipts.header
-        reply = await self._transport.send(call, shown)
+        reply = await self._transport.send(call._replace(receipts=shown))
         if self._announcement.is_belied_by(reply):
             return Result()
         if reply.native and reply.status == DELETED:

@@ -71,7 +71,7 @@ class Deleting:
             if stopping():
                 break
             shown = self._receipts.header
-            reply = await self._transport.send(wire.deletion(self._archive, session, root), shown)
+            reply = await self._transport.send(wire.deletion(self._archive, session, root)._replace(receipts=shown))
             if self._announcement.is_belied_by(reply):
                 break
             if not reply.acknowledged:

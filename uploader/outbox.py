@@ -77,7 +77,7 @@ class Outbox:
             delivery = Delivery(number, above.root if above else address)
         root = self.session(delivery.root)
         if self._is_gone(delivery):
-            return Held()
+            return Held(out_of_scope=session.listed)
         # An import may yet bring the root, or show that the session is an unmarked fork of one that stays home.
         may_be_fork = self._destination.scope.has_limits and PLUGINS[session.vendor].unmarked_copies
         if self._catching_up and (may_be_fork or not root.listed):

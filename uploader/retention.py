@@ -12,7 +12,8 @@ def expired(archive: Archive, before: int) -> tuple[list[int], dict[str, str]]:
         archive.erasure.irregular_streams(), "if it were resumed, a server would get some of its lines twice"
     )
     if destination := archive.deliveries.destination():
-        outbox = Outbox(archive, destination, Policy(clock.HOUR, vendors=archive.deliveries.vendors(destination.id)))
+        vendors, receipts = archive.deliveries.vendors(destination.id), archive.deliveries.receipts(destination.id)
+        outbox = Outbox(archive, destination, Policy(clock.HOUR, vendors=vendors, native=receipts is not None))
         for session in archive.deliveries.unsettled(destination.id):
             route = outbox.route(session)
             if not isinstance(route, Held) or (get(session).listed and not route.out_of_scope):

@@ -70,8 +70,8 @@ class Transport:
         with anyio.CancelScope(shield=True):
             await self._client.aclose()
 
-    async def send(self, call: Call, receipts: str | None = None) -> Reply:
-        url, patience, body = self._url + call.path, self._patience, call.body
+    async def send(self, call: Call) -> Reply:
+        url, patience, body, receipts = self._url + call.path, self._patience, call.body, call.receipts
         headers = {wire.RECEIPTS_HEADER: receipts} if receipts else {}
         if self.compressing and receipts and body and len(body) >= _SMALLEST_COMPRESSED:
             body, headers["Content-Encoding"] = await anyio.to_thread.run_sync(zstd.compress, body, 1), "zstd"

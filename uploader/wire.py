@@ -29,6 +29,8 @@ class Call(NamedTuple):
     body: bytes | None = None
     tolerated: tuple[int, ...] = ()
     """Statuses that are no failure."""
+    receipts: str | None = None
+    """To show to a kintail server."""
 
 
 AUTH_CONFIG = Call("GET", "/auth/config")

@@ -15,7 +15,7 @@ from .transcript import Transcript
 
 class Claude(Plugin):
     name = "claude"
-    version = 2
+    version = 3
     folders = ("projects",)
     unmarked_copies = True
     spelling = Spelling(named_in_batches=False, default_agent_type="task", child_takes_root_path=True)

@@ -11,6 +11,7 @@ from .messages import TASK_NOTICE
 
 _SPAWNING_TOOLS = ("Agent", "Task")
 _NOTICE = re.compile(r"<(task-id|status)>([^<]{1,200})</")
+_TRAILER = re.compile(r"^agentId: ([\w-]{1,100}) \(", re.MULTILINE)
 _OUTCOMES: dict[str, State] = {
     "completed": "completed",
     "no_answer": "no_answer",
@@ -38,7 +39,7 @@ class Spawns:
             if message.call and message.tool in _SPAWNING_TOOLS:
                 self._called(speaker, message.call, record, at)
             elif message.call and message.kind == "tool_result":
-                self._returned(speaker, message.call, table(record.get("toolUseResult")), at)
+                self._returned(speaker, message.call, table(record.get("toolUseResult")), message.text, at)
             elif message.role == "system" and message.text.startswith(TASK_NOTICE):
                 notice = dict(reversed(_NOTICE.findall(message.text, 0, 5000)))
                 self._ended(notice.get("task-id"), notice.get("status"), at)
@@ -81,7 +82,7 @@ class Spawns:
         remember(self._calls, call, asked)
         self._facts.offer(speaker, layout.token(self.top_level, call), call, at)
 
-    def _returned(self, speaker: Ref, call: str, result: Record, at: int | None) -> None:
+    def _returned(self, speaker: Ref, call: str, result: Record, said: str, at: int | None) -> None:
         asked = self._calls.pop(call, None)
         if run := word(result.get("runId")):
             self._facts.offer(speaker, layout.token(self.top_level, run), call, at)
@@ -94,6 +95,9 @@ class Spawns:
             self._describe(child, asked)
             silent = result.get("status") == "completed" and result.get("content") == []
             self._ended(name, "no_answer" if silent else result.get("status"), at)
+        elif asked and not result and not asked["resumes"] and (named := _TRAILER.findall(said)):
+            # A child's file keeps only the text of a result. Without the sidecar, nothing else names its child.
+            self._facts.link(Ref(named[-1], self.top_level), speaker, "spawn", call, at)
 
     def _describe(self, child: Ref, asked: Record) -> None:
         traits = self._facts.traits(child)
