@@ -378,7 +378,6 @@ CREATE TABLE receipts (
 );
 
 ALTER TABLE sources ADD COLUMN given TEXT COLLATE "C";
-CREATE INDEX traits_by_source ON traits (source);
 
 -- A client's side of kintail's additions to the wire.
 
@@ -434,4 +433,9 @@ CREATE TABLE skips (
 CREATE INDEX skips_by_path ON skips USING hash (path);
 CREATE INDEX skips_by_reason ON skips (owner, reason);
 
-CREATE TABLE screens (owner TEXT COLLATE "C" PRIMARY KEY, erasures BIGINT NOT NULL, exclusions TEXT COLLATE "C" NOT NULL);
+CREATE TABLE screens (
+    owner TEXT COLLATE "C" PRIMARY KEY,
+    erasures BIGINT NOT NULL,
+    scrubbed BIGINT NOT NULL,
+    exclusions TEXT COLLATE "C" NOT NULL
+);
