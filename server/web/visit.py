@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
+from functools import partial
 from hashlib import sha256
 from typing import Any, cast, get_args
 
@@ -66,10 +67,10 @@ class Visit:
         return Filter(vendor=vendor, project=project, state=cast(State | None, state), since=start, user=user)
 
     def filter_form(self) -> dict[str, Any]:
-        listing = self.archive.listing
-        columns = ("vendor", "vendor"), ("project", "cwd"), ("user", "owner")
-        choices = {name: sorted(listing.choices(column, _MOST_CHOICES)) for name, column in columns}
-        return {"chosen": {name: self.text(name) for name in _FILTERS}, "choices": choices | {"state": get_args(State)}}
+        among = partial(self.archive.listing.choices, limit=_MOST_CHOICES)
+        found = {"vendor": among("vendor"), "project": among("cwd"), "user": among("owner")}
+        choices = {name: sorted(values) for name, values in found.items()} | {"state": get_args(State)}
+        return {"chosen": {name: self.text(name) for name in _FILTERS}, "choices": choices}
 
     def watch(self, root: int | None) -> None:
         """Makes the page live, for one family or for all. Call it before any costly work."""
