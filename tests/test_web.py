@@ -215,6 +215,21 @@ def test_two_users_with_one_id_each_read_their_own(machine, home, visitor):
     assert ["For Ann." in visitor.page(link) for link in sorted(links(visitor.page("/"), "/session"))] == [True, False]
 
 
+@both_engines
+def test_uploaded_family_is_drawn_for_the_team_with_its_calls_and_its_machine(machine, home, schemas):
+    root, child, grandchild = lineage(ClaudeSession, home)
+    with Served(machine.folder, schemas) as served, closing((bob := Visitor(served)).client):
+        served.connect("ann", "team")
+        assert machine.deliver() is None
+        (family,) = links(bob.sign_in("bob").page("/"), "/family")
+        assert bob.page(family).count('<g class="arrow">') == 2
+        page = bob.page("/session", id=grandchild.id, user="ann")
+        assert [f"/session?id={w.id}&user=ann&at=2" in links(page, "/session") for w in (root, child)] == [True, True]
+        assert "<dt>Machine</dt>" in page
+        assert "No daemon" not in page
+        assert "top-level" in bob.sign_in("ann").page("/session", id=grandchild.id, user="ann")
+
+
 class Elements(HTMLParser):
     def __init__(self, page):
         super().__init__()

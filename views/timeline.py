@@ -27,6 +27,8 @@ class Bar(NamedTuple):
 
 class Arrow(NamedTuple):
     place: float
+    anchor: float
+    """The nearest place on the parent's bar, whose records may not reach as far as the arrow."""
     rise: int
     """How many lanes further up the parent is."""
     from_call: bool
@@ -70,13 +72,17 @@ class Timeline:
         life = Bar(work[0].start, 100.0 if agent.state == "running" else work[-1].end) if work else None
         if session.parent is None:
             return Lane(agent, [], life, work, None)
-        called, rise = self._called.get(session.id), self._rows[session.id] - self._rows[session.parent]
-        arrow = Arrow(place(called), rise, True) if called else Arrow(life.start, rise, False) if life else None
-        above = self.lanes[self._rows[session.parent]].guides[: DEEPEST_GUIDE - 1]
-        guides = ["stem" if guide in ("stem", "fork") else "blank" for guide in above]
-        return Lane(
-            agent, [*guides, "last" if self._children[session.parent][-1] is agent else "fork"], life, work, arrow
-        )
+        above = self.lanes[self._rows[session.parent]]
+        guides = ["stem" if guide in ("stem", "fork") else "blank" for guide in above.guides[: DEEPEST_GUIDE - 1]]
+        guides.append("last" if self._children[session.parent][-1] is agent else "fork")
+        return Lane(agent, guides, life, work, self._arrow(agent.session.id, life, above))
+
+    def _arrow(self, child: int, life: Bar | None, parent: Lane) -> Arrow | None:
+        if life is None:
+            return None
+        place = self.axis.place(self._called[child]) if child in self._called else life.start
+        anchor = min(max(place, parent.life.start), parent.life.end) if parent.life else place
+        return Arrow(place, anchor, self._rows[child] - self._rows[parent.agent.session.id], child in self._called)
 
 
 def _busy(archive: Archive, agent: Agent) -> list[Span]:
