@@ -227,7 +227,11 @@ def test_uploaded_family_is_drawn_for_the_team_with_its_calls_and_its_machine(ma
         assert [f"/session?id={w.id}&user=ann&at=2" in links(page, "/session") for w in (root, child)] == [True, True]
         assert "<dt>Machine</dt>" in page
         assert "No daemon" not in page
-        assert "top-level" in bob.sign_in("ann").page("/session", id=grandchild.id, user="ann")
+        own = bob.sign_in("ann").page("/session", id=grandchild.id, user="ann")
+        assert ["<code>" in re.search("<details class=.why.*?</details>", p, re.DOTALL)[0] for p in (page, own)] == [
+            False,
+            True,
+        ]
 
 
 class Elements(HTMLParser):
