@@ -34,7 +34,7 @@ from kintail.model.session import Filter
 from serving import Served
 from transcripts import ClaudeSession
 
-OUTPUT_BYTES = 4000  # Of each tool call. It makes the average line about 1 KB.
+OUTPUT_BYTES = 4000  # Of each tool call.
 UPTIME = (0.5, 2.0)  # Seconds that the victim lives once it is serving.
 GIVE_UP = 120
 
