@@ -24,6 +24,7 @@ from .plugins import Plugins
 from .receipts import Receipts
 from .search import Search
 from .sessions import Sessions
+from .signins import SignIns
 from .skips import Skips
 from .sources import Sources
 from .spending import Spending
@@ -58,6 +59,7 @@ class Archive:
         self.receipts = Receipts(database)
         self.search = Search(database)
         self.sessions = Sessions(database)
+        self.signins = SignIns(database)
         self.skips = Skips(database)
         self.sources = Sources(database)
         self.spending = Spending(database)

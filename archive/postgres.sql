@@ -393,6 +393,15 @@ CREATE TABLE deletions (
     PRIMARY KEY (destination, session)
 );
 
+-- Browsers that are signed in, and one-time links. Only the hashes of their secrets are stored.
+
+CREATE TABLE signins (
+    hash TEXT COLLATE "C" PRIMARY KEY,
+    kind TEXT COLLATE "C" NOT NULL,
+    token BIGINT,
+    expires_at BIGINT NOT NULL
+);
+
 -- What the user has taken out of the archive, or keeps out of it. Nothing here holds a conversation's text.
 
 CREATE TABLE tombstones (

@@ -1,5 +1,7 @@
 """`kintail push`, `pause` and `resume`."""
 
+from collections.abc import Iterable
+
 import click
 
 from ..archive import Archive
@@ -71,6 +73,32 @@ def deliver(destination: Destination, settings: Settings, timeout: float, close:
         "vendor_not_taken": backlog.unsupported,
         "error": tally.error,
     }
+
+
+def deletion_notice(archive: Archive, sessions: Iterable[int]) -> list[str]:
+    """For a user who is about to forget these."""
+    deliveries = archive.deliveries
+    to = deliveries.destination()
+    sent = to and deliveries.receipts(to.id) and any(deliveries.get(to.id, session) for session in sessions)
+    return [f"The copy on {to.url} will be deleted too."] if to and sent else []
+
+
+def delete_forgotten(archive: Archive) -> tuple[Document | None, list[str]]:
+    """Delete the copies on a connected kintail server. Returns the outcome, as JSON and as lines."""
+    deliveries = archive.deliveries
+    destination = deliveries.destination()
+    if not (destination and deliveries.receipts(destination.id) and deliveries.owed_deletions(destination.id)):
+        return None, []
+    from ..uploader.deleting import delete_now
+
+    url = destination.url
+    try:
+        problem = delete_now(archive, destination)
+    except KintailError as error:
+        problem = str(error)
+    later = f"The copy on {url} is not deleted yet ({problem}). The daemon, or `kintail push`, keeps trying."
+    outcome = {"url": url, "deleted": not problem, "error": problem}
+    return outcome, [later if problem else f"Deleted the copy on {url}."]
 
 
 def delivered_line(delivery: Document) -> str:

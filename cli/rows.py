@@ -53,7 +53,7 @@ def describe(session: Session) -> list[Text]:
     """Role, title, state, duration and tokens."""
     if not session.listed:
         return [Text(), Text("no transcript", "dim italic"), Text("missing", "dim"), Text(), Text(), Text()]
-    fallback = "subagent" if session.verdict == "subagent" else session.vendor
+    fallback = "subagent" if session.declared == "subagent" else session.vendor
     title = Text.assemble(*((f"[{flag}] ", "yellow") for flag in _flags(session)))
     title.append(one_line(session.title or session.prompt or ""))
     end = clock.now() if session.state == "running" else session.updated_at

@@ -25,6 +25,7 @@ _FILE = click.Path(exists=True, dir_okay=False)
 @click.option("--tls-cert", type=_FILE, help="The certificate chain, as PEM.")
 @click.option("--tls-key", type=_FILE, help="Its private key, if that is in another file.")
 @click.option("--behind-tls-proxy", is_flag=True, help="A proxy in front of this server provides TLS.")
+@click.option("--open", "open_pages", is_flag=True, help="Open the web pages, signed in as this machine's owner.")
 @arguments.json_option
 def serve_command(
     host: str,
@@ -33,9 +34,10 @@ def serve_command(
     tls_cert: str | None,
     tls_key: str | None,
     behind_tls_proxy: bool,
+    open_pages: bool,
     json: bool,
 ) -> None:
-    """Receive uploads into this archive. Every client needs a token from `kintail token create`."""
+    """Serve the web pages, and receive uploads. Every client needs a token from `kintail token create`."""
     from ..server import listening
     from ..server.site import Site
 
@@ -50,7 +52,19 @@ def serve_command(
         site = Site(host, listener.getsockname()[1], tls, tuple(name.lower() for name in (*names, host)), loaded)
         url = f"{'https' if tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{site.port}"
         certificate = listening.Certificate(tls_cert, tls_key) if tls_cert else None
-        listening.serve(site, listener, certificate, lambda: report({"url": url}, json, f"Serving at {url}"))
+        public = f"https://{names[0]}" + f":{site.port}" * bool(tls_cert) if tls and names else url
+        listening.serve(site, listener, certificate, lambda: _announce(url, public if open_pages else None, json))
+
+
+def _announce(url: str, to_open: str | None, json: bool) -> None:
+    from ..server.web.opening import one_time_link, open_in_browser
+
+    if to_open is None:
+        report({"url": url}, json, f"Serving at {url}")
+        return
+    link = one_time_link(to_open)
+    report({"url": url, "link": link}, json, f"Serving at {url}", f"If no browser opens, use this link once: {link}")
+    open_in_browser(link)
 
 
 def _bring_up_to_date() -> None:

@@ -45,11 +45,7 @@ class Tailing:
         self._woken = threading.Event()
         self._stopped = threading.Event()
         self._roots: list[Root] = []
-<<<<<<< HEAD
-        self._exclusions = settings.latest().exclusions
-=======
         self._rooted_in: Settings | None = None
->>>>>>> faults
         self._recent: dict[Hint, str] = {}
         """Each recently written file, with its signature when it was last queued."""
         self._lookout = Lookout()
@@ -90,13 +86,7 @@ class Tailing:
         self._unannounced.difference_update(hints)
         if polls := time.monotonic() >= self._poll_at:
             self._poll_at = time.monotonic() + _POLL
-<<<<<<< HEAD
-            settings = self._settings.latest()
-            lost |= settings.exclusions != self._exclusions
-            self._roots, self._exclusions = roots.configured(settings), settings.exclusions
-=======
-            self._find_roots()
->>>>>>> faults
+            lost |= self._find_roots()
             lost |= events.watch(self._roots)
             hints += [*self._recent, *((root, name) for root in self._roots for name in root.single_files)]
         if self._jumps.happened():
@@ -111,11 +101,13 @@ class Tailing:
         for found in sorted(changed, key=lambda found: found.claimed.kind != "sidecar"):
             importer.hint(found)
 
-    def _find_roots(self) -> None:
-        settings = self._settings.latest()
+    def _find_roots(self) -> bool:
+        """Returns whether other sessions are now to be captured, which calls for a sweep."""
+        settings, before = self._settings.latest(), self._rooted_in
         if settings is not self._rooted_in or time.monotonic() >= self._roots_at:
             self._roots, self._rooted_in = roots.configured(settings), settings
             self._roots_at = time.monotonic() + _ROOTS
+        return before is not None and before.exclusions != settings.exclusions
 
     def _changed(self, hint: Hint) -> Found | None:
         found = look_at(*hint)

@@ -3,7 +3,7 @@
 from starlette.applications import Starlette
 from starlette.routing import BaseRoute
 
-from . import monitoring, receiver
+from . import monitoring, receiver, web
 from .archives import Archives
 from .site import Site
 
@@ -13,5 +13,6 @@ def application(site: Site, archives: Archives) -> Starlette:
     routes: list[BaseRoute] = [
         *monitoring.routes(archives, metrics),
         *receiver.routes(archives, metrics),
+        *web.routes(site, archives),
     ]
     return Starlette(routes=routes)
