@@ -1,6 +1,8 @@
 import json
 import random
 import string
+import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import given
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from kintail.importer.lines import Line
 from kintail.uploader.outgoing import prepare, prepare_all
 from kintail.uploader.redaction import Redactor
+from kintail.uploader.screening import Screening
 
 REDACTOR = Redactor()
 MIXED, HEX, UPPER = string.ascii_letters + string.digits, "0123456789abcdef", string.ascii_uppercase + "234567"
@@ -121,7 +124,19 @@ def test_scanning_lines_together_misses_nothing_that_scanning_each_finds(redacto
     odd = [json.dumps({"text": text}, ensure_ascii=escaped).encode() for text in texts for escaped in (True, False)]
     for content in (*odd, b"[1]", b'{"torn', b'{"a":' * 300 + b"1" + b"}" * 300):
         lines = [Line(0, len(one), 0, one, True) for one in (b'{"a":"\\\\"}', content, b"{}")]
-        assert list(prepare_all(lines, redactor, 1 << 20)) == [prepare(line, redactor, 1 << 20) for line in lines]
+        assert prepare_all(lines, Screening(redactor), 1 << 20) == [prepare(line, redactor, 1 << 20) for line in lines]
+
+
+@pytest.mark.parametrize("interpreter", [sys.executable, "/bin/false", "/absent"], ids=["works", "dies", "absent"])
+def test_helper_process_finds_the_same_lines_and_its_failure_lets_none_through(monkeypatch, interpreter):
+    works = interpreter == sys.executable
+    monkeypatch.setattr(sys, "executable", interpreter)
+    plain = json.dumps({"text": "plain words " * 50_000}).encode()
+    contents = [plain] * 30 + [b'{"a":"ghp_%b"}' % made_up(36).encode(), b'{"a":"ACME-1"}', b"[]", b"{}"]
+    with closing(Screening(Redactor(["ACME-[0-9]"]), helpers=1)) as screening:
+        if works:
+            monkeypatch.setattr(screening, "redactor", None)  # With which this process would doubt every line.
+        assert [screening.doubtful(contents) for _ in range(2)] == [{30, 31, 32}] * 2
 
 
 def test_only_the_string_with_the_secret_is_rewritten():

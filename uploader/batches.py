@@ -12,7 +12,7 @@ from ..importer import lines
 from ..vendors import PLUGINS, records
 from ..vendors.plugin import Plugin
 from .outgoing import Outgoing, prepare_all
-from .redaction import Redactor
+from .screening import Screening
 
 _MOST_LINES = 1000
 
@@ -53,8 +53,8 @@ def gather(archive: Archive, session: int, after: int, last: int, size: int) -> 
     return gathered
 
 
-def redacted(gathered: Numbered, redactor: Redactor, line_limit: int) -> Batch:
-    outgoing = list(prepare_all([line for _, line in gathered], redactor, line_limit))
+def redacted(gathered: Numbered, screening: Screening, line_limit: int) -> Batch:
+    outgoing = prepare_all([line for _, line in gathered], screening, line_limit)
     return Batch([number for number, _ in gathered], outgoing, sum(line.length for _, line in gathered))
 
 

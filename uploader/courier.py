@@ -19,7 +19,7 @@ from .outbox import Outbox
 from .plan import Action, Request, Stream
 from .receipts import Receipts
 from .recording import Recording
-from .redaction import Redactor
+from .screening import Screening
 from .sizing import Sizing
 from .transport import Reply, Transport
 from .wire import Call, Wire
@@ -55,7 +55,7 @@ class Courier:
         archive: Archive,
         destination: Destination,
         transport: Transport,
-        redactor: Redactor,
+        screening: Screening,
         announcement: Announcement,
         receipts: Receipts,
     ) -> None:
@@ -64,7 +64,7 @@ class Courier:
         self._archive = archive
         self._destination = destination
         self._transport = transport
-        self._redactor = redactor
+        self._screening = screening
         self._contacts: dict[int, Contact] = {}
         self._sizing = Sizing()
         self._recording = Recording(archive)
@@ -83,7 +83,7 @@ class Courier:
 
     async def prepare(self, request: Request, outbox: Outbox) -> tuple[Call, Batch | None]:
         stream, visibility = request.stream, self._destination.visibility
-        wire = Wire(self._archive, outbox, stream, self._redactor)
+        wire = Wire(self._archive, outbox, stream, self._screening.redactor)
         match request.action:
             case "probe":
                 return wire.probe(), None
@@ -134,10 +134,10 @@ class Courier:
         size, line_limit = self._sizing.limits(session)
         gathered = batches.gather(self._archive, session, after, last, size)
         if sum(line.length for _, line in gathered) < _SMALL_BATCH:
-            return batches.redacted(gathered, self._redactor, line_limit)
+            return batches.redacted(gathered, self._screening, line_limit)
         # A giant line takes seconds, and must not hold up a stop.
         return await anyio.to_thread.run_sync(
-            partial(batches.redacted, gathered, self._redactor, line_limit), abandon_on_cancel=True
+            partial(batches.redacted, gathered, self._screening, line_limit), abandon_on_cancel=True
         )
 
     def _note_alterations(self, session: int, batch: Batch) -> None:

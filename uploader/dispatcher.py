@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import AsyncGenerator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, replace
 
 import anyio
@@ -26,6 +26,7 @@ from .outbox import Held, Outbox, Policy, Route
 from .plan import Request
 from .receipts import Receipts
 from .redaction import Redactor
+from .screening import Screening
 from .transport import Reply, Transport
 
 _TICK = 0.5  # Seconds between looks for what other processes have archived.
@@ -332,15 +333,19 @@ async def dispatching(
     longest_wait: float,
     patience: float,
     close_all: bool = False,
+    helpers: int = 0,
 ) -> AsyncGenerator[Dispatcher]:
     """The caller holds the upload lock."""
     async with Transport(destination.url, token_for(destination.url), patience) as transport:
+        screening = Screening(Redactor(settings.redact), helpers)
         receipts = Receipts(archive, destination.id)
         announcement = Announcement(transport, receipts, longest_wait)
-        courier = Courier(archive, destination, transport, Redactor(settings.redact), announcement, receipts)
+        courier = Courier(archive, destination, transport, screening, announcement, receipts)
         deleting = Deleting(archive, destination.id, transport, announcement, receipts, longest_wait)
         policy = Policy(settings.close_after, close_all, native=announcement.native)
-        yield Dispatcher(archive, destination, courier, announcement, receipts, deleting, policy, Backoff(longest_wait))
+        backoff = Backoff(longest_wait)
+        with closing(screening):
+            yield Dispatcher(archive, destination, courier, announcement, receipts, deleting, policy, backoff)
 
 
 def _blamed(request: Request, served: int) -> int:

@@ -1,8 +1,7 @@
 """Make an archived line fit to send: redacted, a JSON object, and no larger than the server takes."""
 
 import json
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, cast
 
 import orjson
@@ -11,10 +10,10 @@ from ..importer.lines import Line
 from ..importer.received import PLACEHOLDER
 from ..vendors import records
 from .redaction import Redactor
+from .screening import Screening, check_depth
 
 LARGEST_LINE = 15 << 20  # Escaping can double it, and servers are advised to take bodies of 32 MiB.
 
-_RUN = 64 << 10  # Bytes. In longer runs, too many hold something that looks like a secret.
 _SHORTEST_CUT = 64  # Characters. Ids and times are shorter, and must survive.
 
 
@@ -23,15 +22,16 @@ class Outgoing(NamedTuple):
     form: Literal["whole", "cut", "placeholder"] = "whole"
 
 
-def prepare_all(lines: Sequence[Line], redactor: Redactor, limit: int) -> Iterator[Outgoing]:
-    """Gives what `prepare` would. Nearly all lines go as they are, which is found out for a run of them at once."""
-    for _, grouped in groupby(lines, lambda line: line.start // _RUN):
-        run = list(grouped)
-        contents = [line.content or b"" for line in run]
-        if _go_unchanged(contents, redactor, limit):
-            yield from map(Outgoing, contents)
-        else:
-            yield from (prepare(line, redactor, limit) for line in run)
+def prepare_all(lines: Sequence[Line], screening: Screening, limit: int) -> list[Outgoing]:
+    """Gives what `prepare` would, but asks it only about the lines that need it."""
+    contents = [line.content or b"" for line in lines]
+    doubtful = screening.doubtful(contents)
+    return [
+        prepare(lines[index], screening.redactor, limit)
+        if index in doubtful or len(content) > limit
+        else Outgoing(content)
+        for index, content in enumerate(contents)
+    ]
 
 
 def prepare(line: Line, redactor: Redactor, limit: int = LARGEST_LINE) -> Outgoing:
@@ -49,32 +49,11 @@ def prepare(line: Line, redactor: Redactor, limit: int = LARGEST_LINE) -> Outgoi
         return _placeholder("could not be scanned for secrets", line)
 
 
-def _go_unchanged(contents: list[bytes], redactor: Redactor, limit: int) -> bool:
-    if max(map(len, contents)) > min(limit, 16 * _RUN):
-        return False
-    try:
-        return all(map(_is_plain_object, contents)) and not redactor.suspects(contents)
-    except Exception:
-        return False
-
-
-def _is_plain_object(content: bytes) -> bool:
-    record = orjson.loads(content)
-    _check_depth(content, record)
-    return type(record) is dict
-
-
-def _check_depth(content: bytes, record: object) -> None:
-    """Raises if it is nested too deeply, as it would be for the server."""
-    if len(content) > 500:
-        orjson.dumps(record)
-
-
 def _redacted(line: Line, content: bytes, redactor: Redactor) -> Outgoing:
     parsed = records.parse(content)
     if parsed.damaged or not parsed.records:
         return Outgoing(redactor.json(_placeholder("not a JSON object", line, parsed.records).text), "placeholder")
-    _check_depth(content, parsed.records[0])
+    check_depth(content, parsed.records[0])
     if parsed.repaired:
         content = records.decode(content).strip().encode()
         try:

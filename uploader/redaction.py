@@ -27,6 +27,7 @@ class Redactor:
     """Raises if a text cannot be scanned. The caller must then not let it out."""
 
     def __init__(self, own_patterns: Sequence[str] = ()) -> None:
+        self.own_patterns = own_patterns
         self._rules = [Pattern(rule.pattern) for rule in RULES]
         self._own = [Pattern(pattern) for pattern in own_patterns]
         self._any = PatternSet([*(rule.pattern for rule in RULES), *own_patterns])

@@ -1,0 +1,119 @@
+"""Find the few lines of a batch that cannot go just as they are archived.
+
+This is half the work of a large upload, and holds the interpreter's lock, so `push` gives it to processes of its own.
+"""
+
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate, groupby
+from queue import SimpleQueue
+
+import orjson
+
+from .redaction import Redactor
+
+_RUN = 64 << 10  # Bytes that are scanned at once. In longer runs, too many hold something that looks like a secret.
+_LONGEST = 1 << 20  # A longer line is not screened, since it would be parsed twice.
+_WORTH_HELP = 16 << 20  # Bytes screened here before helpers are started, which takes about as long.
+_SMALLEST_ERRAND = 64 << 10
+_SHALLOW = 500  # Bytes. No shorter line is nested more deeply than orjson writes.
+
+
+def check_depth(content: bytes, record: object) -> None:
+    """Raises if it is nested too deeply, as it would be for the server."""
+    if len(content) > _SHALLOW:
+        orjson.dumps(record)
+
+
+class Screening:
+    """For any number of threads."""
+
+    def __init__(self, redactor: Redactor, helpers: int = 0) -> None:
+        self.redactor = redactor
+        self._helpers = [_Helper(redactor.own_patterns) for _ in range(helpers)]
+        self._idle: SimpleQueue[_Helper] = SimpleQueue()
+        self._screened = 0
+        for helper in self._helpers:
+            self._idle.put(helper)
+
+    def close(self) -> None:
+        for helper in self._helpers:
+            helper.close()
+
+    def doubtful(self, contents: Sequence[bytes]) -> set[int]:
+        """The indexes of those that may hold a secret, or may not be plain JSON objects."""
+        contents = [content if len(content) <= _LONGEST else b"" for content in contents]
+        size = sum(map(len, contents))
+        self._screened += size
+        if self._helpers and self._screened > _WORTH_HELP and size >= _SMALLEST_ERRAND:
+            helper = self._idle.get()
+            try:
+                with suppress(OSError, ValueError, EOFError, pickle.PickleError):
+                    return helper.ask(contents)
+                helper.close()
+            finally:
+                self._idle.put(helper)
+        return set(self._doubtful(contents))
+
+    def _doubtful(self, contents: Sequence[bytes]) -> Iterator[int]:
+        ends = list(accumulate(map(len, contents)))
+        for _, grouped in groupby(range(len(contents)), lambda index: ends[index] // _RUN):
+            run = list(grouped)
+            if not self._are_plain([contents[index] for index in run]):
+                yield from (index for index in run if not self._are_plain([contents[index]]))
+
+    def _are_plain(self, contents: list[bytes]) -> bool:
+        try:
+            return all(map(_is_object, contents)) and not self.redactor.suspects(contents)
+        except Exception:
+            return False
+
+
+class _Helper:
+    """A process that ends when its input does, and so never outlives us."""
+
+    def __init__(self, own_patterns: Sequence[str]) -> None:
+        self._own_patterns = own_patterns
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
+
+    def ask(self, contents: Sequence[bytes]) -> set[int]:
+        if self._closed:
+            raise EOFError
+        pipe = subprocess.PIPE
+        process = self._process = self._process or subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+        )
+        assert process.stdin
+        assert process.stdout
+        process.stdin.write(pickle.dumps((self._own_patterns, contents)))
+        process.stdin.flush()
+        return pickle.load(process.stdout)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._process:
+            with suppress(OSError), self._process:
+                self._process.kill()
+
+
+def _is_object(content: bytes) -> bool:
+    record = orjson.loads(content)
+    check_depth(content, record)
+    return type(record) is dict
+
+
+def _help() -> None:
+    screening = None
+    while True:  # Until EOFError.
+        own_patterns, contents = pickle.load(sys.stdin.buffer)
+        screening = screening or Screening(Redactor(own_patterns))
+        pickle.dump(screening.doubtful(contents), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _help()
