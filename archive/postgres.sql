@@ -430,3 +430,5 @@ CREATE TABLE screens (
     scrubbed BIGINT NOT NULL,
     exclusions TEXT COLLATE "C" NOT NULL
 );
+
+CREATE TABLE unzeroed (present BIGINT NOT NULL);  -- Only SQLite uses it.
