@@ -56,9 +56,9 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
             holders = _holders(archive, plan)
             erasing.erase(archive, plan)
         server, said = (None, []) if owner else delete_forgotten(archive)
+        _scrub(archive, compact=False)
     if server and server["deleted"]:
         holders["servers"] = [url for url in holders["servers"] if url != server["url"]]
-    _scrub(archive, compact=False)
     document = _document(plan) | {"still_held_by": holders, "server": server}
     report(document, json, *_going(plan, "Erased"), *said, *_explain(holders))
 
