@@ -1,10 +1,22 @@
-"""Give freed memory back. glibc keeps it in a pool for each thread, so a busy daemon would seem to leak."""
+"""Keep a busy daemon's memory level. Left alone it climbs for many minutes, though nothing leaks."""
 
 import ctypes
+import gc
 
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+_YOUNG_OBJECTS = 2000  # Commands collect rarely, for speed. Here each request leaves cycles that hold its body.
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_LIBC = ctypes.CDLL(None)
+_IS_GLIBC = hasattr(_LIBC, "gnu_get_libc_version")
+
+
+def economize() -> None:
+    """Call it before any thread starts."""
+    gc.set_threshold(_YOUNG_OBJECTS)
+    if _IS_GLIBC:  # It would keep a pool for each thread, each as large as the most that it ever held.
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
+        _LIBC.mallopt(_M_MMAP_THRESHOLD, 1 << 20)
 
 
 def release() -> None:
-    if _trim:
-        _trim(ctypes.c_size_t(0))
+    if _IS_GLIBC:
+        _LIBC.malloc_trim(ctypes.c_size_t(0))

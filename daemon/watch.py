@@ -14,7 +14,7 @@ import anyio.to_thread
 from ..archive import Archive
 from ..model import locks
 from ..model.errors import KintailError, first_leaf
-from . import proxies
+from . import memory, proxies
 from .delivering import Delivering
 from .health import health
 from .log import configure, log, origin
@@ -26,6 +26,7 @@ from .tailing import Tailing
 
 def watch(json_log: bool, log_file: Path | None = None, as_service: bool = False) -> None:
     configure(json_log, log_file)
+    memory.economize()
     try:
         if as_service:
             _restore_proxies()
