@@ -1,6 +1,8 @@
 """`kintail import` and `kintail watch`."""
 
-from contextlib import closing
+import gc
+from collections.abc import Generator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import click
@@ -29,7 +31,12 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
     archive, settings = arguments.start()
     searched = [root for path in paths for root in roots.at(path)] or roots.configured(settings)
     sessions, subagents = archive.listing.counts()
-    with locks.catching_up(), closing(Importer(archive)) as importer, progress("Importing") as advance:
+    with (
+        locks.catching_up(),
+        _collecting_rarely(),
+        closing(Importer(archive)) as importer,
+        progress("Importing") as advance,
+    ):
         importer.sweep(searched)
         importer.finish(advance)
 
@@ -63,6 +70,17 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
     report(summary | {"delivered": delivery}, json, *lines)
     if delivery and delivery["error"]:
         raise KintailError(delivery["error"])
+
+
+@contextmanager
+def _collecting_rarely() -> Generator[None]:
+    """Parsed records hold no cycles, so looking for some is time lost. Requests do leave them, with their bodies."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @click.command("watch")

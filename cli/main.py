@@ -1,6 +1,5 @@
 """The `kintail` command."""
 
-import gc
 import sys
 from importlib import import_module
 
@@ -9,7 +8,6 @@ import click
 from ..model.errors import KintailError, first_leaf
 from .terminal import note
 
-_YOUNG_OBJECTS = 50_000  # Parsed records hold no cycles, and looking for some every 700 objects is time lost.
 _COMMANDS = {
     "import": "capturing",
     "watch": "capturing",
@@ -54,7 +52,6 @@ def kintail() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(_YOUNG_OBJECTS)
     try:
         kintail()
     except (KintailError, OSError, UnicodeEncodeError, ExceptionGroup) as raised:

@@ -1,9 +1,7 @@
 """Keep a busy daemon's memory level. Left alone it climbs for many minutes, though nothing leaks."""
 
 import ctypes
-import gc
 
-_YOUNG_OBJECTS = 2000  # Commands collect rarely, for speed. Here each request leaves cycles that hold its body.
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _LIBC = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_LIBC, "gnu_get_libc_version")
@@ -11,7 +9,6 @@ _IS_GLIBC = hasattr(_LIBC, "gnu_get_libc_version")
 
 def economize() -> None:
     """Call it before any thread starts."""
-    gc.set_threshold(_YOUNG_OBJECTS)
     if _IS_GLIBC:  # It would keep a pool for each thread, each as large as the most that it ever held.
         _LIBC.mallopt(_M_ARENA_MAX, 1)
         _LIBC.mallopt(_M_MMAP_THRESHOLD, 1 << 20)
