@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 _APPLICATION_ID = int.from_bytes(b"ktal")
 _CHECKPOINT_TRIES = 4
+_MERGE_STEP = 128  # Pages of the index.
+_BRIEF_WAIT = 200  # Milliseconds.
 _LEAST_ROOM = 128 << 10  # Bytes: about what one small commit takes.
 
 
@@ -100,6 +102,30 @@ class SQLite(Database):
             if (tries := tries + 1) > _CHECKPOINT_TRIES:
                 raise ArchiveError(f"{self.path} stays in use by another process; end it, and try again")
             time.sleep(tries)
+
+    def rewrite_index(self) -> Iterator[None]:
+        """Rids the index of deleted words, in short transactions. It yields between them."""
+        # A merge that is underway has already copied some, so it ends first. A negative size begins one of everything.
+        for pages in (_MERGE_STEP, -_MERGE_STEP):
+            while self._merge(pages):
+                pages = _MERGE_STEP
+                yield
+
+    def empty_log_if_idle(self) -> bool:
+        """Writers wait while it waits for readers, so it soon gives up."""
+        self.rows("PRAGMA wal_checkpoint(PASSIVE)")
+        self._connection.set_busy_timeout(_BRIEF_WAIT)
+        try:
+            return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self._connection.set_busy_handler(_wait_for_lock)
+
+    def _merge(self, pages: int) -> bool:
+        """Whether there was anything to merge."""
+        with self.writing():
+            before = self._connection.total_changes()
+            self.rows("INSERT INTO search (search, rank) VALUES ('merge', ?)", pages)
+            return self._connection.total_changes() - before > 1
 
     def copy_to(self, empty_file: str) -> None:
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from ..model.session import Verdict
+from ..model.session import LOCAL, Verdict
 from .database import Table, among, owner_of
 
 Reason = Literal[
@@ -83,6 +83,10 @@ class Tombstones(Table):
 
     def awaits_scrub(self) -> bool:
         return bool(self._db.value("SELECT 1 FROM screens WHERE scrubbed < erasures AND owner = ?", self._db.owner))
+
+    def unscrubbed_users(self) -> list[tuple[str, int]]:
+        """Each of a server's users who awaits a scrub, with their erasures."""
+        return self._db.rows("SELECT owner, erasures FROM screens WHERE scrubbed < erasures AND owner <> ?", LOCAL)
 
     def set_scrubbed(self, erasures: int) -> None:
         self._db.rows("UPDATE screens SET scrubbed = ? WHERE owner = ?", erasures, self._db.owner)

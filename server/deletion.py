@@ -27,6 +27,8 @@ def delete(archive: Archive, address: Address) -> None:
     if plan.sessions:
         erasing.erase(archive, plan)
     # What is left was never judged to be any session's.
-    archive.erasure.delete([], [source for upload in uploads for source in inbox.sources(upload)])
+    if unjudged := [source for upload in uploads for source in inbox.sources(upload)]:
+        archive.erasure.delete([], unjudged)
+        archive.tombstones.count_erasure()  # Which asks for a scrub.
     for upload in uploads.values():
         inbox.save(Upload(upload.id, upload.session_id, upload.agent_id, deleted=True))

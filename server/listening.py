@@ -10,6 +10,7 @@ from typing import NamedTuple
 import uvicorn
 
 from ..model.errors import KintailError
+from . import scrubbing
 from .app import application
 from .archives import Archives
 from .site import Site
@@ -67,5 +68,5 @@ def serve(site: Site, listener: socket.socket, certificate: Certificate | None, 
             raise KintailError(f"the TLS files must be a PEM certificate and its key ({error.strerror})") from None
         listener.listen(config.backlog)
         ready()
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), scrubbing.in_background():
             uvicorn.Server(config).run([listener])
