@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 T = TypeVar("T")
 
 _LARGEST_NUMBER = 221_845_392_000_000  # The year 9000 in milliseconds, so that any number can be shown as a time.
+_MOST_ITEMS = 100_000
 _CALLED = {str: "a string", int: "a whole number", bool: "true or false", list: "an array", dict: "an object"}
 
 
@@ -33,6 +34,8 @@ def _read(kind: Any, value: Any, where: str) -> Any:
             raise ShapeError(f"{where} must be one of {', '.join(parts)}")
         return value
     _expect(list if origin is list else dict, value, where)
+    if len(value) > _MOST_ITEMS:  # Before they are read, which could take seconds.
+        raise ShapeError(f"{where or 'the body'} has over {_MOST_ITEMS:,} items")
     if origin is list:
         return [_read(parts[0], item, f"an item of {where}") for item in value]
     if origin is dict:

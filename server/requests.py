@@ -9,7 +9,6 @@ from ..model.shapes import ShapeError
 from ..model.wire import RECEIPTS_HEADER, SentSource, Statement, dashless
 
 _LONGEST_ID = 4200  # The longest name that a plugin takes, and a suffix.
-_MOST_LINES = 100_000
 _VENDOR = re.compile(r"[\w.-]{1,64}")
 _RECEIPTS = re.compile(r"([0-9a-f]{1,64})((?: [0-9]{1,15}\.[0-9a-f]{1,32}){0,256})")
 
@@ -58,8 +57,6 @@ class Lines:
     def __post_init__(self) -> None:
         if len(self.lines) != len(self.line_numbers):
             raise ShapeError(f"lines has {len(self.lines)} items, but line_numbers has {len(self.line_numbers)}")
-        if len(self.lines) > _MOST_LINES:
-            raise ShapeError(f"lines has over {_MOST_LINES} items")
         if self.vendor is not None and not _VENDOR.fullmatch(self.vendor):
             raise ShapeError("vendor must be one short word")
 
