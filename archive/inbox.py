@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..model.session import Visibility
 from .database import Shape, Table
+from .sources import HOLDING
 
 
 @dataclass(slots=True)
@@ -65,6 +66,14 @@ class Inbox(Table):
 
     def add_source(self, upload: int, key: int, source: int) -> None:
         self._db.rows("INSERT INTO upload_sources VALUES (?, ?, ?)", upload, key, source)
+
+    def is_under_private_root(self, session: int) -> bool:
+        """Whether any of the streams that brought the session is not shared."""
+        query = f"""SELECT 1 FROM uploads u JOIN uploads r
+                ON r.owner = u.owner AND r.session_id = u.session_id AND r.agent_id = ''
+            WHERE coalesce(r.visibility, '') <> 'team' AND u.id IN (SELECT id FROM uploads WHERE session = ?
+                UNION SELECT upload FROM upload_sources WHERE source IN ({HOLDING})) LIMIT 1"""
+        return bool(self._db.value(query, session, session))
 
     def held_in(self, source: int) -> list[int]:
         """The sessions that have their own records in the source."""

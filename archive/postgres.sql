@@ -368,6 +368,7 @@ CREATE TABLE upload_sources (
     source BIGINT NOT NULL,
     PRIMARY KEY (upload, key)
 );
+CREATE INDEX upload_sources_by_source ON upload_sources (source);
 
 CREATE TABLE receipts (
     owner TEXT COLLATE "C" NOT NULL,

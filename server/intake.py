@@ -38,7 +38,15 @@ def share(archive: Archive, root: Upload, level: Visibility) -> None:
     archive.inbox.save(root)
     for upload in archive.inbox.family(root.session_id):
         for session in _sessions_of(archive, upload):
-            archive.sessions.set_visibility(session, level)
+            _set_visibility(archive, session, level)
+
+
+def _set_visibility(archive: Archive, session: int, level: Visibility) -> None:
+    """Any stream can name any of the user's sessions, which must be no way to share one."""
+    if level == "team":
+        shown = session, *archive.sessions.merged_into(session)
+        level = "private" if any(map(archive.inbox.is_under_private_root, shown)) else level
+    archive.sessions.set_visibility(session, level)
 
 
 def _sessions_of(archive: Archive, upload: Upload) -> set[int]:
@@ -124,8 +132,10 @@ class Intake:
             aliases = archive.sessions.merged_into(upload.session) if facts and upload.session else []
             unowned = {alias for alias in aliases if not archive.inbox.of_session(alias)}
             for session in _sessions_of(archive, upload) | unowned:
-                archive.sessions.set_visibility(session, self._root.visibility or "private")
+                _set_visibility(archive, session, self._root.visibility or "private")
                 archive.sessions.set_machine(session, upload.machine)
+            if facts and upload.session and (host := archive.sessions.get(upload.session).merged_into):
+                _set_visibility(archive, host, archive.sessions.get(host).visibility)
 
     def _admitted(self, name: Name) -> int:
         """A deleted session is refused under any other address too."""

@@ -12,6 +12,7 @@ import httpx2
 import pytest
 import trustme
 
+from harness import eventually
 from kintail.archive import Archive
 from kintail.model.compression import zstd
 from kintail.model.session import Filter
@@ -122,6 +123,7 @@ def test_a_bad_request_names_its_cause_and_stores_nothing(machine, served):
         (b"[]", "identity", 400, "the body must be an object"),
         (good | {"line_numbers": [0, 1]}, "identity", 400, "line_numbers has 2"),
         (good | {"line_numbers": [-1]}, "identity", 400, "line_numbers is out of range"),
+        (good | {"line_numbers": [None] * 100_001}, "identity", 400, "line_numbers has over 100,000 items"),
         (good | {"lines": [{}]}, "identity", 400, "lines must be a string"),
         (good | {"session_id": ""}, "identity", 400, "session_id"),
         (good | {"kintail": {"facts": {"session": {}}}}, "identity", 400, "kintail.facts.session.vendor"),
@@ -205,6 +207,46 @@ def test_a_child_is_deleted_with_its_descendants_and_then_the_root_with_all(mach
     assert [ann.start(root), ann.send(root, agent_id="new")] == [410] * 2
     with served.inside():
         assert machine.sql("SELECT id FROM sources UNION SELECT source FROM chunks") == []
+
+
+def test_a_deleted_sessions_words_leave_the_files_though_the_server_is_killed_first(machine, home):
+    def holds(word):
+        return any(word in file.read_bytes() for file in served.home.rglob("archive.db*"))
+
+    with Served(machine.folder) as served:
+        ann, kept = Client(served, "ann"), ClaudeSession(home).ask("aardvark").answer()
+        doomed = ClaudeSession(home).ask("zqxjkvbwpf").answer()
+        assert [ann.send(kept), ann.send(doomed), holds(b"qxjkvbwpf")] == [200, 200, True]
+        assert ann.call("DELETE", f"/api/sessions/{doomed.id}")[0] == 200
+        served.stop()
+        served.start()
+        eventually(lambda: not holds(b"qxjkvbwpf"))
+        with served.inside(), Archive() as archive:
+            assert len(archive.search.find(["aardvark"], Filter(), None)) == 1
+
+
+@pytest.mark.both_engines
+@pytest.mark.parametrize("by", ["lines", "facts", "alias", "merging"])
+def test_a_private_session_is_not_shared_by_naming_it_under_a_shared_root(home, served, by):
+    ann, runner, private = Client(served, "ann"), Client(served, "ann", write_only=True), CodexThread(home).turn()
+    assert ann.send(private) == runner.start(private, session_id="other", default_visibility="team") == 200
+    if by == "lines":
+        assert runner.send(private, private.lines()[:1], session_id="other") == 200
+    else:
+        name, other = ({"vendor": "codex", "name": name} for name in (private.id, "other"))
+        host = {"session": other, "description": {"verdict": "not_subagent", "began": 1}}
+        for facts in {
+            "facts": [{"session": name}],
+            "alias": [host | {"aliases": [name]}],
+            "merging": [host, {"session": name, "merged_into": other}],
+        }[by]:
+            assert runner.start(private, session_id="other", kintail={"facts": facts}) == 200
+    assert seen_by(served, "bob") == set()
+    assert runner.call("PUT", "/api/sessions/other/visibility", {"visibility": "team"})[0] == 200
+    assert seen_by(served, "bob") == set()
+    assert ann.call("PUT", f"/api/sessions/{private.id}/visibility", {"visibility": "team"})[0] == 200
+    if by in ("lines", "facts"):
+        assert seen_by(served, "bob") == {("ann", private.id)}
 
 
 def test_beyond_loopback_it_needs_tls_and_serves_it_from_files(machine):

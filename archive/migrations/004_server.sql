@@ -39,6 +39,7 @@ CREATE TABLE upload_sources (
     source INTEGER NOT NULL,
     PRIMARY KEY (upload, key)
 ) WITHOUT ROWID;
+CREATE INDEX upload_sources_by_source ON upload_sources (source);
 
 CREATE TABLE receipts (
     owner TEXT NOT NULL,
