@@ -1,5 +1,7 @@
 """kintail's own client and server, together."""
 
+import base64
+import hashlib
 import shutil
 import socket
 
@@ -126,6 +128,14 @@ def test_facts_are_redacted_and_never_name_a_parent_that_stays_home(machine, hom
     served.connect(token=token)
     assert machine.deliver(close=True) is None
     assert served.sessions(machine)[worker.id]["parent"] == lead.id
+
+
+def test_no_part_of_a_secret_leaves_in_a_prompt_that_was_cut_short(machine, home, served):
+    line = base64.b64encode(hashlib.sha384(b"made up").digest()).decode()
+    ClaudeSession(home).ask("\n".join(["Use this:", line, line, line, "-----END PRIVATE " + "KEY-----"])).answer()
+    served.connect()
+    assert machine.deliver(close=True) is None
+    assert line not in stored(machine, served)
 
 
 def test_team_shares_what_starts_from_then_on_and_private_takes_back_what_grows(machine, home, served):

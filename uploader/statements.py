@@ -10,6 +10,7 @@ from ..archive import Archive
 from ..discovery.identity import Identifier
 from ..model.session import Ref, Session
 from ..model.wire import Description, Name, StatedLink, Statement
+from . import openings
 from .redaction import Redactor
 
 if TYPE_CHECKING:
@@ -42,11 +43,14 @@ def fingerprint(statement: Statement) -> str:
     return blake2b(orjson.dumps(statement), digest_size=12).hexdigest()
 
 
-def redacted(statement: Statement, redactor: Redactor) -> Statement:
+def redacted(archive: Archive, session: int, statement: Statement, redactor: Redactor) -> Statement:
     """Ids and the wire's own words are left alone: a pattern that matched them would misplace the session."""
     link, described = statement.link, statement.description
     if link and link.basis:
         link = replace(link, basis=redactor.text(link.basis))
+    if described and (prompt := described.prompt):
+        whole = openings.remade(archive, session, prompt, redactor.text)
+        described = replace(described, prompt=whole, title=whole if described.title == prompt else described.title)
     if described:
         texts = {key: redactor.text(text) for key in _FROM_TRANSCRIPTS if (text := getattr(described, key))}
         described = replace(described, **texts, details=orjson.loads(redactor.json(orjson.dumps(described.details))))

@@ -168,7 +168,8 @@ class Wire:
     def _additions(self) -> dict[str, Any]:
         statement = self._stream.statement
         machine = self._redactor.text(places.printable(socket.gethostname()))
-        return {"machine": machine, "facts": statement and statements.redacted(statement, self._redactor)}
+        facts = statement and statements.redacted(self._archive, self._session.id, statement, self._redactor)
+        return {"machine": machine, "facts": facts}
 
     def _sent_source(self, source: Source) -> SentSource:
         session, hide = self._session, self._redactor.text

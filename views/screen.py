@@ -2,18 +2,16 @@
 
 import re
 from contextlib import suppress
-from itertools import islice
 from typing import Any, cast
 
 import orjson
 
 from ..archive import Archive
 from ..archive.search import searchable
-from ..importer.texts import Texts
 from ..model.facts import Message
 from ..model.session import Session
+from ..uploader import openings
 from ..uploader.redaction import Redactor
-from ..vendors.fields import opening
 from .documents import Document, member_document
 
 UNSCANNED = "[left out: it could not be scanned for secrets]"
@@ -21,7 +19,6 @@ UNSCANNED = "[left out: it could not be scanned for secrets]"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # As on the wire, ids stay whole: a pattern that matched one would leave no way to ask for the session.
 _IDS = frozenset(("id", "aliases", "alias", "parent", "root", "forked_from", "spawn_call", "call"))
-_PROMPTS_TRIED = 20
 
 
 class Screen:
@@ -78,14 +75,6 @@ class Screen:
             return UNSCANNED
 
     def _opening(self, archive: Archive, session: Session) -> str | None:
-        """The stored opening of a task was cut before any redaction, so it is made again from the whole task."""
         if not (self._redactor and session.prompt):
             return session.prompt
-        texts, stem = Texts(archive), session.prompt.removesuffix("…")
-        tasks = (texts.of(stored).text for stored in archive.messages.of_session(session.id) if stored.role == "user")
-        for task in islice(tasks, _PROMPTS_TRIED):
-            if stem and stem in (words := " ".join(task.split())):
-                if (redacted := self.text(task)) == task:
-                    break
-                return opening(" ".join(redacted.split()).removeprefix(words[: words.index(stem)]))
-        return session.prompt
+        return openings.remade(archive, session.id, session.prompt, self.text)

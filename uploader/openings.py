@@ -1,0 +1,22 @@
+"""The stored opening of a task was cut before any redaction, so it is made again from the whole task."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from ..archive import Archive
+from ..importer.texts import Texts
+from ..vendors.fields import opening
+
+_PROMPTS_TRIED = 20
+
+
+def remade(archive: Archive, session: int, stored_opening: str, redact: Callable[[str], str]) -> str | None:
+    """It comes back as it is if the task holds no secret or is not found, so redact the result too."""
+    texts, stem = Texts(archive), stored_opening.removesuffix("…")
+    tasks = (texts.of(stored).text for stored in archive.messages.of_session(session) if stored.role == "user")
+    for task in islice(tasks, _PROMPTS_TRIED):
+        if stem and stem in (words := " ".join(task.split())):
+            if (redacted := redact(task)) == task:
+                break
+            return opening(" ".join(redacted.split()).removeprefix(words[: words.index(stem)]))
+    return stored_opening
