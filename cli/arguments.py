@@ -108,6 +108,8 @@ def known(archive: Archive, given: str) -> Session:
         return matches[0]
     if matches:
         raise KintailError(f"several sessions start with {given}; use one of {', '.join(s.label for s in matches[:5])}")
+    if given and archive.tombstones.starting_with(given):
+        raise KintailError(f"no session has the id {given!r} any more; it was forgotten or pruned")
     if not archive.listing.counts()[0]:
         raise KintailError(EMPTY)
     raise KintailError(

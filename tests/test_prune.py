@@ -6,6 +6,7 @@ from kintail.model import places
 from kintail.model.compression import zstd
 from opencode_store import Database
 from remains import archived_bytes, remains, secret, spill
+from serving import Served
 from transcripts import BOTH, DAY, ClaudeSession, CodexThread, lineage
 
 
@@ -87,3 +88,24 @@ def test_pruned_family_can_be_forgotten(machine, home):
     machine.run("forget", "--yes", root.id)
     root.turn(), child.turn()
     assert machine.capture() == {}
+
+
+def test_family_that_a_kintail_server_has_can_be_pruned_and_stays_there(machine, home, schemas):
+    old = lineage(CodexThread, home, age=40 * DAY)
+    with Served(machine.folder, schemas) as served:
+        served.connect()
+        machine.capture()
+        assert list(prune(machine)["kept"]) == [old[0].id]
+        assert machine.deliver() is None
+        assert machine.sql("SELECT stated_revision FROM destinations") == machine.sql("SELECT number FROM revision")
+        machine.sql("UPDATE destinations SET stated_revision = 0")  # As it stays until every stream is up to date.
+        assert set(prune(machine)["sessions"]) == {member.id for member in old}
+        assert (machine.deliver(), machine.sessions()) == (None, {})
+        assert served.sessions(machine).keys() == {member.id for member in old}
+
+
+def test_pruned_id_is_explained_and_no_import_is_advised(machine, home):
+    thread = CodexThread(home, age=40 * DAY).turn()
+    machine.capture()
+    prune(machine)
+    assert "forgotten or pruned" in machine.error("restore", thread.id)

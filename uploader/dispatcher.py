@@ -118,6 +118,7 @@ class Dispatcher:
             self._stopping = lambda: True
             tasks.cancel_scope.deadline = anyio.current_time() + _GRACE
         self._publish()
+        self._note_stated()
 
     def _must_stop(self) -> bool:
         return self._stopping() or self._archive.deliveries.destination() != self._destination

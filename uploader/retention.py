@@ -2,7 +2,7 @@
 
 from ..archive import Archive
 from ..model import clock
-from .outbox import Held, Outbox, Policy
+from .outbox import Held, Outbox, Policy, Route
 
 
 def expired(archive: Archive, before: int) -> tuple[list[int], dict[str, str]]:
@@ -15,14 +15,20 @@ def expired(archive: Archive, before: int) -> tuple[list[int], dict[str, str]]:
         vendors, receipts = archive.deliveries.vendors(destination.id), archive.deliveries.receipts(destination.id)
         outbox = Outbox(archive, destination, Policy(clock.HOUR, vendors=vendors, native=receipts is not None))
         for session in archive.deliveries.unsettled(destination.id):
-            route = outbox.route(session)
-            if not isinstance(route, Held) or (get(session).listed and not route.out_of_scope):
+            if _is_owed(outbox.route(session), get(session).listed):
                 needed[session] = "the connected server is still owed some of it; `kintail push` delivers that"
         if destination.scope.has_limits:
             for origin in _origins_of_kept(archive, set(idle) - {get(session).root for session in needed}):
                 needed.setdefault(origin, "it decides whether a fork that stays may be uploaded")
     reasons = {get(get(session).merged_into or session).root: reason for session, reason in needed.items()}
     return [r for r in idle if r not in reasons], {get(r).label: reasons[r] for r in idle if r in reasons}
+
+
+def _is_owed(route: Route | Held, listed: bool) -> bool:
+    if isinstance(route, Held):
+        return listed and not route.out_of_scope
+    stream = route.stream
+    return stream.has_lines or stream.has_title or stream.is_open or stream.statement is not None
 
 
 def _origins_of_kept(archive: Archive, going: set[int]) -> set[int]:
