@@ -45,6 +45,8 @@ def _newest_files(archive: Archive, session: Session, problems: list[str]) -> li
     while waiting:
         members = with_descendants(archive, [waiting.pop()], inferred=True)
         for source, owner in sorted(sources_of(archive, members), key=lambda pair: _age(pair[0])):
+            if source.itemized and members[owner].merged_into:  # Its agent resumes from the transcript alone.
+                continue
             # A file that was moved and then rewritten is one file; a child that goes on in another folder is two.
             plugin = PLUGINS.get(source.vendor)
             host = plugin and plugin.belongs_to(source.path)

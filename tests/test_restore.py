@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from cmuxlayer_store import Registry
 from harness import eventually
 from kintail.model import places
 from kintail.model.compression import zstd
@@ -110,3 +111,12 @@ def test_backup_overwrites_nothing(machine, home):
 def test_backup_of_postgresql_names_pg_dump(machine, home):
     assert "pg_dump" in machine.error("backup", home / "backup.db")
     assert files_in(home) == {}
+
+
+def test_orchestrators_record_is_no_failure_when_the_transcript_is_restored(machine, home):
+    lead = Registry(home).pane().start()
+    machine.capture()
+    written = lead.path.read_bytes()
+    lead.path.unlink()
+    assert machine.json("restore", lead.id) == {"written": [str(lead.path)], "existing": [], "problems": []}
+    assert lead.path.read_bytes() == written
