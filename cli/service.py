@@ -4,6 +4,7 @@ import os
 
 import click
 
+from ..archive import postgres_url
 from ..daemon import launch, proxies
 from ..launchd.manager import Launchd
 from ..model import locks, places, settings
@@ -40,6 +41,8 @@ def install_command(json: bool) -> None:
     advice = manager.advice()
     if locks.is_held(locks.DAEMON) and not manager.standing().pid:
         advice.append("A `kintail watch` is already running. The service takes over when that ends.")
+    if postgres_url():
+        advice.append("KINTAIL_DATABASE_URL is not recorded, so the service captures into the SQLite archive instead.")
     replaced = manager.file.exists()
     save_private(manager.file, manager.definition(recorded))
     proxy_variables = proxies.save()

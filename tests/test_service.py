@@ -462,3 +462,8 @@ def test_templates_are_listed_for_the_wheel(folder):
     patterns = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-data"]
     (template,) = [path.name for path in (ROOT / folder).glob("[!._]*") if path.suffix != ".py"]
     assert any(fnmatch(template, pattern) for pattern in patterns[f"kintail.{folder}"])
+
+
+def test_install_says_that_the_service_will_not_use_postgresql(machine, systemd, monkeypatch):
+    monkeypatch.setenv("KINTAIL_DATABASE_URL", "postgresql:///kintail")
+    assert "KINTAIL_DATABASE_URL is not recorded" in " ".join(machine.json("service", "install")["advice"])
