@@ -40,6 +40,9 @@ class Deliveries(Table):
         if visibility == "private":  # A shared session that grows is made private first. Never the other way round.
             shared = "SELECT id FROM destinations WHERE url = ? AND visibility <> 'private'"
             self._db.rows(f"UPDATE deliveries SET visibility_set = 0 WHERE destination IN ({shared})", url)
+        else:  # What went as private must not come back shared, should the server lose it.
+            private = "SELECT id FROM destinations WHERE url = ? AND visibility = 'private'"
+            self._db.rows(f"UPDATE deliveries SET stays_private = 1 WHERE destination IN ({private})", url)
         self._db.rows(
             """INSERT INTO destinations (url, connected, scope, visibility, paused, connected_at)
             VALUES (?, 1, ?, ?, ?, ?)
@@ -109,6 +112,10 @@ class Deliveries(Table):
             ORDER BY d.session <> d.root, d.session""",
             destination,
         )
+
+    def stays_private(self, destination: int, root: int) -> bool:
+        query = "SELECT stays_private FROM deliveries WHERE destination = ? AND session = ?"
+        return bool(self._db.value(query, destination, root))
 
     def get(self, destination: int, session: int) -> Delivery | None:
         query = f"SELECT {_DELIVERY.columns} FROM deliveries WHERE destination = ? AND session = ?"

@@ -385,6 +385,7 @@ ALTER TABLE sources ADD COLUMN given TEXT COLLATE "C";
 ALTER TABLE destinations ADD COLUMN receipts TEXT COLLATE "C";
 ALTER TABLE destinations ADD COLUMN stated_revision BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE deliveries ADD COLUMN facts TEXT COLLATE "C";
+ALTER TABLE deliveries ADD COLUMN stays_private BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE deliveries ADD COLUMN gone BIGINT NOT NULL DEFAULT 0;
 
 -- The forgotten sessions whose deletion a server has acknowledged.

@@ -27,6 +27,8 @@ STEP = 1 << 20
 
 _LINE_COST = 256  # A line costs about as much as this many more bytes. It keeps a step short if lines are tiny.
 
+_FATAL = (KintailError, MemoryError)
+
 T = TypeVar("T")
 
 
@@ -175,7 +177,12 @@ def _feed(source: Source, line: lines.Line, ledger: Ledger, reader: Reader) -> l
     read = _parse(source, line)
     for index, record in enumerate(read):
         ledger.position = source.id, source.line, line.start, line.length, index
-        _guarded(source, reader, record)
+        try:  # `_guarded`, spelt out because this runs for every record.
+            reader(record)
+        except _FATAL:
+            raise
+        except Exception:
+            _count_damage(source)
     return read
 
 
@@ -198,7 +205,7 @@ def _guarded(source: Source, call: Callable[..., T], *arguments: object) -> T | 
     """A record of a shape that the plugin does not expect costs only its own line."""
     try:
         return call(*arguments)
-    except (KintailError, MemoryError):
+    except _FATAL:
         raise
     except Exception:
         _count_damage(source)

@@ -1,15 +1,16 @@
 """Split archived bytes into lines, without ever holding more than one."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from io import BytesIO
-from typing import NamedTuple
 
 from ..vendors.records import LONGEST_LINE
 
 _LONGEST_HELD = LONGEST_LINE + len(b"\r\n")
 
 
-class Line(NamedTuple):
+@dataclass(slots=True)
+class Line:
     start: int
     length: int
     """Of its content, without trailing white space. 0 for a blank line."""

@@ -190,6 +190,18 @@ def test_wiped_server_gets_the_whole_family_again(machine, home, server):
     assert server.has_all_of(*members)
 
 
+def test_session_that_went_as_private_does_not_come_back_shared_after_a_wipe(machine, home, server):
+    old = CodexThread(home).turn()
+    machine.deliver()
+    machine.run("connect", server.url, "--all", "--visibility", "public")
+    server.wipe()
+    new = CodexThread(home).turn()
+    old.turn()
+    assert machine.deliver() is None
+    starts = {seen.stream: seen.body["default_visibility"] for seen in server.seen if seen.route == "session-start"}
+    assert starts == {address(old): "private", address(new): "public"}
+
+
 @pytest.mark.parametrize(("mark", "extras"), [(500, {}), (1, {"last_line_sha256": "0" * 64})])
 def test_mark_that_cannot_be_ours_sends_the_stream_again_above_it(machine, home, server, mark, extras):
     root = CodexThread(home).turn()

@@ -1,7 +1,7 @@
 """Gather a stream's next lines into one request."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 
 import orjson
@@ -71,7 +71,7 @@ def _numbered(archive: Archive, session: int, after: int) -> Iterator[tuple[int,
 
 def _in_wire_form(plugin: Plugin, line: lines.Line) -> lines.Line:
     try:
-        return line._replace(content=orjson.dumps(plugin.wire_form(records.whole(line.content or b"")) or {}))
+        return replace(line, content=orjson.dumps(plugin.wire_form(records.whole(line.content or b"")) or {}))
     except Exception:  # It has its number, and goes as it is archived.
         return line
 

@@ -83,6 +83,10 @@ class Courier:
 
     async def prepare(self, request: Request, outbox: Outbox) -> tuple[Call, Batch | None]:
         stream, visibility = request.stream, self._destination.visibility
+        if visibility != "private" and self._archive.deliveries.stays_private(
+            self._destination.id, stream.delivery.root
+        ):
+            visibility = "private"
         wire = Wire(self._archive, outbox, stream, self._screening.redactor)
         match request.action:
             case "probe":

@@ -11,12 +11,12 @@ _PROMPTS_TRIED = 20
 
 
 def remade(archive: Archive, session: int, stored_opening: str, redact: Callable[[str], str]) -> str | None:
-    """It comes back as it is if the task holds no secret or is not found, so redact the result too."""
+    """Redact the result too. None if it was cut and its task is not found, since it may end in half of a secret."""
     texts, stem = Texts(archive), stored_opening.removesuffix("…")
     tasks = (texts.of(stored).text for stored in archive.messages.of_session(session) if stored.role == "user")
     for task in islice(tasks, _PROMPTS_TRIED):
         if stem and stem in (words := " ".join(task.split())):
             if (redacted := redact(task)) == task:
-                break
+                return stored_opening
             return opening(" ".join(redacted.split()).removeprefix(words[: words.index(stem)]))
-    return stored_opening
+    return stored_opening if stem == stored_opening else None

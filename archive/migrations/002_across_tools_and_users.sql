@@ -14,7 +14,7 @@ ALTER TABLE sessions ADD COLUMN details TEXT NOT NULL DEFAULT '{}';
 CREATE INDEX sessions_by_merge ON sessions (merged_into) WHERE merged_into IS NOT NULL;
 CREATE INDEX sessions_by_folder_key ON sessions (folder_key) WHERE folder_key IS NOT NULL;
 
-INSERT INTO search (search, rank) VALUES ('automerge', 16);
+INSERT INTO search (search, rank) VALUES ('automerge', 32), ('crisismerge', 64);
 
 CREATE TABLE items (
     source INTEGER NOT NULL,
@@ -171,6 +171,7 @@ CREATE INDEX traits_by_source ON traits (source);
 ALTER TABLE destinations ADD COLUMN receipts TEXT;
 ALTER TABLE destinations ADD COLUMN stated_revision INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE deliveries ADD COLUMN facts TEXT;
+ALTER TABLE deliveries ADD COLUMN stays_private INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE deliveries ADD COLUMN gone INTEGER NOT NULL DEFAULT 0;
 
 -- The forgotten sessions whose deletion a server has acknowledged.
