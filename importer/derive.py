@@ -1,5 +1,6 @@
 """Interpret a source's archived bytes with its plugin. New lines and a rebuild take this same way."""
 
+import zlib
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -17,8 +18,10 @@ from ..vendors.plugin import Reader, Record
 from . import lines, received
 from .batch import Batch
 from .fold import holds_records, knows_its_root
+from .foresight import Foresight
 from .ledger import Ledger
 from .numbering import Numbering
+from .rehearsal import Rehearsal
 from .settle import settle
 from .statements import read_statement
 
@@ -38,6 +41,7 @@ class Deriver:
         self.work = 0
         """Rises with all that is done, in bytes."""
         self.lines = 0
+        self.foresight = Foresight()
         self._archive = archive
 
     def advance(self, source: Source) -> None:
@@ -79,17 +83,39 @@ class Deriver:
         traits = ledger.traits(header.session)
         traits.verdict = traits.verdict or header.verdict
         numbering = Numbering(self._archive, source, source.session)
-        reader = _guarded(source, plugin.reader, source.path, header, memory.setdefault("plugin", {}), ledger)
-        for line in self._lines(source):
-            read = _feed(source, line, ledger, reader or _unread)
-            if not source.itemized or any(_guarded(source, plugin.wire_form, record) for record in read):
-                numbering.add(source.line, line)
-            else:
-                numbering.skip(line)
-            self.lines += 1
+        rehearsal = self._rehearsal(source, header)
+        if rehearsal and ledger.take_traits(rehearsal.traits):
+            memory["plugin"] = rehearsal.memory
+            self._replay(source, rehearsal, ledger, numbering)
+        else:
+            reader = _guarded(source, plugin.reader, source.path, header, memory.setdefault("plugin", {}), ledger)
+            for line in self._lines(source):
+                read = _feed(source, line, ledger, reader or _unread)
+                if not source.itemized or any(_guarded(source, plugin.wire_form, record) for record in read):
+                    numbering.add(source.line, line)
+                else:
+                    numbering.skip(line)
+                self.lines += 1
         source.memory = orjson.dumps(memory).decode()
         numbering.save()
         ledger.save()
+
+    def _rehearsal(self, source: Source, header: Header) -> Rehearsal | None:
+        """One of exactly the lines that this step would read, if there is one."""
+        rehearsal = None if source.derived or source.owner else self.foresight.take(source)
+        if rehearsal is None or (rehearsal.size, rehearsal.header) != (source.whole, header):
+            return None
+        data = b"".join(self._stored(source, 0))
+        fits = len(data) + rehearsal.newlines * _LINE_COST <= 2 * STEP
+        return rehearsal if fits and zlib.crc32(data) == rehearsal.checksum else None
+
+    def _replay(self, source: Source, rehearsal: Rehearsal, ledger: Ledger, numbering: Numbering) -> None:
+        for line, said in zip(self._lines(source), rehearsal.said, strict=True):
+            ledger.position = source.id, source.line, line.start, line.length, 0
+            for method, arguments in said:
+                getattr(ledger, method)(*arguments)
+            numbering.add(source.line, line)
+        self.lines += len(rehearsal.said)
 
     def _ledger(self, source: Source, header: Header, overheard: Record) -> Ledger:
         given = received.given_of(source)

@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,7 +21,8 @@ from . import capture, erasing
 from .adoption import adopt_plugins
 from .batch import Batch
 from .capture import Steps
-from .derive import Deriver
+from .derive import STEP, Deriver
+from .foresight import Foresight
 from .itemize import itemize
 from .screen import Screen
 
@@ -37,6 +39,7 @@ class _Job:
     vendor: str
     start: Callable[[], Steps]
     size: int = 0
+    new_file: Found | None = None
     steps: Steps | None = None
     queued_live: bool = False
     again: bool = False
@@ -90,6 +93,7 @@ class Importer:
         noted = {state.path: state for state in self._archive.files.noted()}
         recent: list[Found] = []
         due: list[Found] = []
+        unseen: set[str] = set()
         unreadable: list[Unreadable] = []
         for found in (found for root in roots for found in walk(root)):
             path = os.fsencode(found.path)
@@ -103,6 +107,8 @@ class Importer:
                 continue
             if seen != found.signature or path in abandoned or (state and _worth_retrying(state, found)):
                 due.append(found)
+            if seen is None:
+                unseen.add(found.path)
         with self._archive.writing():
             self._update_notes(unreadable, [path for path in known if _is_gone(path, path in noted, roots)])
         # Live sessions first. Sidecars before transcripts, so that a child is uploaded with its role and parent.
@@ -110,7 +116,7 @@ class Importer:
         if self._screen.is_active:  # Whose an attachment is shows only in the transcripts.
             due.sort(key=lambda found: found.claimed.kind == "attachment")
         for found in due:
-            self._queue(self._capturing(found), live=False)
+            self._queue(self._capturing(found, new=found.path in unseen), live=False)
         self._queue_underived()
         for owner in self._archive.plugins.others_behind() if self._archive.owner == LOCAL else ():
             self._others.setdefault(owner, Importer(self._archive, self._on_failure))
@@ -146,10 +152,12 @@ class Importer:
 
     def finish(self, on_progress: Callable[[int, int], None] = lambda done, total: None) -> None:
         """Work until the queue is empty."""
-        while self.busy:
-            on_progress(self.done_bytes, self.queued_bytes)
-            self.work(_BATCH)
-            let_others_write()
+        self._deriver.foresight = Foresight((job.new_file for job in self._backlog if job.new_file), STEP)
+        with closing(self._deriver.foresight):
+            while self.busy:
+                on_progress(self.done_bytes, self.queued_bytes)
+                self.work(_BATCH)
+                let_others_write()
 
     def close(self) -> None:
         for job in self._jobs.values():
@@ -231,10 +239,10 @@ class Importer:
         queued.queued_live = live
         (self._live if live else self._backlog).append(queued)
 
-    def _capturing(self, found: Found) -> _Job:
+    def _capturing(self, found: Found, *, new: bool = False) -> _Job:
         way = capture.capture if found.claimed.form == "bytes" else itemize
         start = partial(way, self._archive, self._deriver, self._screen, found)
-        return _Job(found.path, found.vendor, start, found.status.st_size)
+        return _Job(found.path, found.vendor, start, found.status.st_size, found if new else None)
 
     def _queue_underived(self) -> None:
         for source in map(self._archive.sources.get, self._archive.sources.underived()):

@@ -38,6 +38,13 @@ class Ledger:
             self._traits[number] = self._archive.sessions.traits(number, self._source.id)
         return self._traits[number]
 
+    def take_traits(self, traits: dict[Ref, Traits]) -> bool:
+        """For a source that has said nothing yet. False, and none is taken, if two names are one session's."""
+        numbered = {self._id(session): said for session, said in traits.items()}
+        if len(numbered) == len(traits):
+            self._traits.update(numbered)
+        return len(numbered) == len(traits)
+
     def messages(self, session: Ref, messages: list[Message], at: int | None, inherited: bool) -> None:
         number, batch = self._id(session), self._batch
         for part, message in enumerate(messages):

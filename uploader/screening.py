@@ -4,8 +4,6 @@ This is half the work of a large upload, and holds the interpreter's lock, so `p
 """
 
 import pickle
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate, groupby
@@ -13,6 +11,7 @@ from queue import SimpleQueue
 
 import orjson
 
+from ..model.helper import Helper, HelperGoneError, answer, next_message
 from .redaction import Redactor
 
 _RUN = 64 << 10  # Bytes that are scanned at once. In longer runs, too many hold something that looks like a secret.
@@ -33,8 +32,8 @@ class Screening:
 
     def __init__(self, redactor: Redactor, helpers: int = 0) -> None:
         self.redactor = redactor
-        self._helpers = [_Helper(redactor.own_patterns) for _ in range(helpers)]
-        self._idle: SimpleQueue[_Helper] = SimpleQueue()
+        self._helpers = [Helper(__name__) for _ in range(helpers)]
+        self._idle: SimpleQueue[Helper] = SimpleQueue()
         self._screened = 0
         for helper in self._helpers:
             self._idle.put(helper)
@@ -51,9 +50,9 @@ class Screening:
         if self._helpers and self._screened > _WORTH_HELP and size >= _SMALLEST_ERRAND:
             helper = self._idle.get()
             try:
-                with suppress(OSError, ValueError, EOFError, pickle.PickleError):
-                    return helper.ask(contents)
-                helper.close()
+                with suppress(HelperGoneError):
+                    helper.send((self.redactor.own_patterns, contents))
+                    return helper.receive()
             finally:
                 self._idle.put(helper)
         return set(self._doubtful(contents))
@@ -72,34 +71,6 @@ class Screening:
             return False
 
 
-class _Helper:
-    """A process that ends when its input does, and so never outlives us."""
-
-    def __init__(self, own_patterns: Sequence[str]) -> None:
-        self._own_patterns = own_patterns
-        self._process: subprocess.Popen[bytes] | None = None
-        self._closed = False
-
-    def ask(self, contents: Sequence[bytes]) -> set[int]:
-        if self._closed:
-            raise EOFError
-        pipe = subprocess.PIPE
-        process = self._process = self._process or subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-        )
-        assert process.stdin
-        assert process.stdout
-        process.stdin.write(pickle.dumps((self._own_patterns, contents)))
-        process.stdin.flush()
-        return pickle.load(process.stdout)
-
-    def close(self) -> None:
-        self._closed = True
-        if self._process:
-            with suppress(OSError), self._process:
-                self._process.kill()
-
-
 def _is_object(content: bytes) -> bool:
     record = orjson.loads(content)
     check_depth(content, record)
@@ -108,11 +79,10 @@ def _is_object(content: bytes) -> bool:
 
 def _help() -> None:
     screening = None
-    while True:  # Until EOFError.
-        own_patterns, contents = pickle.load(sys.stdin.buffer)
+    while True:
+        own_patterns, contents = next_message()
         screening = screening or Screening(Redactor(own_patterns))
-        pickle.dump(screening.doubtful(contents), sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        answer(pickle.dumps(screening.doubtful(contents)))
 
 
 if __name__ == "__main__":
