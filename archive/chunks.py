@@ -9,7 +9,6 @@ from .database import Database, Row, Table
 
 _SIZE = 256 << 10
 _SMALL = _SIZE // 4
-_TINY = 8 << 10  # Quicker to compress than to hand to another thread.
 _SMALL_RUN = 32  # Live lines are stored as they come, and packed together once this many pieces have gathered.
 _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 3, zstd.CompressionParameter.checksum_flag: 1}
 
@@ -19,15 +18,13 @@ class DamagedChunkError(ArchiveError):
 
 
 class Chunks(Table):
-    """Appended bytes are compressed by another thread while the transaction goes on, and inserted as it ends."""
+    """Appended bytes are held until the transaction ends, and then inserted."""
 
     def __init__(self, database: Database) -> None:
         super().__init__(database)
-        self._own_compressor = zstd.ZstdCompressor(options=_OPTIONS)
-        self._helpers_compressor = zstd.ZstdCompressor(options=_OPTIONS)
-        self._compressed: list[Row] = []
         self._helper = ThreadPoolExecutor(1, "compress")
         self._compressing: list[Future[list[Row]]] = []
+        self._uncompressed: list[tuple[int, int, bytes]] = []
         self._uninserted: dict[int, list[tuple[int, bytes]]] = {}
 
     def append(self, source: int, start: int, data: bytes) -> None:
@@ -38,18 +35,21 @@ class Chunks(Table):
                 self._db.rows("DELETE FROM chunks WHERE source = ? AND start >= ?", source, packed_from)
                 start = packed_from
         self._uninserted.setdefault(source, []).append((start, data))
-        if len(data) < _TINY:
-            self._compressed += _compress(self._own_compressor, source, start, data)
-        else:
-            self._compressing.append(self._helper.submit(_compress, self._helpers_compressor, source, start, data))
+        self._uncompressed.append((source, start, data))
+
+    def compress_meanwhile(self) -> None:
+        """Call it before other work in the database, which leaves the second core and the interpreter's lock free."""
+        if sum(len(data) for _, _, data in self._uncompressed) >= _SIZE:
+            self._compressing.append(self._helper.submit(_compress, self._uncompressed))
+            self._uncompressed = []
 
     def flush(self) -> None:
-        rows = self._compressed + [row for compressed in self._compressing for row in compressed.result()]
+        rows = [row for compressed in self._compressing for row in compressed.result()] + _compress(self._uncompressed)
         self._db.each("INSERT INTO chunks VALUES (?, ?, ?, ?)", rows)
 
     def reset(self) -> None:
         """The transaction is over, one way or the other."""
-        self._compressed, self._compressing, self._uninserted = [], [], {}
+        self._uncompressed, self._compressing, self._uninserted = [], [], {}
 
     def close(self) -> None:
         self._helper.shutdown(cancel_futures=True)
@@ -84,9 +84,16 @@ class Chunks(Table):
         return first if run == _SMALL_RUN or end - first >= _SIZE // 2 else end
 
 
-def _compress(compressor: zstd.ZstdCompressor, source: int, start: int, data: bytes) -> list[Row]:
-    pieces = ((start + offset, memoryview(data)[offset : offset + _SIZE]) for offset in range(0, len(data), _SIZE))
-    return [(source, first, len(piece), compressor.compress(piece, compressor.FLUSH_FRAME)) for first, piece in pieces]
+def _compress(appended: list[tuple[int, int, bytes]]) -> list[Row]:
+    if not appended:
+        return []
+    compressor = zstd.ZstdCompressor(options=_OPTIONS)
+    pieces = (
+        (source, start + offset, memoryview(data)[offset : offset + _SIZE])
+        for source, start, data in appended
+        for offset in range(0, len(data), _SIZE)
+    )
+    return [(*place, len(piece), compressor.compress(piece, compressor.FLUSH_FRAME)) for *place, piece in pieces]
 
 
 class ChunkReader:

@@ -18,7 +18,7 @@ from .rehearsal import Rehearsal, rehearse
 
 _WORTH_HELP = 24 << 20  # Bytes. Fewer are read in the time that the helper takes to start.
 _SMALLEST = 16 << 10
-_AHEAD = 100  # Files: about one transaction's.
+_AHEAD = 150  # Files: more than one transaction's.
 
 
 class Foresight:
@@ -70,6 +70,7 @@ def _help() -> None:
         for vendor, path, relative in files:
             ready.put(_pickled(vendor, path, relative, step))
 
+    os.nice(5)  # It is ahead of the importer, which must not wait for a core.
     gc.set_threshold(50_000)
     sys.setswitchinterval(0.0002)  # So that the next answer is written as soon as the last is read.
     threading.Thread(target=work, daemon=True).start()

@@ -30,9 +30,15 @@ class _Notes:
     def __init__(self) -> None:
         self.said: Said = []
         self.all_traits: dict[Ref, Traits] = {}
+        self._folders: set[str] = set()
 
     def traits(self, session: Ref) -> Traits:
         return self.all_traits.get(session) or self.all_traits.setdefault(session, Traits())
+
+    def folder(self, path: str) -> None:
+        if path not in self._folders:  # Some vendors name it in every record.
+            self._folders.add(path)
+            self.said.append(("folder", (path,)))
 
     def __getattr__(self, method: str) -> Any:
         def note(*arguments: Any) -> None:

@@ -17,6 +17,7 @@ from .texts import spilled_text
 
 
 def settle(archive: Archive, batch: Batch) -> None:
+    archive.chunks.compress_meanwhile()
     last_old = archive.messages.last_id()
     ids = archive.messages.add(batch.messages, last_old)
     archive.messages.add_responses(batch.responses)

@@ -133,7 +133,7 @@ def test_helper_process_finds_the_same_lines_and_its_failure_lets_none_through(m
     monkeypatch.setattr(sys, "executable", interpreter)
     plain = json.dumps({"text": "plain words " * 50_000}).encode()
     contents = [plain] * 30 + [b'{"a":"ghp_%b"}' % made_up(36).encode(), b'{"a":"ACME-1"}', b"[]", b"{}"]
-    with closing(Screening(Redactor(["ACME-[0-9]"]), helpers=1)) as screening:
+    with closing(Screening(Redactor(["ACME-[0-9]"]), helped=True)) as screening:
         if works:
             monkeypatch.setattr(screening.redactor, "suspects", None)  # With which this process would doubt every line.
         assert [screening.doubtful(contents) for _ in range(2)] == [{30, 31, 32}] * 2

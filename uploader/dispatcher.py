@@ -334,11 +334,11 @@ async def dispatching(
     longest_wait: float,
     patience: float,
     close_all: bool = False,
-    helpers: int = 0,
+    helped: bool = False,
 ) -> AsyncGenerator[Dispatcher]:
     """The caller holds the upload lock."""
     async with Transport(destination.url, token_for(destination.url), patience) as transport:
-        screening = Screening(Redactor(settings.redact), helpers)
+        screening = Screening(Redactor(settings.redact), helped)
         receipts = Receipts(archive, destination.id)
         announcement = Announcement(transport, receipts, longest_wait)
         courier = Courier(archive, destination, transport, screening, announcement, receipts)

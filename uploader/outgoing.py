@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, cast
+from dataclasses import dataclass
+from typing import Any, Literal, cast
 
 import orjson
 
@@ -17,7 +18,8 @@ LARGEST_LINE = 15 << 20  # Escaping can double it, and servers are advised to ta
 _SHORTEST_CUT = 64  # Characters. Ids and times are shorter, and must survive.
 
 
-class Outgoing(NamedTuple):
+@dataclass(slots=True)
+class Outgoing:
     text: bytes
     form: Literal["whole", "cut", "placeholder"] = "whole"
 

@@ -1,6 +1,5 @@
 """Deliver what is owed, once."""
 
-import os
 import time
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
@@ -16,7 +15,6 @@ from ..vendors import PLUGINS
 from .dispatcher import Tally, dispatching
 
 _LONGEST_WAIT = 4.0
-_HELPERS = min(2, (os.cpu_count() or 1) - 1)  # Processes that screen lines. Two keep up with all that one can send.
 _HANDOVER = 5.0  # Seconds in which a daemon gives up the upload lock.
 
 
@@ -35,7 +33,9 @@ def push(
     patience = min(max(timeout / 3, 2.0), 10.0)  # So that a request that stalls can still be tried again.
 
     async def deliver() -> Tally:
-        async with dispatching(archive, destination, settings, _LONGEST_WAIT, patience, close, _HELPERS) as dispatcher:
+        async with dispatching(
+            archive, destination, settings, _LONGEST_WAIT, patience, close, helped=True
+        ) as dispatcher:
             tally = dispatcher.tally
 
             def stopping() -> bool:

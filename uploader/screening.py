@@ -1,22 +1,22 @@
 """Find the few lines of a batch that cannot go just as they are archived.
 
-This is half the work of a large upload, and holds the interpreter's lock, so `push` gives it to processes of its own.
+This is half the work of a large upload, and holds the interpreter's lock, so `push` gives it to a process of its own.
 """
 
 import pickle
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate, groupby
-from queue import SimpleQueue
 
 import orjson
 
 from ..model.helper import Helper, HelperGoneError, answer, next_message
 from .redaction import Redactor
 
-_RUN = 64 << 10  # Bytes that are scanned at once. In longer runs, too many hold something that looks like a secret.
+_RUN = 32 << 10  # Bytes that are scanned at once. In longer runs, too many hold something that looks like a secret.
 _LONGEST = 1 << 20  # A longer line is not screened, since it would be parsed twice.
-_WORTH_HELP = 16 << 20  # Bytes screened here before helpers are started, which takes about as long.
+_WORTH_HELP = 4 << 20  # Bytes screened here before the helper is started, which takes about as long.
 _SMALLEST_ERRAND = 64 << 10
 _SHALLOW = 500  # Bytes. No shorter line is nested more deeply than orjson writes.
 
@@ -28,33 +28,27 @@ def check_depth(content: bytes, record: object) -> None:
 
 
 class Screening:
-    """For any number of threads."""
+    """For any number of threads, which take turns with the helper."""
 
-    def __init__(self, redactor: Redactor, helpers: int = 0) -> None:
+    def __init__(self, redactor: Redactor, helped: bool = False) -> None:
         self.redactor = redactor
-        self._helpers = [Helper(__name__) for _ in range(helpers)]
-        self._idle: SimpleQueue[Helper] = SimpleQueue()
+        self._helper = Helper(__name__) if helped else None
+        self._turn = threading.Lock()
         self._screened = 0
-        for helper in self._helpers:
-            self._idle.put(helper)
 
     def close(self) -> None:
-        for helper in self._helpers:
-            helper.close()
+        if self._helper:
+            self._helper.close()
 
     def doubtful(self, contents: Sequence[bytes]) -> set[int]:
         """The indexes of those that may hold a secret, or may not be plain JSON objects."""
         contents = [content if len(content) <= _LONGEST else b"" for content in contents]
         size = sum(map(len, contents))
         self._screened += size
-        if self._helpers and self._screened > _WORTH_HELP and size >= _SMALLEST_ERRAND:
-            helper = self._idle.get()
-            try:
-                with suppress(HelperGoneError):
-                    helper.send((self.redactor.own_patterns, contents))
-                    return helper.receive()
-            finally:
-                self._idle.put(helper)
+        if self._helper and self._screened > _WORTH_HELP and size >= _SMALLEST_ERRAND:
+            with self._turn, suppress(HelperGoneError):
+                self._helper.send((self.redactor.own_patterns, contents))
+                return self._helper.receive()
         return set(self._doubtful(contents))
 
     def _doubtful(self, contents: Sequence[bytes]) -> Iterator[int]:
