@@ -35,8 +35,8 @@ class Pattern:
 class PatternSet:
     def __init__(self, patterns: Iterable[str]) -> None:
         self._set = _re2.Set.SearchSet(_OPTIONS)
-        # RE2 answers "no match" when it runs out of memory. The empty pattern always matches, which tells them apart.
-        for pattern in ("", *patterns):
+        # RE2 answers "no match" when it runs out of memory. A text's start always matches, which tells them apart.
+        for pattern in (r"\A", *patterns):
             self._set.Add(pattern.encode())
         self._set.Compile()
 

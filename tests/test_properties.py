@@ -28,7 +28,7 @@ def contents(machine):
 def numbered_lines(name):
     with Archive() as archive:
         session = archive.listing.starting_with(name)[0]
-        gathered = batches.gather(archive, session.id, -1, session.last_number, 1 << 30)
+        gathered = batches.gather(archive, session.id, -1, session.last_number, 1 << 30).numbered()
         return [(number, line.content) for number, line in gathered], archive.sources.holding(session.id)[0].damaged
 
 

@@ -4,14 +4,16 @@ import string
 import sys
 from contextlib import closing
 
+import anyio
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kintail.importer.lines import Line
-from kintail.uploader.outgoing import prepare, prepare_all
+from kintail.uploader.batches import Excerpt, Part
+from kintail.uploader.outgoing import Outgoing, prepare, prepare_all
+from kintail.uploader.packing import Packing
 from kintail.uploader.redaction import Redactor
-from kintail.uploader.screening import Screening
 
 REDACTOR = Redactor()
 MIXED, HEX, UPPER = string.ascii_letters + string.digits, "0123456789abcdef", string.ascii_uppercase + "234567"
@@ -39,6 +41,9 @@ SECRETS = [
     ("xoxb-1234-{}", 24, MIXED),
     ("https://hooks.slack.com/services/T0/B0/{}", 24, MIXED),
     ("123456789:AA{}", 33, MIXED),
+    ("abc8Q~{}", 34, MIXED),
+    ("abcdefghijklmn.atlasv1.{}", 67, MIXED),
+    ("Mabcdefghijklmnopqrstuvw.abcdef.{}", 38, MIXED),
     ("sk_live_{}", 24, MIXED),
     ("sk-ant-api03-{}", 95, MIXED + "-_"),
     ("sk-ant-oat01-{}", 95, MIXED),
@@ -124,19 +129,29 @@ def test_scanning_lines_together_misses_nothing_that_scanning_each_finds(redacto
     odd = [json.dumps({"text": text}, ensure_ascii=escaped).encode() for text in texts for escaped in (True, False)]
     for content in (*odd, b"[1]", b'{"torn', b'{"a":' * 300 + b"1" + b"}" * 300):
         lines = [Line(0, len(one), 0, one, True) for one in (b'{"a":"\\\\"}', content, b"{}")]
-        assert prepare_all(lines, Screening(redactor), 1 << 20) == [prepare(line, redactor, 1 << 20) for line in lines]
+        assert prepare_all(lines, redactor, 1 << 20) == [prepare(line, redactor, 1 << 20) for line in lines]
 
 
 @pytest.mark.parametrize("interpreter", [sys.executable, "/bin/false", "/absent"], ids=["works", "dies", "absent"])
-def test_helper_process_finds_the_same_lines_and_its_failure_lets_none_through(monkeypatch, interpreter):
+def test_helper_process_redacts_alike_and_its_failure_lets_nothing_through(monkeypatch, interpreter):
     works = interpreter == sys.executable
     monkeypatch.setattr(sys, "executable", interpreter)
     plain = json.dumps({"text": "plain words " * 50_000}).encode()
-    contents = [plain] * 30 + [b'{"a":"ghp_%b"}' % made_up(36).encode(), b'{"a":"ACME-1"}', b"[]", b"{}"]
-    with closing(Screening(Redactor(["ACME-[0-9]"]), helped=True)) as screening:
-        if works:
-            monkeypatch.setattr(screening.redactor, "suspects", None)  # With which this process would doubt every line.
-        assert [screening.doubtful(contents) for _ in range(2)] == [{30, 31, 32}] * 2
+    content = b"\n".join([plain, b'{"a":"ghp_%b"}' % made_up(36).encode(), b'{"a":"ACME-1"}'])
+    excerpt = Excerpt([Part(0, content, None)], -1, 2, 1 << 20)
+    with closing(Packing(Redactor(["ACME-[0-9]"]), helped=True)) as packing:
+        for turn in range(9):
+            if works and turn == 8:
+                monkeypatch.setattr(packing.redactor, "json", None)  # So that only the helper can give this answer.
+            sent = json.loads(anyio.run(packing.pack, excerpt, 1 << 20).encoded)
+            assert sent == [plain.decode(), *['{"a":"[REDACTED]"}'] * 2]
+
+
+@given(st.text(st.sampled_from('a/\\"\n\b\f\x1b\x7fué☕😀'), max_size=12), st.booleans(), st.booleans())
+def test_secret_is_found_in_its_place_however_the_text_before_it_is_escaped(before, ascii_only, slashes):
+    line = json.dumps({"a": before, "b": f"{before} ghp_{made_up(36)} {before}"}, ensure_ascii=ascii_only)
+    sent = REDACTOR.json((line.replace("/", "\\/") if slashes else line).encode())
+    assert json.loads(sent) == {"a": before, "b": f"{before} [REDACTED] {before}"}
 
 
 def test_only_the_string_with_the_secret_is_rewritten():
@@ -210,4 +225,4 @@ def test_salvaged_and_cut_lines_are_redacted_first():
     ],
 )
 def test_readable_line_is_changed_only_as_far_as_json_demands(content, sent):
-    assert outgoing(content) == (sent, "whole")
+    assert outgoing(content) == Outgoing(sent, "whole")

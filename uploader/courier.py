@@ -3,10 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple
-
-import anyio.to_thread
 
 from ..archive import Archive
 from ..model import clock
@@ -16,16 +13,15 @@ from . import batches, plan
 from .announcement import Announcement
 from .batches import Batch
 from .outbox import Outbox
+from .packing import Packing
 from .plan import Action, Request, Stream
 from .receipts import Receipts
 from .recording import Recording
-from .screening import Screening
 from .sizing import Sizing
 from .transport import Reply, Transport
 from .wire import Call, Wire
 
 _TRUST = 30.0  # Seconds for which a server that has answered is trusted not to have restarted or lost anything.
-_SMALL_BATCH = 16 << 10  # Bytes that take less time to redact than to hand to a thread.
 _UNKNOWN_SESSION = (404, 409, 410)
 
 
@@ -55,7 +51,7 @@ class Courier:
         archive: Archive,
         destination: Destination,
         transport: Transport,
-        screening: Screening,
+        packing: Packing,
         announcement: Announcement,
         receipts: Receipts,
     ) -> None:
@@ -64,7 +60,7 @@ class Courier:
         self._archive = archive
         self._destination = destination
         self._transport = transport
-        self._screening = screening
+        self._packing = packing
         self._contacts: dict[int, Contact] = {}
         self._sizing = Sizing()
         self._recording = Recording(archive)
@@ -87,7 +83,7 @@ class Courier:
             self._destination.id, stream.delivery.root
         ):
             visibility = "private"
-        wire = Wire(self._archive, outbox, stream, self._screening.redactor)
+        wire = Wire(self._archive, outbox, stream, self._packing.redactor)
         match request.action:
             case "probe":
                 return wire.probe(), None
@@ -136,13 +132,7 @@ class Courier:
 
     async def _batch(self, session: int, after: int, last: int) -> Batch:
         size, line_limit = self._sizing.limits(session)
-        gathered = batches.gather(self._archive, session, after, last, size)
-        if sum(line.length for _, line in gathered) < _SMALL_BATCH:
-            return batches.redacted(gathered, self._screening, line_limit)
-        # A giant line takes seconds, and must not hold up a stop.
-        return await anyio.to_thread.run_sync(
-            partial(batches.redacted, gathered, self._screening, line_limit), abandon_on_cancel=True
-        )
+        return await self._packing.pack(batches.gather(self._archive, session, after, last, size), line_limit)
 
     def _note_alterations(self, session: int, batch: Batch) -> None:
         """Before sending, since the lines may arrive though the reply does not."""
@@ -219,7 +209,7 @@ class Courier:
         if their_hash in altered or (number == delivery.sent and their_hash == delivery.sent_hash):
             return False
         batch = await self._batch(delivery.session, number - 1, number)
-        return not batch.lines or their_hash != batch.last_hash
+        return not batch.numbers or their_hash != batch.last_hash
 
     def _spread_loss(self, lost: Delivery) -> tuple[int, ...]:
         """The server lacks lines that it once acknowledged, so it may lack the rest of the family too."""

@@ -23,10 +23,10 @@ from .courier import Courier
 from .credentials import token_for
 from .deleting import Deleting
 from .outbox import Held, Outbox, Policy, Route
+from .packing import Packing
 from .plan import Request
 from .receipts import Receipts
 from .redaction import Redactor
-from .screening import Screening
 from .transport import Reply, Transport
 
 _TICK = 0.5  # Seconds between looks for what other processes have archived.
@@ -338,14 +338,14 @@ async def dispatching(
 ) -> AsyncGenerator[Dispatcher]:
     """The caller holds the upload lock."""
     async with Transport(destination.url, token_for(destination.url), patience) as transport:
-        screening = Screening(Redactor(settings.redact), helped)
+        packing = Packing(Redactor(settings.redact), helped=helped)
         receipts = Receipts(archive, destination.id)
         announcement = Announcement(transport, receipts, longest_wait)
-        courier = Courier(archive, destination, transport, screening, announcement, receipts)
+        courier = Courier(archive, destination, transport, packing, announcement, receipts)
         deleting = Deleting(archive, destination.id, transport, announcement, receipts, longest_wait)
         policy = Policy(settings.close_after, close_all, native=announcement.native)
         backoff = Backoff(longest_wait)
-        with closing(screening):
+        with closing(packing):
             yield Dispatcher(archive, destination, courier, announcement, receipts, deleting, policy, backoff)
 
 

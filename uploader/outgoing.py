@@ -11,7 +11,7 @@ from ..importer.lines import Line
 from ..importer.received import PLACEHOLDER
 from ..vendors import records
 from .redaction import Redactor
-from .screening import Screening, check_depth
+from .screening import check_depth, doubtful
 
 LARGEST_LINE = 15 << 20  # Escaping can double it, and servers are advised to take bodies of 32 MiB.
 
@@ -24,14 +24,12 @@ class Outgoing:
     form: Literal["whole", "cut", "placeholder"] = "whole"
 
 
-def prepare_all(lines: Sequence[Line], screening: Screening, limit: int) -> list[Outgoing]:
+def prepare_all(lines: Sequence[Line], redactor: Redactor, limit: int) -> list[Outgoing]:
     """Gives what `prepare` would, but asks it only about the lines that need it."""
     contents = [line.content or b"" for line in lines]
-    doubtful = screening.doubtful(contents)
+    suspect = set(doubtful(contents, redactor))
     return [
-        prepare(lines[index], screening.redactor, limit)
-        if index in doubtful or len(content) > limit
-        else Outgoing(content)
+        prepare(lines[index], redactor, limit) if index in suspect or len(content) > limit else Outgoing(content)
         for index, content in enumerate(contents)
     ]
 

@@ -1,8 +1,10 @@
 """The one redactor. All that leaves the machine passes through it."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import orjson
@@ -13,7 +15,7 @@ from .secrets import RULES
 MASK = b"[REDACTED]"
 
 _STRING = re.compile(rb'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(\s*:)?')
-_JSON_ONLY_ESCAPE = re.compile(rb"\\[u/]")  # Python's own decoder, which is quicker, reads the others alike.
+_JSON_ONLY_ESCAPE = re.compile(rb"\\[u/]")  # Python's own decoders, which are quicker, read the others alike.
 _ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[Az]")
 
 
@@ -30,7 +32,7 @@ class Redactor:
         self.own_patterns = own_patterns
         self._rules = [Pattern(rule.pattern) for rule in RULES]
         self._own = [Pattern(pattern) for pattern in own_patterns]
-        self._any = PatternSet([*(rule.pattern for rule in RULES), *own_patterns])
+        self._any = PatternSet([*(rule.hint or rule.pattern for rule in RULES), *own_patterns])
         # An anchor means the edge of one string, which a scan of the whole line cannot see.
         self._anchored = any(map(_ANCHOR.search, own_patterns))
 
@@ -61,7 +63,10 @@ def _view(document: bytes) -> bytes:
     if b"\\" not in document:
         return document
     if not _JSON_ONLY_ESCAPE.search(document):
-        return document.decode("unicode_escape").encode("latin-1")
+        return codecs.escape_decode(document)[0]  # pyright: ignore[reportReturnType]
+    if document.isascii() and b"\\/" not in document:
+        with suppress(UnicodeEncodeError):  # It does not pair surrogates.
+            return document.decode("unicode_escape").encode()
     quoted = document.replace(b"\\\\", b"\0").replace(b'\\"', b'"').replace(b'"', b'\\"').replace(b"\0", b"\\\\")
     return _unescape(quoted)
 

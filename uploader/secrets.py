@@ -19,6 +19,8 @@ class Rule(NamedTuple):
     """Given the match up to the secret, the secret, and the byte after it."""
     whole_value: bool = False
     """If the secret opens a JSON string, all of that string is secret."""
+    hint: str | None = None
+    """A part that every match has, to look for first. One that counts letters before any mark is slow to search for."""
 
 
 # Before a prefix that could also be the tail of a word: a non-letter, an escape, a URL escape or a colour code.
@@ -33,10 +35,8 @@ _DISTINCT_TOKENS = (
     # Clouds and infrastructure.
     rf"GOCSPX-{_URLSAFE}{{20,}}",
     rf"ya29\.{_URLSAFE}{{20}}[A-Za-z0-9_.-]*",
-    r"[A-Za-z0-9_~.]{3}[78]Q~[A-Za-z0-9_~.-]{30,}",  # Microsoft Entra client secret
     rf"do[opr]_v1_{_HEX}{{32,}}",
     rf"hv[sb]\.{_URLSAFE}{{24,}}",
-    rf"{_ALNUM}{{14}}\.atlasv1\.{_URLSAFE}{{40,}}",
     rf"tskey-[a-z]+-{_ALNUM}+-{_ALNUM}{{16,}}",
     r"dp\.(?:pt|st|sa|ct)\.[A-Za-z0-9_.-]{32,}",
     rf"(?:sbp_|sb_secret_|glsa_|sntrys_|sntryu_|lin_api_|HRKU-|nfp_|lsv2_(?:pt|sk)_|pcsk_|tvly-|ntn_|fo1_|shp(?:at|ss|ca|pa)_){_URLSAFE}{{24,}}",
@@ -57,7 +57,6 @@ _DISTINCT_TOKENS = (
     r"xox[abeoprs](?:\.xox[bp])?-[0-9][A-Za-z0-9-]{9,}",
     r"xapp-[0-9]-[A-Za-z0-9-]{16,}",
     rf"SG\.{_URLSAFE}{{16,}}\.{_URLSAFE}{{16,}}",
-    rf"[0-9]{{8,10}}:AA{_URLSAFE}{{30,}}",  # Telegram
     rf"(?:[sr]k_(?:live|test)_|whsec_){_ALNUM}{{16,}}",
     # Model providers.
     rf"sk-(?:ant-[a-z]+[0-9]+|proj|None|svcacct|admin|or-v1)-{_URLSAFE}{{16,}}",
@@ -67,6 +66,13 @@ _DISTINCT_TOKENS = (
     # JSON Web Tokens.
     rf"eyJ{_URLSAFE}{{8,}}\.eyJ{_URLSAFE}{{8,}}\.{_URLSAFE}*",
 )
+
+_TOKENS_MARKED_INSIDE = (
+    ("[A-Za-z0-9_~.]{3}", "[78]Q~[A-Za-z0-9_~.-]{30,}"),  # Microsoft Entra client secret
+    (f"{_ALNUM}{{14}}", rf"\.atlasv1\.{_URLSAFE}{{40,}}"),
+    ("[0-9]{8,10}", f":AA{_URLSAFE}{{30,}}"),  # Telegram
+)
+_DISCORD_TAIL = rf"\.{_URLSAFE}{{6}}\.{_URLSAFE}{{27,}}"
 
 _SHORT_PREFIXED_TOKENS = (
     r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
@@ -78,7 +84,6 @@ _SHORT_PREFIXED_TOKENS = (
     rf"dapi{_HEX}{{32}}",
     r"oy2[a-z0-9]{43}",  # NuGet
     rf"cio{_ALNUM}{{32}}\b",  # crates.io
-    rf"[MNO]{_ALNUM}{{23,27}}\.{_URLSAFE}{{6}}\.{_URLSAFE}{{27,}}",  # Discord
 )
 
 _KEY_BEGIN = "-----BEGIN[A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
@@ -110,6 +115,8 @@ def _is_credential(before: bytes, secret: bytes, after: bytes) -> bool:
 RULES = (
     *(Rule(f"({token})") for token in _DISTINCT_TOKENS),
     *(Rule(f"{_EDGE}({token})", _is_no_blob) for token in _SHORT_PREFIXED_TOKENS),
+    *(Rule(f"({head}{tail})", hint=tail) for head, tail in _TOKENS_MARKED_INSIDE),
+    Rule(f"{_EDGE}([MNO]{_ALNUM}{{23,27}}{_DISCORD_TAIL})", _is_no_blob, hint=_DISCORD_TAIL),
     Rule(r"hooks\.slack\.com/(?:services|workflows|triggers)/([A-Za-z0-9/]{20,})"),
     Rule(r"webhook\.office\.com/webhookb2/([A-Za-z0-9@/_-]{20,})"),
     Rule(rf"discord(?:app)?\.com/api/webhooks/[0-9]+/({_URLSAFE}{{20,}})"),

@@ -31,7 +31,7 @@ class Sizing:
 
     def too_large(self, session: int, batch: Batch) -> bool:
         """Fewer lines first, and only then a shorter one. False if the same must be tried again later."""
-        if len(batch.lines) > 1:
+        if len(batch.numbers) > 1:
             self._batch, self._accepted = min(self._batch, batch.archived_size // 2), 0
             return True
         if batch.size <= _SMALLEST_LINE:

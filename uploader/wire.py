@@ -98,7 +98,7 @@ class Wire:
         body: dict[str, Any] = {
             "session_id": self._session_id,
             "agent_id": self._agent_id,
-            "lines": [line.text.decode() for line in batch.lines],
+            "lines": orjson.Fragment(batch.encoded),
             "line_numbers": [number + self._delivery.shift for number in batch.numbers],
             "repository": None,
             "strict": True,
