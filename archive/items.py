@@ -36,10 +36,9 @@ class Items(Table):
 
     def save_cursor(self, cursor: Cursor) -> None:
         """No upsert, since a path can be too long for a unique index in PostgreSQL."""
-        owner = self._db.owner
-        self._db.rows("DELETE FROM cursors WHERE path = ? AND name = ? AND owner = ?", cursor.path, cursor.name, owner)
+        self.drop_cursor(cursor.path, cursor.name)
         insert = f"INSERT INTO cursors (owner, {_CURSOR.columns}) VALUES (?, {_CURSOR.marks})"
-        self._db.rows(insert, owner, *_CURSOR.values(cursor))
+        self._db.rows(insert, self._db.owner, *_CURSOR.values(cursor))
 
     def versions(self, path: bytes, reader: str, now: int) -> dict[str, str | None]:
         """The version to which each source has been read, leaving out those that are due another look."""
@@ -55,6 +54,9 @@ class Items(Table):
         """After a whole pass, what is still due is no longer in the database."""
         where = "due <= ? AND substr(path, 1) = ? AND owner = ?"  # `substr` leaves only the small index of use.
         self._db.rows(f"DELETE FROM cursors WHERE {where}", now, path, self._db.owner)
+
+    def drop_cursor(self, path: bytes, name: str) -> None:
+        self._db.rows("DELETE FROM cursors WHERE path = ? AND name = ? AND owner = ?", path, name, self._db.owner)
 
     def drop_cursors(self, path: bytes) -> None:
         self._db.rows("DELETE FROM cursors WHERE path = ? AND owner = ?", path, self._db.owner)

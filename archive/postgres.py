@@ -29,6 +29,7 @@ _DEFAULTS = {
     "keepalives_idle": 30,
     "keepalives_interval": 10,
 }
+_VERSION = "SELECT version FROM kintail_format"
 _SETTINGS = f"""SET lock_timeout = '{LOCK_PATIENCE}s'; SET jit = off;
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10"""
 # A writer only ever follows indexes. A plan that was made while a table was small would go on scanning it as it grew.
@@ -104,7 +105,7 @@ class PostgreSQL(Database):
         with self._transaction(_BEGIN_WRITING):
             locks = self._lock("format"), self._lock(f"owner {self.owner}")
             self._cursor().execute(_translate(_WRITING)[0], locks)  # Not fetched, to save a round trip.
-            self._refuse_newer(self.value("SELECT version FROM kintail_format"), len(MIGRATIONS))
+            self._refuse_newer(self.value(_VERSION), len(MIGRATIONS))
             yield
 
     def key(self, text: str) -> str:
@@ -206,7 +207,7 @@ class PostgreSQL(Database):
 
     def _version(self) -> int:
         exists = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'kintail_format'"
-        version = self.value("SELECT version FROM kintail_format") if self.value(exists) else 0
+        version = self.value(_VERSION) if self.value(exists) else 0
         self._refuse_newer(version, len(MIGRATIONS))
         return version
 

@@ -22,6 +22,10 @@ def searchable(kind: Kind, text: str) -> str:
     text = text[:LONGEST_INDEXED]
     if kind == "tool_call" and "\\" in text:
         text = _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text)
+    return without_colours(text)
+
+
+def without_colours(text: str) -> str:
     return _COLOUR.sub("", text) if "\x1b" in text else text
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from .database import Table, among
+from .items import Items
 from .tombstones import Reason
 
 SkipReason = Reason | Literal["undecided"]
@@ -31,10 +32,9 @@ class Skips(Table):
 
     def release(self, skip: Skip) -> None:
         """It will be read as if it had never been seen."""
-        owner = self._db.owner
         self.remove(skip.path, skip.name)
-        self._db.rows("DELETE FROM files WHERE path = ? AND owner = ?", skip.path, owner)
-        self._db.rows("DELETE FROM cursors WHERE path = ? AND name = ? AND owner = ?", skip.path, skip.name, owner)
+        self._db.rows("DELETE FROM files WHERE path = ? AND owner = ?", skip.path, self._db.owner)
+        Items(self._db).drop_cursor(skip.path, skip.name)
 
     def reopen(self, sessions: Iterable[int]) -> None:
         update = f"UPDATE skips SET reason = 'undecided' WHERE reason = 'pruned' AND session IN {among(sessions)}"

@@ -63,7 +63,7 @@ class Delivering:
 
     async def _deliver(self, destination: Destination, settings: Settings) -> None:
         # A daemon that is never connected does not pay for the HTTP client and the patterns.
-        from ..uploader.dispatcher import dispatching
+        from ..uploader.assembly import dispatching
 
         if self._unrecorded:  # No request goes until its answer can be recorded, or each retry would repeat it.
             with self._archive.writing():

@@ -23,6 +23,7 @@ class Destination:
     visibility: str
     paused: bool
     connected_at: int
+    """It makes a reconnection compare unequal, so that an uploader starts afresh."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,9 @@ class Helper:
         if not self._closed:
             with suppress(OSError, ValueError):
                 command, pipe = [sys.executable, "-P", "-m", self._module], subprocess.PIPE
-                self._process = self._process or subprocess.Popen(command, -1, None, pipe, pipe, subprocess.DEVNULL)
+                self._process = self._process or subprocess.Popen(
+                    command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+                )
                 assert self._process.stdin
                 self._process.stdin.write(pickle.dumps(message))
                 self._process.stdin.flush()

@@ -10,13 +10,23 @@ from . import places
 
 
 def save_private(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.new")
+    draft = _draft_of(path)
     draft.unlink(missing_ok=True)
     with os.fdopen(places.open_private(draft, os.O_WRONLY | os.O_EXCL), "wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+
+
+def remove_private(path: Path) -> None:
+    """With any draft that a kill left behind."""
+    _draft_of(path).unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.new")
 
 
 def save_pieces(path: Path, pieces: Iterable[bytes]) -> None:

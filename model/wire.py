@@ -9,6 +9,7 @@ from .shapes import ShapeError
 VERSION = 1
 VERSION_HEADER = "Kintail-Wire"
 RECEIPTS_HEADER = "Kintail-Receipts"
+RECEIPT_PATTERN = r"[0-9]{1,15}\.[0-9a-f]{1,32}"
 DELETED = 410
 LOST = 412
 """The server does not know a receipt that the client shows."""

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from ..model.session import Visibility
 from ..model.shapes import ShapeError
-from ..model.wire import RECEIPTS_HEADER, SentSource, Statement, dashless
+from ..model.wire import RECEIPT_PATTERN, RECEIPTS_HEADER, SentSource, Statement, dashless
 
 _LONGEST_ID = 4200  # The longest name that a plugin takes, and a suffix.
 _VENDOR = re.compile(r"[\w.-]{1,64}")
-_RECEIPTS = re.compile(r"([0-9a-f]{1,64})((?: [0-9]{1,15}\.[0-9a-f]{1,32}){0,256})")
+_RECEIPTS = re.compile(rf"([0-9a-f]{{1,64}})((?: {RECEIPT_PATTERN}){{0,256}})")
 
 
 class Address(NamedTuple):

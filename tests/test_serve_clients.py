@@ -14,7 +14,7 @@ from kintail.archive import Archive
 from kintail.importer import erasing
 from kintail.model import settings
 from kintail.uploader import announcement
-from kintail.uploader.dispatcher import dispatching
+from kintail.uploader.assembly import dispatching
 from kintail.uploader.push import push
 from kintail.uploader.receipts import Receipts
 from kintail.vendors import PLUGINS

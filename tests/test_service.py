@@ -460,8 +460,10 @@ def test_waiting_ends_so_that_an_upgraded_program_gets_its_turn(monkeypatch):
 @pytest.mark.parametrize("folder", ["systemd", "launchd"])
 def test_templates_are_listed_for_the_wheel(folder):
     patterns = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-data"]
-    (template,) = [path.name for path in (ROOT / folder).glob("[!._]*") if path.suffix != ".py"]
-    assert any(fnmatch(template, pattern) for pattern in patterns[f"kintail.{folder}"])
+    templates = [path.name for path in (ROOT / folder).glob("[!._]*") if path.suffix != ".py"]
+    listed = [name for name in templates if any(fnmatch(name, pattern) for pattern in patterns[f"kintail.{folder}"])]
+    assert templates
+    assert listed == templates
 
 
 def test_install_says_that_the_service_will_not_use_postgresql(machine, systemd, monkeypatch):

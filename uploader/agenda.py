@@ -3,6 +3,7 @@
 import heapq
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 # Arbitrary. Live families have room of their own, so that a backlog, or a few that hang, never hold them up.
@@ -42,8 +43,11 @@ class Agenda:
         """A live family is waiting for a place."""
         return bool(self._queues[True]) and self.serving >= _MOST_AT_ONCE
 
+    def reroute(self, sessions: Iterable[int]) -> None:
+        self.unrouted.update(dict.fromkeys(sessions))
+
     def changed(self, session: int) -> None:
-        self.unrouted.update(dict.fromkeys((session, *self._dependents.pop(session, ()))))
+        self.reroute((session, *self._dependents.pop(session, ())))
 
     def when_changed(self, session: int, others: list[int]) -> None:
         for other in others:

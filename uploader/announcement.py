@@ -5,13 +5,13 @@ import time
 
 from ..model import wire
 from ..vendors.fields import table
+from .backoff import longer_pause
 from .receipts import Receipts
 from .transport import Reply, Transport
 from .wire import AUTH_CONFIG, RECEIPTS
 
 _VALID = 600.0  # Seconds.
 _VALID_IF_NATIVE = 60.0  # How soon an idle daemon finds that the server has lost something.
-_FIRST_RETRY = 0.25
 _CONTRADICTED = 2.0  # A proxy that answers some paths itself must not make us spin.
 
 
@@ -79,7 +79,7 @@ class Announcement:
                 failed = not (self.is_belied_by(reply) or reply.acknowledged)
         self._asked_at, self._tried = time.monotonic(), True
         if failed:
-            self._pause = min(max(2 * self._pause, _FIRST_RETRY), self._longest_wait)
+            self._pause = longer_pause(self._pause, self._longest_wait)
             return reply
         self._answered_at, self._pause = self._asked_at, 0.0
         return None

@@ -3,10 +3,21 @@
 import random
 import time
 
+from .plan import Request
 from .transport import Reply
 
-_FIRST = 0.25
+_FIRST = 0.25  # Seconds.
 _EVERYONE = -1
+
+
+def blamed_for(request: Request, served: int) -> int:
+    """Whose backoff the request follows. A child asks about its root on its own time, so a stuck root holds up none."""
+    return served if request.action == "probe" else request.stream.delivery.session
+
+
+def longer_pause(pause: float, longest: float) -> float:
+    """For a request that belongs to no stream."""
+    return min(max(2 * pause, _FIRST), longest)
 
 
 class Backoff:

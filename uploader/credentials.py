@@ -1,7 +1,6 @@
 """A destination's URL, and the bearer token that is bound to it."""
 
 import ipaddress
-import os
 import re
 from urllib.parse import urlsplit
 
@@ -9,6 +8,7 @@ import orjson
 
 from ..model import places
 from ..model.errors import KintailError
+from ..model.saving import remove_private, save_private
 
 
 def checked_url(given: str) -> str:
@@ -49,17 +49,10 @@ def check_token(url: str, token: str) -> None:
 
 
 def save_token(url: str, token: str | None) -> None:
-    path = places.token_file()
-    draft = path.with_suffix(".new")
-    draft.unlink(missing_ok=True)
     if token is None:
-        path.unlink(missing_ok=True)
-        return
-    with os.fdopen(places.open_private(draft, os.O_WRONLY | os.O_EXCL), "wb") as file:
-        file.write(orjson.dumps({"url": url, "token": token}))
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+        remove_private(places.token_file())
+    else:
+        save_private(places.token_file(), orjson.dumps({"url": url, "token": token}))
 
 
 def token_for(url: str) -> str | None:

@@ -10,12 +10,12 @@ from ..archive import Archive
 from ..model.delivery import Destination
 from . import wire
 from .announcement import Announcement
+from .backoff import longer_pause
 from .credentials import token_for
 from .receipts import Receipts
 from .transport import Reply, Transport
 
-_FIRST_RETRY = 0.25  # Seconds.
-_PATIENCE = 10.0
+_PATIENCE = 10.0  # Seconds.
 
 
 def delete_now(archive: Archive, destination: Destination) -> str | None:
@@ -83,6 +83,6 @@ class Deleting:
                 self._archive.deliveries.set_deleted(self._destination, session)
                 self._receipts.replace(shown, (reply.body or {}).get("receipt"))
             progressed = True
-        self._pause = min(max(2 * self._pause, _FIRST_RETRY), self._longest_wait) if self.failure else 0.0
+        self._pause = longer_pause(self._pause, self._longest_wait) if self.failure else 0.0
         self._not_before, self.is_underway = time.monotonic() + self._pause, False
         return progressed

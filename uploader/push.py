@@ -12,7 +12,8 @@ from ..model.delivery import Destination
 from ..model.errors import KintailError
 from ..model.settings import Settings
 from ..vendors import PLUGINS
-from .dispatcher import Tally, dispatching
+from .assembly import dispatching
+from .dispatcher import Tally
 
 _LONGEST_WAIT = 4.0
 _HANDOVER = 5.0  # Seconds in which a daemon gives up the upload lock.

@@ -8,8 +8,9 @@ import re
 import secrets
 
 from ..archive import Archive
+from ..model.wire import RECEIPT_PATTERN
 
-_RECEIPT = re.compile(r"[0-9]{1,15}\.[0-9a-f]{1,32}")
+_RECEIPT = re.compile(RECEIPT_PATTERN)
 
 
 class Receipts:

@@ -70,6 +70,10 @@ class Spelling:
     end_reason: str = "Other"
 
 
+TERSE = Spelling(root_fields=("cwd",), start_event="sessionStart", end_event="sessionEnd", start_source="startup")
+"""What the spellings whose root carries only its folder have in common."""
+
+
 class Plugin(ABC):
     """Any method that takes a record may raise: the line then counts as damaged, and reading goes on."""
 

@@ -1,13 +1,12 @@
 """What stands between the archive and a reader who may pass things on. It redacts whole texts; cut them afterwards."""
 
-import re
 from contextlib import suppress
 from typing import Any, cast
 
 import orjson
 
 from ..archive import Archive
-from ..archive.search import searchable
+from ..archive.search import searchable, without_colours
 from ..model.facts import Message
 from ..model.session import Session
 from ..uploader import openings
@@ -16,7 +15,6 @@ from .documents import Document, member_document
 
 UNSCANNED = "[left out: it could not be scanned for secrets]"
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # As on the wire, ids stay whole: a pattern that matched one would leave no way to ask for the session.
 _IDS = frozenset(("id", "aliases", "alias", "parent", "root", "forked_from", "spawn_call", "call"))
 
@@ -31,7 +29,7 @@ class Screen:
         return self._redactor is not None
 
     def text(self, text: str) -> str:
-        text = _COLOUR.sub("", text)  # First, since grep's colours can split a secret.
+        text = without_colours(text)  # First, since grep's colours can split a secret.
         try:
             return self._redactor.text(text) if self._redactor else text
         except Exception:  # Whatever went wrong, a text that was not scanned does not leave.

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..fields import UUID, table, word
-from ..plugin import Claimed, Located, Plugin, Reader, Record, Spelling, WireStream, default_and_override
+from ..plugin import TERSE, Claimed, Located, Plugin, Reader, Record, WireStream, default_and_override
 from . import workspace
 from .events import Events
 from .messages import messages_in
@@ -20,13 +21,7 @@ class Copilot(Plugin):
     name = "copilot"
     version = 1
     folders = ("session-state",)
-    spelling = Spelling(
-        root_fields=("cwd",),
-        start_event="sessionStart",
-        end_event="sessionEnd",
-        start_source="startup",
-        end_reason="historical-import",
-    )
+    spelling = replace(TERSE, end_reason="historical-import")
     programs = ("copilot", "@github/copilot")
     no_new_session = ("--resume", "-r", "--continue", "--connect")
     session_variable = "COPILOT_AGENT_SESSION_ID"

@@ -1,10 +1,11 @@
 """Gemini CLI: a file per session, with its children's files in a folder named after it."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
-from ..plugin import Claimed, Located, Plugin, Reader, Record, Spelling, WireStream
+from ..plugin import TERSE, Claimed, Located, Plugin, Reader, Record, WireStream
 from ..records import decode
 from ..stores import Item
 from . import documents, folders, layout
@@ -16,13 +17,7 @@ class Gemini(Plugin):
     name = "gemini"
     version = 1
     folders = ("tmp",)
-    spelling = Spelling(
-        root_fields=("cwd",),
-        start_event="SessionStart",
-        end_event="SessionEnd",
-        start_source="startup",
-        end_reason="gemini-import",
-    )
+    spelling = replace(TERSE, start_event="SessionStart", end_event="SessionEnd", end_reason="gemini-import")
     programs = ("gemini", "@google/gemini-cli")
     no_new_session = ("--resume", "-r", "--session-file", "--list-sessions", "--delete-session")
 

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..fields import table, word
-from ..plugin import Claimed, Located, Plugin, Reader, Record, SingleFile, Spelling, WireStream, default_and_override
+from ..plugin import TERSE, Claimed, Located, Plugin, Reader, Record, SingleFile, WireStream, default_and_override
 from ..stores import Item, Store
 from .changes import changed_items
 from .entries import entry_of
@@ -25,13 +26,7 @@ class OpenCode(Plugin):
     version = 1
     files = ("opencode.db", "opencode-*.db")
     tables = TABLES
-    spelling = Spelling(
-        root_fields=("cwd",),
-        start_event="sessionStart",
-        end_event="sessionEnd",
-        start_source="startup",
-        end_reason="opencode-import",
-    )
+    spelling = replace(TERSE, end_reason="opencode-import")
     programs = ("opencode", "opencode2", "opencode-ai", "@opencode/cli")
     no_new_session = ("--continue", "-c", "--session", "-s")
     session_variable = "OPENCODE_SESSION_ID"

@@ -1,10 +1,11 @@
 """Pi, and its variant OMP: one appended file per session."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
-from ..plugin import Claimed, Plugin, Reader, Record, Spelling
+from ..plugin import TERSE, Claimed, Plugin, Reader, Record
 from . import layout
 from .messages import messages_in
 from .roots import session_folders
@@ -16,13 +17,7 @@ class Pi(Plugin):
     version = 1
     folders = ("",)
     restates = True
-    spelling = Spelling(
-        root_fields=("cwd",),
-        start_event="sessionStart",
-        end_event="sessionEnd",
-        start_source="startup",
-        end_reason="pi-import",
-    )
+    spelling = replace(TERSE, end_reason="pi-import")
     programs = (
         "pi",
         "@earendil-works/pi-coding-agent",
