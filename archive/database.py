@@ -17,6 +17,7 @@ from ..model.session import LOCAL
 LOCK_PATIENCE = 120.0  # Seconds. Far longer than any one batch holds the lock.
 LOCK_POLL = 0.001
 NO_LIMIT = 1 << 62
+AFTER_ANY_TEXT = "\U0010ffff"
 
 Row = tuple[Any, ...]
 T = TypeVar("T")

@@ -17,10 +17,6 @@ class Erasure(Table):
     def transcripts(self, sessions: Iterable[int]) -> list[int]:
         return self._db.column(f"SELECT id FROM sources WHERE session IN {among(sessions)} ORDER BY id")
 
-    def held_in(self, sources: Iterable[int]) -> list[int]:
-        """The sessions whose own records lie in these."""
-        return self._db.column(f"SELECT session FROM traits WHERE began IS NOT NULL AND source IN {among(sources)}")
-
     def describing(self, sessions: Iterable[int]) -> list[tuple[int, int]]:
         """Each source that says something of one of them, with that one."""
         these = among(sessions)

@@ -74,7 +74,3 @@ class Inbox(Table):
             WHERE coalesce(r.visibility, '') <> 'team' AND u.id IN (SELECT id FROM uploads WHERE session = ?
                 UNION SELECT upload FROM upload_sources WHERE source IN ({HOLDING})) LIMIT 1"""
         return bool(self._db.value(query, session, session))
-
-    def held_in(self, source: int) -> list[int]:
-        """The sessions that have their own records in the source."""
-        return self._db.column("SELECT session FROM traits WHERE source = ? AND began IS NOT NULL", source)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from ..model import clock
 from ..model.session import Filter, Session, with_ancestors
-from .database import NO_LIMIT, Fragment, Row, Table
+from .database import AFTER_ANY_TEXT, NO_LIMIT, Fragment, Row, Table
 from .sessions import SESSION
 
 _STATE = "CASE WHEN s.state = 'running' AND s.active_at <= ? THEN 'unfinished' ELSE s.state END"
@@ -13,7 +13,6 @@ _COLUMNS = SESSION.of("s").replace("s.state,", f"{_STATE},")
 # A session known only by name is worth showing unless one with that name is archived: a copy's folder names it again.
 _WORTH_SHOWING = """(s.listed = 1 OR s.merged_into IS NOT NULL OR NOT EXISTS (SELECT 1 FROM sessions t
     WHERE t.label = s.name AND t.owner = s.owner AND (t.listed = 1 OR t.merged_into IS NOT NULL)))"""
-_AFTER_ANY_TEXT = "\U0010ffff"
 _WITHHELD = "(private)"
 
 
@@ -97,7 +96,7 @@ class Listing(Table):
             AND (s.listed = 1 OR s.parent IS NOT NULL OR s.merged_into IS NOT NULL
                 OR EXISTS (SELECT 1 FROM sessions c WHERE c.linked_parent = s.id))
             ORDER BY s.label, s.owner, s.id LIMIT 12"""
-        found = self._select(where, prefix, prefix + _AFTER_ANY_TEXT, user, *viewer)
+        found = self._select(where, prefix, prefix + AFTER_ANY_TEXT, user, *viewer)
         chosen = [session for session in found if session.label == prefix] or found
         return list(map(self.get, dict.fromkeys(session.merged_into or session.id for session in chosen)))
 

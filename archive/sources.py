@@ -44,6 +44,10 @@ class Sources(Table):
         """The transcripts with the session's own records, in the order they were begun."""
         return list(map(self.get, self._db.column(HOLDING, session)))
 
+    def held_in(self, source: int) -> list[int]:
+        """The sessions that have their own records in the source."""
+        return self._db.column("SELECT session FROM traits WHERE source = ? AND began IS NOT NULL", source)
+
     def exists(self, source: int) -> bool:
         return bool(self._db.value("SELECT 1 FROM sources WHERE id = ? AND owner = ?", source, self._db.owner))
 

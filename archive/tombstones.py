@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from ..model.session import LOCAL, Verdict
-from .database import Table, among, owner_of
+from .database import AFTER_ANY_TEXT, Table, among, owner_of
 
 Reason = Literal[
     "forgotten",  # For good, and with its descendants.
@@ -38,7 +38,7 @@ class Tombstones(Table):
         """The sessions of any owner that were forgotten or pruned, by the start of their id."""
         query = """SELECT s.id FROM tombstones t JOIN sessions s ON s.id = t.session
             WHERE t.reason <> 'excluded' AND s.label >= ? AND s.label < ? ORDER BY s.label"""
-        return self._db.column(query, self._db.key(prefix), self._db.key(prefix) + "\U0010ffff")
+        return self._db.column(query, self._db.key(prefix), self._db.key(prefix) + AFTER_ANY_TEXT)
 
     def add(self, tombstones: Iterable[Tombstone]) -> None:
         """Nothing replaces "forgotten", and "excluded" replaces nothing."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..model import places
 from ..model.errors import KintailError
-from ..model.saving import save_private
+from ..model.saving import remove_private, save_private
 
 _NAMES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 
@@ -26,7 +26,7 @@ def save() -> list[str]:
 
 
 def forget() -> None:
-    file().unlink(missing_ok=True)
+    remove_private(file())
 
 
 def restore() -> None:

@@ -16,7 +16,8 @@ def with_descendants(archive: Archive, chosen: Iterable[int], *, inferred: bool)
     while waiting:
         found.update((session, get(session)) for session in sorted(waiting))
         below = (s.id for s in map(get, archive.erasure.below(waiting)) if inferred or s.provenance != "inferred")
-        waiting = {*below, *archive.erasure.held_in(archive.erasure.transcripts(waiting))} - found.keys()
+        held = map(archive.sources.held_in, archive.erasure.transcripts(waiting))
+        waiting = set(below).union(*held) - found.keys()
     return found
 
 

@@ -50,7 +50,7 @@ def _set_visibility(archive: Archive, session: int, level: Visibility) -> None:
 
 
 def _sessions_of(archive: Archive, upload: Upload) -> set[int]:
-    held = {session for source in archive.inbox.sources(upload.id) for session in archive.inbox.held_in(source)}
+    held = {session for source in archive.inbox.sources(upload.id) for session in archive.sources.held_in(source)}
     return held | ({upload.session} if upload.session else set())
 
 
