@@ -31,7 +31,8 @@ def every_vendor(home, database, cwd, word):
 
 
 @pytest.mark.both_engines
-def test_excluded_folder_never_enters_until_the_setting_goes(machine, home):
+def test_excluded_folder_never_enters_until_the_setting_goes(machine, home, monkeypatch):
+    monkeypatch.setattr("kintail.discovery.files._RACY", 0)  # Or a file that is this new gets a second look.
     word, database = secret(), Database(home, age=DAY)
     excluded = every_vendor(home, database, "/work/hr/pay", word)
     kept = every_vendor(home, database, "/work/hrm", "fine")
