@@ -11,7 +11,7 @@ from ..archive import Archive
 from ..archive.chunks import DamagedChunkError
 from ..archive.database import let_others_write
 from ..discovery.files import Found, Root, Unreadable, look_at, walk
-from ..model import clock
+from ..model import clock, locks
 from ..model.errors import KintailError
 from ..model.session import LOCAL
 from ..model.settings import Settings
@@ -28,6 +28,7 @@ from .screen import Screen
 
 _STEP_COST = 16 << 10  # Opening a file and saving its rows costs about as much as this many bytes.
 _BATCH = 32 << 20  # Bytes in one transaction. Larger ones are barely faster, and hold more memory.
+_BATCH_BESIDE_DAEMON = 4 << 20  # A live line waits for one to be archived, and for another to be recorded as sent.
 _MOST_UNDERWAY = 16  # Each holds a descriptor and up to a step's bytes.
 
 Walk = Callable[[Root], Iterable[Found | Unreadable]]
@@ -156,7 +157,7 @@ class Importer:
         with closing(self._deriver.foresight):
             while self.busy:
                 on_progress(self.done_bytes, self.queued_bytes)
-                self.work(_BATCH)
+                self.work(_BATCH_BESIDE_DAEMON if locks.is_held(locks.DAEMON) else _BATCH)
                 let_others_write()
 
     def close(self) -> None:
