@@ -22,6 +22,7 @@ from .lookout import Lookout
 from .settings import LiveSettings
 
 _POLL = 1.0  # Seconds between looks at the files written in the last hour. macOS has no events for an open file.
+_POLLED_BESIDE_EVENTS = 8  # While events work, only the newest are polled, since an hour can bring thousands.
 _ROOTS = 5.0  # Seconds for which the list of roots is kept. Making it costs more than a poll.
 _SWEEP = 10.0  # Seconds between sweeps, at least.
 _LONGEST_SWEEP = 300.0
@@ -47,7 +48,7 @@ class Tailing:
         self._roots: list[Root] = []
         self._rooted_in: Settings | None = None
         self._recent: dict[Hint, str] = {}
-        """Each recently written file, with its signature when it was last queued."""
+        """Each recently written file, with its signature when it was last queued. The newest come last."""
         self._lookout = Lookout()
         self._unannounced: set[Hint] = set()
         """What the lookout has just found. Its event may yet be on the way."""
@@ -115,8 +116,9 @@ class Tailing:
             self._recent.pop(hint, None)
             return None
         self._lookout.saw(found)
-        before, self._recent[hint] = self._recent.get(hint), found.signature
-        if before != self._recent[hint]:
+        if self._recent.get(hint) != found.signature:
+            self._recent.pop(hint, None)
+            self._recent[hint] = found.signature
             return found
         if not _is_recent(found) and not hint[0].is_single_file(hint[1]):
             del self._recent[hint]
@@ -131,7 +133,12 @@ class Tailing:
             health.polling(polling)
             if polling:
                 log.warning("file events are not enough; polling instead", reason=polling)
-        changed = self._lookout.changes(hurry=bool(polling) or not events.reports_open_files)
+        hurry = bool(polling) or not events.reports_open_files
+        if not hurry:
+            for hint in list(self._recent)[:-_POLLED_BESIDE_EVENTS]:
+                if not hint[0].is_single_file(hint[1]):
+                    del self._recent[hint]
+        changed = self._lookout.changes(hurry)
         self._unannounced = {f.place for f in changed if f.claimed.form == "bytes" and f.place not in self._recent}
         self._recent.update((found.place, found.signature) for found in changed)
         return changed
@@ -140,7 +147,9 @@ class Tailing:
         began = time.thread_time()
         self._lookout.reset()
         self._unannounced.clear()
-        for found in filter(_is_recent, importer.sweep(self._roots, walk=self._lookout.walk)):
+        recent = filter(_is_recent, importer.sweep(self._roots, walk=self._lookout.walk))
+        for found in sorted(recent, key=lambda found: found.status.st_mtime_ns):
+            self._recent.pop(found.place, None)
             self._recent[found.place] = found.signature
         memory.release()
         pause = (time.thread_time() - began) / _SWEEP_SHARE
