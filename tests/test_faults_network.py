@@ -15,6 +15,7 @@ from faults import HOUR, SECRET, Clocks, assert_whole, can_run, closed, daemon, 
 from harness import eventually
 from kintail.daemon import health
 from kintail.uploader.backoff import Backoff
+from kintail.uploader.network import proxy_for
 from kintail.uploader.transport import Reply
 from receiver import Receiver
 from transcripts import ClaudeSession, CodexThread, lineage
@@ -142,12 +143,13 @@ def pem(authority, folder):
 
 
 @contextmanager
-def proxy(server):
+def proxy(server, heads):
     """It tunnels the made-up name to the server, for the one user it knows, and nothing else. Yields its address."""
 
     class Tunnel(socketserver.StreamRequestHandler):
         def handle(self):
             head = b"".join(iter(lambda: self.rfile.readline().strip(), b""))
+            heads.append(head)
             if not head.startswith(f"CONNECT {NAME}:443 ".encode()) or b"Basic bWU6aHVzaA==" not in head:
                 self.wfile.write(b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n")
                 return
@@ -196,10 +198,10 @@ def test_folder_of_authorities_is_heeded(machine, home, secure, authority, monke
     assert_whole(machine, secure, [session])
 
 
-def test_uploads_go_through_a_proxy(machine, home, secure, authority, monkeypatch):
+def test_uploads_go_through_a_proxy_that_never_sees_the_token(machine, home, secure, authority, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", pem(authority, home / "ours"))
-    members = lineage(ClaudeSession, home)
-    with proxy(secure) as address:
+    members, heads = lineage(ClaudeSession, home), []
+    with proxy(secure, heads) as address:
         monkeypatch.setenv("HTTPS_PROXY", f"http://{address}")
         machine.run("connect", f"https://{NAME}", "--all", "--token-stdin", stdin=b"word\n")
         with daemon(machine):
@@ -208,7 +210,27 @@ def test_uploads_go_through_a_proxy(machine, home, secure, authority, monkeypatc
         with daemon(machine):
             eventually(lambda: closed(secure, *members))
     assert {seen.authorization for seen in secure.seen} == {"Bearer word"}
+    assert heads
+    assert not any(b"Bearer" in head for head in heads)
     assert_whole(machine, secure, members)
+
+
+@pytest.mark.parametrize(
+    ("variables", "chosen"),
+    [
+        ({"HTTPS_PROXY": "relay.test:3128"}, "http://relay.test:3128"),
+        ({"all_proxy": "https://relay.test"}, "https://relay.test"),
+        ({"ALL_PROXY": "socks5://other.test", "https_proxy": "http://relay.test"}, "http://relay.test"),
+        ({"HTTP_PROXY": "http://relay.test"}, "None"),
+        ({"HTTPS_PROXY": "http://relay.test", "NO_PROXY": "other.test, .example.test"}, "None"),
+        ({"HTTPS_PROXY": "http://relay.test", "no_proxy": "kin.example.test:8443"}, "None"),
+        ({"HTTPS_PROXY": "http://relay.test", "no_proxy": "ample.test"}, "http://relay.test"),
+    ],
+)
+def test_proxy_is_chosen_by_the_usual_variables(monkeypatch, variables, chosen):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert str(proxy_for("https://kin.example.test:8443/base")) == chosen
 
 
 @pytest.mark.parametrize(("name", "value"), [("SSL_CERT_FILE", "absent.pem"), ("HTTPS_PROXY", "ftp://me:hush@[::1]")])

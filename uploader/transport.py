@@ -1,26 +1,29 @@
 """HTTP. Only a 2xx acknowledges, and a redirect is never followed."""
 
-import os
-import ssl
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from io import BytesIO
 from typing import Any, NamedTuple, Self
 
+import aiohttp
 import anyio
 import anyio.to_thread
-import httpx2
 import orjson
+from aiohttp.http import HttpProcessingError
+from yarl import URL
 
 from ..model import clock, wire
 from ..model.compression import zstd
-from ..model.errors import KintailError
 from ..vendors.fields import table
-from .credentials import is_loopback
+from . import network
 from .wire import Call
 
 _MOST_PATIENCE = 120.0
 _SLOWEST_RATE = 32 << 10  # Bytes a second. A large body is given this much longer.
 _SMALLEST_COMPRESSED = 1024
+_WORTH_A_THREAD = 64 << 10
+_LARGEST_WRITE = 1 << 20  # The client wants a larger body as a stream.
+_KEPT_OPEN = 4.0  # Seconds. Many servers close an idle connection after five, and a request could cross with that.
 _LARGEST_REPLY = 64 << 10
 _LONGEST_RETRY_AFTER = 3600.0
 _UNTRUSTED = "its certificate is not trusted (SSL_CERT_FILE or SSL_CERT_DIR can name a private authority)"
@@ -49,73 +52,69 @@ class Transport:
         self.compressing = False
         self._patience = patience
         self._url = url
-        headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "kintail"}
-        headers |= {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {})
-        authorities = _authorities(url)
-        # A transport of our own turns proxies off, which would carry a loopback token off the machine.
-        direct = httpx2.AsyncHTTPTransport(verify=authorities) if is_loopback(url) else None
-        try:
-            self._client = httpx2.AsyncClient(
-                headers=headers, verify=authorities, transport=direct, follow_redirects=False
-            )
-        except (ValueError, ImportError, httpx2.InvalidURL):  # Its message may hold the proxy's password.
-            raise KintailError(
-                "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an http:// or https:// URL; correct it or unset it"
-            ) from None
+        # Not the session's own headers, which it would also show to a proxy.
+        self._headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "kintail"}
+        self._headers |= {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        authorities, self._proxy = network.authorities(url), network.proxy_for(url)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=authorities, keepalive_timeout=_KEPT_OPEN), auto_decompress=False
+        )
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         with anyio.CancelScope(shield=True):
-            await self._client.aclose()
+            await self._session.close()
 
     async def send(self, call: Call) -> Reply:
-        url, patience, body, receipts = self._url + call.path, self._patience, call.body, call.receipts
-        headers = {wire.RECEIPTS_HEADER: receipts} if receipts else {}
+        patience, body, receipts = self._patience, call.body, call.receipts
+        headers = self._headers | ({wire.RECEIPTS_HEADER: receipts} if receipts else {})
         if self.compressing and receipts and body and len(body) >= _SMALLEST_COMPRESSED:
-            body, headers["Content-Encoding"] = await anyio.to_thread.run_sync(zstd.compress, body, 1), "zstd"
+            body, headers["Content-Encoding"] = await _compressed(body), "zstd"
+        # A dripping reply would outlast a limit on each read alone.
+        limits = aiohttp.ClientTimeout(
+            total=patience + len(call.body or b"") / _SLOWEST_RATE, connect=patience, sock_read=patience
+        )
         try:
-            # The client's own timeout is for each read, which a dripping reply would outlast.
-            with anyio.fail_after(patience + len(call.body or b"") / _SLOWEST_RATE):
-                async with self._client.stream(
-                    call.method, url, content=body, headers=headers, timeout=patience
-                ) as response:
-                    return await _read(response)
-        except (TimeoutError, httpx2.TimeoutException):
+            async with self._session.request(
+                call.method,
+                URL(self._url + call.path, encoded=True),  # Or an escaped dot would become a step in the path.
+                data=BytesIO(body) if body and len(body) > _LARGEST_WRITE else body,
+                headers=headers,
+                allow_redirects=False,
+                proxy=self._proxy,
+                timeout=limits,
+            ) as response:
+                return await _read(response)
+        except TimeoutError:
             self._patience = max(self._patience, min(2 * patience, _MOST_PATIENCE))
             return Reply(None, "no reply in time")
-        except httpx2.ProxyError as error:
-            refusal = "wants a user and password in its URL" if str(error).startswith("407") else "refused to connect"
+        except aiohttp.ClientHttpProxyError as error:
+            refusal = "wants a user and password in its URL" if error.status == 407 else "refused to connect"
             return Reply(None, f"the proxy {refusal}", unreachable=True)
-        except httpx2.ConnectError as error:
-            return Reply(
-                None, _UNTRUSTED if "certificate" in str(error).lower() else "cannot connect", unreachable=True
-            )
-        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+        except aiohttp.ClientConnectorCertificateError:
+            return Reply(None, _UNTRUSTED, unreachable=True)
+        except aiohttp.ClientConnectorError:
+            return Reply(None, "cannot connect", unreachable=True)
+        except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
             return Reply(None, f"the connection failed ({type(error).__name__})", hung_up=True)
 
 
-def _authorities(url: str) -> ssl.SSLContext | bool:
-    """The client would heed only one of the two variables, and fail on a bad one without naming it."""
-    if not url.startswith("https://"):
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # It trusts no one, and is not used.
-    file, folders = os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
-    try:
-        return ssl.create_default_context(cafile=file, capath=folders) if file or folders else True
-    except OSError:
-        raise KintailError("SSL_CERT_FILE names no readable file of PEM certificates; correct it or unset it") from None
+async def _compressed(body: bytes) -> bytes:
+    if len(body) < _WORTH_A_THREAD:
+        return zstd.compress(body, 1)
+    return await anyio.to_thread.run_sync(zstd.compress, body, 1)
 
 
-async def _read(response: httpx2.Response) -> Reply:
+async def _read(response: aiohttp.ClientResponse) -> Reply:
     content = b""
-    pieces = response.aiter_raw()
-    while len(content) <= _LARGEST_REPLY and (piece := await anext(pieces, None)) is not None:
+    while len(content) <= _LARGEST_REPLY and (piece := await response.content.readany()):
         content += piece
     body = None
     with suppress(orjson.JSONDecodeError):
         body = table(orjson.loads(content))
-    status = response.status_code
+    status = response.status
     native = response.headers.get(wire.VERSION_HEADER) == str(wire.VERSION)
     return Reply(status, f"HTTP {status}", body, _seconds(response.headers.get("Retry-After", "")), native=native)
 
