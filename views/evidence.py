@@ -8,6 +8,7 @@ from ..discovery.identity import Identifier
 from ..importer import calls
 from ..importer.texts import item_at
 from ..model import clock
+from ..model.facts import Message
 from ..model.session import Link, LinkKind, Session
 from .documents import Document, member_document
 
@@ -30,10 +31,14 @@ def ancestry(archive: Archive, session: Session) -> list[Session]:
     return chain
 
 
+def spawning_call(archive: Archive, session: Session) -> Message | None:
+    if not (session.parent and session.spawn_call):
+        return None
+    return calls.find_call(archive, session.parent, session.spawn_call)
+
+
 def hop_document(archive: Archive, session: Session) -> Document:
-    call = (
-        calls.find_call(archive, session.parent, session.spawn_call) if session.parent and session.spawn_call else None
-    )
+    call = spawning_call(archive, session)
     return member_document(archive, session) | {
         "spawn_tool": call.tool if call else None,
         "spawn_prompt": calls.prompt_of(call) if call else None,

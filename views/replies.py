@@ -14,7 +14,7 @@ from ..importer.texts import Texts
 from ..model.session import Filter, Session
 from .conversation import last_word
 from .documents import Document, message_document
-from .evidence import MEANINGS, ancestry, hop_document
+from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call
 from .hits import hit_document, pattern, with_snippets
 from .screen import Screen
 from .text import shortened
@@ -109,14 +109,15 @@ class Replies:
         return about | {"last_work": [self._message(index, stored, _FIELD) for index, stored in last]}
 
     def _hop(self, session: Session) -> Document:
-        hop = hop_document(self._archive, session)
-        links: list[Document] = hop["evidence"]
-        links.sort(key=lambda link: link["standing"] != "agrees")
-        evidence = [link | {"kind": MEANINGS[link["kind"]]} for link in links]
-        about = self._screen.document({"spawn_call": hop["spawn_call"], "evidence": evidence, "merges": hop["merges"]})
-        call = (
-            session.parent and session.spawn_call and calls.find_call(self._archive, session.parent, session.spawn_call)
+        links = sorted(link_documents(self._archive, session), key=lambda link: link["standing"] != "agrees")
+        about = self._screen.document(
+            {
+                "spawn_call": session.spawn_call if session.parent else None,
+                "evidence": [link | {"kind": MEANINGS[link["kind"]]} for link in links],
+                "merges": merge_documents(self._archive, session),
+            }
         )
+        call = spawning_call(self._archive, session)
         task = {"spawn_prompt": shortened(calls.prompt_of(self._screen.message(call)), _ANSWER)} if call else {}
         return self._brief(session) | task | _small(about)
 
