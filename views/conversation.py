@@ -3,7 +3,7 @@
 The stream is flat, so that no depth of family needs recursion, and no length of session needs memory.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,7 +29,6 @@ DEEPEST_NESTING = 6  # Levels. Agents further down keep their place in the order
 
 _PREVIEW = 160  # Characters.
 _TELLING_ARGUMENTS = ("description", "command", "cmd", "file_path", "path", "pattern", "query", "url", "task_name")
-_LAST_WORK = 3  # Messages.
 
 
 class Agent(NamedTuple):
@@ -229,19 +228,3 @@ class Conversation:
 
     def _agent(self, session: Session) -> Agent:
         return Agent.of(self._archive, session, self.screen, self._costs, self._top)
-
-
-class LastWord(NamedTuple):
-    is_answer: bool
-    messages: list[tuple[int, StoredMessage]]
-    """Each with its index in the conversation."""
-
-
-def last_word(archive: Archive, session: Session) -> LastWord:
-    """The answer that ended its last turn. If there is none, the last things it said and did itself."""
-    numbered = enumerate(archive.messages.of_session(session.id))
-    work = ((i, m) for i, m in numbered if not m.inherited and m.role in ("assistant", "tool") and m.kind != "thinking")
-    last = list(deque(work, maxlen=_LAST_WORK))
-    if session.state == "completed" and last and last[-1][1].kind == "text":
-        return LastWord(True, last[-1:])
-    return LastWord(False, last)

@@ -12,7 +12,6 @@ from ..archive.messages import StoredMessage
 from ..importer import calls
 from ..importer.texts import Texts
 from ..model.session import Filter, Session
-from .conversation import last_word
 from .documents import Document, message_document
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call
 from .hits import hit_document, pattern, with_snippets
@@ -22,6 +21,7 @@ from .text import shortened
 _PAGE = 16_000  # Bytes of items in a reply: about 5,000 tokens.
 _MOST_ITEMS = 100
 _MOST_WITHIN = 5  # Items of a list inside an item.
+_LAST_WORK = 3  # Messages.
 # Characters.
 _FIELD = 300
 _ANSWER = 1000
@@ -103,10 +103,15 @@ class Replies:
 
     def _child(self, child: Session, children: int) -> Document:
         about = {key: value for key, value in self._brief(child).items() if key != "parent"} | {"children": children}
-        is_answer, last = last_word(self._archive, child)
-        if is_answer:
-            return about | {"last_answer": self._message(*last[0], _ANSWER)}
-        return about | {"last_work": [self._message(index, stored, _FIELD) for index, stored in last]}
+        return about | self._last_word(child)
+
+    def _last_word(self, session: Session) -> Document:
+        """The answer that ended its last turn. If there is none, the last things it said and did itself."""
+        own = ((i, m) for i, m in enumerate(self._archive.messages.of_session(session.id)) if not m.inherited)
+        last = deque(((i, m) for i, m in own if m.role in ("assistant", "tool") and m.kind != "thinking"), _LAST_WORK)
+        if session.state == "completed" and last and last[-1][1].kind == "text":
+            return {"last_answer": self._message(*last[-1], _ANSWER)}
+        return {"last_work": [self._message(index, stored, _FIELD) for index, stored in last]}
 
     def _hop(self, session: Session) -> Document:
         links = sorted(link_documents(self._archive, session), key=lambda link: link["standing"] != "agrees")
