@@ -4,6 +4,8 @@ import zlib
 from datetime import UTC, datetime
 from typing import Any, cast
 
+import orjson
+
 from ..model import clock
 from .records import Record, parse
 
@@ -56,6 +58,11 @@ def embedded(value: Any) -> Any:
     """The JSON object inside a string. Any other value, a damaged object included, stays as it is."""
     parsed = parse(value.encode(errors="replace")) if type(value) is str else None
     return parsed.records[0] if parsed and parsed.records and not parsed.damaged else value
+
+
+def as_text(value: Any) -> str:
+    """For arguments and results, which may be stored as text or as JSON."""
+    return "" if value is None else value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
 def opening(prompt: str) -> str | None:

@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, cast
 
-import orjson
-
 from ...model.facts import Message, Role
-from ..fields import embedded, fingerprint, moment, table, tables, text, word
+from ..fields import as_text, embedded, fingerprint, moment, table, tables, text, word
 from ..plugin import Record
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant"}
@@ -43,14 +41,14 @@ def _part(part: Record, at: int | None) -> Message:
     kind, content = text(part.get("part_kind")), part.get("content")
     tool, call = word(part.get("tool_name")), word(part.get("tool_call_id"))
     if kind.endswith("tool-call"):
-        return Message("", "assistant", "tool_call", _as_text(part.get("args") or {}), tool, call, at=at)
+        return Message("", "assistant", "tool_call", as_text(part.get("args") or {}), tool, call, at=at)
     if kind.endswith("tool-return") or (kind == "retry-prompt" and tool):
-        return Message("", "tool", "tool_result", _as_text(content), tool, call, at=at)
+        return Message("", "tool", "tool_result", as_text(content), tool, call, at=at)
     if kind == "thinking":
         return Message("", "assistant", "thinking", text(content), at=at)
     if kind == "user-prompt" and isinstance(content, list):
         content = "\n".join(map(_piece, cast(list[Any], content)))
-    return Message("", _SPEAKERS.get(kind, "system"), "text", "[file]" if kind == "file" else _as_text(content), at=at)
+    return Message("", _SPEAKERS.get(kind, "system"), "text", "[file]" if kind == "file" else as_text(content), at=at)
 
 
 def _paired(messages: list[Message]) -> list[Message]:
@@ -83,7 +81,3 @@ def _keyed(messages: list[Message], row: Record) -> Iterator[Message]:
 
 def _piece(piece: Any) -> str:
     return piece if isinstance(piece, str) else text(table(piece).get("content")) or f"[{table(piece).get('kind')}]"
-
-
-def _as_text(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else orjson.dumps(value).decode()

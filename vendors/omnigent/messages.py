@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import orjson
-
 from ...model.facts import Kind, Message, Role
-from ..fields import table, tables, text, word
+from ..fields import as_text, table, tables, text, word
 from ..plugin import Record
 from .schema import item_type
 
@@ -24,14 +22,14 @@ def messages_in(item: Record) -> list[Message]:
             return _said(key, role, "text", content)
         case "function_call":
             tool, call = word(data.get("name")), word(data.get("call_id"))
-            return [Message(key, "assistant", "tool_call", _spelt(data.get("arguments")), tool, call)]
+            return [Message(key, "assistant", "tool_call", as_text(data.get("arguments")), tool, call)]
         case "function_call_output":
-            return [Message(key, "tool", "tool_result", _spelt(data.get("output")), None, word(data.get("call_id")))]
+            return [Message(key, "tool", "tool_result", as_text(data.get("output")), None, word(data.get("call_id")))]
         case "reasoning":
             return _said(key, "assistant", "thinking", _joined(data.get("summary")) or _joined(data.get("content")))
         case "native_tool":
             used = table(data.get("item"))
-            return [Message(key, "assistant", "tool_call", _spelt(used), word(used.get("type")), word(used.get("id")))]
+            return [Message(key, "assistant", "tool_call", as_text(used), word(used.get("type")), word(used.get("id")))]
         case "slash_command":
             command = f"/{text(data.get('name'))} {text(data.get('arguments'))}".rstrip()
             return _said(key, "system", "text", f"{command}\n{text(data.get('output'))}".rstrip())
@@ -44,10 +42,6 @@ def messages_in(item: Record) -> list[Message]:
 
 def _said(key: str, role: Role, kind: Kind, content: str) -> list[Message]:
     return [Message(key, role, kind, content)] if content else []
-
-
-def _spelt(value: Any) -> str:
-    return text(value) if value is None or isinstance(value, str) else orjson.dumps(value).decode()
 
 
 def _joined(content: Any) -> str:

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import orjson
-
 from ...model.facts import Kind, Message, Role
-from ..fields import fingerprint, table, tables, text, word
+from ..fields import as_text, fingerprint, table, tables, text, word
 from ..plugin import Record
 
 
@@ -49,8 +47,7 @@ def _said(entry: Record) -> list[Message]:
 
 def _block(block: Record) -> Message:
     if block.get("type") == "toolCall":
-        given = block.get("arguments")
-        arguments = text(given) or orjson.dumps(given or {}).decode()
+        arguments = as_text(block.get("arguments") or {})
         return Message("", "assistant", "tool_call", arguments, word(block.get("name")), word(block.get("id")))
     if block.get("type") == "thinking":
         return _plain("assistant", text(block.get("thinking")), "thinking")
