@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
-from ..plugin import TERSE, Claimed, Located, Plugin, Reader, Record, WireStream
+from ..plugin import TERSE, Claimed, Located, Plugin, Reader, Record, WireStream, default_and_override
 from ..records import decode
 from ..stores import Item
 from . import documents, folders, layout
@@ -23,8 +23,7 @@ class Gemini(Plugin):
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         """The macOS sandbox's root is searched regardless, since `SANDBOX` is set only inside it."""
-        override = environment.get("GEMINI_CLI_HOME")
-        homes = [Path(override).expanduser().absolute(), home] if override else [home]
+        homes = default_and_override(home, environment.get("GEMINI_CLI_HOME"))
         return [place / root for place in homes for root in (".gemini", ".cache/.gemini")]
 
     def enters(self, folder: str) -> bool:
