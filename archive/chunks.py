@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
 
 from ..model.compression import zstd
 from ..model.errors import ArchiveError
@@ -9,6 +10,7 @@ from .database import Database, Row, Table
 
 _SIZE = 256 << 10
 _SMALL = _SIZE // 4
+_LIVE = 4 << 10
 _SMALL_RUN = 32  # Live lines are stored as they come, and packed together once this many pieces have gathered.
 _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 3, zstd.CompressionParameter.checksum_flag: 1}
 
@@ -58,20 +60,26 @@ class Chunks(Table):
         """No query stays open between pieces, so the caller may write or commit meanwhile."""
         return ChunkReader(self).read(source, start, stop)
 
-    def around(self, source: int, offset: int) -> tuple[int, bytes]:
-        """The start and the bytes of the chunk that holds the offset."""
+    def around(self, source: int, offset: int, stop: int) -> tuple[int, bytes]:
+        """The start and the bytes of the chunk that holds the offset, and of any small ones after it up to `stop`."""
         for first, data in self._uninserted.get(source, ()):
             if first <= offset < first + len(data):
                 return first, data
-        query = "SELECT start, size, data FROM chunks WHERE source = ? AND start <= ? ORDER BY start DESC LIMIT 1"
-        first, size, frame = self._db.row(query, source, offset) or (0, 0, b"")
-        try:
-            data = zstd.decompress(frame) if first + size > offset else None
-        except (zstd.ZstdError, TypeError):
-            data = None
-        if data is None or len(data) != size:
+        query = """SELECT start, size, data FROM chunks WHERE source = ?1 AND start < ?3
+            AND start >= (SELECT max(start) FROM chunks WHERE source = ?1 AND start <= ?2)
+            AND (start <= ?2 OR size <= ?4) ORDER BY start"""
+        rows = self._db.rows(query, source, offset, min(stop, offset + _SIZE), _LIVE)
+        first = end = rows[0][0] if rows else 0
+        pieces: list[bytes] = []
+        for start, size, frame in rows:
+            data = (_inflate_live if size <= _LIVE else _inflate)(frame) if start == end else None
+            if data is None or len(data) != size:
+                break
+            pieces.append(data)
+            end += size
+        if end <= offset:
             raise DamagedChunkError(f"{self._db.path} has lost bytes of source {source}; run `kintail verify`")
-        return first, data
+        return first, b"".join(pieces)
 
     def _small_run(self, source: int, end: int) -> int:
         """Where the trailing small chunks start, if there are enough to be worth packing. Otherwise `end`."""
@@ -82,6 +90,16 @@ class Chunks(Table):
             return end
         first = newest[run - 1][0]
         return first if run == _SMALL_RUN or end - first >= _SIZE // 2 else end
+
+
+def _inflate(frame: bytes) -> bytes | None:
+    try:
+        return zstd.decompress(frame)
+    except (zstd.ZstdError, TypeError):
+        return None
+
+
+_inflate_live = lru_cache(2048)(_inflate)  # With each new line, the ones before it are read again.
 
 
 def _compress(appended: list[tuple[int, int, bytes]]) -> list[Row]:
@@ -106,7 +124,7 @@ class ChunkReader:
     def read(self, source: int, start: int, stop: int) -> Iterator[bytes]:
         while start < stop:
             if source != self._source or not 0 <= start - self._first < len(self._data):
-                self._first, self._data = self._chunks.around(source, start)
+                self._first, self._data = self._chunks.around(source, start, stop)
                 self._source = source
             piece = self._data[start - self._first : stop - self._first]
             start += len(piece)

@@ -33,7 +33,7 @@ def _problems(status: Document, faults: list[str]) -> Iterator[tuple[str, str]]:
         yield "daemon", f"the daemon (pid {daemon['pid']}) is stuck or suspended; end it, and start it again"
     if behind := _behind(status):
         files = counted(behind, "file")
-        if not running and not locks.anyone_catching_up():
+        if not running and not locks.is_held(locks.CATCH_UP):
             yield "capture", f"{files} to capture, and no daemon; run `kintail import` or `kintail service install`"
         elif running and not daemon["catching_up"] and not daemon["errors"] and _needing(status["uncaptured"]):
             advice = "run `kintail import`, and restart the daemon from this shell, in case it lacks a root"

@@ -22,10 +22,11 @@ _RETRY = 10.0
 
 
 class Delivering:
-    def __init__(self, archive: Archive, settings: LiveSettings) -> None:
+    def __init__(self, archive: Archive, settings: LiveSettings, push: locks.Probe) -> None:
         self.wake: Callable[[], None] = lambda: None
         self._archive = archive
         self._settings = settings
+        self._push = push
         self._stopped = anyio.Event()
         self._unrecorded: str | None = None
         """Why the archive last failed to take a write."""
@@ -56,7 +57,7 @@ class Delivering:
 
     async def _deliver_if_possible(self) -> None:
         destination, settings = self._archive.deliveries.destination(), self._settings.valid()
-        if destination and settings and not destination.paused and not locks.is_held(locks.PUSH):
+        if destination and settings and not destination.paused and not self._push.is_held():
             with locks.attempt(locks.UPLOAD) as taken:
                 if taken:
                     await self._deliver(destination, settings)
@@ -75,7 +76,7 @@ class Delivering:
             health.progressed("upload")  # The dispatcher asks in every round, and before every request.
             if jumps.happened():  # Start afresh: the waits, the connections and what is known of the server are stale.
                 return True
-            return self._stopped.is_set() or self._settings.valid() != settings or locks.is_held(locks.PUSH)
+            return self._stopped.is_set() or self._settings.valid() != settings or self._push.is_held()
 
         async with dispatching(self._archive, destination, settings, _LONGEST_WAIT, _PATIENCE) as dispatcher:
             log.info("uploading", url=destination.url)

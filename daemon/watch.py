@@ -5,7 +5,7 @@ import os
 import signal
 import time
 from collections.abc import Generator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import anyio
@@ -31,9 +31,9 @@ def watch(json_log: bool, log_file: Path | None = None, as_service: bool = False
         if as_service:
             _restore_proxies()
         settings, archive, held = once_possible(_start) if as_service else _start()
-        with held, ExitStack() as catching_up:
+        with held, ExitStack() as catching_up, closing(locks.Probe(locks.PUSH)) as push:
             catching_up.enter_context(locks.catching_up())
-            anyio.run(_run, archive, settings, catching_up)
+            anyio.run(_run, archive, settings, catching_up, push)
     except Exception as raised:
         reason = _reason(raised)
         if log_file:  # Standard error may lead nowhere.
@@ -63,9 +63,9 @@ def _start() -> tuple[LiveSettings, Archive, ExitStack]:
         return settings, held.enter_context(Archive(durable=False)), held.pop_all()
 
 
-async def _run(archive: Archive, settings: LiveSettings, catching_up: ExitStack) -> None:
+async def _run(archive: Archive, settings: LiveSettings, catching_up: ExitStack, push: locks.Probe) -> None:
     loop = asyncio.get_running_loop()
-    delivering = Delivering(archive, settings)
+    delivering = Delivering(archive, settings, push)
 
     def on_archived() -> None:
         loop.call_soon_threadsafe(lambda: delivering.wake())  # Unlike anyio's way in, this does not wait for the loop.

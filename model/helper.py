@@ -24,7 +24,7 @@ class Helper:
             with suppress(OSError, ValueError):
                 command, pipe = [sys.executable, "-P", "-m", self._module], subprocess.PIPE
                 self._process = self._process or subprocess.Popen(
-                    command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+                    command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, pipesize=1 << 20
                 )
                 assert self._process.stdin
                 self._process.stdin.write(pickle.dumps(message))

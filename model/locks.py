@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Generator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 from . import places
 
@@ -11,7 +11,24 @@ DAEMON = "daemon"
 UPLOAD = "upload"
 PUSH = "push"
 """Held by a `push` that wants the upload lock, so that a daemon gives it up."""
-_CATCH_UP = "catch-up"
+CATCH_UP = "catch-up"
+"""Shared. While it is held, a session that is missing from the archive may yet be on its way."""
+
+
+class Probe:
+    """Tells whether anyone holds a lock. It keeps the file open, for those who ask before every request."""
+
+    def __init__(self, name: str) -> None:
+        self._descriptor = _open(name)
+        self._operation = (fcntl.LOCK_EX if name == CATCH_UP else fcntl.LOCK_SH) | fcntl.LOCK_NB
+
+    def is_held(self) -> bool:
+        if taken := _take(self._descriptor, self._operation):
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        return not taken
+
+    def close(self) -> None:
+        os.close(self._descriptor)
 
 
 def attempt(name: str) -> AbstractContextManager[bool]:
@@ -20,29 +37,30 @@ def attempt(name: str) -> AbstractContextManager[bool]:
 
 
 def is_held(name: str) -> bool:
-    with _flock(name, fcntl.LOCK_SH | fcntl.LOCK_NB) as taken:
-        return not taken
+    with closing(Probe(name)) as probe:
+        return probe.is_held()
 
 
 def catching_up() -> AbstractContextManager[bool]:
-    """While this is held, a session that is missing from the archive may yet be on its way."""
-    return _flock(_CATCH_UP, fcntl.LOCK_SH)
-
-
-def anyone_catching_up() -> bool:
-    with attempt(_CATCH_UP) as taken:
-        return not taken
+    return _flock(CATCH_UP, fcntl.LOCK_SH)
 
 
 @contextmanager
 def _flock(name: str, operation: int) -> Generator[bool]:
-    descriptor = places.open_private(places.data_folder() / f"{name}.lock", os.O_RDWR)
+    descriptor = _open(name)
     try:
-        try:
-            fcntl.flock(descriptor, operation)
-            taken = True
-        except BlockingIOError:
-            taken = False
-        yield taken
+        yield _take(descriptor, operation)
     finally:
         os.close(descriptor)
+
+
+def _open(name: str) -> int:
+    return places.open_private(places.data_folder() / f"{name}.lock", os.O_RDWR)
+
+
+def _take(descriptor: int, operation: int) -> bool:
+    try:
+        fcntl.flock(descriptor, operation)
+    except BlockingIOError:
+        return False
+    return True

@@ -138,7 +138,7 @@ def test_helper_process_redacts_alike_and_its_failure_lets_nothing_through(monke
     monkeypatch.setattr(sys, "executable", interpreter)
     plain = json.dumps({"text": "plain words " * 50_000}).encode()
     content = b"\n".join([plain, b'{"a":"ghp_%b"}' % made_up(36).encode(), b'{"a":"ACME-1"}'])
-    excerpt = Excerpt([Part(0, content, None)], -1, 2, 1 << 20)
+    excerpt = Excerpt([Part(0, content, None)], len(content), 2, 1 << 20)
     with closing(Packing(Redactor(["ACME-[0-9]"]), helped=True)) as packing:
         for turn in range(9):
             if works and turn == 8:

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, closing
 
 from ..archive import Archive
+from ..model import locks
 from ..model.delivery import Destination
 from ..model.settings import Settings
 from .announcement import Announcement
@@ -39,6 +40,6 @@ async def dispatching(
         deleting = Deleting(archive, destination.id, transport, announcement, receipts, longest_wait)
         policy = Policy(settings.close_after, close_all, native=announcement.native)
         backoff = Backoff(longest_wait)
-        with closing(packing):
-            router = Router(archive, destination, courier, announcement, policy, backoff)
+        with closing(packing), closing(locks.Probe(locks.CATCH_UP)) as imports:
+            router = Router(archive, destination, courier, announcement, policy, backoff, imports)
             yield Dispatcher(archive, destination, courier, announcement, receipts, deleting, router, backoff)

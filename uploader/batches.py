@@ -10,11 +10,13 @@ import orjson
 from ..archive import Archive
 from ..archive.chunks import ChunkReader
 from ..importer import lines
+from ..model.delivery import Segment
 from ..vendors import PLUGINS, records
 from .outgoing import Outgoing, prepare_all
 from .redaction import Redactor
 
 _MOST_LINES = 1000
+_GLANCE = 4 << 10
 _LARGEST_HELD = 2 << 20  # A larger segment ends in a giant line, and is read a line at a time.
 
 
@@ -22,22 +24,19 @@ class Part(NamedTuple):
     number: int
     """Of its first line."""
     content: bytes | lines.Line
-    """A whole segment, or one line of it."""
+    """The rest of a segment, or one line of it."""
     itemizer: str | None
     """The vendor whose wire form its lines take, if they were made from items."""
 
 
 class Excerpt(NamedTuple):
-    """Holds the lines numbered above `after` and up to `last`: as many as fit the size, and at least one."""
+    """Holds lines numbered up to `last`: as many as fit the size, and at least one."""
 
     parts: list[Part]
-    after: int
+    held: int
+    """The bytes of the parts, which may be more than are sent."""
     last: int
     size: int
-
-    @property
-    def held(self) -> int:
-        return sum(len(content) if isinstance(content, bytes) else content.length for _, content, _ in self.parts)
 
     def numbered(self) -> list[tuple[int, lines.Line]]:
         chosen, room = list[tuple[int, lines.Line]](), self.size
@@ -45,7 +44,7 @@ class Excerpt(NamedTuple):
             for number, line in enumerate(
                 lines.split([content], 0) if isinstance(content, bytes) else [content], first
             ):
-                if number > self.after and line.length:
+                if line.length:
                     room -= line.length
                     if number > self.last or (chosen and room < 0) or len(chosen) == _MOST_LINES:
                         return chosen
@@ -66,14 +65,13 @@ class Batch:
 
 
 def gather(archive: Archive, session: int, after: int, last: int, size: int) -> Excerpt:
-    parts, room, first = list[Part](), size, None
+    parts, held = list[Part](), 0
     for part, length, last_number in _parts(archive, session, after):
         parts.append(part)
-        first = max(part.number, after + 1) if first is None else first
-        room -= length if part.number > after else 0  # Most of the first may have been sent.
-        if last_number >= last or room < 0 or last_number - first >= _MOST_LINES:
+        held += length
+        if last_number >= last or held > size or last_number - parts[0].number >= _MOST_LINES:
             break
-    return Excerpt(parts, after, last, size)
+    return Excerpt(parts, held, last, size)
 
 
 def redacted(excerpt: Excerpt, redactor: Redactor, line_limit: int) -> Batch:
@@ -94,16 +92,29 @@ def _parts(archive: Archive, session: int, after: int) -> Iterator[tuple[Part, i
     """Each with its length and the number of its last line."""
     reader = ChunkReader(archive.chunks)
     while segment := archive.streams.segment_after(session, after):
-        pieces = reader.read(segment.source, segment.start, segment.stop)
         source = archive.sources.get(segment.source)
         itemizer = source.vendor if source.itemized else None
-        if (length := segment.stop - segment.start) <= _LARGEST_HELD:
-            yield Part(segment.first_number, b"".join(pieces), itemizer), length, segment.last_number
+        if segment.stop - segment.start <= _LARGEST_HELD:
+            first = max(segment.first_number, after + 1)
+            rest = _from_line(reader, segment, first)
+            yield Part(first, rest, itemizer), len(rest), segment.last_number
         else:
+            pieces = reader.read(segment.source, segment.start, segment.stop)
             for number, line in enumerate(lines.split(pieces, segment.start), segment.first_number):
                 if number > after and line.length:
                     yield Part(number, line, itemizer), line.length, number
         after = segment.last_number
+
+
+def _from_line(reader: ChunkReader, segment: Segment, number: int) -> bytes:
+    """Live lines are found from the end, which spares reading all that went before them."""
+    if number > segment.first_number:
+        wanted = segment.last_number - number + 1
+        end = b"".join(reader.read(segment.source, max(segment.start, segment.stop - _GLANCE), segment.stop))
+        if (newlines := end.count(b"\n")) >= wanted:
+            return end.split(b"\n", newlines - wanted + 1)[-1]
+    whole = b"".join(reader.read(segment.source, segment.start, segment.stop))
+    return whole.split(b"\n", number - segment.first_number)[-1]
 
 
 def _in_wire_form(vendor: str, line: lines.Line) -> lines.Line:

@@ -27,7 +27,7 @@ class Outgoing:
 def prepare_all(lines: Sequence[Line], redactor: Redactor, limit: int) -> list[Outgoing]:
     """Gives what `prepare` would, but asks it only about the lines that need it."""
     contents = [line.content or b"" for line in lines]
-    suspect = set(doubtful(contents, redactor))
+    suspect = doubtful(contents, redactor)
     return [
         prepare(lines[index], redactor, limit) if index in suspect or len(content) > limit else Outgoing(content)
         for index, content in enumerate(contents)

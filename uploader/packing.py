@@ -10,8 +10,7 @@ from ..model.helper import Helper, HelperGoneError, answer, next_message
 from .batches import Batch, Excerpt, redacted
 from .redaction import Redactor
 
-# A few live lines, at the end of their segment, are quicker to do than to hand to a thread.
-_QUICK_LINES, _QUICK_BYTES = 16, 160 << 10
+_QUICK = 32 << 10  # Bytes. Fewer are quicker to do than to hand to a thread.
 _WORTH_HELP = 4 << 20  # Bytes done here before the helper is started.
 _LARGEST_ERRAND = 4 << 20  # A giant line would be copied twice, and hold up every other stream.
 
@@ -20,7 +19,7 @@ class Packing:
     def __init__(self, redactor: Redactor, *, helped: bool = False) -> None:
         self.redactor = redactor
         self._helper = Helper(__name__) if helped else None
-        self._turn = threading.Lock()
+        self._sending, self._receiving = threading.Lock(), threading.Lock()
         self._packed = 0
 
     def close(self) -> None:
@@ -29,16 +28,21 @@ class Packing:
 
     async def pack(self, excerpt: Excerpt, line_limit: int) -> Batch:
         self._packed += excerpt.held
-        if excerpt.held < _QUICK_BYTES and excerpt.last - excerpt.after <= _QUICK_LINES:
+        if excerpt.held < _QUICK:
             return redacted(excerpt, self.redactor, line_limit)
         # A giant line takes seconds, and must not hold up a stop.
         return await anyio.to_thread.run_sync(self._pack, excerpt, line_limit, abandon_on_cancel=True)
 
     def _pack(self, excerpt: Excerpt, line_limit: int) -> Batch:
         if self._helper and self._packed > _WORTH_HELP and excerpt.held <= _LARGEST_ERRAND:
-            with self._turn, suppress(HelperGoneError):
-                self._helper.send((self.redactor.own_patterns, excerpt, line_limit))
-                return self._helper.receive()
+            with suppress(HelperGoneError):
+                with self._sending:  # The next errand waits in the pipe, and answers are taken in the same order.
+                    self._helper.send((self.redactor.own_patterns, excerpt, line_limit))
+                    self._receiving.acquire()
+                try:
+                    return self._helper.receive()
+                finally:
+                    self._receiving.release()
         return redacted(excerpt, self.redactor, line_limit)
 
 

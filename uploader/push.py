@@ -28,7 +28,7 @@ def push(
     on_progress: Callable[[Tally], None] = lambda tally: None,
 ) -> Tally:
     """The tally has an error unless all that can be sent was acknowledged."""
-    if archive.sources.rebuilding(PLUGINS) and not locks.anyone_catching_up():
+    if archive.sources.rebuilding(PLUGINS) and not locks.is_held(locks.CATCH_UP):
         raise KintailError("the archive is half way through a rebuild; run `kintail import` to finish it")
 
     patience = min(max(timeout / 3, 2.0), 10.0)  # So that a request that stalls can still be tried again.

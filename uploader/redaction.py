@@ -49,7 +49,7 @@ class Redactor:
 
     def suspects(self, documents: Sequence[bytes]) -> bool:
         """False only if `json` would change none of them. One scan of many is far cheaper than a scan of each."""
-        return self._anchored or bool(self._any.matching(_view(b",".join(documents))))
+        return self._anchored or bool(self._any.matching(b",".join(map(_view, documents))))
 
     def _spans(self, index: int, view: bytes) -> Iterator[_Span]:
         rule = RULES[index]

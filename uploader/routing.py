@@ -28,6 +28,7 @@ class Router:
         announcement: Announcement,
         policy: Policy,
         backoff: Backoff,
+        imports: locks.Probe,
     ) -> None:
         self.agenda = Agenda()
         self.policy = policy
@@ -36,6 +37,7 @@ class Router:
         self._courier = courier
         self._announcement = announcement
         self._backoff = backoff
+        self._imports = imports
         self._deferred: set[int] = set()
         """Sessions to look at again once no import is catching up."""
         self._waiting: set[int] = set()
@@ -56,7 +58,7 @@ class Router:
     async def route_changes(self) -> None:
         agenda = self.agenda
         # In this order: once no import is catching up, all that it archived is there to be noticed.
-        self._catching_up = locks.anyone_catching_up()
+        self._catching_up = self._imports.is_held()
         self._notice_changes()
         if not self._catching_up and self._deferred and not self._archive.sources.rebuilding(PLUGINS):
             agenda.reroute(self._deferred)

@@ -1,13 +1,13 @@
 """Find the few lines of a batch that cannot go just as they are archived, by scanning runs of them at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, groupby
 
 import orjson
 
 from .redaction import Redactor
 
-_RUN = 64 << 10  # Bytes. In longer runs, too many hold something that looks like a secret.
+_RUN = 32 << 10  # Bytes. In longer runs, too many hold something that looks like a secret.
 _LONGEST = 1 << 20  # A longer line is not screened, since it may have to be parsed twice.
 _SHALLOW = 500  # Bytes. No shorter line is nested more deeply than orjson writes.
 
@@ -18,23 +18,28 @@ def check_depth(content: bytes, record: object) -> None:
         orjson.dumps(record)
 
 
-def doubtful(contents: Sequence[bytes], redactor: Redactor) -> Iterator[int]:
+def doubtful(contents: Sequence[bytes], redactor: Redactor) -> set[int]:
     """The indexes of those that may hold a secret, or may not be plain JSON objects."""
+    found = {index for index, content in enumerate(contents) if not _is_object(content)}
     ends = list(accumulate(map(len, contents)))
-    for _, grouped in groupby(range(len(contents)), lambda index: ends[index] // _RUN):
-        run = list(grouped)
-        if not _are_plain([contents[index] for index in run], redactor):
-            yield from (index for index in run if not _are_plain([contents[index]], redactor))
+    objects = (index for index in range(len(contents)) if index not in found)
+    for run in [list(run) for _, run in groupby(objects, lambda index: ends[index] // _RUN)]:
+        if _may_hold_secret([contents[index] for index in run], redactor):
+            found.update(index for index in run if _may_hold_secret([contents[index]], redactor))
+    return found
 
 
-def _are_plain(contents: list[bytes], redactor: Redactor) -> bool:
+def _may_hold_secret(contents: list[bytes], redactor: Redactor) -> bool:
     try:
-        return all(map(_is_object, contents)) and not redactor.suspects(contents)
+        return redactor.suspects(contents)
     except Exception:
-        return False
+        return True
 
 
 def _is_object(content: bytes) -> bool:
-    record = orjson.loads(content) if len(content) <= _LONGEST else None
-    check_depth(content, record)
+    try:
+        record = orjson.loads(content) if len(content) <= _LONGEST else None
+        check_depth(content, record)
+    except Exception:
+        return False
     return type(record) is dict
