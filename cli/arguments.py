@@ -70,12 +70,12 @@ def filter_options(command: F) -> F:
 
 def filter_from(archive: Archive, options: dict[str, Any]) -> Filter:
     """Call it outside any transaction: `--mine` captures what the caller has just written."""
-    parent, project, vendor = options["parent"], options["project"], options["vendor"]
+    parent, project, vendor, user = options["parent"], options["project"], options["vendor"], options["user"]
     if vendor is not None and vendor not in PLUGINS.names and vendor not in archive.sources.vendors():
         raise click.BadParameter(f"choose from {', '.join(sorted(PLUGINS))}", param_hint="--vendor")
     if options["mine"] and parent is not None:
         raise click.UsageError("--mine is --parent for the calling agent; give only one of them")
-    above = calling_agent(archive) if options["mine"] else None if parent is None else known(archive, parent)
+    above = calling_agent(archive) if options["mine"] else None if parent is None else known(archive, parent, user)
     if project and (project in (".", "..", "~") or "/" in project.rstrip("/") or project.startswith("/")):
         project = absolute(project)
     return Filter(
@@ -85,7 +85,7 @@ def filter_from(archive: Archive, options: dict[str, Any]) -> Filter:
         project=project,
         since=options["since"],
         state=options["state"],
-        user=options["user"],
+        user=user,
     )
 
 
@@ -95,26 +95,42 @@ def calling_agent(archive: Archive) -> Session:
     return find_caller(archive, settings.load(PLUGINS.names), sys.argv[1:])
 
 
-def known(archive: Archive, given: str) -> Session:
+def known(archive: Archive, given: str, user: str | None = None, *, or_erased: bool = False) -> Session:
     """The session with this id or unique prefix, or `USER/ID`. It may be one that is known only by its id."""
     given = given.strip()
-    user, _, prefix = given.partition("/")
-    matches = archive.listing.starting_with(prefix, user) if prefix else []
-    matches = matches or (archive.listing.starting_with(given) if given else [])
+    named, _, prefix = given.partition("/")
+    present, erased = _matches(archive, prefix, named)
+    if not (present or erased):
+        present, erased = _matches(archive, given, user)
+    matches = present + erased if or_erased else present
     if len({session.owner for session in matches}) > 1:
         choices = ", ".join(f"{session.owner}/{session.label}" for session in matches[:5])
         raise KintailError(f"several users have a session that starts with {given}; use one of {choices}")
-    if len({session.label for session in matches}) == 1:
-        return matches[0]
-    if matches:
+    if len({session.label for session in matches}) > 1:
         raise KintailError(f"several sessions start with {given}; use one of {', '.join(s.label for s in matches[:5])}")
-    if given and archive.tombstones.starting_with(given):
+    if present or len(matches) == 1:
+        return matches[0]
+    if erased:
         raise KintailError(f"no session has the id {given!r} any more; it was forgotten or pruned")
     if not archive.listing.counts()[0]:
         raise KintailError(EMPTY)
+    whose = f" of {user}" if user else ""
     raise KintailError(
-        f"no session has the id {given!r}; `kintail list` shows the ids, and `kintail import` adds new ones"
+        f"no session{whose} has the id {given!r}; `kintail list` shows the ids, and `kintail import` adds new ones"
     )
+
+
+def _matches(archive: Archive, prefix: str, user: str | None) -> tuple[list[Session], list[Session]]:
+    """Those that are present, and those that were erased. A whole id never means a longer one, even once erased."""
+    if not prefix:
+        return [], []
+    present = archive.listing.starting_with(prefix, user)
+    erased = [s for s in map(archive.sessions.get, archive.tombstones.starting_with(prefix)) if user in (None, s.owner)]
+    whole = archive.database.key(prefix)
+    exact = [s for s in present if s.label == whole or whole in archive.listing.aliases(s)]
+    # An erased namesake or alias gives way to the session that bears the name now.
+    exact_erased = [s for s in erased if s.label == whole and all(s.owner != other.owner for other in exact)]
+    return (exact, exact_erased) if exact or exact_erased else (present, erased)
 
 
 def archived(archive: Archive, given: str) -> Session:

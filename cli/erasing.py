@@ -12,7 +12,6 @@ from ..importer.belongings import with_descendants
 from ..importer.erasing import Plan
 from ..model import places
 from ..model.errors import ArchiveError, KintailError
-from ..model.session import Session
 from ..uploader.retention import expired
 from ..views.documents import Document
 from ..views.figures import counted, size
@@ -42,7 +41,8 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) -> None:
     """Erase sessions and their descendants from the archive, and never capture them again."""
     archive, _ = arguments.start()
-    chosen = [_session(archive, given) for given in ids]
+    # A pruned session can be forgotten, and a `forget` that was cut short can be finished.
+    chosen = [arguments.known(archive, given, or_erased=True) for given in ids]
     owner, numbers = chosen[0].owner, [session.id for session in chosen]
     with archive.acting_for(owner):
         if not yes:
@@ -91,17 +91,6 @@ def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
     lines += _capped(f"Kept {label}: {reason}." for label, reason in kept.items())
     lines += [f"The archive is {size(freed)} smaller."] * bool(freed)
     report(_document(plan) | {"dry_run": dry_run, "kept": kept, "freed_bytes": freed}, json, *lines)
-
-
-def _session(archive: Archive, given: str) -> Session:
-    """An erased one counts: a pruned session can be forgotten, and a `forget` that was cut short can be finished."""
-    try:
-        return arguments.known(archive, given)
-    except KintailError:
-        erased = archive.tombstones.starting_with(given.strip()) if given.strip() else []
-        if len(erased) != 1 or archive.listing.starting_with(given.strip()):
-            raise
-        return archive.sessions.get(erased[0])
 
 
 def _confirm(preview: Iterable[str], question: str) -> None:

@@ -45,7 +45,7 @@ def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | 
     archive, settings = arguments.start()
     prices = Prices(settings.prices)
     among = arguments.filter_from(archive, filters)
-    focus = None if session_id is None else arguments.known(archive, session_id).id
+    focus = None if session_id is None else arguments.known(archive, session_id, among.user).id
     most = FAMILIES_ON_A_TERMINAL if limit is None and not json and sys.stdout.isatty() else limit
 
     def snapshot() -> tuple[Any, int]:

@@ -227,3 +227,13 @@ def test_it_asks_first_and_can_be_run_again(machine, home):
     assert thread.id in machine.sessions()
     assert "Erased 1 session" in machine.on_terminal("forget", thread.id, typed=b"y\n")
     assert forget(machine, thread.id)["sessions"] == []
+
+
+def test_erased_id_never_stands_for_a_longer_one(machine, home):
+    root = ClaudeSession(home).ask()
+    first, tenth = (ClaudeSession(home, root, name=name).turn() for name in ("aworker1", "aworker10"))
+    machine.capture()
+    assert [forget(machine, first.id)["sessions"] for _ in range(2)] == [[first.id], []]
+    assert "forgotten or pruned" in machine.error("show", first.id)
+    assert "several sessions" in machine.error("forget", "--yes", "aworker")
+    assert machine.json("show", "aworker")["session"]["id"] == tenth.id

@@ -157,6 +157,25 @@ def test_command_line_tells_apart_the_same_id_under_two_users(machine, home):
     assert [hit["user"] for hit in machine.json("search", "tidy", "--user", "ann")] == ["ann"]
 
 
+def test_user_filter_says_whose_id_is_meant(machine, home):
+    root, child, _ = lineage(CodexThread, home)
+    machine.capture("ann"), machine.capture("bob")
+    assert [session["user"] for session in machine.json("tree", "--user", "bob", root.id)] == ["bob"] * 3
+    (listed,) = machine.json("list", "--user", "bob", "--parent", root.id)
+    assert (listed["id"], listed["user"]) == (child.id, "bob")
+    assert "no session of eve" in machine.error("tree", "--user", "eve", root.id)
+
+
+def test_forget_can_be_run_again_for_one_user_and_never_slips_to_another(machine, home):
+    thread = CodexThread(home).turn()
+    machine.capture("ann"), machine.capture("bob")
+    for erased in ([thread.id], []):
+        assert machine.json("forget", "--yes", f"ann/{thread.id}")["sessions"] == erased
+    assert "forgotten or pruned" in machine.error("show", f"ann/{thread.id}")
+    assert "several users" in machine.error("forget", "--yes", thread.id)
+    assert machine.json("show", thread.id)["session"]["user"] == "bob"
+
+
 def test_other_owners_sessions_are_never_uploaded(machine, home, server):
     theirs = CodexThread(home).turn()
     machine.capture("ann")
