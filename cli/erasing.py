@@ -47,12 +47,12 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
     with archive.acting_for(owner):
         if not yes:
             with archive.reading():
-                plan = erasing.plan(archive, numbers, inferred=inferred)
-                preview = [*_going(plan, "Would erase"), *_explain(_holders(archive, plan))]
+                plan, pruned = _forgetting(archive, numbers, inferred)
+                preview = [*_forgotten(plan, pruned, "Would erase"), *_explain(_holders(archive, plan))]
                 preview += [] if owner else deletion_notice(archive, plan.sessions)
             _confirm(preview, "Erase them for good?")
         with archive.writing():
-            plan = erasing.plan(archive, numbers, inferred=inferred)
+            plan, pruned = _forgetting(archive, numbers, inferred)
             holders = _holders(archive, plan)
             erasing.erase(archive, plan)
         server, said = (None, []) if owner else delete_forgotten(archive)
@@ -60,7 +60,8 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
     if server and server["deleted"]:
         holders["servers"] = [url for url in holders["servers"] if url != server["url"]]
     document = _document(plan) | {"still_held_by": holders, "server": server}
-    report(document, json, *_going(plan, "Erased"), *said, *_explain(holders))
+    document["sessions"] += pruned
+    report(document, json, *_forgotten(plan, pruned, "Erased"), *said, *_explain(holders))
 
 
 @click.command("prune")
@@ -91,6 +92,25 @@ def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
     lines += _capped(f"Kept {label}: {reason}." for label, reason in kept.items())
     lines += [f"The archive is {size(freed)} smaller."] * bool(freed)
     report(_document(plan) | {"dry_run": dry_run, "kept": kept, "freed_bytes": freed}, json, *lines)
+
+
+def _forgetting(archive: Archive, chosen: list[int], inferred: bool) -> tuple[Plan, list[str]]:
+    """The plan, and the ids of the pruned sessions in it."""
+    plan, pruned = erasing.plan(archive, chosen, inferred=inferred), list[str]()
+    for session in plan.sessions.values():
+        tombstone = archive.tombstones.get(session.id)
+        if tombstone is None or tombstone.reason != "pruned":
+            continue
+        # Nothing tells any more who is below it, whose alias it is, or in whose file it lies.
+        if session.id in chosen and tombstone.family not in plan.sessions:
+            root = archive.sessions.get(tombstone.family).label
+            raise KintailError(
+                f"{session.label} was pruned with its family, and cannot be erased alone; "
+                f"`kintail forget {root}` erases the family"
+            )
+        if tombstone.declared:
+            pruned.append(session.label)
+    return plan, pruned
 
 
 def _confirm(preview: Iterable[str], question: str) -> None:
@@ -151,6 +171,13 @@ def _going(plan: Plan, verb: str) -> list[str]:
         f"{verb} {counted(len(listed), 'session')}, in {counted(totals['files'], 'file')} of {size(totals['bytes'])}.",
         *_capped(f"  {s.label} ({s.vendor})  {s.title or s.prompt or ''}".rstrip() for s in listed),
     ]
+
+
+def _forgotten(plan: Plan, pruned: list[str], verb: str) -> list[str]:
+    lines = _going(plan, verb) if plan.sources or _document(plan)["sessions"] else []
+    if pruned:
+        lines += [f"{verb} {counted(len(pruned), 'pruned session')} for good.", *_capped(f"  {at}" for at in pruned)]
+    return lines or ["Nothing of it is left in the archive."]
 
 
 def _capped(lines: Iterable[str]) -> list[str]:

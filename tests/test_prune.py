@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from copilot_store import CopilotAgent
 from kintail.model import places
 from kintail.model.compression import zstd
 from opencode_store import Database
@@ -82,12 +83,25 @@ def test_session_in_a_database_returns_only_when_it_is_resumed(machine, home):
 
 
 def test_pruned_family_can_be_forgotten(machine, home):
-    root, child, _ = lineage(CodexThread, home, age=40 * DAY)
+    (root, child, _), other = lineage(CodexThread, home, age=40 * DAY), CodexThread(home, age=40 * DAY).turn()
     machine.capture()
     prune(machine)
-    machine.run("forget", "--yes", root.id)
+    assert "Would erase 3 pruned sessions" in machine.run("forget", root.id, status=1).stderr.decode()
+    told = machine.out("forget", "--yes", root.id)
+    assert (told.splitlines()[0], child.id in told) == ("Erased 3 pruned sessions for good.", True)
+    assert machine.out("forget", "--yes", root.id).startswith("Nothing of it is left")
+    assert machine.json("forget", "--yes", other.id)["sessions"] == [other.id]
     root.turn(), child.turn()
     assert machine.capture() == {}
+
+
+def test_member_of_a_pruned_family_is_forgotten_only_with_its_root(machine, home):
+    root = CopilotAgent(home, age=40 * DAY).ask()
+    child = root.spawn().answer()
+    machine.capture()
+    prune(machine)
+    assert f"`kintail forget {root.id}`" in machine.error("forget", "--yes", child.id)
+    assert set(machine.json("forget", "--yes", child.id, root.id)["sessions"]) == {root.id, child.id}
 
 
 def test_family_that_a_kintail_server_has_can_be_pruned_and_stays_there(machine, home, schemas):
