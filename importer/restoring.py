@@ -45,6 +45,8 @@ def _newest_files(archive: Archive, session: Session, problems: list[str]) -> li
     while waiting:
         members = with_descendants(archive, [waiting.pop()], inferred=True)
         for source, owner in sorted(sources_of(archive, members), key=lambda pair: _age(pair[0])):
+            if source.kind == "statement":  # A server made it from a client's word, so it was never a file.
+                continue
             if source.itemized and members[owner].merged_into:  # Its agent resumes from the transcript alone.
                 continue
             # A file that was moved and then rewritten is one file; a child that goes on in another folder is two.
@@ -84,7 +86,8 @@ def _write(archive: Archive, source: Source, root: str, result: Restoration) -> 
     try:
         save_new(root, relative, archive.chunks.read(source.id, 0, source.size))
         result.written.append(places.printable(path))
-    except FileExistsError:
-        result.existing.append(places.printable(path))
     except OSError as error:
-        result.problems.append(f"{places.printable(path)} cannot be written ({error.strerror})")
+        if isinstance(error, FileExistsError) and os.path.lexists(path):  # Or else a file stands where a folder should.
+            result.existing.append(places.printable(path))
+        else:
+            result.problems.append(f"{places.printable(path)} cannot be written ({error.strerror})")

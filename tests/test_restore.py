@@ -10,6 +10,7 @@ from kintail.model import places
 from kintail.model.compression import zstd
 from opencode_store import Database
 from remains import spill
+from serving import Served
 from transcripts import DAY, ClaudeSession, CodexThread, lineage
 
 
@@ -61,6 +62,23 @@ def test_nothing_is_written_outside_the_target(machine, home):
         machine.sql(f"UPDATE sources SET path = '{path}'")
         assert "outside" in machine.error("restore", thread.id, "--to", home / "out")
     assert list((home / "elsewhere").iterdir()) == []
+
+
+def test_target_that_is_a_file_is_a_failure(machine, home):
+    thread = CodexThread(home).turn()
+    machine.capture()
+    (home / "out").touch()
+    assert "cannot be written" in machine.error("restore", thread.id, "--to", home / "out")
+
+
+def test_server_restores_the_uploaded_transcripts_and_nothing_of_its_own(machine, home):
+    root, *_ = lineage(CodexThread, home)
+    with Served(machine.folder) as served:
+        served.connect()
+        assert machine.deliver() is None
+        with served.inside():
+            machine.run("restore", root.id, "--to", home / "out")
+    assert files_in(home / "out") == files_in(home / ".codex")
 
 
 def test_damaged_source_leaves_no_half_file(machine, home):
