@@ -329,3 +329,10 @@ def test_long_idle_gaps_leave_the_work_its_room():
     moments = Axis([(n * day, n * day) for n in range(300)])
     assert sum(cut.width for cut in moments.cuts) < 25
     assert (Axis([]).ticks, Axis([(day, day)]).place(day)) == ([], 0)
+
+
+def test_page_that_fails_is_logged_on_standard_error(machine, visitor):
+    token = visitor.served.token("ann")
+    machine.sql("PRAGMA user_version = 1000")
+    assert visitor.post("/enter", token=token).status_code == 503
+    assert "a page failed" in visitor.served.log.read_text()

@@ -1,8 +1,8 @@
 """What every request for a page must pass, and what every answer carries."""
 
+import logging
 from collections.abc import Awaitable, Callable
 
-import structlog
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
@@ -23,6 +23,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-DNS-Prefetch-Control": "off",
 }
+_log = logging.getLogger("uvicorn.error")
 
 
 def guarded(site: Site, handler: Handler) -> Handler:
@@ -35,8 +36,8 @@ def guarded(site: Site, handler: Handler) -> Handler:
             return PlainTextResponse("The form was not sent from this server's own pages.\n", 403)
         try:
             return await handler(request)
-        except KintailError as error:
-            structlog.get_logger().error("a page failed", error=str(error))
+        except (KintailError, OSError) as error:
+            _log.error("a page failed: %s", error)
             return problem(503, "The archive cannot be read", "The server's log says why.")
 
     async def endpoint(request: Request) -> Response:
