@@ -24,6 +24,7 @@ _AGO = re.compile(r"(\d{1,5}) ?([mhdw])")
 _UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": 24 * clock.HOUR, "w": 7 * 24 * clock.HOUR}
 
 json_option = click.option("--json", is_flag=True, help="Print one JSON document.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 limit_option = click.option("--limit", type=click.IntRange(0, 1 << 62), metavar="N", help="Print at most this many.")
 
 

@@ -32,7 +32,7 @@ _TOKEN_VARIABLE = "KINTAIL_TOKEN"
 )
 @click.option("--token-stdin", is_flag=True, help="Read a token from standard input, even if the server asks for none.")
 @click.option("--dry-run", is_flag=True, help="List what would leave. Saves nothing, and contacts no one.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@arguments.yes_option
 @arguments.json_option
 def connect_command(
     url: str,

@@ -30,13 +30,11 @@ _HOLDERS = {
     "database": "the database server's pages and log, until they are reused",
 }
 
-yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
-
 
 @click.command("forget")
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
 @click.option("--inferred", is_flag=True, help="Also erase the descendants whose parent is only inferred.")
-@yes_option
+@arguments.yes_option
 @arguments.json_option
 def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) -> None:
     """Erase sessions and their descendants from the archive, and never capture them again."""
@@ -69,7 +67,7 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
     "--older-than", "before", type=arguments.Moment(), required=True, metavar="AGE", help="Such as 90d, or a date."
 )
 @click.option("--dry-run", is_flag=True, help="List what would go, and remove nothing.")
-@yes_option
+@arguments.yes_option
 @arguments.json_option
 def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
     """Remove the families that have long been idle, and give their disk space back."""

@@ -49,10 +49,10 @@ def serve_command(
         if not tls and not listening.is_loopback(listener):
             raise KintailError(f"{host} is beyond loopback, so it needs --tls-cert, or else --behind-tls-proxy")
         _bring_up_to_date()
-        site = Site(host, listener.getsockname()[1], tls, tuple(name.lower() for name in (*names, host)), loaded)
-        url = f"{'https' if tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{site.port}"
+        site, port = Site(tls, (*names, host), loaded), listener.getsockname()[1]
+        url = f"{'https' if tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
         certificate = listening.Certificate(tls_cert, tls_key) if tls_cert else None
-        public = f"https://{names[0]}" + f":{site.port}" * bool(tls_cert) if tls and names else url
+        public = f"https://{names[0]}" + f":{port}" * bool(tls_cert) if tls and names else url
         listening.serve(site, listener, certificate, lambda: _announce(url, public if open_pages else None, json))
 
 

@@ -1,4 +1,4 @@
-"""What the receiver and the web pages know of the server that they run in."""
+"""What the web pages know of the server that they run in."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,6 @@ from ..model.settings import Settings
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    host: str
-    port: int
     tls: bool
     """Clients reach it over TLS: its own, or a proxy's."""
     names: tuple[str, ...]
