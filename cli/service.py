@@ -36,7 +36,7 @@ def install_command(json: bool) -> None:
 
     It records this shell's folders, root overrides and proxies. Run it again after changing those, or upgrading.
     """
-    settings.load(PLUGINS)
+    settings.load(PLUGINS.names)
     manager, recorded = _required_manager(), launch.record()
     advice = manager.advice()
     if locks.is_held(locks.DAEMON) and not manager.standing().pid:

@@ -90,3 +90,10 @@ def test_mended_plugin_catches_up_and_a_removed_one_loses_nothing(machine, insta
     assert machine.out("export", "b2", "--format", "raw") == BLOCKS["json"]
     assert "quill plugin" in machine.out("show", "b2")
     assert machine.json("status")["failed_plugins"][0]["reason"] == "it is not installed"
+
+
+def test_settings_that_name_a_failed_plugin_do_not_stop_service_install(machine, install, monkeypatch):
+    install("\nimport absent_module\n")
+    machine.configure('[roots]\nquill = ["~/more"]')
+    monkeypatch.setenv("PATH", str(machine.home))  # So that it stops at the next step, with nothing installed.
+    assert "no service manager" in machine.error("service", "install")
