@@ -57,8 +57,8 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
         _scrub(archive, compact=False)
     if server and server["deleted"]:
         holders["servers"] = [url for url in holders["servers"] if url != server["url"]]
-    document = _document(plan) | {"still_held_by": holders, "server": server}
-    document["sessions"] += pruned
+    document = _document(plan)
+    document |= {"sessions": document["sessions"] + pruned, "still_held_by": holders, "server": server}
     report(document, json, *_forgotten(plan, pruned, "Erased"), *said, *_explain(holders))
 
 
