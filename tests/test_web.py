@@ -336,3 +336,11 @@ def test_page_that_fails_is_logged_on_standard_error(machine, visitor):
     machine.sql("PRAGMA user_version = 1000")
     assert visitor.post("/enter", token=token).status_code == 503
     assert "a page failed" in visitor.served.log.read_text()
+
+
+def test_page_past_the_end_does_not_say_that_nothing_matches(machine, home, visitor):
+    CodexThread(home).turn()
+    machine.capture()
+    visitor.sign_in()
+    for words in ("", "tidy"):
+        assert "ends before this page" in visitor.page("/", q=words, page=2)
