@@ -12,7 +12,6 @@ from ..importer.belongings import with_descendants
 from ..importer.erasing import Plan
 from ..model import places
 from ..model.errors import ArchiveError, KintailError
-from ..model.session import Session
 from ..uploader.retention import expired
 from ..views.documents import Document
 from ..views.figures import counted, size
@@ -31,36 +30,36 @@ _HOLDERS = {
     "database": "the database server's pages and log, until they are reused",
 }
 
-yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
-
 
 @click.command("forget")
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
 @click.option("--inferred", is_flag=True, help="Also erase the descendants whose parent is only inferred.")
-@yes_option
+@arguments.yes_option
 @arguments.json_option
 def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) -> None:
     """Erase sessions and their descendants from the archive, and never capture them again."""
     archive, _ = arguments.start()
-    chosen = [_session(archive, given) for given in ids]
+    # A pruned session can be forgotten, and a `forget` that was cut short can be finished.
+    chosen = [arguments.known(archive, given, or_erased=True) for given in ids]
     owner, numbers = chosen[0].owner, [session.id for session in chosen]
     with archive.acting_for(owner):
         if not yes:
             with archive.reading():
-                plan = erasing.plan(archive, numbers, inferred=inferred)
-                preview = [*_going(plan, "Would erase"), *_explain(_holders(archive, plan))]
+                plan, pruned = _forgetting(archive, numbers, inferred)
+                preview = [*_forgotten(plan, pruned, "Would erase"), *_explain(_holders(archive, plan))]
                 preview += [] if owner else deletion_notice(archive, plan.sessions)
             _confirm(preview, "Erase them for good?")
         with archive.writing():
-            plan = erasing.plan(archive, numbers, inferred=inferred)
+            plan, pruned = _forgetting(archive, numbers, inferred)
             holders = _holders(archive, plan)
             erasing.erase(archive, plan)
         server, said = (None, []) if owner else delete_forgotten(archive)
         _scrub(archive, compact=False)
     if server and server["deleted"]:
         holders["servers"] = [url for url in holders["servers"] if url != server["url"]]
-    document = _document(plan) | {"still_held_by": holders, "server": server}
-    report(document, json, *_going(plan, "Erased"), *said, *_explain(holders))
+    document = _document(plan)
+    document |= {"sessions": document["sessions"] + pruned, "still_held_by": holders, "server": server}
+    report(document, json, *_forgotten(plan, pruned, "Erased"), *said, *_explain(holders))
 
 
 @click.command("prune")
@@ -68,7 +67,7 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
     "--older-than", "before", type=arguments.Moment(), required=True, metavar="AGE", help="Such as 90d, or a date."
 )
 @click.option("--dry-run", is_flag=True, help="List what would go, and remove nothing.")
-@yes_option
+@arguments.yes_option
 @arguments.json_option
 def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
     """Remove the families that have long been idle, and give their disk space back."""
@@ -93,15 +92,23 @@ def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
     report(_document(plan) | {"dry_run": dry_run, "kept": kept, "freed_bytes": freed}, json, *lines)
 
 
-def _session(archive: Archive, given: str) -> Session:
-    """An erased one counts: a pruned session can be forgotten, and a `forget` that was cut short can be finished."""
-    try:
-        return arguments.known(archive, given)
-    except KintailError:
-        erased = archive.tombstones.starting_with(given.strip()) if given.strip() else []
-        if len(erased) != 1 or archive.listing.starting_with(given.strip()):
-            raise
-        return archive.sessions.get(erased[0])
+def _forgetting(archive: Archive, chosen: list[int], inferred: bool) -> tuple[Plan, list[str]]:
+    """The plan, and the ids of the pruned sessions in it."""
+    plan, pruned = erasing.plan(archive, chosen, inferred=inferred), list[str]()
+    for session in plan.sessions.values():
+        tombstone = archive.tombstones.get(session.id)
+        if tombstone is None or tombstone.reason != "pruned":
+            continue
+        # Nothing tells any more who is below it, whose alias it is, or in whose file it lies.
+        if session.id in chosen and tombstone.family not in plan.sessions:
+            root = archive.sessions.get(tombstone.family).label
+            raise KintailError(
+                f"{session.label} was pruned with its family, and cannot be erased alone; "
+                f"`kintail forget {root}` erases the family"
+            )
+        if tombstone.declared:
+            pruned.append(session.label)
+    return plan, pruned
 
 
 def _confirm(preview: Iterable[str], question: str) -> None:
@@ -162,6 +169,13 @@ def _going(plan: Plan, verb: str) -> list[str]:
         f"{verb} {counted(len(listed), 'session')}, in {counted(totals['files'], 'file')} of {size(totals['bytes'])}.",
         *_capped(f"  {s.label} ({s.vendor})  {s.title or s.prompt or ''}".rstrip() for s in listed),
     ]
+
+
+def _forgotten(plan: Plan, pruned: list[str], verb: str) -> list[str]:
+    lines = _going(plan, verb) if plan.sources or _document(plan)["sessions"] else []
+    if pruned:
+        lines += [f"{verb} {counted(len(pruned), 'pruned session')} for good.", *_capped(f"  {at}" for at in pruned)]
+    return lines or ["Nothing of it is left in the archive."]
 
 
 def _capped(lines: Iterable[str]) -> list[str]:
