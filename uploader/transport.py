@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import aiohttp
 import anyio
+import anyio.lowlevel
 import anyio.to_thread
 import orjson
 from aiohttp.http import HttpProcessingError
@@ -72,6 +73,7 @@ class Transport:
         headers = self._headers | ({wire.RECEIPTS_HEADER: receipts} if receipts else {})
         if self.compressing and receipts and body and len(body) >= _SMALLEST_COMPRESSED:
             body, headers["Content-Encoding"] = await _compressed(body), "zstd"
+        await anyio.lowlevel.checkpoint_if_cancelled()  # The client may write before it first waits.
         # A dripping reply would outlast a limit on each read alone.
         limits = aiohttp.ClientTimeout(
             total=patience + len(call.body or b"") / _SLOWEST_RATE, connect=patience, sock_read=patience
