@@ -20,7 +20,7 @@ class DamagedChunkError(ArchiveError):
 
 
 class Chunks(Table):
-    """Appended bytes are held until the transaction ends, and then inserted."""
+    """Appended bytes are held until `flush`, or the end of the transaction, and then inserted."""
 
     def __init__(self, database: Database) -> None:
         super().__init__(database)
@@ -48,9 +48,10 @@ class Chunks(Table):
     def flush(self) -> None:
         rows = [row for compressed in self._compressing for row in compressed.result()] + _compress(self._uncompressed)
         self._db.each("INSERT INTO chunks VALUES (?, ?, ?, ?)", rows)
+        self.reset()
 
     def reset(self) -> None:
-        """The transaction is over, one way or the other."""
+        """Let go of what is held."""
         self._uncompressed, self._compressing, self._uninserted = [], [], {}
 
     def close(self) -> None:

@@ -5,8 +5,8 @@ SQL is written in what SQLite and PostgreSQL share, with `?` or `?1` for values.
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -36,6 +36,7 @@ class Database(ABC):
         """Whose names, tokens and files the queries mean."""
         self.viewer: str | None = None
         """Who is listing or searching. None sees everything."""
+        self._chore: Callable[[], bool] | None = None
 
     @abstractmethod
     def close(self) -> None: ...
@@ -62,6 +63,20 @@ class Database(ABC):
     def each(self, sql: str, bindings: Iterable[Sequence[Any]]) -> list[Row]:
         """Run the statement once for each set of values."""
 
+    def insert(self, into: str, rows: Sequence[Row], conflict: str = "") -> None:
+        """`into` is a table and its columns. The rows go in one after another."""
+        if rows:
+            self.each(f"INSERT INTO {into} VALUES ({', '.join('?' * len(rows[0]))}) {conflict}", rows)
+
+    @contextmanager
+    def whiling_away(self, chore: Callable[[], bool]) -> Generator[None]:
+        """Within the block, the chore may be called again and again during a long statement, until it returns False."""
+        self._chore = chore
+        try:
+            yield
+        finally:
+            self._chore = None
+
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:
         """A block that sees the archive as of one moment."""
@@ -81,6 +96,13 @@ class Database(ABC):
     @abstractmethod
     def matching(self, phrases: Sequence[str]) -> tuple[Fragment, Fragment]:
         """The condition that a row of `search` holds every phrase, and its rank, with the best lowest."""
+
+    def release_memory(self) -> None:  # noqa: B027
+        """For a process that is about to be idle."""
+
+    def tidy_index(self) -> bool:
+        """Outside any transaction, do a little of what a commit would otherwise do at once. False if none is due."""
+        return False
 
     @abstractmethod
     def integrity_problems(self) -> list[str]: ...

@@ -1,5 +1,6 @@
 """What is known of databases and rewritten documents, to tell which of their items have changed."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model.source import Cursor, Stage
@@ -40,11 +41,14 @@ class Items(Table):
         insert = f"INSERT INTO cursors (owner, {_CURSOR.columns}) VALUES (?, {_CURSOR.marks})"
         self._db.rows(insert, self._db.owner, *_CURSOR.values(cursor))
 
-    def versions(self, path: bytes, reader: str, now: int) -> dict[str, str | None]:
-        """The version to which each source has been read, leaving out those that are due another look."""
+    def versions(self, path: bytes, reader: str, now: int, names: Iterable[str] | None) -> dict[str, str | None]:
+        """The version to which each source, or each one named, has been read. Not those that are due another look."""
         query = """SELECT name, version FROM cursors
             WHERE path = ? AND reader = ? AND (due IS NULL OR due > ?) AND owner = ?"""
-        return dict(self._db.rows(query, path, reader, now, self._db.owner))
+        values = path, reader, now, self._db.owner
+        if names is None:
+            return dict(self._db.rows(query, *values))
+        return dict(self._db.each(f"{query} AND name = ?", ((*values, name) for name in names)))
 
     def due(self, now: int) -> set[bytes]:
         """The databases in which a draft has been abandoned."""

@@ -25,6 +25,7 @@ class StoredMessage(NamedTuple):
 MESSAGE_COLUMNS = """m.id, m.session, m.source, m.line, m.start, m.length, m.record, m.part,
     m.role, m.kind, m.at, m.marked + m.outranked"""
 _SPILL = 11  # Its place in the rows that `add` takes.
+_TAKEN, _GIVEN = (f"CASE WHEN marked + outranked = 0 THEN {column} ELSE 0 END" for column in ("input", "output"))
 _LARGEST_FIGURES = ", ".join(
     f"{name} = coalesce({larger(f'responses.{name}', f'excluded.{name}')}, responses.{name})"
     for name in ("input", "cache_read", "cache_write", "output")
@@ -76,10 +77,14 @@ class Messages(Table):
 
     def tokens(self, session: int) -> tuple[int | None, int | None]:
         """Its own input and output. Null if it has no usage records at all, or if one of them lacks the figure."""
-        taken, given = (f"CASE WHEN marked + outranked = 0 THEN {column} ELSE 0 END" for column in ("input", "output"))
-        query = f"""SELECT CASE WHEN count({taken}) = count(*) THEN sum({taken}) END, sum({given})
+        query = f"""SELECT CASE WHEN count({_TAKEN}) = count(*) THEN sum({_TAKEN}) END, sum({_GIVEN})
             FROM responses WHERE session = ?"""
         return self._db.rows(query, session)[0]
+
+    def tokens_in(self, session: int, keys: Iterable[int]) -> list[tuple[int | None, int]]:
+        """What each of these responses, if the session has it, adds to `tokens`."""
+        query = f"SELECT {_TAKEN}, {_GIVEN} FROM responses WHERE session = ? AND key = ?"
+        return self._db.each(query, ((session, key) for key in keys))
 
     def of_session(self, session: int, after: int = 0) -> Iterator[StoredMessage]:
         """In the conversation's order, and a page at a time. Only those with ids above `after`."""

@@ -32,8 +32,7 @@ def without_colours(text: str) -> str:
 class Search(Table):
     def add(self, texts: Iterable[tuple[int, str]]) -> None:
         """The texts come from `searchable`. Fastest in rising order of id, and as the last write of a transaction."""
-        insert = "INSERT INTO search (rowid, text) VALUES (?, ?)"
-        self._db.each(insert, ((message, self._db.indexed(_spaced(text))) for message, text in texts))
+        self._db.insert("search (rowid, text)", [(message, self._db.indexed(_spaced(text))) for message, text in texts])
 
     def remove(self, messages: Iterable[int]) -> None:
         self._db.each("DELETE FROM search WHERE rowid = ?", ((message,) for message in messages))

@@ -3,7 +3,9 @@
 import os
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ _APPLICATION_ID = int.from_bytes(b"ktal")
 _CHECKPOINT_TRIES = 4
 _MERGE_STEP = 128  # Pages of the index.
 _BRIEF_WAIT = 200  # Milliseconds.
+_FLUSH = "SAVEPOINT flushed; RELEASE flushed"  # The index would put its writing off until the next statement.
 _LEAST_ROOM = 128 << 10  # Bytes: about what one small commit takes.
 
 
@@ -62,6 +65,17 @@ class SQLite(Database):
         with self._translating:
             return self._connection.executemany(sql, bindings).fetchall()
 
+    def insert(self, into: str, rows: Sequence[Row], conflict: str = "") -> None:
+        """As one statement if there is a chore, since a statement for each row would need the interpreter's lock."""
+        if not (rows and self._chore):
+            return super().insert(into, rows, conflict)
+        marks, most = f"({','.join('?' * len(rows[0]))})", self._connection.limit(apsw.SQLITE_LIMIT_VARIABLE_NUMBER)
+        for start in range(0, len(rows), most // len(rows[0])):
+            page = rows[start : start + most // len(rows[0])]
+            insert = f"INSERT INTO {into} VALUES {','.join([marks] * len(page))} {conflict}"
+            self._long(f"{insert}; {_FLUSH}", *chain(*page))
+        return None
+
     def reading(self) -> AbstractContextManager[None]:
         return self._transaction("BEGIN")
 
@@ -80,6 +94,12 @@ class SQLite(Database):
     def matching(self, phrases: Sequence[str]) -> tuple[Fragment, Fragment]:
         quoted = " ".join('"' + phrase.replace('"', '""').replace("\0", " ") + '"' for phrase in phrases)
         return Fragment("search MATCH ?", [quoted]), Fragment("search.rank")
+
+    def release_memory(self) -> None:
+        self._connection.release_memory()
+
+    def tidy_index(self) -> bool:
+        return self._merge(_MERGE_STEP)
 
     def integrity_problems(self) -> list[str]:
         problems = [problem for problem in self.column("PRAGMA integrity_check") if problem != "ok"]
@@ -144,10 +164,20 @@ class SQLite(Database):
         self.rows(begin)
         try:
             yield
-            self.rows("COMMIT")
+            self._long("COMMIT")
         finally:
             if self._connection.in_transaction:
                 self.rows("ROLLBACK")
+
+    def _long(self, sql: str, *values: Any) -> None:
+        if not self._chore:
+            self.rows(sql, *values)
+            return
+        with ThreadPoolExecutor(1, "sqlite") as thread:
+            running = thread.submit(self.rows, sql, *values)
+            while not running.done() and self._chore():
+                pass
+            running.result()
 
     def _prepare(self, durable: bool) -> None:
         self._connection.set_busy_handler(_wait_for_lock)

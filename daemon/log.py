@@ -7,10 +7,12 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-import structlog
-from structlog.typing import EventDict, FilteringBoundLogger, WrappedLogger
-
 from .logfile import LogFile
+from .memory import hiding
+
+with hiding("rich"):  # For coloured tracebacks, which are never logged.
+    import structlog
+    from structlog.typing import EventDict, FilteringBoundLogger, WrappedLogger
 
 log: FilteringBoundLogger = structlog.get_logger()
 

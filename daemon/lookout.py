@@ -9,7 +9,7 @@ from itertools import islice
 from ..discovery.files import Found, Root, Unreadable, look_at, walk
 
 # A `stat` takes a few microseconds. In paths a second:
-_STROLL = 200
+_STROLL = 50
 _HURRY = 2000
 _LONGEST_HURRIED_ROUND = 10.0  # Seconds.
 _RACY = 2 * 10**9  # Nanoseconds in which a folder can change again without its times showing it.
@@ -79,7 +79,7 @@ class Lookout:
         if folder and folder[0] == _stamp(status):
             return []
         self.wants_sweep |= folder is not None and folder[1] != status.st_mode
-        relative = path.removeprefix(f"{root.path}/")
+        _, relative = root.place_of(path)
         met = walk(root, [relative], partial(self._enters_again, root)) if folder else [look_at(root, relative)]
         return [found for found in met if isinstance(found, Found)]
 

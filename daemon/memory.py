@@ -1,6 +1,9 @@
 """Keep a busy daemon's memory level. Left alone it climbs for many minutes, though nothing leaks."""
 
 import ctypes
+import sys
+from collections.abc import Generator
+from contextlib import contextmanager
 
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _LIBC = ctypes.CDLL(None)
@@ -12,6 +15,18 @@ def economize() -> None:
     if _IS_GLIBC:  # It would keep a pool for each thread, each as large as the most that it ever held.
         _LIBC.mallopt(_M_ARENA_MAX, 1)
         _LIBC.mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+
+
+@contextmanager
+def hiding(module: str) -> Generator[None]:
+    """Keep a library from loading a large module that it can do without."""
+    if hidden := module not in sys.modules:
+        sys.modules[module] = None  # pyright: ignore[reportArgumentType]
+    try:
+        yield
+    finally:
+        if hidden:
+            del sys.modules[module]
 
 
 def release() -> None:

@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 
 from ..archive import Archive
 from ..archive.database import let_others_write
 from ..discovery import roots
-from ..discovery.files import Found, Root, look_at
+from ..discovery.files import Found, Root, Unreadable, look_at
 from ..importer.importer import Importer
 from ..model import clock
 from ..model.errors import ArchiveError, UnusableArchiveError
@@ -23,15 +23,16 @@ from .settings import LiveSettings
 
 _POLL = 1.0  # Seconds between looks at the files written in the last hour. macOS has no events for an open file.
 _POLLED_BESIDE_EVENTS = 8  # While events work, only the newest are polled, since an hour can bring thousands.
-_ROOTS = 5.0  # Seconds for which the list of roots is kept. Making it costs more than a poll.
+_ROOTS = 10.0  # Seconds for which the list of roots is kept. Making it costs more than a poll.
 _SWEEP = 10.0  # Seconds between sweeps, at least.
-_LONGEST_SWEEP = 300.0
-_SWEEP_SHARE = 0.0004  # Of one core, at most, until sweeps are that far apart.
+_LONGEST_SWEEP = 600.0
+_SWEEP_SHARE = 0.0002  # Of one core, at most, until sweeps are that far apart.
 _WAKING = 5.0  # Seconds from a sleep to the next sweep, which would take a line left half written for abandoned.
 _DISTRUST = 3600.0  # Seconds for which one change without an event keeps the lookout in a hurry.
 _SILENT = "some changes bring no file events, as on a network disk, behind a symlink or at the inotify watch limit"
 _BATCH = 2 << 20  # Bytes of backlog in one transaction: about as long as a live line should wait.
 _RETRY = 5.0
+_THOROUGH = 3.0  # Seconds from a change in a database to a look at all its sessions, and not just the busy ones.
 # After live lines, the uploader gets the archive's lock and the interpreter, and the next lines gather into one commit.
 _REST_SHARE = 3
 _LONGEST_REST = 0.06
@@ -52,6 +53,12 @@ class Tailing:
         self._lookout = Lookout()
         self._unannounced: set[Hint] = set()
         """What the lookout has just found. Its event may yet be on the way."""
+        self._skimmed: dict[Hint, float] = {}
+        """The databases that are owed a full look, and when."""
+        self._untidy = True
+        """The search index may have segments to merge."""
+        self._swollen = False
+        """A sweep, or the work that it found, has left memory to give back."""
         self._polling: str | None = None
         self._jumps = Jumps()
         self._poll_at = self._roots_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
@@ -72,7 +79,7 @@ class Tailing:
                 try:
                     archive.database.check_in_place()
                     self._gather(importer, events)
-                    self._work(importer)
+                    self._work(archive, importer)
                 except UnusableArchiveError:
                     raise
                 except ArchiveError as error:
@@ -100,7 +107,13 @@ class Tailing:
         if polls:
             changed += self._look_round(events)
         for found in sorted(changed, key=lambda found: found.claimed.kind != "sidecar"):
-            importer.hint(found)
+            importer.hint(found, hasty=True)
+            if found.claimed.form == "database":
+                self._skimmed.setdefault(found.place, time.monotonic() + _THOROUGH)
+        for place in [place for place, due in self._skimmed.items() if due <= time.monotonic()]:
+            del self._skimmed[place]
+            if isinstance(found := look_at(*place), Found):
+                importer.hint(found)
 
     def _find_roots(self) -> bool:
         """Returns whether other sessions are now to be captured, which calls for a sweep."""
@@ -117,12 +130,15 @@ class Tailing:
             return None
         self._lookout.saw(found)
         if self._recent.get(hint) != found.signature:
-            self._recent.pop(hint, None)
-            self._recent[hint] = found.signature
+            self._note_recent(found)
             return found
         if not _is_recent(found) and not hint[0].is_single_file(hint[1]):
             del self._recent[hint]
         return None
+
+    def _note_recent(self, found: Found) -> None:
+        self._recent.pop(found.place, None)
+        self._recent[found.place] = found.signature
 
     def _look_round(self, events: Events) -> list[Found]:
         if self._unannounced:
@@ -147,19 +163,27 @@ class Tailing:
         began = time.thread_time()
         self._lookout.reset()
         self._unannounced.clear()
-        recent = filter(_is_recent, importer.sweep(self._roots, walk=self._lookout.walk))
+        recent: list[Found] = []
+
+        def walk(root: Root) -> Iterator[Found | Unreadable]:
+            for found in self._lookout.walk(root):
+                if isinstance(found, Found) and _is_recent(found):
+                    recent.append(found)
+                yield found
+
+        importer.sweep(self._roots, walk=walk)
         for found in sorted(recent, key=lambda found: found.status.st_mtime_ns):
-            self._recent.pop(found.place, None)
-            self._recent[found.place] = found.signature
-        memory.release()
+            self._note_recent(found)
+        self._untidy = self._swollen = True  # Another process may have imported.
         pause = (time.thread_time() - began) / _SWEEP_SHARE
         self._sweep_at = time.monotonic() + min(max(_SWEEP, pause), _LONGEST_SWEEP)
 
-    def _work(self, importer: Importer) -> None:
+    def _work(self, archive: Archive, importer: Importer) -> None:
         if importer.busy:
             began = time.monotonic()
             importer.work(_BATCH)
             self._on_archived()
+            self._untidy = True
             if not importer.busy:
                 self._stopped.wait(min(_REST_SHARE * (time.monotonic() - began), _LONGEST_REST))
         if health.recovered("capture"):
@@ -170,10 +194,16 @@ class Tailing:
             health.caught_up()
             log.info("caught up", lines=importer.lines)
             self._on_archived()
-        if importer.busy:
+        if self._untidy and not importer.has_backlog:
+            self._untidy = archive.database.tidy_index()
+        if importer.busy or self._untidy:
             let_others_write()
-        else:
-            self._woken.wait(self._poll_at - time.monotonic())
+            return
+        if self._swollen:
+            self._swollen = False
+            archive.database.release_memory()
+            memory.release()
+        self._woken.wait(self._poll_at - time.monotonic())
 
 
 def _is_recent(found: Found) -> bool:

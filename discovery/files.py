@@ -42,6 +42,10 @@ class Root(NamedTuple):
             return relative == self.only
         return any(fnmatchcase(relative, pattern) for pattern in self.plugin.files)
 
+    def place_of(self, path: str) -> tuple["Root", str]:
+        """The arguments for `look_at`."""
+        return self, path.removeprefix(f"{self.path}/")
+
     def covers(self, path: str) -> bool:
         folders = [self.only] if self.only else self.plugin.folders
         within = any(places.is_within(path, f"{self.path}/{folder}") for folder in folders)
@@ -68,8 +72,7 @@ class Found(NamedTuple):
 
     @property
     def place(self) -> tuple[Root, str]:
-        """The arguments for `look_at`."""
-        return self.root, self.path.removeprefix(f"{self.root.path}/")
+        return self.root.place_of(self.path)
 
 
 class Unreadable(NamedTuple):

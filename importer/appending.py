@@ -12,9 +12,10 @@ from ..model import clock, places
 from ..model.source import Source, Stage
 from ..vendors import records
 from ..vendors.stores import Item
-from .capture import Steps, catch_up
+from .capture import catch_up
 from .derive import STEP, Deriver
 from .digests import digest
+from .jobs import Steps
 
 _ITEM_COST = 512  # Looking at an item that has not changed costs about as much as this many bytes.
 

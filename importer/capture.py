@@ -18,11 +18,9 @@ from ..model.source import FileNote, FileState, Source, signature
 from ..vendors import PLUGINS, records
 from . import lines
 from .derive import STEP, Deriver
+from .jobs import Steps
 from .reading import VendorFile, opened
 from .screen import Screen
-
-Steps = Generator[None]
-"""Each step runs inside a write transaction. Between two, another process may have done part of the same work."""
 
 _GLANCE = 64 << 10  # Bytes read at a time for the screen.
 _EDGE = 4096  # Bytes compared at each end of what was read before, to tell an append from a rewrite.
@@ -33,18 +31,11 @@ class _RefusedError(Exception):
 
 
 def capture(archive: Archive, deriver: Deriver, screen: Screen, found: Found) -> Steps:
-    path = os.fsencode(found.path)
     try:
-        if not screen.admits_vendor(found):
-            raise _RefusedError
-        with opened(path, found.claimed.compressed) as file:
+        with opened(found.path, found.claimed.compressed) as file:
             yield from _Capture(archive, deriver, screen, found, file).run()
     except _RefusedError:
         leave_out(archive, deriver, found)
-    except FileNotFoundError:
-        forget(archive, deriver, path)
-    except OSError as error:
-        set_aside(archive, deriver, path, error.strerror or type(error).__name__)
 
 
 def catch_up(archive: Archive, deriver: Deriver, source_id: int) -> Steps:

@@ -1,6 +1,5 @@
 """Interpret a source's archived bytes with its plugin. New lines and a rebuild take this same way."""
 
-import zlib
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -27,8 +26,6 @@ from .statements import read_statement
 
 STEP = 1 << 20
 """The work done for one file before others get their turn, in bytes."""
-
-_LINE_COST = 256  # A line costs about as much as this many more bytes. It keeps a step short if lines are tiny.
 
 _FATAL = (KintailError, MemoryError)
 
@@ -101,20 +98,21 @@ class Deriver:
         ledger.save()
 
     def _rehearsal(self, source: Source, header: Header) -> Rehearsal | None:
-        """One of exactly the lines that this step would read, if there is one."""
+        """One of exactly the lines that are outstanding, if there is one."""
         rehearsal = None if source.derived or source.owner else self.foresight.take(source)
-        if rehearsal is None or (rehearsal.size, rehearsal.header) != (source.whole, header):
+        if rehearsal is None or (len(rehearsal.data), rehearsal.header) != (source.whole, header):
             return None
-        data = b"".join(self._stored(source, 0))
-        fits = len(data) + rehearsal.newlines * _LINE_COST <= 2 * STEP
-        return rehearsal if fits and zlib.crc32(data) == rehearsal.checksum else None
+        return rehearsal if b"".join(self._stored(source, 0)) == rehearsal.data else None
 
     def _replay(self, source: Source, rehearsal: Rehearsal, ledger: Ledger, numbering: Numbering) -> None:
-        for line, said in zip(self._lines(source), rehearsal.said, strict=True):
-            ledger.position = source.id, source.line, line.start, line.length, 0
+        for number, line, said in rehearsal.said:
+            ledger.position = source.id, number, line.start, line.length, 0
             for method, arguments in said:
                 getattr(ledger, method)(*arguments)
-            numbering.add(source.line, line)
+            numbering.add(number, line)
+        source.derived = source.line_start = source.whole
+        source.line = rehearsal.newlines
+        self.work += rehearsal.cost
         self.lines += len(rehearsal.said)
 
     def _ledger(self, source: Source, header: Header, overheard: Record) -> Ledger:
@@ -179,7 +177,7 @@ class Deriver:
             source.derived = line.stop
             if line.terminated:
                 source.line, source.line_start = source.line + 1, line.stop
-            self.work += line.stop - line.start + _LINE_COST
+            self.work += line.stop - line.start + lines.COST
             if self.work > enough:
                 return
 
@@ -203,12 +201,7 @@ def _feed(source: Source, line: lines.Line, ledger: Ledger, reader: Reader) -> l
     read = _parse(source, line)
     for index, record in enumerate(read):
         ledger.position = source.id, source.line, line.start, line.length, index
-        try:  # `_guarded`, spelt out because this runs for every record.
-            reader(record)
-        except _FATAL:
-            raise
-        except Exception:
-            _count_damage(source)
+        _guarded(source, reader, record)
     return read
 
 

@@ -1,82 +1,50 @@
-"""During a large import, a second process rehearses the new transcripts a little ahead of their turn."""
+"""While SQLite indexes and commits one batch of a large import, the next one's new transcripts are rehearsed."""
 
-import gc
-import os
-import pickle
-import sys
-import threading
+from collections import deque
 from collections.abc import Iterable
-from queue import Queue
+from contextlib import suppress
 
-from ..discovery.files import Found
-from ..model import helper, places
+from ..discovery.files import Found, Root, look_at
+from ..model import places
 from ..model.source import Source
 from ..vendors import PLUGINS
 from ..vendors.registry import is_ours
+from .jobs import Job
 from .reading import opened
 from .rehearsal import Rehearsal, rehearse
 
-_WORTH_HELP = 24 << 20  # Bytes. Fewer are read in the time that the helper takes to start.
 _SMALLEST = 16 << 10
-_AHEAD = 150  # Files: more than one transaction's.
+_AHEAD = 10 << 20  # Bytes of work: about one batch.
 
 
 class Foresight:
-    def __init__(self, files: Iterable[Found] = (), step: int = 0) -> None:
-        """The files come in the order in which they will be captured, `step` bytes at a time."""
-        wanted = [found for found in files if _suits(found)]
-        if sum(min(found.status.st_size, step) for found in wanted) < _WORTH_HELP or os.cpu_count() == 1:
-            wanted = []
-        self._turns = {places.printable(found.path): turn for turn, found in enumerate(wanted)}
-        self._received = 0
-        self._helper = helper.Helper(__name__)
-        if wanted:
-            self._helper.send((step, [(found.vendor, found.path, found.relative) for found in wanted]))
+    def __init__(self, jobs: Iterable[Job] = (), step: int = 0) -> None:
+        """The jobs come in the order in which they will be done, `step` bytes at a time."""
+        self._step = step
+        self._coming = deque(job for job in jobs if job.new and job.size >= _SMALLEST)
+        self._ready: dict[str, tuple[Job, Rehearsal]] = {}
 
-    def close(self) -> None:
-        self._helper.close()
+    def look_ahead(self) -> bool:
+        """Rehearse one more file. False if there is no use in that now. It does not touch the archive."""
+        self._ready = {place: ready for place, ready in self._ready.items() if ready[0].new}
+        if not self._coming or sum(rehearsal.cost for _, rehearsal in self._ready.values()) >= _AHEAD:
+            return False
+        job = self._coming.popleft()
+        found = look_at(*job.subject.place_of(job.key)) if job.new and isinstance(job.subject, Root) else None
+        if isinstance(found, Found) and _suits(found):
+            with suppress(Exception), opened(found.path, compressed=False) as file:
+                data = file.read(self._step)
+                rehearsal = rehearse(PLUGINS[found.vendor], found.relative, data[: data.rfind(b"\n") + 1])
+                self._ready[places.printable(found.path)] = job, rehearsal
+        return True
 
     def take(self, source: Source) -> Rehearsal | None:
         """The caller must check that it was of the same bytes."""
-        turn, rehearsal = self._turns.pop(source.location, -1), None
-        try:
-            while self._received <= turn:
-                rehearsal, self._received = self._helper.receive(), self._received + 1
-        except helper.HelperGoneError:
-            return None
-        return rehearsal
+        ready = self._ready.pop(source.location, None)
+        return ready and ready[1]
 
 
 def _suits(found: Found) -> bool:
-    """A plugin from outside might print, or fail in ways that only the usual reading contains."""
+    """A plugin from outside might fail in ways that only the usual reading contains."""
     plain = found.claimed.kind == "transcript" and found.claimed.form == "bytes" and not found.claimed.compressed
-    return plain and found.status.st_size >= _SMALLEST and is_ours(type(PLUGINS[found.vendor]).__module__)
-
-
-def _pickled(vendor: str, path: str, relative: str, step: int) -> bytes:
-    try:
-        with opened(path, compressed=False) as file:
-            data = file.read(step)
-        return pickle.dumps(rehearse(PLUGINS[vendor], relative, data[: data.rfind(b"\n") + 1]))
-    except Exception:
-        return pickle.dumps(None)
-
-
-def _help() -> None:
-    step, files = helper.next_message()
-    ready: Queue[bytes] = Queue(_AHEAD)
-
-    def work() -> None:
-        for vendor, path, relative in files:
-            ready.put(_pickled(vendor, path, relative, step))
-
-    os.nice(5)  # It is ahead of the importer, which must not wait for a core.
-    gc.set_threshold(50_000)
-    sys.setswitchinterval(0.0002)  # So that the next answer is written as soon as the last is read.
-    threading.Thread(target=work, daemon=True).start()
-    for _ in files:
-        helper.answer(ready.get())
-
-
-if __name__ == "__main__":
-    _help()
+    return plain and is_ours(type(PLUGINS[found.vendor]).__module__)

@@ -8,7 +8,7 @@ from contextlib import closing
 import orjson
 
 from ..archive import Archive
-from ..discovery.files import Found, Unreadable, look_at
+from ..discovery.files import Found
 from ..model import clock
 from ..model.errors import KintailError
 from ..model.source import Cursor, FileNote, FileState
@@ -16,8 +16,8 @@ from ..vendors import PLUGINS, records
 from ..vendors.stores import DamagedError, Item, UnknownSchemaError
 from . import capture
 from .appending import Appending, as_parsed
-from .capture import Steps
 from .derive import STEP, Deriver
+from .jobs import Steps
 from .reading import opened
 from .screen import Screen
 from .store import ChangedError, VendorDatabase
@@ -30,25 +30,14 @@ Outcome = Generator[None, None, tuple[FileNote | None, str | None]]
 """Steps that end with the file's note and its reason."""
 
 
-def itemize(archive: Archive, deriver: Deriver, screen: Screen, queued: Found) -> Steps:
-    path, found = os.fsencode(queued.path), look_at(*queued.place)
-    try:
-        if isinstance(found, Found) and not screen.admits_vendor(found):
-            capture.leave_out(archive, deriver, found)
-        elif isinstance(found, Found):
-            yield from _Itemizing(archive, deriver, screen, found).run()
-        elif isinstance(found, Unreadable):
-            capture.set_aside(archive, deriver, path, found.reason)
-        else:
-            capture.forget(archive, deriver, path)
-    except FileNotFoundError:
-        capture.forget(archive, deriver, path)
-    except OSError as error:
-        capture.set_aside(archive, deriver, path, error.strerror or type(error).__name__)
+def itemize(archive: Archive, deriver: Deriver, screen: Screen, found: Found, *, hasty: bool) -> Steps:
+    return _Itemizing(archive, deriver, screen, found, hasty).run()
 
 
 class _Itemizing:
-    def __init__(self, archive: Archive, deriver: Deriver, screen: Screen, found: Found) -> None:
+    def __init__(self, archive: Archive, deriver: Deriver, screen: Screen, found: Found, hasty: bool) -> None:
+        self._hasty = hasty
+        self._left_some = False
         self._screen = screen
         self._archive = archive
         self._deriver = deriver
@@ -61,13 +50,15 @@ class _Itemizing:
         unchanged = known and known.note is None and known.signature == found.signature
         if unchanged and self._path not in self._archive.items.due(clock.now()):
             return
+        self._hasty &= known is not None and known.note is None
         if not found.status.st_size:
             note, detail = "empty", None
         elif found.claimed.form == "document":
             note, detail = yield from self._document(newcomer=known is None)
         else:
             note, detail = yield from self._database()
-        self._archive.files.save(FileState(self._path, found.signature, note=note, detail=detail))
+        if note or not self._left_some:  # Or else its old signature stands, so that the next look is not spared.
+            self._archive.files.save(FileState(self._path, found.signature, note=note, detail=detail))
 
     def _document(self, newcomer: bool) -> Outcome:
         if self._found.status.st_size > records.LONGEST_LINE:
@@ -115,12 +106,14 @@ class _Itemizing:
             return "empty", None
         began, reader = clock.now(), f"{os.stat(self._path).st_ino} {self._plugin.version}"
         try:
-            versions = dict(self._plugin.versions(store))
+            recent = self._plugin.recent_versions(store) if self._hasty else None
+            versions = dict(self._plugin.versions(store) if recent is None else recent)
         except (sqlite3.Error, ChangedError, DamagedError, OSError):
             raise
         except Exception as error:
             return "corrupt", self._failure(error)
-        read = self._archive.items.versions(self._path, reader, began)
+        self._left_some = recent is not None
+        read = self._archive.items.versions(self._path, reader, began, recent)
         failure, enough = None, self._deriver.work + STEP
         for name in [name for name, version in versions.items() if read.get(name) != version]:
             try:
@@ -133,7 +126,8 @@ class _Itemizing:
             if self._deriver.work >= enough:
                 yield
                 enough = self._deriver.work + STEP
-        self._archive.items.drop_stale(self._path, began)
+        if not self._left_some:
+            self._archive.items.drop_stale(self._path, began)
         return ("corrupt" if failure else None), failure
 
     def _source(self, store: VendorDatabase, cursor: Cursor, version: str) -> Steps:

@@ -6,6 +6,9 @@ from io import BytesIO
 
 from ..vendors.records import LONGEST_LINE
 
+COST = 256
+"""A line costs about as much as this many more bytes. It keeps a step short if lines are tiny."""
+
 _LONGEST_HELD = LONGEST_LINE + len(b"\r\n")
 
 

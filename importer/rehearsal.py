@@ -1,6 +1,5 @@
 """Run a plugin over the start of a new transcript with no archive, and note all that it says, to be filed later."""
 
-import zlib
 from typing import Any, NamedTuple
 
 from ..model.facts import Facts, Header, Traits
@@ -9,19 +8,24 @@ from ..vendors import records
 from ..vendors.plugin import Plugin, Record
 from . import lines
 
+_MOST_LINES = 4096
+
 Said = list[tuple[str, tuple[Any, ...]]]
 """The methods of `Facts` that were called, each with its arguments."""
 
 
 class Rehearsal(NamedTuple):
-    size: int
+    data: bytes
     newlines: int
-    checksum: int
     header: Header
-    said: list[Said]
-    """For each line that is not blank."""
+    said: list[tuple[int, lines.Line, Said]]
+    """For each line that is not blank, with its number."""
     traits: dict[Ref, Traits]
     memory: Record
+
+    @property
+    def cost(self) -> int:
+        return len(self.data) + self.newlines * lines.COST
 
 
 class _Notes:
@@ -49,15 +53,20 @@ class _Notes:
 
 
 def rehearse(plugin: Plugin, path: str, data: bytes) -> Rehearsal:
-    """Raises at any damage or surprise, which is left to the usual way of reading."""
-    parsed = [records.whole(line.content or b"") for line in lines.split([data], 0) if line.length]
-    header = next(header for record in parsed if (header := plugin.judge(path, record, True)))
-    notes, memory, said = _Notes(), dict[str, Any](), list[Said]()
+    """The data ends with a newline. Raises at any damage or surprise, which is left to the usual way of reading."""
+    opening = (records.whole(line.content or b"") for line in lines.split([data], 0) if line.length)
+    header = next(header for record in opening if (header := plugin.judge(path, record, True)))
+    notes, memory, said = _Notes(), dict[str, Any](), list[tuple[int, lines.Line, Said]]()
     notes.traits(header.session).verdict = header.verdict
     facts: Facts = notes  # pyright: ignore[reportAssignmentType]
     read = plugin.reader(path, header, memory, facts)
-    for record in parsed:
-        read(record)
-        said.append(notes.said)
-        notes.said = []
-    return Rehearsal(len(data), data.count(b"\n"), zlib.crc32(data), header, said, notes.all_traits, memory)
+    number = 0
+    for number, line in enumerate(lines.split([data], 0)):
+        if number > _MOST_LINES:
+            raise ValueError("more lines than one step takes")
+        if line.length:
+            read(records.whole(line.content or b""))
+            line.content = None  # It would double what is held.
+            said.append((number, line, notes.said))
+            notes.said = []
+    return Rehearsal(data, number + 1, header, said, notes.all_traits, memory)

@@ -14,18 +14,19 @@ from .batch import Batch
 from .fold import fold, fold_launch, fold_record, holds_records
 from .ledger import record_folders
 from .texts import spilled_text
+from .totals import Totals
 
 
 def settle(archive: Archive, batch: Batch) -> None:
     archive.chunks.compress_meanwhile()
     last_old = archive.messages.last_id()
     ids = archive.messages.add(batch.messages, last_old)
-    archive.messages.add_responses(batch.responses)
     archive.plugins.add_failures(batch.failures)
     for key, folder in batch.folder_names.items():
         batch.touched.update(archive.sessions.name_folder(key, folder))
-    if batch.touched or batch.links or batch.claims or batch.identities:
+    if batch.touched or batch.links or batch.claims or batch.identities or batch.responses:
         _Settlement(archive, batch).run(last_old)
+    archive.chunks.flush()
     _index(archive, batch, dict(zip(ids, batch.texts, strict=True)), last_old)
 
 
@@ -39,25 +40,27 @@ class _Settlement:
         self._reranked: set[int] = {session for session, _ in batch.inherited}
         """Sessions whose older records may now have another owner."""
         self._identifier = Identifier(archive, self._session)
+        self._inference = Inference(archive, self._session)
         self._shifted: set[int] = set()
         """Sessions that have changed in a way that bears on links to them, or on their rivals for a launch."""
 
     def run(self, last_old_message: int) -> None:
+        totals = Totals(self._archive, self._session, self._batch.responses)
+        self._archive.messages.add_responses(self._batch.responses)
         relinked = self._record_evidence()
         for session, ref in self._batch.aliases:
             self._add_name(session, ref)
         folded = self._fold_and_merge(self._batch.touched)
         relinked |= self._dependents()
         folded |= self._fold_and_merge(self._contenders(relinked) - folded)
-        inference = Inference(self._archive, self._session)
         for session in map(self._session, folded):
-            if launch := inference.decide(session):
+            if launch := self._inference.decide(session):
                 fold_launch(session, launch)
         self._resolve_trees(relinked | folded)
-        recounted = self._decide_ownership(last_old_message) | {row[0] for row in self._batch.responses}
-        for session in map(self._session, recounted):
-            session.input_tokens, session.output_tokens = self._archive.messages.tokens(session.id)
-        self._save(recounted)
+        recounted = self._decide_ownership(last_old_message)
+        for session in recounted | totals.keys.keys():
+            totals.update(self._session(session), afresh=session in recounted)
+            self._save([session])
 
     def _record_evidence(self) -> set[int]:
         """Returns the children whose links changed."""
@@ -125,7 +128,7 @@ class _Settlement:
 
     def _contenders(self, relinked: set[int]) -> set[int]:
         """The sessions for which inference may now come out otherwise."""
-        rivals = Inference(self._archive, self._session).rivals(self._shifted)
+        rivals = self._inference.rivals(self._shifted)
         return rivals | {child for child in relinked if self._archive.launches.fitting(child)}
 
     def _refold(self, session: Session) -> None:

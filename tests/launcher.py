@@ -17,7 +17,6 @@ import os
 import signal
 import struct
 import sys
-import threading
 import time
 
 from kintail.cli.main import main
@@ -28,7 +27,7 @@ def kill_at(number):
     from kintail.archive.sqlite import SQLite
     from kintail.uploader.transport import Transport
 
-    points, rows, send, writing = itertools.count(1), SQLite.rows, Transport.send, threading.local()
+    points, rows, send, writing = itertools.count(1), SQLite.rows, Transport.send, {}
 
     def point(name):
         if next(points) == number:
@@ -37,8 +36,8 @@ def kill_at(number):
 
     def counting_rows(self, sql, *values):
         if sql.startswith("BEGIN"):
-            writing.now = sql != "BEGIN"
-        elif sql == "COMMIT" and writing.now:
+            writing[self] = sql != "BEGIN"
+        elif sql == "COMMIT" and writing[self]:
             point("commit")
         return rows(self, sql, *values)
 
@@ -128,7 +127,7 @@ def launch(arguments):
 
 
 def fork_for_each_line():
-    for module in ("kintail.cli.capturing", "kintail.daemon.watch", "kintail.uploader.push", "httpcore2"):
+    for module in ("kintail.cli.capturing", "kintail.daemon.watch", "kintail.uploader.push"):
         importlib.import_module(module)
     anyio = importlib.import_module("anyio")
     anyio.run(anyio.sleep, 0)

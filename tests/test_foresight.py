@@ -1,13 +1,11 @@
 import shutil
-import sys
 from contextlib import closing
 
 import pytest
 
 from kintail.archive import Archive
 from kintail.discovery import roots
-from kintail.importer import derive, foresight
-from kintail.importer.importer import Importer
+from kintail.importer import derive, foresight, importer
 from kintail.model import places
 from kintail.model.settings import Settings
 from test_properties import claude_family, codex_family
@@ -24,18 +22,20 @@ def replayed(home, monkeypatch):
     ClaudeSession(home).ask("Count the carts that hold a coupon.").append(b"\n\r\n").answer()
     CodexThread(home).turn().append(b"{torn\n").turn()
     CodexThread(home).ask().work("x" * 700_000).work("y" * 700_000).answer()
-    for limit in ("_WORTH_HELP", "_SMALLEST"):
-        monkeypatch.setattr(foresight, limit, 0)
-    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr(foresight, "_SMALLEST", 0)
+    look_ahead = foresight.Foresight.look_ahead
+    # SQLite is done too soon with so little, and a batch must come before any other can be rehearsed.
+    monkeypatch.setattr(foresight.Foresight, "look_ahead", lambda self: any(iter(lambda: not look_ahead(self), True)))
+    monkeypatch.setattr(importer, "_BATCH", 1)
     paths, replay = [], derive.Deriver._replay
     monkeypatch.setattr(derive.Deriver, "_replay", lambda *given: (paths.append(given[1].path), replay(*given)))
     return paths
 
 
 def with_foresight(machine):
-    with Archive() as archive, closing(Importer(archive)) as importer:
-        importer.sweep(roots.configured(Settings()))
-        importer.finish()
+    with Archive() as archive, closing(importer.Importer(archive)) as importing:
+        importing.sweep(roots.configured(Settings()))
+        importing.finish()
     return contents(machine)
 
 
@@ -57,17 +57,19 @@ def test_rehearsed_files_give_what_plain_reading_gives(machine, replayed):
     assert len(replayed) >= 12
 
 
-def test_rehearsal_of_other_bytes_is_not_used(machine, replayed, monkeypatch):
-    take = foresight.Foresight.take
+def test_file_rewritten_after_its_rehearsal_is_read_as_it_now_is(machine, home, replayed, monkeypatch):
+    rehearse, rewritten = foresight.rehearse, []
 
-    def of_other_bytes(*given):
-        return (rehearsal := take(*given)) and rehearsal._replace(checksum=rehearsal.checksum ^ 1, said=[])
+    def and_then_rewrite(plugin, path, data):
+        if b"coupon" in data:
+            [file] = home.glob(f".*/{path}")
+            file.write_bytes(data.replace(b"coupon", b"ticket"))
+            rewritten.append(path)
+        return rehearse(plugin, path, data)
 
-    monkeypatch.setattr(foresight.Foresight, "take", of_other_bytes)
-    assert with_foresight(machine) == without(machine)
-    assert replayed == []
-
-
-def test_helper_that_dies_loses_nothing(machine, replayed, monkeypatch):
-    monkeypatch.setattr(sys, "executable", "/bin/false")
-    assert with_foresight(machine) == without(machine)
+    monkeypatch.setattr(foresight, "rehearse", and_then_rewrite)
+    imported = with_foresight(machine)
+    assert machine.json("search", "coupon") == []
+    assert imported == without(machine)
+    assert rewritten
+    assert set(rewritten).isdisjoint(replayed)

@@ -152,6 +152,10 @@ class Plugin(ABC):
         """A name for each source in the database, usually a session's id, and a value that changes when it does."""
         raise NotImplementedError
 
+    def recent_versions(self, store: Store) -> Mapping[str, str] | None:
+        """Those of `versions` that were lately at work, if they can be found without a look at all the rest."""
+        return None
+
     def rows(self, store: Store, name: str, memory: Record) -> Iterable[Item]:
         """At least the drafts, and all that changed since `memory` was filled in. Repeats are dropped."""
         raise NotImplementedError

@@ -42,6 +42,8 @@ def _append_later(writer: Any, text: str) -> None:
     writer.open()
     with writer.file:
         append(writer, text)
+        if isinstance(writer, Codex):  # Claude Code's line holds its own tokens.
+            writer.usage()
 
 
 def _around(writer: Any, home: Path, others: list[dict[str, Any]]) -> Grown:

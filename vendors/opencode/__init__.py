@@ -47,6 +47,9 @@ class OpenCode(Plugin):
     def versions(self, store: Store) -> Mapping[str, str]:
         return session_versions(store)
 
+    def recent_versions(self, store: Store) -> Mapping[str, str]:
+        return session_versions(store, only_recent=True)
+
     def rows(self, store: Store, name: str, memory: Record) -> Iterable[Item]:
         return changed_items(store, name, memory)
 

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...model import clock
 from ..fields import embedded, milliseconds
@@ -10,27 +10,9 @@ from ..records import Record, decode
 from ..stores import Item, Store
 from .finality import essence_of, is_final, is_half_copied
 from .origins import Origins
-from .schema import MESSAGE, SESSION, has
+from .schema import FIRST, MESSAGE, SECOND, SESSION, Generation, has
 
 _MOST_DRAFTS = 256  # Each is a variable in a query. Any beyond are read again when they change, or after an hour.
-
-
-class _Generation(NamedTuple):
-    messages: str
-    order: str
-    parts: str
-    part_order: str
-    is_reply: str
-
-
-_FIRST = _Generation(
-    "message",
-    "time_created, id",
-    "part",
-    "id",
-    "CASE WHEN json_valid(data) THEN json_extract(data, '$.role') = 'assistant' END",
-)
-_SECOND = _Generation("session_message", "seq", "session_part", "ordinal", "type = 'assistant'")
 
 # A migration drops a command's spawning call and a compaction's tokens, so the rows that it leaves behind are read
 # in place of its copies. It splits injected text off a prompt, under an id that begins like the prompt's.
@@ -47,15 +29,15 @@ def changed_items(store: Store, name: str, memory: Record) -> Iterator[Item]:
     - `tops`: each message table's highest rowid at the time, which finds new rows whatever times they bear
     - `drafts`: the messages that were not final
     """
-    old, new = (next(store.select(sessions, "id = ?", name), None) for sessions in ("session", "session_v2"))
+    old, new = (next(store.select(generation.sessions, "id = ?", name), None) for generation in (FIRST, SECOND))
     if session := new or old:
         yield Item(SESSION, name, session, _updated(session), essence=session | {"time_updated": None})
-        generations = [generation for generation, row in ((_FIRST, old), (_SECOND, new)) if row]
+        generations = [generation for generation, row in ((FIRST, old), (SECOND, new)) if row]
         yield from _Changes(store, session, generations, memory).items()
 
 
 class _Changes:
-    def __init__(self, store: Store, session: Record, generations: list[_Generation], memory: Record) -> None:
+    def __init__(self, store: Store, session: Record, generations: list[Generation], memory: Record) -> None:
         self._store = store
         self._session = session
         self._generations = generations
@@ -82,21 +64,21 @@ class _Changes:
                 yield item
         self._memory.update(since=min(since, began), tops=tops, drafts=drafts[-_MOST_DRAFTS:])
 
-    def _top(self, generation: _Generation) -> int:
+    def _top(self, generation: Generation) -> int:
         return self._store.query(f"SELECT max(rowid) AS top FROM {generation.messages}")[0]["top"] or 0
 
-    def _last_reply(self, generation: _Generation) -> int:
+    def _last_reply(self, generation: Generation) -> int:
         query = f"""SELECT time_created FROM {generation.messages} WHERE session_id = ? AND {generation.is_reply}
             ORDER BY time_created DESC LIMIT 1"""
         return max(map(_created, self._store.query(query, self._session["id"])), default=0)
 
-    def _rows(self, generation: _Generation, top: int) -> Iterator[Record]:
+    def _rows(self, generation: Generation, top: int) -> Iterator[Record]:
         # The plus signs keep SQLite to the session's index, and off a range of the whole table.
         where, values = "session_id = ? AND +rowid <= ?", [self._session["id"], top]
         if self._memory:
             changed, more = self._changed(generation)
             where, values = f"{where} AND ({changed})", values + more
-        if generation is _SECOND and _FIRST in self._generations:
+        if generation is SECOND and FIRST in self._generations:
             where += f" AND {_NOT_MIGRATED}"
         columns = ", ".join(self._store.columns(generation.parts))
         of_message = f"SELECT {columns} FROM {generation.parts} WHERE message_id = ? ORDER BY {generation.part_order}"
@@ -105,7 +87,7 @@ class _Changes:
             parts = self._store.query(of_message, row["id"]) if has_parts else []
             yield _parsed(row) | {"parts": list(map(_parsed, parts))}
 
-    def _changed(self, generation: _Generation) -> tuple[str, list[Any]]:
+    def _changed(self, generation: Generation) -> tuple[str, list[Any]]:
         messages, since, drafts = generation.messages, self._memory["since"], self._memory["drafts"]
         where = f"+rowid > ? OR time_updated >= ? OR +id IN ({', '.join('?' * len(drafts))})"
         values = [self._memory["tops"].get(messages, 0), since, *drafts]
