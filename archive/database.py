@@ -97,6 +97,9 @@ class Database(ABC):
     def matching(self, phrases: Sequence[str]) -> tuple[Fragment, Fragment]:
         """The condition that a row of `search` holds every phrase, and its rank, with the best lowest."""
 
+    def fit_cache(self) -> None:  # noqa: B027
+        """For a process that is about to write much."""
+
     def release_memory(self) -> None:  # noqa: B027
         """For a process that is about to be idle."""
 

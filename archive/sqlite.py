@@ -18,6 +18,8 @@ from .database import LOCK_PATIENCE, LOCK_POLL, Database, Fragment, Row
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 _APPLICATION_ID = int.from_bytes(b"ktal")
+_LEAST_CACHE, _MOST_CACHE = 8 << 10, 32 << 10  # KiB.
+_CACHE_SHARE = 20  # The indexes of hashes, which are written all over, are about a thirtieth of an archive.
 _CHECKPOINT_TRIES = 4
 _MERGE_STEP = 128  # Pages of the index.
 _BRIEF_WAIT = 200  # Milliseconds.
@@ -94,6 +96,9 @@ class SQLite(Database):
     def matching(self, phrases: Sequence[str]) -> tuple[Fragment, Fragment]:
         quoted = " ".join('"' + phrase.replace('"', '""').replace("\0", " ") + '"' for phrase in phrases)
         return Fragment("search MATCH ?", [quoted]), Fragment("search.rank")
+
+    def fit_cache(self) -> None:
+        self.rows(f"PRAGMA cache_size = -{min(max(self.size() // _CACHE_SHARE >> 10, _LEAST_CACHE), _MOST_CACHE)}")
 
     def release_memory(self) -> None:
         self._connection.release_memory()
@@ -184,7 +189,7 @@ class SQLite(Database):
         with self.reading():
             version = self._version()
         self.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        self.rows("PRAGMA fullfsync = ON; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 16777216")
+        self.rows(f"PRAGMA fullfsync = ON; PRAGMA cache_size = -{_LEAST_CACHE}; PRAGMA journal_size_limit = 16777216")
         self.rows("PRAGMA secure_delete = ON")  # Always, or erasing a session would mean rewriting the whole file.
         if version < len(MIGRATIONS):
             self._enter_wal_mode()

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Measure kintail on five shapes of history at one size and at ten times that, and its live lines under an import.
 
-Each size is imported once. A wrong result ends the run with status 1. A missed limit does not.
+The larger is imported once, between six imports of the smaller.
+A wrong result ends the run with status 1. A missed limit does not.
 """
 
 import argparse

@@ -110,6 +110,7 @@ class Importer:
 
         with self._archive.database.whiling_away(foresight.look_ahead):
             while self.busy:
+                self._archive.database.fit_cache()
                 length = min(max(self._archive.database.size(), _SHORTEST_TRANSACTION), _LONGEST_TRANSACTION)
                 commit_at = self._deriver.work + length
                 self.work(_BATCH if another() else _BATCH_BESIDE_DAEMON, another)

@@ -6,18 +6,19 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import apsw
 
 from . import progress, require
 from .agents import new_mark
-from .processes import cpu_seconds, wait_for
+from .processes import Ran, cpu_seconds, wait_for
 from .programs import Kintail
 from .shapes import SHAPES, Grown
 from .table import Row, relative
 
-_TIME, _MEMORY = 10, 1.5
+_BESIDE = 3
+_MEMORY = 1.5
 _SAME = 1.5  # "Costs the same", with room for noise.
 _GAP = 0.2
 
@@ -41,28 +42,37 @@ def _append_costs(kintail: Kintail, grown: Grown, lines: int) -> tuple[float, fl
     return cpu, delay
 
 
-def _costs(folder: Path, shape: str, size: int, lines: int) -> tuple[float, ...]:
-    grow, counted, _ = SHAPES[shape]
-    progress(f"{size:,} {counted}")
-    grown = grow(folder, size)
+def _import(grown: Grown) -> Ran:
     kintail = Kintail(grown.history)
+    kintail.forget()
     os.sync()
-    cold = kintail.capture()
-    kintail.check()
-    costs = cold.seconds, cold.peak_mb, *_append_costs(kintail, grown, lines)
-    shutil.rmtree(folder)
-    return costs
+    return kintail.capture()
+
+
+def _size(grown: Grown) -> int:
+    return sum(path.stat().st_size for path in grown.history.home.rglob("*") if path.is_file())
 
 
 def tenfold(folder: Path, shape: str, fraction: float, lines: int) -> Iterator[Row]:
-    _, counted, usual = SHAPES[shape]
-    size = max(1, round(usual * fraction))
-    small, large = (_costs(folder, shape, size * times, lines) for times in (1, 10))
+    grow, counted, usual = SHAPES[shape]
+    count = max(1, round(usual * fraction))
+    progress(f"{count:,} and {10 * count:,} {counted}")
+    small, large = grow(folder / "small", count), grow(folder / "large", 10 * count)
+    growth = round(_size(large) / _size(small), 1)
+    # The machine's speed drifts, so the short runs stand on both sides of the long one.
+    runs = [_import(grown) for grown in (*[small] * _BESIDE, large, *[small] * _BESIDE)]
+    long = runs.pop(_BESIDE)
+    costs = [[mean(ran.seconds for ran in runs), mean(ran.peak_mb for ran in runs)], [long.seconds, long.peak_mb]]
+    for grown, figures in zip((small, large), costs, strict=True):
+        kintail = Kintail(grown.history)
+        kintail.check()
+        figures += _append_costs(kintail, grown, lines)
+    shutil.rmtree(folder)
     measures = (
-        (f"Import of {size * 10:,} {counted}", "s", _TIME),
+        (f"Import of {count * 10:,} {counted}", "s", growth),
         ("  peak memory", "MB", _MEMORY),
         ("  one more line, daemon's CPU", "ms", _SAME),
         ("  one more line, until archived", "ms", None),
     )
-    for (name, unit, most), value, other in zip(measures, large, small, strict=True):
-        yield relative(name, unit, value, other, f"at {size:,}", most)
+    for (name, unit, most), other, value in zip(measures, *costs, strict=True):
+        yield relative(name, unit, value, other, f"at {count:,}", most)
