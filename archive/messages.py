@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 from ..model.facts import Kind, Role
@@ -24,6 +25,7 @@ class StoredMessage(NamedTuple):
 
 MESSAGE_COLUMNS = """m.id, m.session, m.source, m.line, m.start, m.length, m.record, m.part,
     m.role, m.kind, m.at, m.marked + m.outranked"""
+_KEY = itemgetter(0, 1)
 _SPILL = 11  # Its place in the rows that `add` takes.
 _TAKEN, _GIVEN = (f"CASE WHEN marked + outranked = 0 THEN {column} ELSE 0 END" for column in ("input", "output"))
 _LARGEST_FIGURES = ", ".join(
@@ -58,7 +60,9 @@ class Messages(Table):
             (row if row[_SPILL] is None else self._with_key(row) for row in rows),
         )
         # RETURNING would double the time that SQLite takes.
-        added = self._db.rows("SELECT key, session, id FROM messages WHERE id > ?", last_old)
+        added = self._db.rows("SELECT key, session, id FROM messages WHERE id > ? ORDER BY id", last_old)
+        if list(map(_KEY, added)) == list(map(_KEY, rows)):  # None was a repeat.
+            return [number for _, _, number in added]
         ids = {(key, session): number for key, session, number in added}
         query = "SELECT key, session, id FROM messages WHERE key = ? AND session = ?"
         repeated = self._db.each(query, {row[:2] for row in rows} - ids.keys())

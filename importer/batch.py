@@ -24,6 +24,8 @@ class Batch:
     launches: list[Launched] = field(default_factory=list[Launched])
     starts: list[tuple[int, str, int | None]] = field(default_factory=list[tuple[int, str, int | None]])
     identities: list[Identity] = field(default_factory=list[Identity])
+    resolved: dict[str, str] = field(default_factory=dict[str, str])
+    """What each folder stands for. Many sessions share one."""
     folder_names: dict[str, str] = field(default_factory=dict[str, str])
     failures: dict[str, str] = field(default_factory=dict[str, str])
     """Why a plugin failed on another vendor's lines."""

@@ -14,7 +14,7 @@ from .reading import opened
 from .rehearsal import Rehearsal, rehearse
 
 _SMALLEST = 16 << 10
-_AHEAD = 10 << 20  # Bytes of work: about one batch.
+_AHEAD = 16 << 20  # Bytes of work: more than one batch, so that the time of a commit is used too.
 
 
 class Foresight:

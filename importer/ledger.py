@@ -106,7 +106,7 @@ class Ledger:
         self._archive.sessions.save_traits(self._source.id, self._traits.items())
         self._batch.touched.update(self._traits)
         if (session := self._source.session) and self._folders:
-            record_folders(self._archive, session, self._folders)
+            record_folders(self._archive, self._batch, session, self._folders)
 
     def _id(self, ref: Ref) -> int:
         vendor, sessions = ref.vendor or self._source.vendor, self._archive.sessions
@@ -119,8 +119,9 @@ class Ledger:
         return digest(f"{self._key_space if self._shared_keys else session} {key}".encode())
 
 
-def record_folders(archive: Archive, session: int, recorded: set[str]) -> None:
+def record_folders(archive: Archive, batch: Batch, session: int, recorded: set[str]) -> None:
     """Resolved now, because a worktree is often gone by the time its session is uploaded."""
     for folder in recorded - archive.streams.folders(session).keys():
-        resolved = folder if archive.owner else folders.resolve(folder).home  # A user's folder is on another machine.
-        archive.streams.add_folder(session, folder, places.printable(resolved))
+        if folder not in batch.resolved:  # A user's folder is on another machine.
+            batch.resolved[folder] = places.printable(folder if archive.owner else folders.resolve(folder).home)
+        archive.streams.add_folder(session, folder, batch.resolved[folder])

@@ -23,7 +23,7 @@ class Numbering:
             return
         source.numbered = end
         last = self._segments[-1] if self._segments else None
-        number = max(index, last.last_number + 1) if last else index
+        number = last.last_number + 1 if last and last.last_number >= index else index
         if (
             last
             and last.source == source.id

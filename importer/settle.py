@@ -137,7 +137,7 @@ class _Settlement:
         fold(session, sessions.accounts(session.id))
         if not session.cwd and session.folder_key and (folder := sessions.folder_named(session.folder_key)):
             session.cwd = folder
-            record_folders(self._archive, session.id, {folder})
+            record_folders(self._archive, self._batch, session.id, {folder})
         if session.top_level:  # A stream can be addressed to it, even absent.
             sessions.find_or_create(session.vendor, Ref(session.top_level))
         last = self._archive.streams.last_segment(session.id)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import random
 import string
@@ -145,6 +146,17 @@ def test_helper_process_redacts_alike_and_its_failure_lets_nothing_through(monke
                 monkeypatch.setattr(packing.redactor, "json", None)  # So that only the helper can give this answer.
             sent = json.loads(anyio.run(packing.pack, excerpt, 1 << 20).encoded)
             assert sent == [plain.decode(), *['{"a":"[REDACTED]"}'] * 2]
+
+
+def test_batches_that_share_the_helper_each_get_their_own_lines():
+    contents = [json.dumps({"number": n, "text": "plain words " * 20_000 * (1 + n % 3)}).encode() for n in range(40)]
+
+    async def pack_all():
+        excerpts = (Excerpt([Part(0, content, None)], len(content), 0, 1 << 20) for content in contents)
+        return await asyncio.gather(*(packing.pack(excerpt, 1 << 20) for excerpt in excerpts))
+
+    with closing(Packing(REDACTOR, helped=True)) as packing:
+        assert [json.loads(batch.encoded) for batch in anyio.run(pack_all)] == [[line.decode()] for line in contents]
 
 
 @given(st.text(st.sampled_from('a/\\"\n\b\f\x1b\x7fué☕😀'), max_size=12), st.booleans(), st.booleans())

@@ -23,7 +23,7 @@ def table(value: Any) -> Record:
 
 
 def tables(value: Any) -> list[Record]:
-    return [item for item in cast(list[Any], value) if type(item) is dict] if type(value) is list else []
+    return [item for item in cast("list[Any]", value) if type(item) is dict] if type(value) is list else []
 
 
 def text(value: Any) -> str:
