@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kintail.archive.search import without_colours
 from kintail.importer.lines import Line
 from kintail.uploader.batches import Excerpt, Part
 from kintail.uploader.outgoing import Outgoing, prepare, prepare_all
@@ -164,6 +165,21 @@ def test_secret_is_found_in_its_place_however_the_text_before_it_is_escaped(befo
     line = json.dumps({"a": before, "b": f"{before} ghp_{made_up(36)} {before}"}, ensure_ascii=ascii_only)
     sent = REDACTOR.json((line.replace("/", "\\/") if slashes else line).encode())
     assert json.loads(sent) == {"a": before, "b": f"{before} [REDACTED] {before}"}
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("marked", [(0, 4), (2, 9), (30, 33), (39, 40)])
+def test_colours_inside_a_secret_do_not_save_any_of_it(marked, nested):
+    redactor, (start, end) = Redactor(["ACME-[0-9A-Za-z]{35}"]), marked
+    for secret in (f"ghp_{made_up(36)}", f"ACME-{made_up(35)}"):
+        coloured = f"{secret[:start]}\x1b[01;31m\x1b[K{secret[start:end]}\x1b[m\x1b[K{secret[end:]}"
+        text = f"\x1b[35mé.env\x1b[m: {coloured} stays"
+        line = json.dumps({"output": json.dumps(text) if nested else text}).encode()
+        [sent] = prepare_all([Line(0, len(line), 0, line, True)], redactor, 1 << 20)
+        output = json.loads(sent.text)["output"]
+        output = json.loads(output) if nested else output
+        assert output.startswith("\x1b[35mé.env\x1b[m: ")
+        assert without_colours(output) == "é.env: [REDACTED] stays"
 
 
 def test_only_the_string_with_the_secret_is_rewritten():

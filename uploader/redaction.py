@@ -10,6 +10,7 @@ from typing import NamedTuple
 import orjson
 
 from ..model.patterns import Pattern, PatternSet
+from .colours import Reading, readings
 from .secrets import RULES
 
 MASK = b"[REDACTED]"
@@ -41,21 +42,21 @@ class Redactor:
 
     def json(self, document: bytes) -> bytes:
         """Redact a valid JSON document. Only the strings that hold a secret are written anew."""
-        view = _view(document)
-        found = self._any.matching(view)
-        spans = sorted(span for index in found if index < len(RULES) for span in self._spans(index, view))
-        own = self._own if self._anchored or any(index >= len(RULES) for index in found) else []
+        found = [(index, view) for view in readings(_view(document)) for index in self._any.matching(view.text)]
+        spans = sorted(span for index, view in found if index < len(RULES) for span in self._spans(index, view))
+        own = self._own if self._anchored or any(index >= len(RULES) for index, _ in found) else []
         return b"".join(_rewrite(document, spans, own)) if spans or own else document
 
     def suspects(self, documents: Sequence[bytes]) -> bool:
         """False only if `json` would change none of them. One scan of many is far cheaper than a scan of each."""
-        return self._anchored or bool(self._any.matching(b",".join(map(_view, documents))))
+        views = readings(b",".join(map(_view, documents)))
+        return self._anchored or any(self._any.matching(view.text) for view in views)
 
-    def _spans(self, index: int, view: bytes) -> Iterator[_Span]:
-        rule = RULES[index]
-        for begin, start, end in self._rules[index].last_groups(view):
-            if rule.confirm is None or rule.confirm(view[begin:start], view[start:end], view[end : end + 1]):
-                yield _Span(start, end, rule.whole_value)
+    def _spans(self, index: int, view: Reading) -> Iterator[_Span]:
+        rule, text = RULES[index], view.text
+        for begin, start, end in self._rules[index].last_groups(text):
+            if rule.confirm is None or rule.confirm(text[begin:start], text[start:end], text[end : end + 1]):
+                yield _Span(*view.in_whole(start, end), rule.whole_value)
 
 
 def _view(document: bytes) -> bytes:
@@ -94,7 +95,8 @@ def _rewrite(document: bytes, spans: list[_Span], own: list[Pattern]) -> Iterato
         while waiting and waiting[-1].start < end:
             current.append(waiting.pop())
         current = [span for span in current if span.end > start]
-        hidden = [span for pattern in own for span in pattern.spans(content)]
+        views = readings(content) if own else []
+        hidden = [view.in_whole(*span) for view in views for pattern in own for span in pattern.spans(view.text)]
         for span in current:
             if string[2] and not (start <= span.start and span.end <= end):
                 continue  # A key that a secret merely runs past.

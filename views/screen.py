@@ -29,7 +29,7 @@ class Screen:
         return self._redactor is not None
 
     def text(self, text: str) -> str:
-        text = without_colours(text)  # First, since grep's colours can split a secret.
+        text = without_colours(text)
         try:
             return self._redactor.text(text) if self._redactor else text
         except Exception:  # Whatever went wrong, a text that was not scanned does not leave.
