@@ -150,12 +150,21 @@ class _Settlement:
         namesakes = [self._session(session.id) for session in self._archive.sessions.namesakes(name)]
         shown = {s.id: self._session(s.merged_into or s.id) for s in namesakes if s.listed or s.merged_into}
         first = min(shown.values(), key=lambda s: (not s.listed, s.began or 0, s.vendor, s.scope, s.name), default=None)
+        # Or a `forget` that is run again would erase the next bearer.
+        if self._has_erased and any(
+            s.label == self._archive.database.key(name) and self._is_forgotten(s) for s in namesakes
+        ):
+            first = None
         for session in map(self._session, shown):
             qualified = f"{name}@{session.top_level or session.scope or session.vendor}"
             label = name if shown[session.id] is first else qualified
             if label != session.label:
                 session.label = label
                 self._save([session.id])
+
+    def _is_forgotten(self, session: Session) -> bool:
+        tombstone = self._archive.tombstones.get(session.id)
+        return bool(tombstone and tombstone.reason == "forgotten" and tombstone.declared and not session.listed)
 
     def _resolve_trees(self, sessions: set[int]) -> None:
         sessions = sessions | {shown for session in sessions if (shown := self._session(session).merged_into)}

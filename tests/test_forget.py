@@ -237,3 +237,12 @@ def test_erased_id_never_stands_for_a_longer_one(machine, home):
     assert "forgotten or pruned" in machine.error("show", first.id)
     assert "several sessions" in machine.error("forget", "--yes", "aworker")
     assert machine.json("show", "aworker")["session"]["id"] == tenth.id
+
+
+@pytest.mark.both_engines
+def test_forgetting_again_does_not_erase_a_namesake(machine, home):
+    first, second = (ClaudeSession(home, ClaudeSession(home).ask(), name="a1b2c3d").turn() for _ in range(2))
+    machine.capture()
+    for _ in range(2):
+        forget(machine, first.id)
+        assert rebuild(machine).keys() == {first.root.id, second.root.id, f"a1b2c3d@{second.root.id}"}
