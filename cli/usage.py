@@ -33,7 +33,7 @@ def usage_command(by: Grouping, csv: bool, json: bool, limit: int | None, **filt
     with archive.reading():
         found = report(archive, Prices(settings.prices), among, by)
         rows = [_document(by, group, found) for group in found.groups[:limit]]
-        unpriced = sorted(model or "(not recorded)" for model, entry in found.priced_as.items() if entry is None)
+        unpriced = found.unpriced_models
         if json:
             print_json({"by": by, "rows": rows, "total": found.total.document(), "unpriced_models": unpriced})
             return

@@ -1,6 +1,6 @@
 """What a plugin sees of a vendor's database, and what it makes of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 from .records import Record
@@ -41,3 +41,12 @@ class Store(Protocol):
     def select(self, table: str, where: str, *values: object, order: str = "rowid") -> Iterator[Record]:
         """Whole rows, as far as they are allowed, and never many at once. None if the table is missing."""
         ...
+
+
+def require(store: Store, needed: Mapping[str, Iterable[str]]) -> None:
+    """Raises unless each of the tables has each of its columns."""
+    for name, columns in needed.items():
+        if not (present := store.columns(name)):
+            raise UnknownSchemaError(f"no table {name}")
+        if missing := [column for column in columns if column not in present]:
+            raise UnknownSchemaError(f"no column {name}.{missing[0]}")

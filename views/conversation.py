@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import orjson
 
@@ -18,87 +18,16 @@ from ..importer.texts import Texts
 from ..model.facts import Message
 from ..model.session import Session
 from ..vendors.fields import remember, table
-from . import figures
-from .documents import Document
+from .agent import Agent
 from .screen import Screen
 from .spawning import spawning_calls
 from .text import one_line, shortened
-from .usage import Costs, Spend, adds_to_cost
+from .usage import Costs
 
 DEEPEST_NESTING = 6  # Levels. Agents further down keep their place in the order, but are indented no more.
 
 _PREVIEW = 160  # Characters.
 _TELLING_ARGUMENTS = ("description", "command", "cmd", "file_path", "path", "pattern", "query", "url", "task_name")
-
-
-class Agent(NamedTuple):
-    """A session as it may be shown. Use `about` for its words: those in `session` are not redacted."""
-
-    session: Session
-    about: Document
-    level: int
-    """Its depth below the session that was asked for."""
-    own: Spend
-    subtree: Spend
-    in_same_folder: bool = False
-    """As the session that it is shown under."""
-
-    @classmethod
-    def of(cls, archive: Archive, session: Session, screen: Screen, costs: Costs, top: Session) -> "Agent":
-        level, own, subtree = session.depth - top.depth, costs.own[session.id], costs.subtree[session.id]
-        return cls(session, screen.session(archive, session), level, own, subtree, level > 0 and session.cwd == top.cwd)
-
-    @property
-    def withheld(self) -> bool:
-        return is_withheld(self.session)
-
-    @property
-    def role(self) -> str:
-        return self.about["agent"] or ("subagent" if self.session.parent else self.session.vendor)
-
-    @property
-    def title(self) -> str:
-        if self.withheld:
-            return self.session.label
-        return self.about["title"] or ("Untitled" if self.session.listed else "No transcript")
-
-    @property
-    def state(self) -> str:
-        return self.about["state"] or ("private" if self.withheld else "missing")
-
-    @property
-    def flags(self) -> list[str]:
-        session = self.session
-        raised = {
-            session.provenance: session.listed and session.provenance in ("inferred", "unattributed"),
-            "loop cut": session.looped,
-            "fork": session.forked_from is not None,
-            "closed": session.closed,
-        }
-        return [flag for flag, up in raised.items() if up]
-
-    @property
-    def duration(self) -> str:
-        start, end = self.session.started_at, self.session.updated_at
-        return figures.duration(end - start) if start and end else ""
-
-    @property
-    def facts(self) -> dict[str, str]:
-        own, about = self.own, self.about
-        tokens = f"{figures.scaled(own.input_tokens)} in, {figures.scaled(own.output_tokens)} out"
-        facts = {
-            "Started": None if self.level else figures.local_time(self.session.started_at, "%Y-%m-%d %H:%M %Z"),
-            "Duration": self.duration,
-            "Model": about["model"],
-            "Tokens": tokens if own.tokens else None,
-            "Cost": own.price,
-            "With subagents": self.subtree.price if adds_to_cost(own, self.subtree) else None,
-            "Folder": None if self.in_same_folder else about["cwd"],
-            "Id": about["id"],
-            "Parent": None if self.level else about["parent"],
-            "Forked from": about["forked_from"],
-        }
-        return {name: value for name, value in facts.items() if value}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import orjson
 
 from . import figures
-from .conversation import DEEPEST_NESTING, Agent, Conversation, Edge, Entry
+from .agent import Agent
+from .conversation import DEEPEST_NESTING, Conversation, Edge, Entry
 from .text import inert, one_line
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&#|~${}]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ..archive import Archive
 from ..model import clock
+from .agent import Agent
 from .axis import Axis, Span, joined
-from .conversation import Agent
 from .spawning import spawning_calls
 
 DEEPEST_GUIDE = 8  # Levels. A lane further down says its depth instead.

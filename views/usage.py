@@ -108,6 +108,10 @@ class Report(NamedTuple):
     priced_as: dict[str | None, str | None]
     """For each model, its entry in the price list, or None if it has no price."""
 
+    @property
+    def unpriced_models(self) -> list[str]:
+        return sorted(model or "(not recorded)" for model, entry in self.priced_as.items() if entry is None)
+
 
 def report(archive: Archive, prices: Prices, among: Filter, by: Grouping) -> Report:
     session = cache(archive.listing.get)

@@ -11,7 +11,8 @@ from starlette.responses import PlainTextResponse, Response
 from ...importer.texts import Texts
 from ...model.session import Session
 from ...views import evidence, hits
-from ...views.conversation import Agent, Conversation, Edge, Entry, Part
+from ...views.agent import Agent
+from ...views.conversation import Conversation, Edge, Entry, Part
 from ...views.documents import Document
 from ...views.spawning import spawning_calls
 from ...views.text import inert

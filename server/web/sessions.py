@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from ...model.session import Filter, Session
 from ...views import hits
-from ...views.conversation import Agent
+from ...views.agent import Agent
 from ...views.usage import Costs, Spend, family_costs
 from .family import concerns
 from .visit import UNREDACTED, Visit

@@ -46,7 +46,7 @@ def show(visit: Visit) -> Response:
         models=_ranked(models.groups, measure),
         projects=_ranked(projects.groups, measure),
         most_rows=_MOST_ROWS,
-        unpriced=sorted(model or "(not recorded)" for model, entry in days.priced_as.items() if entry is None),
+        unpriced=days.unpriced_models,
         **visit.filter_form(),
     )
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from ..fields import fingerprint, word
-from ..stores import DamagedError, Store, UnknownSchemaError
+from ..stores import DamagedError, Store, require
 from .items import TAIL, conversations
 
 _NEEDED = {"conversation": ("id", "agent_name", "start_time"), "message": ("id", "session_id", "role", "content")}
@@ -13,8 +13,7 @@ _WATCHED = 16  # Sessions, beside their ancestors. Arbitrary, and above what one
 
 
 def versions(store: Store) -> dict[str, str]:
-    if missing := [f"{t}.{c}" for t, columns in _NEEDED.items() for c in columns if c not in store.columns(t)]:
-        raise UnknownSchemaError(f"it has no {', '.join(missing)}")
+    require(store, _NEEDED)
     marks: defaultdict[str, str] = defaultdict(str)
     parents: dict[str, str] = {}
     for row in conversations(store):

@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 from ..fields import embedded, table, word
 from ..plugin import Record
-from ..stores import DamagedError, Item, Store, UnknownSchemaError
+from ..stores import DamagedError, Item, Store, require
 from . import mirrors, schema
 from .schema import AGENTS, CONVERSATIONS, ITEMS, LABELS, METADATA, plain_id, seconds
 
@@ -15,9 +15,7 @@ _MOST_QUEUED = 128  # omnigent refuses more than 100.
 
 class Database:
     def __init__(self, store: Store) -> None:
-        for name, columns in schema.REQUIRED.items():
-            if missing := [column for column in columns if column not in store.columns(name)]:
-                raise UnknownSchemaError(f"no column {name}.{missing[0]}")
+        require(store, schema.REQUIRED)
         self._store = store
 
     def versions(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..stores import Store, UnknownSchemaError
+from ..stores import Store, UnknownSchemaError, require
 
 # Items bear the 1.x tables' names in both generations, so that a migration makes none of them new.
 SESSION, MESSAGE = "session", "message"
@@ -59,9 +59,6 @@ def generations_in(store: Store) -> list[Generation]:
     present = [generation for generation in _COMPANIONS if store.columns(generation.sessions)]
     if not present:
         raise UnknownSchemaError("no table session or session_v2")
-    for name in (needed for generation in present for needed in (generation.sessions, *_COMPANIONS[generation])):
-        if not store.columns(name):
-            raise UnknownSchemaError(f"no table {name}")
-        if missing := [column for column in _REQUIRED[name] if column not in store.columns(name)]:
-            raise UnknownSchemaError(f"no column {name}.{missing[0]}")
+    for generation in present:
+        require(store, {name: _REQUIRED[name] for name in (generation.sessions, *_COMPANIONS[generation])})
     return present
