@@ -186,6 +186,8 @@ class Tailing:
             self._untidy = True
             if not importer.busy:
                 self._stopped.wait(min(_REST_SHARE * (time.monotonic() - began), _LONGEST_REST))
+        if self._untidy and not importer.has_backlog:
+            self._untidy = archive.database.tidy_index()
         if health.recovered("capture"):
             log.info("archiving again")
         if self._catching_up and self._sweep_at and not importer.has_backlog:
@@ -194,8 +196,6 @@ class Tailing:
             health.caught_up()
             log.info("caught up", lines=importer.lines)
             self._on_archived()
-        if self._untidy and not importer.has_backlog:
-            self._untidy = archive.database.tidy_index()
         if importer.busy or self._untidy:
             let_others_write()
             return

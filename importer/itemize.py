@@ -57,8 +57,9 @@ class _Itemizing:
             note, detail = yield from self._document(newcomer=known is None)
         else:
             note, detail = yield from self._database()
-        if note or not self._left_some:  # Or else its old signature stands, so that the next look is not spared.
-            self._archive.files.save(FileState(self._path, found.signature, note=note, detail=detail))
+        # After a hasty look its old signature stands, so that the next look is not spared.
+        signature = known.signature if known and self._left_some else found.signature
+        self._archive.files.save(FileState(self._path, signature, note=note, detail=detail))
 
     def _document(self, newcomer: bool) -> Outcome:
         if self._found.status.st_size > records.LONGEST_LINE:

@@ -38,6 +38,12 @@ class Packing:
         return redacted(excerpt, self.redactor, line_limit)
 
 
+_redactor_for = cache(Redactor)
+
+
+def _answer(own_patterns: tuple[str, ...], excerpt: Excerpt, line_limit: int) -> Batch:
+    return redacted(excerpt, _redactor_for(own_patterns), line_limit)
+
+
 if __name__ == "__main__":
-    redactor_for = cache(Redactor)
-    serve(lambda own_patterns, excerpt, line_limit: redacted(excerpt, redactor_for(own_patterns), line_limit))
+    serve(_answer)
