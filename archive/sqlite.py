@@ -11,7 +11,7 @@ from typing import Any
 
 import apsw
 
-from ..model import places
+from ..model import interrupts, places
 from ..model.errors import ArchiveError, UnusableArchiveError
 from .database import LOCK_PATIENCE, LOCK_POLL, Database, Fragment, Row
 
@@ -178,9 +178,10 @@ class SQLite(Database):
         if not self._chore:
             self.rows(sql, *values)
             return
-        with ThreadPoolExecutor(1, "sqlite") as thread:
+        # Nothing can be rolled back until the statement has ended.
+        with interrupts.put_off(), ThreadPoolExecutor(1, "sqlite") as thread:
             running = thread.submit(self.rows, sql, *values)
-            while not running.done() and self._chore():
+            while self._chore() and not running.done():
                 pass
             running.result()
 

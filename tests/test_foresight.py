@@ -1,4 +1,5 @@
 import shutil
+import signal
 from contextlib import closing
 
 import pytest
@@ -73,3 +74,20 @@ def test_file_rewritten_after_its_rehearsal_is_read_as_it_now_is(machine, home, 
     assert imported == without(machine)
     assert rewritten
     assert set(rewritten).isdisjoint(replayed)
+
+
+def test_interrupts_during_a_long_statement_wait_for_it_and_blame_no_file(machine, home, monkeypatch):
+    sessions, survived = [CodexThread(home).turn() for _ in range(3)], []
+
+    def interrupting(self):
+        for _ in range(2):
+            signal.raise_signal(signal.SIGINT)
+            survived.append(True)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(foresight.Foresight, "look_ahead", interrupting)
+        with pytest.raises(KeyboardInterrupt):
+            with_foresight(machine)
+    assert survived == [True, True]
+    assert machine.json("import")["unreadable_files"] == 0
+    assert machine.sessions().keys() == {session.id for session in sessions}
