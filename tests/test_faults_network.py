@@ -224,6 +224,10 @@ def test_uploads_go_through_a_proxy_that_never_sees_the_token(machine, home, sec
         ({"HTTP_PROXY": "http://relay.test"}, "None"),
         ({"HTTPS_PROXY": "http://relay.test", "NO_PROXY": "other.test, .example.test"}, "None"),
         ({"HTTPS_PROXY": "http://relay.test", "no_proxy": "kin.example.test:8443"}, "None"),
+        ({"HTTPS_PROXY": "http://relay.test", "no_proxy": "localhost,*"}, "None"),
+        ({"HTTPS_PROXY": "http://relay.test", "no_proxy": "*.Example.test"}, "None"),
+        ({"HTTPS_PROXY": "http://relay.test", "no_proxy": "https://kin.example.test"}, "None"),
+        ({"HTTPS_PROXY": "http://relay.test", "no_proxy": "kin.example.test:443,,"}, "http://relay.test"),
         ({"HTTPS_PROXY": "http://relay.test", "no_proxy": "ample.test"}, "http://relay.test"),
     ],
 )

@@ -45,8 +45,9 @@ class Helper:
         if not self._closed:
             with suppress(OSError, ValueError):
                 command, pipe = [sys.executable, "-P", "-m", self._module], subprocess.PIPE
+                # In a group of its own, so that Ctrl-C does not throw its work back on a process that is ending.
                 self._process = self._process or subprocess.Popen(
-                    command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, pipesize=_PIPE
+                    command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, pipesize=_PIPE, process_group=0
                 )
                 assert self._process.stdin
                 self._process.stdin.write(pickled)

@@ -3,8 +3,8 @@
 import os
 import ssl
 from contextlib import suppress
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import SplitResult, urlsplit
+from urllib.request import getproxies
 
 import truststore
 from yarl import URL
@@ -18,13 +18,25 @@ def proxy_for(url: str) -> URL | None:
         return None
     server, proxies = urlsplit(url), getproxies()
     named = proxies.get(server.scheme) or proxies.get("all")
-    if not named or proxy_bypass(server.netloc) or proxy_bypass(server.hostname or ""):
+    if not named or any(_names(entry, server) for entry in proxies.get("no", "").split(",")):
         return None
     with suppress(ValueError):  # Its message may hold the proxy's password.
         proxy = URL(named if "://" in named else f"http://{named}")
         if proxy.scheme in ("http", "https") and proxy.host:
-            return proxy
+            return proxy.with_user(_as_latin(proxy.user)).with_password(_as_latin(proxy.password))
     raise KintailError("HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an http:// or https:// URL; correct it or unset it")
+
+
+def _names(entry: str, server: SplitResult) -> bool:
+    """Whether an entry of NO_PROXY covers the server."""
+    name = entry.strip().lower().rpartition("://")[2].rstrip("/")
+    domain = name.lstrip("*.")
+    return name == "*" or any(domain and f".{host}".endswith(f".{domain}") for host in (server.hostname, server.netloc))
+
+
+def _as_latin(text: str | None) -> str | None:
+    """The client encodes credentials as Latin-1, and proxies expect UTF-8."""
+    return text and text.encode().decode("latin-1")
 
 
 def authorities(url: str) -> ssl.SSLContext:

@@ -1,6 +1,5 @@
 """Decide where a batch is made ready. It is half the work of a large upload, so `push` has a process do it."""
 
-from contextlib import suppress
 from functools import cache
 
 import anyio.to_thread
@@ -19,8 +18,10 @@ class Packing:
         self.redactor = redactor
         self._helper = Helper(__name__) if helped else None
         self._packed = 0
+        self._closed = False
 
     def close(self) -> None:
+        self._closed = True
         if self._helper:
             self._helper.close()
 
@@ -33,8 +34,11 @@ class Packing:
 
     def _pack(self, excerpt: Excerpt, line_limit: int) -> Batch:
         if self._helper and self._packed > _WORTH_HELP and excerpt.held <= _LARGEST_ERRAND:
-            with suppress(HelperGoneError):
+            try:
                 return self._helper.ask(tuple(self.redactor.own_patterns), excerpt, line_limit)
+            except HelperGoneError:
+                if self._closed:  # Nobody waits for it, and a thread inside RE2 would abort the exit.
+                    raise
         return redacted(excerpt, self.redactor, line_limit)
 
 

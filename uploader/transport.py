@@ -1,8 +1,9 @@
 """HTTP. Only a 2xx acknowledges, and a redirect is never followed."""
 
+import asyncio
+import logging
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from io import BytesIO
 from typing import Any, NamedTuple, Self
 
 import aiohttp
@@ -23,11 +24,14 @@ _MOST_PATIENCE = 120.0
 _SLOWEST_RATE = 32 << 10  # Bytes a second. A large body is given this much longer.
 _SMALLEST_COMPRESSED = 1024
 _WORTH_A_THREAD = 64 << 10
-_LARGEST_WRITE = 1 << 20  # The client wants a larger body as a stream.
+_PIECE = 128 << 10
+_LONGEST_HEADER, _MOST_HEADERS = 64 << 10, 1000  # A proxy in front may add far more than the client expects.
 _KEPT_OPEN = 4.0  # Seconds. Many servers close an idle connection after five, and a request could cross with that.
 _LARGEST_REPLY = 64 << 10
 _LONGEST_RETRY_AFTER = 3600.0
 _UNTRUSTED = "its certificate is not trusted (SSL_CERT_FILE or SSL_CERT_DIR can name a private authority)"
+
+logging.getLogger("aiohttp").addHandler(logging.NullHandler())  # It would print what a server wrote.
 
 
 class Reply(NamedTuple):
@@ -58,7 +62,12 @@ class Transport:
         self._headers |= {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {})
         authorities, self._proxy = network.authorities(url), network.proxy_for(url)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=authorities, keepalive_timeout=_KEPT_OPEN), auto_decompress=False
+            connector=aiohttp.TCPConnector(ssl=authorities, keepalive_timeout=_KEPT_OPEN),
+            cookie_jar=aiohttp.CookieJar(unsafe=True),  # Also from a load balancer that has no name.
+            auto_decompress=False,
+            max_line_size=_LONGEST_HEADER,
+            max_field_size=_LONGEST_HEADER,
+            max_headers=_MOST_HEADERS,
         )
 
     async def __aenter__(self) -> Self:
@@ -69,26 +78,9 @@ class Transport:
             await self._session.close()
 
     async def send(self, call: Call) -> Reply:
-        patience, body, receipts = self._patience, call.body, call.receipts
-        headers = self._headers | ({wire.RECEIPTS_HEADER: receipts} if receipts else {})
-        if self.compressing and receipts and body and len(body) >= _SMALLEST_COMPRESSED:
-            body, headers["Content-Encoding"] = await _compressed(body), "zstd"
-        await anyio.lowlevel.checkpoint_if_cancelled()  # The client may write before it first waits.
-        # A dripping reply would outlast a limit on each read alone.
-        limits = aiohttp.ClientTimeout(
-            total=patience + len(call.body or b"") / _SLOWEST_RATE, connect=patience, sock_read=patience
-        )
+        patience = self._patience
         try:
-            async with self._session.request(
-                call.method,
-                URL(self._url + call.path, encoded=True),  # Or an escaped dot would become a step in the path.
-                data=BytesIO(body) if body and len(body) > _LARGEST_WRITE else body,
-                headers=headers,
-                allow_redirects=False,
-                proxy=self._proxy,
-                timeout=limits,
-            ) as response:
-                return await _read(response)
+            return await self._exchange(call, patience)
         except TimeoutError:
             self._patience = max(self._patience, min(2 * patience, _MOST_PATIENCE))
             return Reply(None, "no reply in time")
@@ -101,6 +93,49 @@ class Transport:
             return Reply(None, "cannot connect", unreachable=True)
         except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
             return Reply(None, f"the connection failed ({type(error).__name__})", hung_up=True)
+
+    async def _exchange(self, call: Call, patience: float) -> Reply:
+        body, headers = call.body, self._headers | ({wire.RECEIPTS_HEADER: call.receipts} if call.receipts else {})
+        if self.compressing and call.receipts and body and len(body) >= _SMALLEST_COMPRESSED:
+            body, headers["Content-Encoding"] = await _compressed(body), "zstd"
+        # A dripping reply would outlast a limit on each read alone.
+        total = patience + len(call.body or b"") / _SLOWEST_RATE
+        await anyio.lowlevel.checkpoint_if_cancelled()  # The client may write before it first waits.
+        async with self._session.request(
+            call.method,
+            URL(str(URL(self._url)).rstrip("/") + call.path, encoded=True),  # Or an escaped dot would become a step.
+            data=_LargeBody(body, patience) if body and len(body) > _PIECE else body,
+            headers=headers,
+            allow_redirects=False,
+            proxy=self._proxy,
+            timeout=aiohttp.ClientTimeout(total=total, connect=patience, sock_read=patience),
+        ) as response:
+            return await _read(response)
+
+
+class _LargeBody(aiohttp.Payload):
+    """The client has no limit on a write that the server does not take, and would keep the connection for it."""
+
+    _autoclose = True
+
+    def __init__(self, body: bytes, patience: float) -> None:
+        super().__init__(body)
+        self._size = len(body)
+        self._patience = patience + _PIECE / _SLOWEST_RATE
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return self._value.decode(encoding, errors)
+
+    async def write(self, writer: Any) -> None:
+        connection = writer.transport
+        try:
+            for start in range(0, len(self._value), _PIECE):
+                async with asyncio.timeout(self._patience):
+                    await writer.write(memoryview(self._value)[start : start + _PIECE])
+                await anyio.lowlevel.checkpoint()  # Under TLS, a closed connection shows only after one.
+        except (TimeoutError, asyncio.CancelledError):
+            connection.abort()
+            raise
 
 
 async def _compressed(body: bytes) -> bytes:
