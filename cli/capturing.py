@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from ..daemon import memory
 from ..discovery import roots
 from ..importer.importer import Importer
 from ..model import locks
@@ -28,6 +29,7 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
 
     A PATH is a copied home folder, or a copy of an agent's own folder.
     """
+    memory.share_one_pool()
     archive, settings = arguments.start()
     searched = [root for path in paths for root in roots.at(path)] or roots.configured(settings)
     sessions, subagents = archive.listing.counts()

@@ -1,4 +1,4 @@
-"""Keep a busy daemon's memory level. Left alone it climbs for many minutes, though nothing leaks."""
+"""Keep a busy process's memory level. Left alone it climbs for many minutes, though nothing leaks."""
 
 import ctypes
 import sys
@@ -10,10 +10,16 @@ _LIBC = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_LIBC, "gnu_get_libc_version")
 
 
-def economize() -> None:
+def share_one_pool() -> None:
     """Call it before any thread starts."""
     if _IS_GLIBC:  # It would keep a pool for each thread, each as large as the most that it ever held.
         _LIBC.mallopt(_M_ARENA_MAX, 1)
+
+
+def economize() -> None:
+    """As `share_one_pool`. Large blocks also go straight back to the system, which costs some speed."""
+    share_one_pool()
+    if _IS_GLIBC:
         _LIBC.mallopt(_M_MMAP_THRESHOLD, 1 << 20)
 
 

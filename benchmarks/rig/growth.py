@@ -23,12 +23,19 @@ _SAME = 1.5  # "Costs the same", with room for noise.
 _GAP = 0.2
 
 
+def _is_resting(pid: int) -> bool:
+    used = cpu_seconds(pid)
+    time.sleep(_GAP)
+    return cpu_seconds(pid) - used < _GAP / 20
+
+
 def _append_costs(kintail: Kintail, grown: Grown, lines: int) -> tuple[float, float]:
     """Median milliseconds of the daemon's processor time for a line, and until the archive next commits."""
     costs, word = [], new_mark()
     archive = str(kintail.data / "kintail/archive.db")
     with kintail.daemon() as pid, closing(apsw.Connection(archive, flags=apsw.SQLITE_OPEN_READONLY)) as reader:
         reader.set_busy_timeout(10_000)
+        wait_for(lambda: _is_resting(pid), "the daemon to merge what the import left of the search index")
         for index in range(lines):
             version, used, began = reader.pragma("data_version"), cpu_seconds(pid), time.monotonic()
             grown.append(f"{word} number {index}")
@@ -46,11 +53,19 @@ def _import(grown: Grown) -> Ran:
     kintail = Kintail(grown.history)
     kintail.forget()
     os.sync()
+    for path in _files(grown):  # Or only the larger history, which was written longer ago, might be read from disk.
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
     return kintail.capture()
 
 
+def _files(grown: Grown) -> Iterator[Path]:
+    return (path for path in grown.history.home.rglob("*") if path.is_file())
+
+
 def _size(grown: Grown) -> int:
-    return sum(path.stat().st_size for path in grown.history.home.rglob("*") if path.is_file())
+    return sum(path.stat().st_size for path in _files(grown))
 
 
 def tenfold(folder: Path, shape: str, fraction: float, lines: int) -> Iterator[Row]:
