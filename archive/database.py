@@ -63,10 +63,10 @@ class Database(ABC):
     def each(self, sql: str, bindings: Iterable[Sequence[Any]]) -> list[Row]:
         """Run the statement once for each set of values."""
 
-    def insert(self, into: str, rows: Sequence[Row], conflict: str = "") -> None:
+    def insert(self, into: str, rows: Sequence[Row]) -> None:
         """`into` is a table and its columns. The rows go in one after another."""
         if rows:
-            self.each(f"INSERT INTO {into} VALUES ({', '.join('?' * len(rows[0]))}) {conflict}", rows)
+            self.each(f"INSERT INTO {into} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
     @contextmanager
     def whiling_away(self, chore: Callable[[], bool]) -> Generator[None]:

@@ -67,14 +67,15 @@ class SQLite(Database):
         with self._translating:
             return self._connection.executemany(sql, bindings).fetchall()
 
-    def insert(self, into: str, rows: Sequence[Row], conflict: str = "") -> None:
+    def insert(self, into: str, rows: Sequence[Row]) -> None:
         """As one statement if there is a chore, since a statement for each row would need the interpreter's lock."""
         if not (rows and self._chore):
-            return super().insert(into, rows, conflict)
-        marks, most = f"({','.join('?' * len(rows[0]))})", self._connection.limit(apsw.SQLITE_LIMIT_VARIABLE_NUMBER)
-        for start in range(0, len(rows), most // len(rows[0])):
-            page = rows[start : start + most // len(rows[0])]
-            insert = f"INSERT INTO {into} VALUES {','.join([marks] * len(page))} {conflict}"
+            return super().insert(into, rows)
+        marks = f"({','.join('?' * len(rows[0]))})"
+        most = self._connection.limit(apsw.SQLITE_LIMIT_VARIABLE_NUMBER) // len(rows[0])
+        for start in range(0, len(rows), most):
+            page = rows[start : start + most]
+            insert = f"INSERT INTO {into} VALUES {','.join([marks] * len(page))}"
             self._long(f"{insert}; {_FLUSH}", *chain(*page))
         return None
 
