@@ -6,9 +6,10 @@ byte after it.
 
 import re
 
+from .colours import COLOUR
 from .values import is_mixed, is_stand_in, looks_random
 
-_COLOURS = r"(?:(?:\x1b|\\u001b)\[[0-9;]*[mK])*"
+_COLOURS = f"(?:{COLOUR})*"
 
 _NAME = (
     "(?i:pass(?:word|wd|phrase)|_pass|_pwd?|;pwd|secret|token|credentials?|_auth"

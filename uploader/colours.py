@@ -4,7 +4,9 @@ import re
 from bisect import bisect_right
 from itertools import accumulate
 
-_COLOUR = re.compile(rb"(?:\x1b|\\u001b)\[[0-9;]*[mK]")  # The second is within JSON that a string holds.
+COLOUR = r"(?:\x1b|\\u001b)\[[0-9;]*[mK]"  # The second is within JSON that a string holds.
+
+_COLOUR = re.compile(COLOUR.encode())
 
 
 class Reading:
