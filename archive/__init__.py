@@ -11,6 +11,7 @@ from .chunks import Chunks
 from .copies import Copies
 from .database import Database
 from .deliveries import Deliveries
+from .engines.sqlite import SQLite
 from .erasure import Erasure
 from .evidence import Evidence
 from .files import Files
@@ -28,7 +29,6 @@ from .signins import SignIns
 from .skips import Skips
 from .sources import Sources
 from .spending import Spending
-from .sqlite import SQLite
 from .streams import Streams
 from .tokens import Tokens
 from .tombstones import Tombstones
@@ -127,7 +127,7 @@ def _open(durable: bool) -> Database:
     if not (url := postgres_url()):
         return SQLite(places.archive_file(), durable=durable)
     try:
-        from .postgres import PostgreSQL
+        from .engines.postgres import PostgreSQL
     except ImportError as error:
         raise ArchiveError(
             "KINTAIL_DATABASE_URL is set, but psycopg cannot be loaded; install kintail with its `postgres` extra"

@@ -24,11 +24,11 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 
 import databases
 from kintail.archive import Archive
-from kintail.importer.texts import raw_sources
+from kintail.importer.message_text import raw_sources
 from kintail.model.compression import zstd
 from kintail.model.session import Filter
 from serving import Served

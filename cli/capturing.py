@@ -7,10 +7,9 @@ from pathlib import Path
 
 import click
 
-from ..daemon import memory
 from ..discovery import roots
 from ..importer.importer import Importer
-from ..model import locks
+from ..model import locks, memory
 from ..model.errors import KintailError
 from ..vendors import PLUGINS
 from ..views.figures import counted
@@ -91,6 +90,6 @@ def _collecting_rarely() -> Generator[None]:
 @click.option("--service", is_flag=True, help="For a service manager: wait out whatever prevents a start.")
 def watch_command(json: bool, log_file: Path | None, service: bool) -> None:
     """Run the daemon in the foreground: capture live, and upload if connected."""
-    from ..daemon.watch import watch
+    from ..daemon.main import watch
 
     watch(json, log_file, service)

@@ -104,7 +104,7 @@ def scope_document(scope: Scope) -> Document:
 
 
 def _projects(archive: Archive, url: str, scope: Scope) -> list[Document]:
-    from ..uploader.backlog import survey
+    from ..uploader.pending import survey
 
     backlog = survey(archive, Destination(archive.deliveries.id_of(url) or 0, url, scope, "private", False, 0))
     return [
@@ -143,8 +143,8 @@ def _token(url: str, from_stdin: bool) -> str | None:
 def _wants_token(url: str) -> bool:
     import anyio
 
-    from ..uploader.transport import Reply, Transport
-    from ..uploader.wire import AUTH_CONFIG
+    from ..uploader.http import Reply, Transport
+    from ..uploader.kcap.requests import AUTH_CONFIG
 
     async def ask() -> Reply:
         async with Transport(url, None, patience=5) as transport:

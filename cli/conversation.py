@@ -9,7 +9,7 @@ import click
 
 from ..archive import Archive
 from ..archive.messages import StoredMessage
-from ..importer.texts import Texts
+from ..importer.message_text import Texts
 from ..model.facts import Message
 from ..model.session import Session
 from ..views import figures

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from ..importer.restoring import restore
+from ..importer.maintenance.restore import restore
 from ..model import places
 from ..model.errors import KintailError
 from ..model.saving import creating

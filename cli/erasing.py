@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import click
 
 from ..archive import Archive
-from ..importer import erasing
-from ..importer.belongings import with_descendants
-from ..importer.erasing import Plan
+from ..importer.maintenance import forget as erasing
+from ..importer.maintenance.belongings import with_descendants
+from ..importer.maintenance.forget import Plan
 from ..model import places
 from ..model.errors import ArchiveError, KintailError
 from ..uploader.retention import expired

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from ..archive import Archive
-from ..importer.texts import raw_sources
+from ..importer.message_text import raw_sources
 from ..model.errors import KintailError
 from ..model.saving import save_pieces
 from ..model.session import Session, with_descendants
@@ -90,7 +90,7 @@ def _inert(pieces: Iterator[bytes]) -> Iterator[bytes]:
 def _rendered(
     archive: Archive, settings: Settings, session: Session, form: str, tree: bool, *, redact: bool
 ) -> Iterator[bytes]:
-    from ..uploader.redaction import Redactor
+    from ..redaction.redactor import Redactor
     from ..views.conversation import Conversation
     from ..views.prices import Prices
     from ..views.screen import Screen

@@ -18,7 +18,7 @@ from ..model import locks, settings
 from ..model.errors import KintailError
 from ..model.session import Filter, Session, State
 from ..model.settings import Settings
-from ..uploader.redaction import Redactor
+from ..redaction.redactor import Redactor
 from ..vendors import PLUGINS
 from ..views.documents import Document
 from ..views.hits import NOTHING_TO_FIND, can_be_found

@@ -55,7 +55,7 @@ def resume_command(json: bool) -> None:
 
 
 def deliver(destination: Destination, settings: Settings, timeout: float, close: bool = False) -> Document:
-    from ..uploader.backlog import survey
+    from ..uploader.pending import survey
     from ..uploader.push import push
 
     # A cursor lost to a power cut is recovered from the server's mark, so it need not wait for the disk.
@@ -89,7 +89,7 @@ def delete_forgotten(archive: Archive) -> tuple[Document | None, list[str]]:
     destination = deliveries.destination()
     if not (destination and deliveries.receipts(destination.id) and deliveries.owed_deletions(destination.id)):
         return None, []
-    from ..uploader.deleting import delete_now
+    from ..uploader.kcap.deletions import delete_now
 
     url = destination.url
     try:

@@ -6,7 +6,7 @@ from collections import Counter
 import click
 
 from ..archive import Archive
-from ..archive.sqlite import lack_of_room
+from ..archive.engines.sqlite import lack_of_room
 from ..daemon import health
 from ..discovery import roots
 from ..model import clock, locks, places
@@ -121,7 +121,7 @@ def _failed_plugins(archive: Archive) -> list[Document]:
 
 
 def _upload(archive: Archive, destination: Destination) -> Document:
-    from ..uploader.backlog import survey
+    from ..uploader.pending import survey
 
     backlog, summary = survey(archive, destination), archive.deliveries.summary(destination.id)
     error, error_at = archive.deliveries.error(destination.id)

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import click
 
-from ..importer.verify import Verification, verify
+from ..importer.maintenance.verify import Verification, verify
 from ..model.errors import KintailError
 from ..views.figures import counted, size
 from . import arguments

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal, TypedDict, get_args
 
 from ..model import clock, places
-from .supervisor import Loop, supervisor
+from .sd_notify import Loop, supervisor
 
 Topic = Literal["capture", "upload", "exit"]
 

@@ -7,8 +7,8 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
+from ..model.memory import hiding
 from .logfile import LogFile
-from .memory import hiding
 
 with hiding("rich"):  # For coloured tracebacks, which are never logged.
     import structlog

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ..model.errors import KintailError
 from .log import log
-from .supervisor import supervisor
+from .sd_notify import supervisor
 
 T = TypeVar("T")
 

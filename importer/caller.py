@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from ..archive import Archive
 from ..discovery import roots
-from ..discovery.scripts import UNKNOWN, Command, commands_in
+from ..discovery.shell_scripts import UNKNOWN, Command, commands_in
 from ..model import clock, locks
 from ..model.errors import KintailError
 from ..model.facts import Message

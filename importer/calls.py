@@ -6,7 +6,7 @@ from itertools import islice
 from ..archive import Archive
 from ..model.facts import Message
 from ..vendors.fields import embedded, table, text
-from .texts import Texts
+from .message_text import Texts
 
 _RECENT = 400  # Calls and results. No agent has more than half as many calls open at once.
 _PROMPT_KEYS = ("prompt", "message", "query", "task", "command", "cmd")

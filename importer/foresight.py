@@ -9,8 +9,8 @@ from ..model import places
 from ..model.source import Source
 from ..vendors import PLUGINS
 from ..vendors.registry import is_ours
-from .jobs import Job
-from .reading import opened
+from .capture.vendor_file import opened
+from .queue import Job
 from .rehearsal import Rehearsal, rehearse
 
 _SMALLEST = 16 << 10

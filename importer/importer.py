@@ -12,15 +12,16 @@ from ..model.errors import KintailError
 from ..model.session import LOCAL
 from ..model.settings import Settings
 from ..vendors import PLUGINS
-from . import capture, erasing
-from .adoption import adopt_plugins
-from .batch import Batch
-from .derive import STEP, Deriver
+from .capture import file as capture
+from .capture.database import itemize
+from .capture.filter import Screen
+from .derive.batch import Batch
+from .derive.deriver import STEP, Deriver
+from .derive.rebuild import adopt_plugins
 from .foresight import Foresight
-from .itemize import itemize
-from .jobs import Job, Jobs, Steps
-from .screen import Screen
-from .survey import Walk, released, survey
+from .maintenance import forget
+from .queue import Job, Jobs, Steps
+from .sweep import Walk, released, survey
 
 _STEP_COST = 16 << 10  # Opening a file and saving its rows costs about as much as this many bytes.
 _BATCH = 16 << 20  # Bytes of work that are held in memory before they are written.
@@ -132,9 +133,9 @@ class Importer:
             self._prepare()
             paths = self._screen.review()
             if late := self._archive.tombstones.unerased():
-                erasing.erase(self._archive, erasing.plan(self._archive, late))
+                forget.erase(self._archive, forget.plan(self._archive, late))
         if late:
-            erasing.scrub(self._archive)
+            forget.scrub(self._archive)
         return paths
 
     def _work_for_another(self, budget: int) -> None:

@@ -6,12 +6,12 @@ import orjson
 
 from ..archive import Archive
 from ..archive.inbox import Upload
-from ..importer.adoption import adopt_plugins
-from ..importer.capture import catch_up
-from ..importer.derive import Deriver
-from ..importer.digests import digest
-from ..importer.received import Given
+from ..importer.capture.file import catch_up
+from ..importer.derive.deriver import Deriver
+from ..importer.derive.rebuild import adopt_plugins
+from ..importer.derive.received import Given
 from ..model import clock
+from ..model.digest import digest
 from ..model.session import Visibility
 from ..model.source import Source
 from ..model.wire import DELETED, Description, Name, SentSource, Statement, dashed

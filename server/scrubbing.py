@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from ..archive import Archive
 from ..archive.database import let_others_write
-from ..archive.sqlite import SQLite
+from ..archive.engines.sqlite import SQLite
 from ..model.errors import KintailError
 
 _LOOK_EVERY = 2.0  # Seconds.

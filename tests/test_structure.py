@@ -8,7 +8,7 @@ from kintail.vendors import PLUGINS
 ROOT = Path(__file__).parent.parent
 LAYERS = [
     {"model"},
-    {"vendors", "archive", "systemd", "launchd"},
+    {"vendors", "archive", "redaction", "systemd", "launchd"},
     {"discovery"},
     {"importer"},
     {"uploader"},

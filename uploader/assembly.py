@@ -7,18 +7,18 @@ from ..archive import Archive
 from ..model import locks
 from ..model.delivery import Destination
 from ..model.settings import Settings
-from .announcement import Announcement
+from ..redaction.redactor import Redactor
 from .backoff import Backoff
-from .courier import Courier
 from .credentials import token_for
-from .deleting import Deleting
-from .dispatcher import Dispatcher
-from .outbox import Policy
+from .http import Transport
+from .kcap.client import Courier
+from .kcap.deletions import Deleting
+from .kcap.handshake import Announcement
+from .kcap.streams import Policy
 from .packing import Packing
 from .receipts import Receipts
-from .redaction import Redactor
 from .routing import Router
-from .transport import Transport
+from .scheduler import Dispatcher
 
 
 @asynccontextmanager

@@ -3,8 +3,8 @@
 import random
 import time
 
-from .plan import Request
-from .transport import Reply
+from .http import Reply
+from .kcap.plan import Request
 
 _FIRST = 0.25  # Seconds.
 _EVERYONE = -1

@@ -1,6 +1,6 @@
 """Word a failed request for the user: its cause, and what to do."""
 
-from .transport import Reply
+from .http import Reply
 
 
 def explain(action: str, reply: Reply, url: str) -> str:

@@ -7,10 +7,10 @@ from typing import Any, Literal, cast
 
 import orjson
 
+from ..importer.derive.received import PLACEHOLDER
 from ..importer.lines import Line
-from ..importer.received import PLACEHOLDER
+from ..redaction.redactor import Redactor
 from ..vendors import records
-from .redaction import Redactor
 from .screening import check_depth, doubtful
 
 LARGEST_LINE = 15 << 20  # Escaping can double it, and servers are advised to take bodies of 32 MiB.

@@ -4,9 +4,9 @@ from functools import cache
 
 import anyio.to_thread
 
-from .batches import Batch, Excerpt, redacted
+from ..redaction.redactor import Redactor
 from .helper import Helper, HelperGoneError, serve
-from .redaction import Redactor
+from .kcap.batches import Batch, Excerpt, redacted
 
 _QUICK = 32 << 10  # Bytes. Fewer are quicker to do than to hand to a thread.
 _WORTH_HELP = 4 << 20  # Bytes done here before the helper is started.

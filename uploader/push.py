@@ -13,7 +13,7 @@ from ..model.errors import KintailError
 from ..model.settings import Settings
 from ..vendors import PLUGINS
 from .assembly import dispatching
-from .dispatcher import Tally
+from .scheduler import Tally
 
 _LONGEST_WAIT = 4.0
 _HANDOVER = 5.0  # Seconds in which a daemon gives up the upload lock.

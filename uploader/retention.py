@@ -2,7 +2,7 @@
 
 from ..archive import Archive
 from ..model import clock
-from .outbox import Held, Outbox, Policy, Route
+from .kcap.streams import Held, Outbox, Policy, Route
 
 
 def expired(archive: Archive, before: int) -> tuple[list[int], dict[str, str]]:

@@ -8,13 +8,13 @@ from ..archive import Archive
 from ..model import clock, locks
 from ..model.delivery import Destination
 from ..vendors import PLUGINS
-from . import plan
-from .agenda import Agenda, Family
-from .announcement import Announcement
 from .backoff import Backoff, blamed_for
-from .courier import Courier
-from .outbox import Held, Outbox, Policy, Route
-from .plan import Request
+from .kcap import plan
+from .kcap.client import Courier
+from .kcap.handshake import Announcement
+from .kcap.plan import Request
+from .kcap.streams import Held, Outbox, Policy, Route
+from .queue import Agenda, Family
 
 _LONGEST_TIMER = 300.0  # Timers stand still while the machine sleeps, so a long one is set afresh.
 

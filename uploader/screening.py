@@ -5,7 +5,7 @@ from itertools import accumulate, groupby
 
 import orjson
 
-from .redaction import Redactor
+from ..redaction.redactor import Redactor
 
 _RUN = 32 << 10  # Bytes. In longer runs, too many hold something that looks like a secret.
 _LONGEST = 1 << 20  # A longer line is not screened, since it may have to be parsed twice.

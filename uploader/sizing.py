@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from .batches import Batch
+from .kcap.batches import Batch
 from .outgoing import LARGEST_LINE
 
 _LARGEST_BATCH = 1 << 20

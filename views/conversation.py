@@ -14,7 +14,7 @@ import orjson
 from ..archive import Archive
 from ..archive.listing import is_withheld
 from ..archive.messages import StoredMessage
-from ..importer.texts import Texts
+from ..importer.message_text import Texts
 from ..model.facts import Message
 from ..model.session import Session
 from ..vendors.fields import remember, table

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ..archive import Archive
 from ..archive.listing import is_withheld
-from ..discovery.identity import Identifier
+from ..discovery.lineage.identity import Identifier
 from ..importer import calls
-from ..importer.texts import item_at
+from ..importer.message_text import item_at
 from ..model import clock
 from ..model.facts import Message
 from ..model.session import Link, LinkKind, Session

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from ..archive import Archive
 from ..archive.messages import StoredMessage
 from ..archive.search import searchable
-from ..importer.texts import Texts
+from ..importer.message_text import Texts
 from ..model import clock
 from ..model.facts import Message
 from ..model.session import Session

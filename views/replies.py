@@ -10,7 +10,7 @@ import orjson
 from ..archive import Archive
 from ..archive.messages import StoredMessage
 from ..importer import calls
-from ..importer.texts import Texts
+from ..importer.message_text import Texts
 from ..model.session import Filter, Session
 from .documents import Document, message_document
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call

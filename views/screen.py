@@ -7,10 +7,10 @@ import orjson
 
 from ..archive import Archive
 from ..archive.search import searchable, without_colours
+from ..importer import first_prompt
 from ..model.facts import Message
 from ..model.session import Session
-from ..uploader import openings
-from ..uploader.redaction import Redactor
+from ..redaction.redactor import Redactor
 from .documents import Document, member_document
 
 UNSCANNED = "[left out: it could not be scanned for secrets]"
@@ -75,4 +75,4 @@ class Screen:
     def _opening(self, archive: Archive, session: Session) -> str | None:
         if not (self._redactor and session.prompt):
             return session.prompt
-        return openings.remade(archive, session.id, session.prompt, self.text)
+        return first_prompt.remade(archive, session.id, session.prompt, self.text)

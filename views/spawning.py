@@ -6,7 +6,7 @@ from functools import cache
 
 from ..archive import Archive
 from ..archive.messages import StoredMessage
-from ..importer.texts import Texts
+from ..importer.message_text import Texts
 from ..model.session import Session
 
 _REACH = 200  # Calls on either side of a child's start.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from starlette.responses import PlainTextResponse, Response
 
-from ...importer.texts import Texts
+from ...importer.message_text import Texts
 from ...model.session import Session
 from ...views import evidence, hits
 from ...views.agent import Agent

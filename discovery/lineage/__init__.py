@@ -1,0 +1,1 @@
+"""Decide who each agent's parent is, from the evidence."""

@@ -1,0 +1,76 @@
+"""Infer a parent that no record names. A wrong parent is worse than none, so any doubt withdraws the link."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ...archive import Archive
+from ...archive.launches import Launched
+from ...model import clock
+from ...model.facts import Launch
+from ...model.session import Link, Session
+from .tree import Lookup, seniority
+
+
+class Inference:
+    def __init__(self, archive: Archive, session: Lookup) -> None:
+        self._archive = archive
+        self._session = session
+
+    def rivals(self, children: Iterable[int]) -> set[int]:
+        """The sessions that compete with these for a launch."""
+        launches = self._archive.launches
+        contested = {fit.launch for child in children for fit in launches.fitting(child) if fit.launch.room}
+        return {rival for launch in contested for rival in launches.started_by(launch)}
+
+    def decide(self, child: Session) -> Launch | None:
+        """Bring its inferred links up to date. Returns the launch that started it, if that is certain."""
+        self._archive.evidence.withdraw_inferred(child.id)
+        fitting = self._candidates(child)
+        doubt = self._doubt(fitting)
+        sole = fitting[0].launch if len({fit.launch.call for fit in fitting}) == 1 else None
+        self._archive.evidence.add_links(
+            Link(
+                child.id,
+                parent,
+                "inferred",
+                source,
+                line,
+                launch.call if sole or doubt else None,
+                launch.at,
+                clock.now(),
+                withdrawn=bool(doubt),
+                basis=launch.basis + doubt,
+            )
+            for parent, source, line, launch in fitting
+        )
+        return None if doubt else sole
+
+    def _candidates(self, child: Session) -> list[Launched]:
+        if child.forked_from:  # Its opening is a copy.
+            return []
+        fitting = [
+            f for f in self._archive.launches.fitting(child.id) if self._shown(f.parent) != self._shown(child.id)
+        ]
+        # A call is better evidence than a mere name, and a fork's copy of a call is none.
+        fitting = [fit for fit in fitting if fit.launch.call] or fitting
+        originals: dict[object, Launched] = {}
+        for fit in sorted(fitting, key=lambda fit: (seniority(self._session(fit.parent)), fit.launch.token)):
+            originals.setdefault((fit.launch[:4] if fit.launch.call else fit), fit)
+        return list(originals.values())
+
+    def _doubt(self, fitting: list[Launched]) -> str:
+        if len({self._shown(fit.parent) for fit in fitting}) > 1:
+            return ", but another session fits as well"
+        by_token: defaultdict[str, dict[str | None, Launch]] = defaultdict(dict)
+        for fit in fitting:
+            by_token[fit.launch.token][fit.launch.call] = fit.launch
+        for calls in by_token.values():
+            if all(launch.room for launch in calls.values()):
+                started = {child for launch in calls.values() for child in self._archive.launches.started_by(launch)}
+                agents = {self._shown(child) for child in started if not self._session(child).forked_from}
+                if len(agents) > sum(launch.room or 0 for launch in calls.values()):
+                    return ", but more sessions fit than it started"
+        return ""
+
+    def _shown(self, session: int) -> int:
+        return self._session(session).merged_into or session

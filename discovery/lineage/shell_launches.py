@@ -1,0 +1,111 @@
+"""An agent that another starts from its shell. The tie is the program, the whole prompt, and the time."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from hashlib import blake2b
+from typing import TYPE_CHECKING
+
+from ...model import clock
+from ...model.facts import Launch, Message
+from ...vendors import PLUGINS, shell
+from ...vendors.plugin import Plugin
+
+if TYPE_CHECKING:
+    from ..shell_scripts import Command
+
+_BASIS = "the parent's shell call ran its program with its prompt, and it began during that call"
+_QUEUED = "the parent's shell call ran its program with its prompt after another agent, and it began in time for that"
+_LINGER = 2 * clock.MINUTE  # How long after its call a command in the background may still start one. Arbitrary.
+_QUEUED_LINGER = clock.HOUR  # The same for one that first waits for another agent to finish.
+_FEWEST_WORDS, _FEWEST_BYTES = 3, 12  # Anyone may type "continue" or "fix it" at any time.
+_LONGEST_PROMPT = 256 << 10
+_MOST_LAUNCHES = 256
+_EDGE_LINES = 8  # How much of a prompt is compared where piped text is added to it. Each costs two rows a session.
+_NO_SESSION = ("--help", "--version")
+
+
+def launches_in(caller: Plugin, call: Message, at: int) -> list[tuple[Launch, bool]]:
+    """Each with whether it outlives the call."""
+    from ..shell_scripts import commands_in
+
+    agents = [
+        (tokens, command.context)
+        for script in caller.commands(call)
+        for command in commands_in(script)
+        if (tokens := list(_tokens_of(command)))
+    ]
+    found = [(token, context) for tokens, context in agents for token in tokens][:_MOST_LAUNCHES]
+    awaited = next((place for place, (_, context) in enumerate(agents) if not context.background), len(agents))
+    bases = {token: _QUEUED for tokens, _ in agents[awaited + 1 :] for token in tokens}
+    rooms, detached = Counter(token for token, _ in found), shell.detaches(call)
+    repeated = {token for token, context in found if context.repeated}
+    lingering = {token for token, context in found if context.background or detached}
+    return [
+        (
+            Launch(token, bases.get(token, _BASIS), call.call, at, room=None if token in repeated else room),
+            token in lingering,
+        )
+        for token, room in rooms.items()
+    ]
+
+
+def ended(launch: Launch, lingers: bool, result: Message, at: int) -> Launch:
+    if lingers or shell.left_running(result):
+        return launch._replace(until=at + (_QUEUED_LINGER if launch.basis == _QUEUED else _LINGER))
+    return launch._replace(until=at if at % clock.SECOND else at + clock.SECOND - 1)  # Some keep whole seconds.
+
+
+def tokens_of_prompt(vendor: str, prompt: str) -> set[str]:
+    """A program puts what is piped to it before or after its prompt, and may wrap that in a tag."""
+    if len(prompt) > _LONGEST_PROMPT:
+        whole, lines = set[str](), _lines(f"{prompt[:_LONGEST_PROMPT]}\n{prompt[-_LONGEST_PROMPT:]}")
+    else:
+        whole, lines = _token(vendor, "whole", prompt), _lines(prompt)
+    return whole.union(*(_edges(vendor, lines, depth) for depth in range(1, min(len(lines), _EDGE_LINES + 1))))
+
+
+def _tokens_of(command: "Command") -> Iterator[str]:
+    stdin, arguments = command.context.stdin, command.words[1:]
+    options = {word.partition("=")[0] if word.startswith("--") else word for word in arguments}
+    for plugin in PLUGINS.values():
+        if command.program not in plugin.programs or options & {*plugin.no_new_session, *_NO_SESSION}:
+            continue
+        texts = [re.sub(r"^--[\w-]+=", "", word) for word in arguments if not re.fullmatch(r"-[\w-]*", word)]
+        # Unquoted words are joined, after a subcommand or without one.
+        prompts = {*texts, " ".join(texts), " ".join(texts[1:]), stdin or ""}
+        tokens = {token for prompt in prompts for token in _token(plugin.name, "whole", prompt)}
+        if stdin or any(text.startswith("@") for text in texts):  # A file that is named so may be pasted in.
+            tokens = tokens.union(*(_edges(plugin.name, _lines(text), _EDGE_LINES) for text in texts))
+        yield from sorted(tokens)
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip()]
+
+
+def _edges(vendor: str, lines: list[str], depth: int) -> set[str]:
+    """Not just one line, since prompts for different tasks often open or close alike."""
+    return _token(vendor, "first", " ".join(lines[:depth])) | _token(vendor, "last", " ".join(lines[-depth:]))
+
+
+def _token(vendor: str, part: str, text: str) -> set[str]:
+    """Empty if the text is too slight to be evidence. Some programs put quotes around a prompt."""
+    words = text.replace('\\"', '"').strip().strip('"').split()
+    content = " ".join(words).encode(errors="replace")
+    if len(content) < _FEWEST_BYTES or b"\0" in content or (len(words) < _FEWEST_WORDS and _is_slight(content)):
+        return set()
+    return {f"{vendor} {part} {blake2b(content, digest_size=12).hexdigest()}"}
+
+
+def _is_slight(content: bytes) -> bool:
+    """For a word or two, which may be a long slash command, or a sentence in a script without spaces."""
+    return len(content) < 2 * _FEWEST_BYTES
+
+
+@cache
+def any_program() -> re.Pattern[str]:
+    """A call whose text does not match this launches nothing, and need not be parsed."""
+    programs = [re.escape(program) for plugin in PLUGINS.values() for program in plugin.programs]
+    return re.compile(rf"(?:{'|'.join(programs)})(?=[\s@\\\"');`])")

@@ -1,0 +1,1 @@
+"""Bring the bytes of files, and the rows of databases, into the archive."""

@@ -1,0 +1,165 @@
+"""Bring a database, or a document that is rewritten whole, into the archive."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+
+import orjson
+
+from ...archive import Archive
+from ...discovery.files import Found
+from ...model import clock
+from ...model.errors import KintailError
+from ...model.source import Cursor, FileNote, FileState
+from ...vendors import PLUGINS, records
+from ...vendors.stores import DamagedError, Item, UnknownSchemaError
+from ..derive.deriver import STEP, Deriver
+from ..queue import Steps
+from . import file as capture
+from .filter import Screen
+from .items import Appending, as_parsed
+from .vendor_db import ChangedError, VendorDatabase
+from .vendor_file import opened
+
+_ATTEMPTS = 100  # Two seconds of waiting for a lock. After that, each sweep tries again.
+_SOURCE_COST = 8 << 10
+_LOCKED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
+
+Outcome = Generator[None, None, tuple[FileNote | None, str | None]]
+"""Steps that end with the file's note and its reason."""
+
+
+def itemize(archive: Archive, deriver: Deriver, screen: Screen, found: Found, *, hasty: bool) -> Steps:
+    return _Itemizing(archive, deriver, screen, found, hasty).run()
+
+
+class _Itemizing:
+    def __init__(self, archive: Archive, deriver: Deriver, screen: Screen, found: Found, hasty: bool) -> None:
+        self._hasty = hasty
+        self._left_some = False
+        self._screen = screen
+        self._archive = archive
+        self._deriver = deriver
+        self._found = found
+        self._path = os.fsencode(found.path)
+        self._plugin = PLUGINS[found.vendor]
+
+    def run(self) -> Steps:
+        known, found = self._archive.files.get(self._path), self._found
+        unchanged = known and known.note is None and known.signature == found.signature
+        if unchanged and self._path not in self._archive.items.due(clock.now()):
+            return
+        self._hasty &= known is not None and known.note is None
+        if not found.status.st_size:
+            note, detail = "empty", None
+        elif found.claimed.form == "document":
+            note, detail = yield from self._document(newcomer=known is None)
+        else:
+            note, detail = yield from self._database()
+        # After a hasty look its old signature stands, so that the next look is not spared.
+        signature = known.signature if known and self._left_some else found.signature
+        self._archive.files.save(FileState(self._path, signature, note=note, detail=detail))
+
+    def _document(self, newcomer: bool) -> Outcome:
+        if self._found.status.st_size > records.LONGEST_LINE:
+            return "corrupt", "it is larger than 128 MiB"
+        with opened(self._path, compressed=False) as file:
+            content = file.read(records.LONGEST_LINE)
+        self._deriver.work += len(content)
+        try:
+            document = records.whole(content)
+        except ValueError:
+            return ("corrupt", "it is not valid JSON") if capture.is_idle(file.status) else ("unfinished", None)
+        try:
+            name, items = self._plugin.items(self._found.relative, document)
+            items = list(items)
+        except Exception as error:
+            return "corrupt", self._failure(error)
+        if self._admits(name, lambda: items):
+            yield from Appending(self._archive, self._deriver, self._found, name, newcomer=newcomer).run(items)
+        return None, None
+
+    def _database(self) -> Outcome:
+        reason = "it keeps changing"
+        for attempt in range(_ATTEMPTS):
+            try:
+                with closing(VendorDatabase(self._found.path, self._plugin.tables, traceless=not attempt)) as store:
+                    return (yield from self._sources(store))
+            except ChangedError:
+                pass
+            except DamagedError as error:
+                if attempt:
+                    return "unreadable", self._failure(error)
+            except sqlite3.Error as error:
+                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+                if code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_AUTH):
+                    return "corrupt", self._failure(UnknownSchemaError(error))
+                if code not in _LOCKED and attempt:
+                    return "unreadable", f"SQLite cannot read it ({error})"
+                reason = "another program keeps it locked" if code in _LOCKED else reason
+            self._deriver.work += STEP
+            yield
+        return "unreadable", reason
+
+    def _sources(self, store: VendorDatabase) -> Outcome:
+        if store.is_blank():
+            return "empty", None
+        began, reader = clock.now(), f"{os.stat(self._path).st_ino} {self._plugin.version}"
+        try:
+            recent = self._plugin.recent_versions(store) if self._hasty else None
+            versions = dict(self._plugin.versions(store) if recent is None else recent)
+        except (sqlite3.Error, ChangedError, DamagedError, OSError):
+            raise
+        except Exception as error:
+            return "corrupt", self._failure(error)
+        self._left_some = recent is not None
+        read = self._archive.items.versions(self._path, reader, began, recent)
+        failure, enough = None, self._deriver.work + STEP
+        for name in [name for name, version in versions.items() if read.get(name) != version]:
+            try:
+                yield from self._source(store, Cursor(self._path, name, reader), versions[name])
+            except (sqlite3.Error, ChangedError, OSError, KintailError, MemoryError):
+                raise
+            except Exception as error:  # It costs only this session.
+                failure = f"{self._failure(error)}, in {name}"
+            self._deriver.work += _SOURCE_COST
+            if self._deriver.work >= enough:
+                yield
+                enough = self._deriver.work + STEP
+        if not self._left_some:
+            self._archive.items.drop_stale(self._path, began)
+        return ("corrupt" if failure else None), failure
+
+    def _source(self, store: VendorDatabase, cursor: Cursor, version: str) -> Steps:
+        if not self._admits(cursor.name, lambda: self._plugin.rows(store, cursor.name, {})):
+            cursor.version = version
+            self._archive.items.save_cursor(cursor)
+            return
+        before = self._archive.items.cursor(self._path, cursor.name)
+        known = before is not None and before.reader == cursor.reader
+        # A draft that has been abandoned has not changed, so the plugin would not give it again unless asked for all.
+        resumes = before and known and not (before.due and before.due <= clock.now())
+        memory = orjson.loads(before.memory if before and resumes else "{}")
+        appending = Appending(self._archive, self._deriver, self._found, cursor.name, newcomer=not known)
+        for _ in appending.run(self._plugin.rows(store, cursor.name, memory)):
+            cursor.due = clock.now()  # So that it is dropped, should the session vanish before it is finished.
+            self._archive.items.save_cursor(cursor)
+            yield
+        cursor.version, cursor.memory, cursor.due = version, orjson.dumps(memory).decode(), appending.due
+        self._archive.items.save_cursor(cursor)
+        if (source := self._archive.sources.itemized(self._found.vendor, cursor.name)) and source.session:
+            self._deriver.batch.touched.add(source.session)  # Its stream may have waited for the rest.
+
+    def _admits(self, name: str, items: Callable[[], Iterable[Item]]) -> bool:
+        if not self._screen.is_active:
+            return True
+        new = self._archive.sources.itemized(self._found.vendor, name) is None
+        return self._screen.admits(self._found, name, lambda: map(as_parsed, items()), new=new)
+
+    def _failure(self, error: Exception) -> str:
+        if isinstance(error, DamagedError):
+            return f"SQLite cannot read it ({error})"
+        if isinstance(error, UnknownSchemaError):
+            return f"its schema is unknown to the {self._plugin.name} plugin ({error}); upgrade kintail"
+        return f"the {self._plugin.name} plugin failed on it ({type(error).__name__})"

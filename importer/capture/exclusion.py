@@ -1,0 +1,126 @@
+"""The rule for what stays out of the archive. While it is in doubt whether the settings exclude a file, that waits."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...archive import Archive
+from ...archive.skips import SkipReason
+from ...archive.tombstones import Reason, Tombstone
+from ...discovery import folders
+from ...model.session import Ref
+from ...model.settings import Exclusions
+from ..derive.merge import holds_records
+from .peek import Sighting
+
+
+class Refusal(NamedTuple):
+    reason: SkipReason
+    session: int | None = None
+
+
+_UNDECIDED = Refusal("undecided")
+
+
+class Admission:
+    """It leaves a tombstone for each session that it refuses, so that the session's children are refused too."""
+
+    def __init__(self, archive: Archive, exclusions: Exclusions) -> None:
+        self._archive = archive
+        self._excluded = folders.spellings(exclusions.folders)
+
+    def refusal(self, seen: Sighting) -> Refusal | None:
+        if seen.session is None:
+            return self._of_nameless(seen, seen.host)
+        own, parents = self._own(seen), self._find(seen, [*seen.parents, seen.host])
+        captured = bool(own) and holds_records(self._archive.sessions.accounts(own[0]))
+        # A transcript that outlived the erasing of a session it names was not found to be its descendant.
+        if gone := self._first("forgotten", own[:1] if captured and seen.kind == "transcript" else own + parents):
+            return self._refuse(seen, gone)
+        pruned = self._first("pruned", own) or self._first("pruned", parents)
+        if pruned and not self._resumes(seen, pruned):
+            return Refusal("pruned", pruned.session)
+        if self._excluded and (barred := self._exclusion(seen, own, parents)):
+            return self._refuse(seen, barred)
+        if pruned:
+            self._archive.skips.reopen(self._archive.tombstones.lift_pruned(pruned.family))
+        return _UNDECIDED if self._excluded and not captured and self._is_in_doubt(seen, own, parents) else None
+
+    def is_pruned(self, seen: Sighting) -> bool:
+        return self._first("pruned", self._own(seen) + self._find(seen, seen.parents)) is not None
+
+    def _of_nameless(self, seen: Sighting, host: Ref | None) -> Refusal | None:
+        """An attachment, a journal, or a transcript that has yet to say whose it is."""
+        hosts, tombstones = self._find(seen, [host]), self._archive.tombstones
+        owners = tombstones.of_source(seen.vendor, seen.name) + hosts
+        if barred := self._first("forgotten", owners) or self._first("pruned", owners) or self._excluding(hosts):
+            return Refusal(barred.reason, barred.session)
+        if self._excluded and (seen.kind == "transcript" or (host and not self._any_archived(hosts))):
+            return _UNDECIDED
+        # A family shares one folder, so this may be the output of a member that is kept out.
+        if seen.kind == "attachment" and any(map(tombstones.family, hosts)):
+            return None if self._archive.messages.spilled_to(seen.name) else _UNDECIDED
+        return None
+
+    def _resumes(self, seen: Sighting, pruned: Tombstone) -> bool:
+        """By its records' times, since moving, copying or compressing a file changes all else."""
+        last = max(member.updated_at or 0 for member in self._archive.tombstones.family(pruned.family))
+        return seen.kind == "transcript" and (seen.updated_at or 0) > last
+
+    def _exclusion(self, seen: Sighting, own: list[int], parents: list[int]) -> Tombstone | None:
+        if above := self._excluding(parents + own):
+            return above
+        if not folders.lies_in(self._folders(seen), self._excluded):
+            return None
+        return Tombstone(0, "excluded", self._archive.sessions.get(parents[0]).root if parents else 0)
+
+    def _excluding(self, sessions: Iterable[int]) -> Tombstone | None:
+        """Also for sessions that were captured before the settings named their folder, or an ancestor's."""
+        get = self._archive.sessions.get
+        for start in sessions if self._excluded else ():
+            number: int | None = get(start).merged_into or start
+            while number:
+                session = get(number)
+                if tombstone := self._first("excluded", [number]):
+                    return tombstone
+                if session.cwd:
+                    then = self._archive.streams.folders(number).get(session.cwd, session.cwd)
+                    if folders.lies_in({then, *folders.names(session.cwd)}, self._excluded):
+                        return Tombstone(number, "excluded", session.root)
+                number = session.parent
+        return None
+
+    def _is_in_doubt(self, seen: Sighting, own: list[int], parents: list[int]) -> bool:
+        if seen.kind == "sidecar":
+            return True
+        if seen.is_child and seen.parents:
+            return not self._any_archived(parents)
+        if self._folders(seen):
+            return False
+        return bool(seen.folder_key) or not (seen.has_messages or self._any_archived(own + parents))
+
+    def _folders(self, seen: Sighting) -> Iterable[str]:
+        named = seen.folder_key and not seen.folders and self._archive.sessions.folder_named(seen.folder_key)
+        return folders.names(named) if named else seen.folders
+
+    def _refuse(self, seen: Sighting, cause: Tombstone) -> Refusal:
+        assert seen.session is not None
+        session = self._archive.sessions.find_or_create(seen.session.vendor or seen.vendor, seen.session)
+        self._archive.tombstones.add([Tombstone(session, cause.reason, cause.family or session)])
+        return Refusal(cause.reason, session)
+
+    def _own(self, seen: Sighting) -> list[int]:
+        """The session itself first, if it is known, and then what else stands for it."""
+        own = self._find(seen, [seen.session, *seen.aliases])
+        if seen.session and seen.continues:
+            own += (s.id for s in self._archive.sessions.namesakes(seen.session.name) if s.vendor == seen.vendor)
+        return own
+
+    def _find(self, seen: Sighting, refs: Iterable[Ref | None]) -> list[int]:
+        found = (self._archive.sessions.find(ref.vendor or seen.vendor, ref) for ref in refs if ref)
+        return [session for session in found if session]
+
+    def _first(self, reason: Reason, sessions: Iterable[int]) -> Tombstone | None:
+        return next((t for t in map(self._archive.tombstones.get, sessions) if t and t.reason == reason), None)
+
+    def _any_archived(self, sessions: Iterable[int]) -> bool:
+        return any(session.declared or session.merged_into for session in map(self._archive.sessions.get, sessions))

@@ -1,0 +1,89 @@
+"""Look at each file before any of it is archived, and remember those that are left out.
+
+With nothing erased and nothing excluded, it reads nothing.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from ...archive import Archive
+from ...archive.skips import Skip
+from ...discovery.files import Found
+from ...model import settings
+from ...model.session import LOCAL
+from ...model.settings import Exclusions, Settings
+from ...vendors import PLUGINS
+from ...vendors.records import Parsed
+from .exclusion import Admission
+from .peek import Sighting, sight
+
+Content = Callable[[], Iterable[Parsed]]
+
+
+class Screen:
+    """Use it inside write transactions, each of which begins with `refresh`."""
+
+    def __init__(self, archive: Archive, current: Callable[[], Settings] | None) -> None:
+        self.stirred = False
+        """Something has been looked at since the last review, and may decide a file that waits."""
+        self._archive = archive
+        self._settings = current or cache(lambda: settings.load(PLUGINS.names))
+        self._erasures = 0
+        self._exclusions = Exclusions()
+        self._admitted: set[tuple[str, str]] = set()
+
+    @property
+    def is_active(self) -> bool:
+        return bool(self._erasures or self._exclusions.folders)
+
+    def refresh(self) -> bool:
+        """Returns whether what was admitted before may no longer be."""
+        before, tombstones = (self._erasures, self._exclusions), self._archive.tombstones
+        self._exclusions = self._settings().exclusions if self._archive.owner == LOCAL else Exclusions()
+        self._erasures = tombstones.erasures()
+        tombstones.adopt_exclusions("\n".join((*self._exclusions.folders, *self._exclusions.vendors)))
+        if changed := before != (self._erasures, self._exclusions):
+            self._admitted.clear()
+        return changed
+
+    def admits_vendor(self, found: Found) -> bool:
+        if {found.vendor, found.root.plugin.name}.isdisjoint(self._exclusions.vendors):
+            return True
+        self._archive.skips.save(Skip(os.fsencode(found.path), "", "excluded"))
+        return False
+
+    def admits(self, found: Found, name: str, content: Content, *, new: bool) -> bool:
+        """`new`: it would begin a source. One that is there already can be stopped only by the settings."""
+        if not (self.is_active if new else self._exclusions.folders and (found.path, name) not in self._admitted):
+            return True
+        admission = Admission(self._archive, self._exclusions)
+        seen = sight(found, name, content(), whole=False)
+        if seen.kind == "transcript" and admission.is_pruned(seen):
+            seen = sight(found, name, content(), whole=True)
+        self.stirred = True
+        place = os.fsencode(found.path), name if found.claimed.form == "database" else ""
+        if refusal := admission.refusal(seen):
+            self._archive.skips.save(Skip(*place, *refusal, seen.dump()))
+            return False
+        self._archive.skips.remove(*place)
+        if self._exclusions.folders:
+            self._admitted.add((found.path, name))
+        return True
+
+    def review(self) -> set[bytes]:
+        """Decide again on those that wait. Returns the paths that must now be read."""
+        admission, skips = Admission(self._archive, self._exclusions), self._archive.skips
+        released: set[bytes] = set()
+        self.stirred, progress = False, True
+        while progress:  # One refusal can decide a child, and that its own.
+            progress = False
+            for skip in skips.undecided():
+                refusal = admission.refusal(Sighting.load(skip.sighting)) if skip.sighting else None
+                if refusal is None:
+                    skips.release(skip)
+                    released.add(skip.path)
+                elif refusal.reason != "undecided":
+                    skips.save(skip._replace(reason=refusal.reason, session=refusal.session))
+                progress |= refusal is None or refusal.reason != "undecided"
+        return released

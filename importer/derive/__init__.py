@@ -1,0 +1,1 @@
+"""Turn archived lines into sessions, messages, tool calls, usage and links."""

@@ -1,0 +1,47 @@
+"""Interpret what a client has stated of a session. Each line of the source is one version, and the last one holds."""
+
+from dataclasses import asdict
+
+import orjson
+
+from ...archive import Archive
+from ...archive.identities import Identity
+from ...model import clock
+from ...model.facts import Traits
+from ...model.session import Link
+from ...model.shapes import shaped
+from ...model.source import Source
+from ...model.wire import Name, Statement
+from ...vendors.records import Record
+from .batch import Batch
+
+
+def read_statement(archive: Archive, batch: Batch, source: Source, record: Record) -> None:
+    """Keeps in the source's memory the `link` that stands."""
+    statement = shaped(Statement, record)
+
+    def number(name: Name) -> int:
+        return archive.sessions.find_or_create(name.vendor, name.ref)
+
+    session = number(statement.session)
+    batch.touched.add(session)
+    if statement.description:
+        archive.sessions.save_stated(session, source.id, Traits(**asdict(statement.description)))
+
+    batch.touched.update(archive.identities.drop(session, source.id))
+    batch.identities[:] = [identity for identity in batch.identities if identity.source != source.id]
+    pairs = [(number(alias), session) for alias in statement.aliases]
+    pairs += [(session, number(statement.merged_into))] if statement.merged_into else []
+    batch.identities += [Identity(*pair, "same", source.id, source.line) for pair in pairs if pair[0] != pair[1]]
+
+    memory = orjson.dumps({"link": statement.link}).decode()
+    if memory != source.memory:
+        source.memory = memory
+        archive.evidence.withdraw_stated(source.id)
+        for earlier in batch.links:
+            earlier.withdrawn |= earlier.source == source.id
+        if link := statement.link:
+            place = source.id, source.line
+            batch.links.append(
+                Link(session, number(link.parent), link.kind, *place, link.call, None, clock.now(), basis=link.basis)
+            )

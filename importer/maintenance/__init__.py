@@ -1,0 +1,1 @@
+"""Forget, restore and verify what is archived."""

@@ -1,0 +1,120 @@
+"""Take sessions out of the archive, and leave tombstones so that they are not captured again.
+
+Call `plan` and `erase` in one `archive.writing(owner)`. Their bytes linger in the database's own files until `scrub`.
+"""
+
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, cast
+
+import orjson
+
+from ...archive import Archive
+from ...archive.search import searchable
+from ...archive.skips import Skip
+from ...archive.tombstones import Tombstone
+from ...model.errors import KintailError
+from ...model.session import Session
+from ...model.source import Source
+from ...vendors import PLUGINS
+from ..derive.apply import settle
+from ..derive.batch import Batch
+from ..message_text import Texts
+from .belongings import sources_of, with_descendants
+
+
+class InseparableError(KintailError):
+    """A session's lines lie among those of one that is to stay."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    sessions: dict[int, Session]
+    sources: list[tuple[Source, int]]
+    """Each with the session that it belongs to."""
+
+
+def plan(archive: Archive, chosen: Iterable[int], *, inferred: bool = False) -> Plan:
+    """All that goes with these sessions of the owner that is being acted for. It changes nothing."""
+    sessions = with_descendants(archive, chosen, inferred=inferred)
+    for session in list(sessions):  # A pruned family has no links left.
+        if (tombstone := archive.tombstones.get(session)) and tombstone.reason == "pruned":
+            sessions |= {t.session: archive.sessions.get(t.session) for t in archive.tombstones.family(session)}
+    if any(session.owner != archive.owner for session in sessions.values()):
+        raise KintailError("a session can be erased only for its own user")
+    sources = sources_of(archive, sessions)
+    going = {source.id for source, _ in sources}
+    for session in sessions.values():
+        for holder in archive.sources.holding(session.id):
+            if holder.id not in going and holder.session:
+                host = archive.sessions.get(holder.session).label
+                raise InseparableError(
+                    f"{session.label} is stored inside the file of {host}, and cannot be erased alone; "
+                    f"`kintail forget {host}` erases both"
+                )
+    return Plan(sessions, sources)
+
+
+def erase(archive: Archive, plan: Plan, reason: Literal["forgotten", "pruned"] = "forgotten") -> None:
+    """Call it in the write transaction in which the plan was made, before anything is appended in that."""
+    sessions, tombstones = plan.sessions.values(), archive.tombstones
+    roots = {s.id: plan.sessions.get(s.merged_into or s.id, s).root for s in sessions}
+    tombstones.add(Tombstone(s.id, reason, roots[s.id], s.declared, s.updated_at) for s in sessions)
+    tombstones.count_erasure()
+    for source, session in plan.sources:
+        tombstones.add_source(source.vendor, source.name, session)
+    owners = {source.id: session for source, session in plan.sources}
+    for path, name, source in locations(archive, plan):
+        archive.skips.save(Skip(path, name, reason, owners[source]))
+    if reason == "forgotten":
+        archive.skips.make_final(plan.sessions)
+    archive.erasure.keep_keys([s.id for s in sessions if s.vendor not in PLUGINS or PLUGINS[s.vendor].unmarked_copies])
+    affected = archive.erasure.delete(plan.sessions, owners)
+    _clear_parents_memory(archive, plan)
+    _reindex_previews(archive, plan)
+    settle(archive, Batch(touched=affected))
+
+
+def scrub(archive: Archive, *, compact: bool = False) -> None:
+    """It rewrites SQLite's search index, so call it once after a run of erasures, and outside any transaction."""
+    erasures = archive.tombstones.erasures()
+    archive.database.scrub(compact=compact)
+    with archive.writing():
+        archive.tombstones.set_scrubbed(erasures)
+
+
+def locations(archive: Archive, plan: Plan) -> list[tuple[bytes, str, int]]:
+    """Where each source was read from: a path, a name if that is a database, and the source."""
+    sources = {source.id: source for source, _ in plan.sources}
+    rows = archive.erasure.cursors(sources)
+    documents = {source.id for source in sources.values() if source.itemized} - {source for _, _, source in rows}
+    return [
+        *((path, "", source) for path, source in archive.erasure.files(sources)),
+        *((os.fsencode(sources[source].location), "", source) for source in sorted(documents)),
+        *rows,
+    ]
+
+
+def _clear_parents_memory(archive: Archive, plan: Plan) -> None:
+    """A reader keeps what it knows of a child under the call that spawned it."""
+    for session in plan.sessions.values():
+        if session.spawn_call and session.linked_parent and session.linked_parent not in plan.sessions:
+            for source in archive.sources.holding(session.linked_parent):
+                source.memory = orjson.dumps(_without(orjson.loads(source.memory), {session.spawn_call})).decode()
+                archive.sources.save(source)
+
+
+def _without(memory: Any, keys: Collection[str]) -> Any:
+    if not isinstance(memory, dict):
+        return memory
+    return {key: _without(value, keys) for key, value in cast(dict[str, Any], memory).items() if key not in keys}
+
+
+def _reindex_previews(archive: Archive, plan: Plan) -> None:
+    """A fork's copy of a preview was indexed with the whole of the spilled text."""
+    texts = Texts(archive)
+    for name in {source.name for source, _ in plan.sources if source.kind == "attachment"}:
+        previews = archive.messages.spilled_to(name)
+        archive.search.remove(message.id for message in previews)
+        archive.search.add([(message.id, searchable(message.kind, texts.of(message).text)) for message in previews])

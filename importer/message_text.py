@@ -1,0 +1,69 @@
+"""Read sessions back from the archived lines."""
+
+from functools import lru_cache
+from itertools import islice
+
+from ..archive import Archive
+from ..archive.chunks import ChunkReader
+from ..archive.messages import StoredMessage
+from ..model.facts import Message
+from ..model.session import Session
+from ..model.source import Position, Source
+from ..vendors import PLUGINS, records
+from . import lines
+from .derive import received
+
+
+class Texts:
+    """Messages that stand near each other share the work of inflating and parsing."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._reader = ChunkReader(archive.chunks)
+        self._source = lru_cache(64)(archive.sources.get)
+        self._messages = lru_cache(1)(self._messages_at)
+
+    def of(self, stored: StoredMessage) -> Message:
+        vendor = self._source(stored.position.source).vendor
+        if vendor not in PLUGINS:
+            return Message(
+                "", stored.role, stored.kind, f"[only the {vendor} plugin can read this; see `kintail status`]"
+            )
+        messages = self._messages(stored.position)
+        if stored.part >= len(messages):  # The plugin has changed, and the rebuild has yet to run.
+            return Message("", stored.role, stored.kind, "")
+        message = messages[stored.part]._replace(role=stored.role)
+        if message.spill:
+            with self._archive.acting_for(self._source(stored.position.source).owner):
+                whole = spilled_text(self._archive, vendor, message.spill, records.LONGEST_LINE)
+            return message._replace(text=whole or message.text)
+        return message
+
+    def _messages_at(self, position: Position) -> list[Message]:
+        line = b"".join(self._reader.read(position.source, position.start, position.start + position.length))
+        source = self._source(position.source)
+        return PLUGINS[source.vendor].messages(received.parse(source, line).records[position.record])
+
+
+def spilled_text(archive: Archive, vendor: str, name: str, limit: int) -> str | None:
+    for source in map(archive.sources.get, archive.sources.named(vendor, name)[:1]):
+        return records.decode(b"".join(archive.chunks.read(source.id, 0, min(source.size, limit))))
+    return None
+
+
+def item_at(archive: Archive, source: Source, line: int) -> tuple[str | None, str | None]:
+    """The table and the key of the item that a line was made from."""
+    for found in islice(lines.split(archive.chunks.read(source.id, 0, source.size), 0), line, line + 1):
+        for item in records.parse(found.content).records:
+            return item.get("table"), item.get("key")
+    return None, None
+
+
+def raw_sources(archive: Archive, session: Session, all_generations: bool = False) -> list[Source]:
+    """The transcripts that hold the session, in order. Of a file that was restated, only the newest form."""
+    sources = archive.sources.holding(session.id)
+    if all_generations or session.vendor not in PLUGINS or not PLUGINS[session.vendor].restates:
+        return sources
+    newest = {source.name: source for source in sorted(sources, key=lambda s: (s.modified_at, s.generation))}
+    # A restatement has another header. With the same one, the file was only cut short, and its old lines still count.
+    return [source for source in sources if newest[source.name].head == source.head]

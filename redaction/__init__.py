@@ -1,0 +1,1 @@
+"""Hide secrets in whatever leaves: uploads, exports and replies to agents."""

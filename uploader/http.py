@@ -1,0 +1,165 @@
+"""HTTP. Only a 2xx acknowledges, and a redirect is never followed."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple, Self
+
+import aiohttp
+import anyio
+import anyio.lowlevel
+import anyio.to_thread
+import orjson
+from aiohttp.http import HttpProcessingError
+from yarl import URL
+
+from ..model import clock, wire
+from ..model.compression import zstd
+from ..vendors.fields import table
+from . import network
+from .kcap.requests import Call
+
+_MOST_PATIENCE = 120.0
+_SLOWEST_RATE = 32 << 10  # Bytes a second. A large body is given this much longer.
+_SMALLEST_COMPRESSED = 1024
+_WORTH_A_THREAD = 64 << 10
+_PIECE = 128 << 10
+_LONGEST_HEADER, _MOST_HEADERS = 64 << 10, 1000  # A proxy in front may add far more than the client expects.
+_KEPT_OPEN = 4.0  # Seconds. Many servers close an idle connection after five, and a request could cross with that.
+_LARGEST_REPLY = 64 << 10
+_LONGEST_RETRY_AFTER = 3600.0
+_UNTRUSTED = "its certificate is not trusted (SSL_CERT_FILE or SSL_CERT_DIR can name a private authority)"
+
+logging.getLogger("aiohttp").addHandler(logging.NullHandler())  # It would print what a server wrote.
+
+
+class Reply(NamedTuple):
+    status: int | None
+    """None if there was no reply."""
+    problem: str = ""
+    """Safe to log: it holds nothing that the server or a transcript wrote."""
+    body: dict[str, Any] | None = None
+    retry_after: float | None = None
+    unreachable: bool = False
+    hung_up: bool = False
+    native: bool = False
+    """It is from a kintail server."""
+
+    @property
+    def acknowledged(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300
+
+
+class Transport:
+    def __init__(self, url: str, token: str | None, patience: float) -> None:
+        """`patience` is the seconds of silence that end a request. It doubles each time, for a slow server's sake."""
+        self.compressing = False
+        self._patience = patience
+        self._url = url
+        # Not the session's own headers, which it would also show to a proxy.
+        self._headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "kintail"}
+        self._headers |= {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        authorities, self._proxy = network.authorities(url), network.proxy_for(url)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=authorities, keepalive_timeout=_KEPT_OPEN),
+            cookie_jar=aiohttp.CookieJar(unsafe=True),  # Also from a load balancer that has no name.
+            auto_decompress=False,
+            max_line_size=_LONGEST_HEADER,
+            max_field_size=_LONGEST_HEADER,
+            max_headers=_MOST_HEADERS,
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._session.close()
+
+    async def send(self, call: Call) -> Reply:
+        patience = self._patience
+        try:
+            return await self._exchange(call, patience)
+        except TimeoutError:
+            self._patience = max(self._patience, min(2 * patience, _MOST_PATIENCE))
+            return Reply(None, "no reply in time")
+        except aiohttp.ClientHttpProxyError as error:
+            refusal = "wants a user and password in its URL" if error.status == 407 else "refused to connect"
+            return Reply(None, f"the proxy {refusal}", unreachable=True)
+        except aiohttp.ClientConnectorCertificateError:
+            return Reply(None, _UNTRUSTED, unreachable=True)
+        except aiohttp.ClientConnectorError:
+            return Reply(None, "cannot connect", unreachable=True)
+        except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
+            return Reply(None, f"the connection failed ({type(error).__name__})", hung_up=True)
+
+    async def _exchange(self, call: Call, patience: float) -> Reply:
+        body, headers = call.body, self._headers | ({wire.RECEIPTS_HEADER: call.receipts} if call.receipts else {})
+        if self.compressing and call.receipts and body and len(body) >= _SMALLEST_COMPRESSED:
+            body, headers["Content-Encoding"] = await _compressed(body), "zstd"
+        # A dripping reply would outlast a limit on each read alone.
+        total = patience + len(call.body or b"") / _SLOWEST_RATE
+        await anyio.lowlevel.checkpoint_if_cancelled()  # The client may write before it first waits.
+        async with self._session.request(
+            call.method,
+            URL(str(URL(self._url)).rstrip("/") + call.path, encoded=True),  # Or an escaped dot would become a step.
+            data=_LargeBody(body, patience) if body and len(body) > _PIECE else body,
+            headers=headers,
+            allow_redirects=False,
+            proxy=self._proxy,
+            timeout=aiohttp.ClientTimeout(total=total, connect=patience, sock_read=patience),
+        ) as response:
+            return await _read(response)
+
+
+class _LargeBody(aiohttp.Payload):
+    """The client has no limit on a write that the server does not take, and would keep the connection for it."""
+
+    _autoclose = True
+
+    def __init__(self, body: bytes, patience: float) -> None:
+        super().__init__(body)
+        self._size = len(body)
+        self._patience = patience + _PIECE / _SLOWEST_RATE
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return self._value.decode(encoding, errors)
+
+    async def write(self, writer: Any) -> None:
+        connection = writer.transport
+        try:
+            for start in range(0, len(self._value), _PIECE):
+                async with asyncio.timeout(self._patience):
+                    await writer.write(memoryview(self._value)[start : start + _PIECE])
+                await anyio.lowlevel.checkpoint()  # Under TLS, a closed connection shows only after one.
+        except (TimeoutError, asyncio.CancelledError):
+            connection.abort()
+            raise
+
+
+async def _compressed(body: bytes) -> bytes:
+    if len(body) < _WORTH_A_THREAD:
+        return zstd.compress(body, 1)
+    return await anyio.to_thread.run_sync(zstd.compress, body, 1)
+
+
+async def _read(response: aiohttp.ClientResponse) -> Reply:
+    content = b""
+    while len(content) <= _LARGEST_REPLY and (piece := await response.content.readany()):
+        content += piece
+    body = None
+    with suppress(orjson.JSONDecodeError):
+        body = table(orjson.loads(content))
+    status = response.status
+    native = response.headers.get(wire.VERSION_HEADER) == str(wire.VERSION)
+    return Reply(status, f"HTTP {status}", body, _seconds(response.headers.get("Retry-After", "")), native=native)
+
+
+def _seconds(retry_after: str) -> float | None:
+    try:
+        digits = retry_after.isdecimal()
+        seconds = float(retry_after) if digits else parsedate_to_datetime(retry_after).timestamp() - clock.now() / 1000
+    except (ValueError, OverflowError):
+        return None
+    return min(max(seconds, 0.0), _LONGEST_RETRY_AFTER)

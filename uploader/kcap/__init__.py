@@ -1,0 +1,1 @@
+"""The HTTP wire of kcap, with kintail's additions."""

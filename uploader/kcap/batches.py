@@ -1,0 +1,128 @@
+"""Gather a stream's next lines from the archive, and make one request's worth of them ready to send."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from typing import NamedTuple
+
+import orjson
+
+from ...archive import Archive
+from ...archive.chunks import ChunkReader
+from ...importer import lines
+from ...model.delivery import Segment
+from ...redaction.redactor import Redactor
+from ...vendors import PLUGINS, records
+from ..outgoing import Outgoing, prepare_all
+
+_MOST_LINES = 1000
+_GLANCE = 4 << 10
+_LARGEST_HELD = 2 << 20  # A larger segment ends in a giant line, and is read a line at a time.
+
+
+class Part(NamedTuple):
+    number: int
+    """Of its first line."""
+    content: bytes | lines.Line
+    """The rest of a segment, or one line of it."""
+    itemizer: str | None
+    """The vendor whose wire form its lines take, if they were made from items."""
+
+
+class Excerpt(NamedTuple):
+    """Holds lines numbered up to `last`: as many as fit the size, and at least one."""
+
+    parts: list[Part]
+    held: int
+    """The bytes of the parts, which may be more than are sent."""
+    last: int
+    size: int
+
+    def numbered(self) -> list[tuple[int, lines.Line]]:
+        chosen, room = list[tuple[int, lines.Line]](), self.size
+        for first, content, itemizer in self.parts:
+            for number, line in enumerate(
+                lines.split([content], 0) if isinstance(content, bytes) else [content], first
+            ):
+                if line.length:
+                    room -= line.length
+                    if number > self.last or (chosen and room < 0) or len(chosen) == _MOST_LINES:
+                        return chosen
+                    chosen.append((number, _in_wire_form(itemizer, line) if itemizer else line))
+        return chosen
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    numbers: list[int]
+    encoded: bytes
+    """The lines, as a JSON array of strings."""
+    size: int
+    archived_size: int
+    """What `gather` measures. A placeholder can be far longer than its line."""
+    last_hash: str
+    altered: list[tuple[int, str, str]]
+
+
+def gather(archive: Archive, session: int, after: int, last: int, size: int) -> Excerpt:
+    parts, held = list[Part](), 0
+    for part, length, last_number in _parts(archive, session, after):
+        parts.append(part)
+        held += length
+        if last_number >= last or held > size or last_number - parts[0].number >= _MOST_LINES:
+            break
+    return Excerpt(parts, held, last, size)
+
+
+def redacted(excerpt: Excerpt, redactor: Redactor, line_limit: int) -> Batch:
+    numbered = excerpt.numbered()
+    outgoing = prepare_all([line for _, line in numbered], redactor, line_limit)
+    numbers = [number for number, _ in numbered]
+    return Batch(
+        numbers,
+        orjson.dumps([line.text.decode() for line in outgoing]),
+        sum(len(line.text) for line in outgoing),
+        sum(line.length for _, line in numbered),
+        _hash(outgoing[-1]) if outgoing else "",
+        [(n, line.form, _hash(line)) for n, line in zip(numbers, outgoing, strict=True) if line.form != "whole"],
+    )
+
+
+def _parts(archive: Archive, session: int, after: int) -> Iterator[tuple[Part, int, int]]:
+    """Each with its length and the number of its last line."""
+    reader = ChunkReader(archive.chunks)
+    while segment := archive.streams.segment_after(session, after):
+        source = archive.sources.get(segment.source)
+        itemizer = source.vendor if source.itemized else None
+        if segment.stop - segment.start <= _LARGEST_HELD:
+            first = max(segment.first_number, after + 1)
+            rest = _from_line(reader, segment, first)
+            yield Part(first, rest, itemizer), len(rest), segment.last_number
+        else:
+            pieces = reader.read(segment.source, segment.start, segment.stop)
+            for number, line in enumerate(lines.split(pieces, segment.start), segment.first_number):
+                if number > after and line.length:
+                    yield Part(number, line, itemizer), line.length, number
+        after = segment.last_number
+
+
+def _from_line(reader: ChunkReader, segment: Segment, number: int) -> bytes:
+    """Live lines are found from the end, which spares reading all that went before them."""
+    if number > segment.first_number:
+        wanted = segment.last_number - number + 1
+        end = b"".join(reader.read(segment.source, max(segment.start, segment.stop - _GLANCE), segment.stop))
+        if (newlines := end.count(b"\n")) >= wanted:
+            return end.split(b"\n", newlines - wanted + 1)[-1]
+    whole = b"".join(reader.read(segment.source, segment.start, segment.stop))
+    return whole.split(b"\n", number - segment.first_number)[-1]
+
+
+def _in_wire_form(vendor: str, line: lines.Line) -> lines.Line:
+    try:
+        return replace(line, content=orjson.dumps(PLUGINS[vendor].wire_form(records.whole(line.content or b"")) or {}))
+    except Exception:  # It has its number, and goes as it is archived.
+        return line
+
+
+def _hash(line: Outgoing) -> str:
+    return sha256(line.text).hexdigest()

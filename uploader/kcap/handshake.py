@@ -1,0 +1,89 @@
+"""What the server is and takes, and whether it has lost anything. Each process asks, since servers get replaced."""
+
+import math
+import time
+
+from ...model import wire
+from ...vendors.fields import table
+from ..backoff import longer_pause
+from ..http import Reply, Transport
+from ..receipts import Receipts
+from .requests import AUTH_CONFIG, RECEIPTS
+
+_VALID = 600.0  # Seconds.
+_VALID_IF_NATIVE = 60.0  # How soon an idle daemon finds that the server has lost something.
+_CONTRADICTED = 2.0  # A proxy that answers some paths itself must not make us spin.
+
+
+class Announcement:
+    def __init__(self, transport: Transport, receipts: Receipts, longest_wait: float) -> None:
+        self.vendors: frozenset[str] = frozenset()
+        self.native: bool = receipts.header is not None
+        """The server is kintail's."""
+        self.lost: bool = False
+        """It lacks something that it acknowledged, or is of another kind than before."""
+        self.waiting: set[int] = set()
+        """The sessions that are held back for want of it."""
+        self._transport = transport
+        self._receipts = receipts
+        self._longest_wait = longest_wait
+        self._answered_at = self._asked_at = -math.inf
+        self._tried = False
+        self._pause = 0.0
+
+    @property
+    def holds_back(self) -> bool:
+        """No other request may go. The common wire needs no announcement, so there one try is enough."""
+        return self.lost or not self._tried or (self.native and self._answered_at == -math.inf)
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.holds_back or (bool(self.waiting or self.vendors) and self._is_stale)
+
+    @property
+    def is_due(self) -> bool:
+        return self._is_stale and time.monotonic() > self._asked_at + self._pause
+
+    @property
+    def _is_stale(self) -> bool:
+        return time.monotonic() > self._answered_at + (_VALID_IF_NATIVE if self.native else _VALID)
+
+    def begin(self) -> None:
+        self._asked_at = math.inf
+
+    def is_belied_by(self, reply: Reply) -> bool:
+        """Whether the reply shows that the server is not as we took it to be. It then counts for nothing."""
+        if reply.native and reply.status == wire.LOST:
+            self.lost = True
+        elif reply.native != self.native and (reply.native or reply.acknowledged):
+            self._answered_at, self.native, self.lost = -math.inf, reply.native, True
+            self._pause = _CONTRADICTED
+        else:
+            return False
+        return True
+
+    async def ask(self) -> Reply | None:
+        """Returns the failure, if the server gave no answer either way."""
+        reply = await self._transport.send(AUTH_CONFIG)
+        said = table(table(reply.body).get("kintail")) if reply.acknowledged else {}
+        # A proxy may answer for a kintail server that is away, which is no reason to forget what it is.
+        unsure = self.native and not reply.acknowledged and reply.status != 404
+        failed = unsure or reply.status is None or reply.status >= 500 or reply.status in (408, 429)
+        if not failed:
+            native = reply.native and said.get("wire") == wire.VERSION
+            self.native, self.lost = native, self.lost or native != self.native
+            self.vendors = _words(said.get("vendors"))
+            self._transport.compressing = native and "zstd" in _words(said.get("encodings"))
+            if native and not self.lost:
+                reply = await self._transport.send(RECEIPTS._replace(receipts=self._receipts.header))
+                failed = not (self.is_belied_by(reply) or reply.acknowledged)
+        self._asked_at, self._tried = time.monotonic(), True
+        if failed:
+            self._pause = longer_pause(self._pause, self._longest_wait)
+            return reply
+        self._answered_at, self._pause = self._asked_at, 0.0
+        return None
+
+
+def _words(named: object) -> frozenset[str]:
+    return frozenset(map(str, named if type(named) is list else ()))  # pyright: ignore[reportUnknownArgumentType]

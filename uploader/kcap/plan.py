@@ -1,0 +1,142 @@
+"""The rule for a stream's next request, and for what a server's mark means. Pure: no clock, archive or network."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from ...model.delivery import Delivery
+from ...model.wire import Statement
+
+Action = Literal["probe", "start", "visibility", "lines", "title", "facts", "close"]
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    delivery: Delivery
+    last_number: int
+    sendable: bool
+    """Its lines may leave. A stream that was started and then left the scope is still closed."""
+    closes_at: int | None
+    """When it may be closed, once its lines are delivered. None if that is not known yet."""
+    reading: bool = False
+    """Its files may hold lines that are not archived yet."""
+    title: str | None = None
+    doubt: bool = False
+    """The server must be asked for its mark before going on."""
+    announced: bool = False
+    """The server acknowledged its start a short while ago, and so has not forgotten it."""
+    native: bool = False
+    """The server is kintail's."""
+    statement: Statement | None = None
+    """One that the server has not got. It rides on any start, batch or close, and goes alone only for want of one."""
+    facts: str | None = None
+    """Its fingerprint."""
+
+    @property
+    def has_lines(self) -> bool:
+        unsent = self.delivery.sent < self.last_number or not self.delivery.started
+        return self.sendable and self.last_number >= 0 and unsent
+
+    @property
+    def has_title(self) -> bool:
+        return self.sendable and self.delivery.started and self.title not in (None, self.delivery.title)
+
+    @property
+    def is_open(self) -> bool:
+        return self.delivery.started and not self.delivery.closed
+
+    def may_close(self, now: int) -> bool:
+        return self.is_open and self.closes_at is not None and self.closes_at <= now
+
+
+class Request(NamedTuple):
+    action: Action
+    stream: Stream
+
+
+def next_for_root(root: Stream, children_owed: bool, now: int) -> Request | None:
+    """`children_owed`: some child was started and not stopped, or has lines that can be sent."""
+    if not (root.has_lines or root.has_title or (root.may_close(now) and not children_owed)):
+        return _stating(root, root)
+    if root.doubt:
+        return Request("probe", root)
+    if opening := _opening(root):
+        return opening
+    return Request("lines" if root.has_lines else "title" if root.has_title else "close", root)
+
+
+def next_for_child(root: Stream, child: Stream, now: int) -> Request | None:
+    if not (child.has_lines or child.may_close(now)):
+        return _stating(root, child)
+    if root.doubt:
+        return Request("probe", root)
+    if opening := _opening(root):
+        return opening
+    if child.doubt:
+        return Request("probe", child)
+    if not child.is_open:
+        return Request("start", child)
+    if child.has_lines and child.delivery.sent >= 0:  # Its mark has shown that the server knows it.
+        return Request("lines", child)
+    return Request("start" if not child.announced else "lines" if child.has_lines else "close", child)
+
+
+def _stating(root: Stream, stream: Stream) -> Request | None:
+    if not stream.statement:
+        return None
+    return (
+        Request("visibility", root)
+        if root.delivery.started and not root.delivery.visibility_set
+        else Request("facts", stream)
+    )
+
+
+def _opening(root: Stream) -> Request | None:
+    if not root.delivery.started:
+        return Request("start", root)
+    return None if root.delivery.visibility_set else Request("visibility", root)
+
+
+def advanced(request: Request, last_line: tuple[int, str] | None, now: int) -> Delivery:
+    """The stream's delivery, once the request is acknowledged. `last_line` is a batch's last number and hash."""
+    stream = request.stream
+    stated = stream.statement and request.action != "visibility"
+    delivery = replace(stream.delivery, acknowledged_at=now, facts=stream.facts if stated else stream.delivery.facts)
+    if last_line:
+        return replace(delivery, sent=last_line[0], sent_hash=last_line[1], closed=False)
+    match request.action:
+        case "start":
+            # A kintail server takes the visibility from the start.
+            return replace(
+                delivery, started=True, closed=False, visibility_set=delivery.visibility_set or stream.native
+            )
+        case "facts":
+            return replace(delivery, closed=delivery.closed or not delivery.started)
+        case "visibility":
+            return replace(delivery, visibility_set=True)
+        case "title":
+            return replace(delivery, title=request.stream.title)
+        case _:
+            return replace(delivery, closed=True)
+
+
+def reconcile(delivery: Delivery, last_number: int, mark: int | None, foreign: bool) -> Delivery:
+    """Take the server's word for what it holds. `foreign`: its line at the mark is not the one we have there."""
+    if mark is None:
+        return forgotten(replace(delivery, sent=-1, sent_hash=None, shift=0)) if delivery.sent >= 0 else delivery
+    held = max(mark - delivery.shift, -1)
+    if foreign or held > last_number:
+        return replace(reopened(delivery), sent=-1, sent_hash=None, shift=mark + 1)
+    if held == delivery.sent:
+        return delivery
+    moved = replace(delivery, sent=held, sent_hash=None)
+    return reopened(moved) if held < delivery.sent else replace(moved, closed=False)
+
+
+def forgotten(delivery: Delivery) -> Delivery:
+    """The server may know nothing of the stream, so it starts again."""
+    return replace(delivery, started=False, visibility_set=False, closed=False, title=None, facts=None)
+
+
+def reopened(delivery: Delivery) -> Delivery:
+    """Starting a root twice would record it twice; a child's start may be repeated freely."""
+    return replace(delivery, closed=False) if delivery.is_root else forgotten(delivery)

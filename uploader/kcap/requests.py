@@ -1,0 +1,206 @@
+"""The requests of the wire, as paths and bodies."""
+
+import socket
+import zlib
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import orjson
+
+from ...archive import Archive
+from ...model import clock, places
+from ...model.session import Session
+from ...model.source import Source
+from ...model.wire import Name, SentSource, dashless
+from ...redaction.redactor import Redactor
+from ...vendors import PLUGINS
+from . import metadata as statements
+from .batches import Batch
+from .plan import Stream
+from .streams import Outbox
+
+_LONGEST_TITLE = 120
+_FROM_TRANSCRIPTS = ("cwd", "model", "agent_type", "transcript_path", "agent_transcript_path")
+
+
+class Call(NamedTuple):
+    method: str
+    path: str
+    body: bytes | None = None
+    tolerated: tuple[int, ...] = ()
+    """Statuses that are no failure."""
+    receipts: str | None = None
+    """To show to a kintail server."""
+
+
+AUTH_CONFIG = Call("GET", "/auth/config")
+RECEIPTS = Call("GET", "/api/receipts")
+
+
+def deletion(archive: Archive, session: int, root: int) -> Call:
+    session_id, agent_id = (_escaped(id_of(archive, archive.sessions.get(number))) for number in (root, session))
+    return Call("DELETE", f"/api/sessions/{session_id}{'' if session == root else f'?agentId={agent_id}'}")
+
+
+def id_of(archive: Archive, session: Session) -> str:
+    """No root keeps a scoped top-level session apart from its namesakes, so its scope must."""
+    name, scope = session.name, session.scope
+    declared = (archive.tombstones.get(session.id) or session).declared or session.declared
+    if not scope or declared in (None, "subagent"):
+        return dashless(name)
+    earlier = (s for s in archive.sessions.namesakes(name) if s.vendor == session.vendor and s.id < session.id)
+    # Other clients of the wire send a standard vendor's id as it is, so the first one archived keeps it.
+    plain = session.vendor in PLUGINS and PLUGINS[session.vendor].spelling.standard and not any(earlier)
+    return name if plain else f"{name}-{zlib.crc32(scope.encode()):08x}"
+
+
+class Wire:
+    """Spells the requests of one stream."""
+
+    def __init__(self, archive: Archive, outbox: Outbox, stream: Stream, redactor: Redactor) -> None:
+        delivery = stream.delivery
+        self._stream = stream
+        self._archive = archive
+        self._outbox = outbox
+        self._delivery = delivery
+        self._redactor = redactor
+        self._session = outbox.session(delivery.session)
+        self._root = outbox.session(delivery.root)
+        self._spelling = PLUGINS[self._session.vendor].spelling
+        self._session_id = id_of(archive, self._root)
+        self._agent_id = None if delivery.is_root else id_of(archive, self._session)
+
+    def probe(self) -> Call:
+        query = f"?agentId={_escaped(self._agent_id)}" if self._agent_id else ""
+        return Call("GET", f"/api/sessions/{_escaped(self._session_id)}/last-line{query}", tolerated=(404,))
+
+    def start(self, visibility: str) -> Call:
+        if self._agent_id:
+            return self._hook("subagent-start", self._child_event("subagent_start"))
+        root = self._root
+        body = self._root_event(self._spelling.start_event) | {
+            "source": self._spelling.start_source,
+            "started_at": _time(root.started_at),
+            "default_visibility": _level(visibility),
+        }
+        model = {"model": root.model or ""} if "model" in self._spelling.root_fields else {}
+        return self._hook(f"session-start/{_escaped(root.vendor)}", body | model)
+
+    def visibility(self, visibility: str) -> Call:
+        body = orjson.dumps({"visibility": "none" if visibility == "private" else _level(visibility)})
+        return Call("PUT", f"/api/sessions/{_escaped(self._session_id)}/visibility", body, tolerated=(404,))
+
+    def facts(self, visibility: str) -> Call:
+        return self._hook("facts", {"default_visibility": _level(visibility)})
+
+    def lines(self, batch: Batch, source: Source | None) -> Call:
+        """`source` is that of all the lines, for a kintail server."""
+        body: dict[str, Any] = {
+            "session_id": self._session_id,
+            "agent_id": self._agent_id,
+            "lines": orjson.Fragment(batch.encoded),
+            "line_numbers": [number + self._delivery.shift for number in batch.numbers],
+            "repository": None,
+            "strict": True,
+        }
+        if self._spelling.named_in_batches:
+            body["vendor"] = self._session.vendor
+        if source:
+            body["kintail"] = self._additions() | {"source": self._sent_source(source)}
+        return Call("POST", "/hooks/transcript", orjson.dumps(body))
+
+    def title(self, title: str) -> Call:
+        call = self._hook("set-title", {"title": self._redactor.text(title)[:_LONGEST_TITLE]})
+        return call._replace(tolerated=(400, 404, 405, 422, 501))  # No stream is worth holding up for its title.
+
+    def close(self) -> Call:
+        if self._agent_id:
+            ending = {
+                "stop_hook_active": False,
+                "agent_transcript_path": self._path(self._session),
+                "last_assistant_message": "",
+            }
+            return self._hook("subagent-stop", self._child_event("subagent_stop") | ending)
+        ending = {"reason": self._spelling.end_reason, "ended_at": _time(self._root.updated_at)}
+        body = self._root_event(self._spelling.end_event) | ending
+        return self._hook(f"session-end/{_escaped(self._root.vendor)}", body)
+
+    def _root_event(self, name: str) -> dict[str, Any]:
+        places = {"transcript_path": self._path(self._root), "cwd": self._root.cwd or ""}
+        return {
+            "hook_event_name": name,
+            "origin": "historical-import",
+            **{key: value for key, value in places.items() if key in self._spelling.root_fields},
+            "strict": True,
+            "kintail": self._lineage(),
+        }
+
+    def _child_event(self, name: str) -> dict[str, Any]:
+        child, spelling = self._session, self._spelling
+        has_folder = spelling.child_takes_root_path and self._outbox.gate.may_send(child)
+        return {
+            "hook_event_name": name,
+            "agent_type": child.wire_type or child.agent or spelling.default_agent_type,
+            "transcript_path": self._path(self._root if spelling.child_takes_root_path else child),
+            "cwd": (child.cwd or "") if has_folder else "",
+            "strict": True,
+            "kintail": self._lineage(),
+        }
+
+    def _lineage(self) -> dict[str, Any]:
+        """Additions, which other servers ignore. They never name a session that stays home."""
+        session = self._session
+        parent = self._outbox.session(session.parent) if session.parent else None
+        if parent and (parent.id == self._root.id or self._outbox.may_name(parent)):
+            return {"parent": id_of(self._archive, parent), "spawn_call": session.spawn_call, "depth": session.depth}
+        return {}
+
+    def _path(self, session: Session) -> str:
+        return next((source.location for source in self._archive.sources.holding(session.id)), "")
+
+    def _hook(self, route: str, fields: dict[str, Any]) -> Call:
+        address = {"session_id": self._session_id} | ({"agent_id": self._agent_id} if self._agent_id else {})
+        # Ids and the wire's own words are not redacted: a pattern that matched them would misplace the stream.
+        quoted = {key: self._redactor.text(fields[key]) for key in _FROM_TRANSCRIPTS if key in fields}
+        additions = {"kintail": fields.get("kintail", {}) | self._additions()} if self._stream.native else {}
+        return Call("POST", f"/hooks/{route}", orjson.dumps(address | fields | quoted | additions))
+
+    def _additions(self) -> dict[str, Any]:
+        statement = self._stream.statement
+        machine = self._redactor.text(places.printable(socket.gethostname()))
+        facts = statement and statements.redacted(self._archive, self._session.id, statement, self._redactor)
+        return {"machine": machine, "facts": facts}
+
+    def _sent_source(self, source: Source) -> SentSource:
+        session, hide = self._session, self._redactor.text
+        # A source that a newer plugin no longer recognises keeps its lines, but has no header.
+        unjudged = session.name, session.scope, "indeterminate", False
+        name, scope, verdict, continues = orjson.loads(source.header) if source.header else unjudged
+        return SentSource(
+            session=statements.name_of(session),
+            name=hide(source.name),
+            generation=source.generation,
+            itemized=bool(source.itemized),
+            root=hide(source.root),
+            path=hide(source.path),
+            modified_at=max(min(source.modified_at, clock.now()), 0),
+            header=Name(session.vendor, name, scope),
+            verdict=verdict,
+            continues=bool(continues),
+            born=session.began,
+            shift=self._delivery.shift,
+        )
+
+
+def _level(visibility: str) -> str:
+    """The wire's own word for all of a server's users."""
+    return "org_public" if visibility == "team" else visibility
+
+
+def _escaped(name: str) -> str:
+    """An id comes from a transcript, and must not become a path such as `..`."""
+    return quote(name, safe="").replace(".", "%2E")
+
+
+def _time(at: int | None) -> str:
+    return f"{clock.to_datetime(clock.now() if at is None else at):%Y-%m-%dT%H:%M:%S.%f}0+00:00"

@@ -1,0 +1,47 @@
+"""What a destination is owed, for people to read."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ..archive import Archive
+from ..model import clock
+from ..model.delivery import Destination
+from .kcap.streams import Held, Outbox, Policy
+
+
+@dataclass(slots=True)
+class Backlog:
+    streams: int = 0
+    lines: int = 0
+    oldest: int | None = None
+    """The last activity of the stream that has been owed lines the longest."""
+    open: int = 0
+    """Streams that are up to date, and will be closed when they are over."""
+    unaddressed: int = 0
+    out_of_scope: int = 0
+    unsupported: int = 0
+    sessions_by_project: Counter[str] = field(default_factory=Counter[str])
+    bytes_by_project: Counter[str] = field(default_factory=Counter[str])
+
+
+def survey(archive: Archive, destination: Destination) -> Backlog:
+    backlog = Backlog()
+    with archive.reading():
+        outbox = Outbox(archive, destination, Policy(clock.HOUR, vendors=archive.deliveries.vendors(destination.id)))
+        for number in archive.deliveries.unsettled(destination.id):
+            route, session = outbox.route(number), outbox.session(number)
+            if isinstance(route, Held):
+                backlog.out_of_scope += route.out_of_scope
+                backlog.unsupported += route.unsupported
+                backlog.unaddressed += route.until is not None
+            elif route.stream.has_lines:
+                lines, size = archive.streams.size_after(number, route.stream.delivery.sent)
+                backlog.streams += 1
+                backlog.lines += lines
+                backlog.oldest = session.active_at  # They come newest first.
+                project = outbox.session(route.root.delivery.session).cwd or "(unknown folder)"
+                backlog.sessions_by_project[project] += 1
+                backlog.bytes_by_project[project] += size
+            else:
+                backlog.open += route.stream.is_open
+    return backlog
