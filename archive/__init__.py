@@ -11,6 +11,7 @@ from .chunks import Chunks
 from .copies import Copies
 from .database import Database
 from .deliveries import Deliveries
+from .destinations import Destinations
 from .engines.sqlite import SQLite
 from .erasure import Erasure
 from .evidence import Evidence
@@ -46,6 +47,7 @@ class Archive:
         self.chunks = Chunks(database)
         self.copies = Copies(database)
         self.deliveries = Deliveries(database)
+        self.destinations = Destinations(database)
         self.erasure = Erasure(database)
         self.evidence = Evidence(database)
         self.files = Files(database)

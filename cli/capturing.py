@@ -62,7 +62,7 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
         damaged = counted(found.damaged_lines, "line")
         lines.append(f"Waiting: {waiting}. Unreadable: {unreadable}. Damaged: {damaged}. `kintail status` names them.")
 
-    destination, delivery = archive.deliveries.destination(), None
+    destination, delivery = archive.destinations.connected(), None
     if destination and destination.paused:
         lines.append("Delivered: nothing, as uploads are paused; `kintail resume` lets them go on.")
     elif destination:

@@ -73,8 +73,8 @@ def connect_command(
     if not credentials.is_confidential(url):
         note("warning: this URL is plain HTTP, so anyone on the way can read the transcripts")
     with archive.writing():
-        archive.deliveries.connect(url, scope, visibility)
-        saved = archive.deliveries.destination()
+        archive.destinations.connect(url, scope, visibility)
+        saved = archive.destinations.connected()
     paused = bool(saved and saved.paused)
     advice = "Uploads stay paused until `kintail resume`." if paused else "The daemon, or `kintail push`, now uploads."
     report(document | {"paused": paused}, json, f"Connected to {url}. {advice}")
@@ -86,8 +86,8 @@ def disconnect_command(json: bool) -> None:
     """Stop uploading, and remove the token."""
     archive, _ = arguments.start()
     with archive.writing():
-        destination = archive.deliveries.destination()
-        archive.deliveries.disconnect()
+        destination = archive.destinations.connected()
+        archive.destinations.disconnect()
     credentials.save_token("", None)
     url = destination.url if destination else None
     done = f"Disconnected from {url}. What it has received stays there."
@@ -106,7 +106,7 @@ def scope_document(scope: Scope) -> Document:
 def _projects(archive: Archive, url: str, scope: Scope) -> list[Document]:
     from ..uploader.pending import survey
 
-    backlog = survey(archive, Destination(archive.deliveries.id_of(url) or 0, url, scope, "private", False, 0))
+    backlog = survey(archive, Destination(archive.destinations.id_of(url) or 0, url, scope, "private", False, 0))
     return [
         {"folder": folder, "sessions": backlog.sessions_by_project[folder], "bytes": size}
         for folder, size in backlog.bytes_by_project.most_common()

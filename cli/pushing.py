@@ -77,17 +77,17 @@ def deliver(destination: Destination, settings: Settings, timeout: float, close:
 
 def deletion_notice(archive: Archive, sessions: Iterable[int]) -> list[str]:
     """For a user who is about to forget these."""
-    deliveries = archive.deliveries
-    to = deliveries.destination()
-    sent = to and deliveries.receipts(to.id) and any(deliveries.get(to.id, session) for session in sessions)
+    deliveries, destinations = archive.deliveries, archive.destinations
+    to = destinations.connected()
+    sent = to and destinations.receipts(to.id) and any(deliveries.get(to.id, session) for session in sessions)
     return [f"The copy on {to.url} will be deleted too."] if to and sent else []
 
 
 def delete_forgotten(archive: Archive) -> tuple[Document | None, list[str]]:
     """Delete the copies on a connected kintail server. Returns the outcome, as JSON and as lines."""
-    deliveries = archive.deliveries
-    destination = deliveries.destination()
-    if not (destination and deliveries.receipts(destination.id) and deliveries.owed_deletions(destination.id)):
+    deliveries, destinations = archive.deliveries, archive.destinations
+    destination = destinations.connected()
+    if not (destination and destinations.receipts(destination.id) and deliveries.owed_deletions(destination.id)):
         return None, []
     from ..uploader.kcap.deletions import delete_now
 
@@ -114,7 +114,7 @@ def delivered_line(delivery: Document) -> str:
 
 
 def _connected(archive: Archive) -> Destination:
-    if destination := archive.deliveries.destination():
+    if destination := archive.destinations.connected():
         return destination
     raise KintailError("no server is connected; run `kintail connect URL --include DIR` first")
 
@@ -122,5 +122,5 @@ def _connected(archive: Archive) -> Destination:
 def _set_paused(paused: bool, json: bool, message: str) -> None:
     archive, _ = arguments.start()
     with archive.writing():
-        archive.deliveries.set_paused(_connected(archive).id, paused)
+        archive.destinations.set_paused(_connected(archive).id, paused)
     report({"paused": paused}, json, message)

@@ -78,7 +78,7 @@ def _contents(archive: Archive, settings: Settings) -> Document:
     behind = uncaptured(archive, configured)
     behind_by_root = Counter((entry["vendor"], entry["root"]) for entry in behind)
     with archive.reading():
-        found, destination = troubles(archive), archive.deliveries.destination()
+        found, destination = troubles(archive), archive.destinations.connected()
         (sessions, subagents), (sources, source_bytes) = archive.listing.counts(), archive.sources.totals()
         transcripts = archive.sources.transcripts_by_root()
         status: Document = {
@@ -124,7 +124,7 @@ def _upload(archive: Archive, destination: Destination) -> Document:
     from ..uploader.pending import survey
 
     backlog, summary = survey(archive, destination), archive.deliveries.summary(destination.id)
-    error, error_at = archive.deliveries.error(destination.id)
+    error, error_at = archive.destinations.error(destination.id)
     return {
         "url": destination.url,
         **scope_document(destination.scope),

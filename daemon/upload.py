@@ -56,7 +56,7 @@ class Delivering:
                 await self._stopped.wait()
 
     async def _deliver_if_possible(self) -> None:
-        destination, settings = self._archive.deliveries.destination(), self._settings.valid()
+        destination, settings = self._archive.destinations.connected(), self._settings.valid()
         if destination and settings and not destination.paused and not self._push.is_held():
             with locks.attempt(locks.UPLOAD) as taken:
                 if taken:
@@ -68,7 +68,7 @@ class Delivering:
 
         if self._unrecorded:  # No request goes until its answer can be recorded, or each retry would repeat it.
             with self._archive.writing():
-                self._archive.deliveries.set_error(destination.id, self._unrecorded)
+                self._archive.destinations.set_error(destination.id, self._unrecorded)
             self._unrecorded = None
         jumps = Jumps()
 

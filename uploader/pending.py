@@ -27,7 +27,7 @@ class Backlog:
 def survey(archive: Archive, destination: Destination) -> Backlog:
     backlog = Backlog()
     with archive.reading():
-        outbox = Outbox(archive, destination, Policy(clock.HOUR, vendors=archive.deliveries.vendors(destination.id)))
+        outbox = Outbox(archive, destination, Policy(clock.HOUR, vendors=archive.destinations.vendors(destination.id)))
         for number in archive.deliveries.unsettled(destination.id):
             route, session = outbox.route(number), outbox.session(number)
             if isinstance(route, Held):

@@ -45,7 +45,7 @@ def push(
 
             await dispatcher.run(stopping)
         if not dispatcher.finished and tally.error is None:
-            changed = archive.deliveries.destination() != destination
+            changed = archive.destinations.connected() != destination
             stalled = f"no progress with {destination.url} for {timeout:g} s; try again, or raise --timeout"
             tally.error = "uploading was paused or reconnected meanwhile" if changed else stalled
         return tally

@@ -17,7 +17,7 @@ class Receipts:
     def __init__(self, archive: Archive, destination: int) -> None:
         self._archive = archive
         self._destination = destination
-        self.header = archive.deliveries.receipts(destination)
+        self.header = archive.destinations.receipts(destination)
         """This client's id and its receipts. None unless the server is known to be kintail's."""
 
     def renew(self, native: bool) -> None:
@@ -31,5 +31,5 @@ class Receipts:
             self._save(" ".join([client, *(set(held) - set(shown.split()) | {receipt})]))
 
     def _save(self, header: str | None) -> None:
-        self._archive.deliveries.set_receipts(self._destination, header)
+        self._archive.destinations.set_receipts(self._destination, header)
         self.header = header

@@ -11,8 +11,8 @@ def expired(archive: Archive, before: int) -> tuple[list[int], dict[str, str]]:
     needed = dict.fromkeys(
         archive.erasure.irregular_streams(), "if it were resumed, a server would get some of its lines twice"
     )
-    if destination := archive.deliveries.destination():
-        vendors, receipts = archive.deliveries.vendors(destination.id), archive.deliveries.receipts(destination.id)
+    if destination := archive.destinations.connected():
+        vendors, receipts = archive.destinations.vendors(destination.id), archive.destinations.receipts(destination.id)
         outbox = Outbox(archive, destination, Policy(clock.HOUR, vendors=vendors, native=receipts is not None))
         for session in archive.deliveries.unsettled(destination.id):
             if _is_owed(outbox.route(session), get(session).listed):

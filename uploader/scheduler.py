@@ -62,7 +62,7 @@ class Dispatcher:
         self._agenda = router.agenda
         self._backoff = backoff
         self._stated: int | None = None
-        self._published = archive.deliveries.error(destination.id)[0]
+        self._published = archive.destinations.error(destination.id)[0]
         self._unheard = False
         """A kintail server has not answered whether it still has everything."""
         self._stopping: Callable[[], bool] = lambda: False
@@ -105,7 +105,7 @@ class Dispatcher:
         self._note_stated()
 
     def _must_stop(self) -> bool:
-        return self._stopping() or self._archive.deliveries.destination() != self._destination
+        return self._stopping() or self._archive.destinations.connected() != self._destination
 
     async def _learn_vendors(self) -> None:
         announcement, destination = self._announcement, self._destination
@@ -117,9 +117,9 @@ class Dispatcher:
             self._unheard = announcement.native
         else:
             self._unheard = False
-            if announcement.vendors != self._archive.deliveries.vendors(destination.id):
+            if announcement.vendors != self._archive.destinations.vendors(destination.id):
                 with self._archive.writing():
-                    self._archive.deliveries.set_vendors(destination.id, announcement.vendors)
+                    self._archive.destinations.set_vendors(destination.id, announcement.vendors)
             if announcement.vendors != self._router.policy.vendors:
                 self._router.policy = replace(self._router.policy, vendors=announcement.vendors)
                 self._agenda.reroute(announcement.waiting)
@@ -146,8 +146,8 @@ class Dispatcher:
         """So that the next process need not work out the facts of every session again."""
         if self._router.policy.native and self._stated != self._router.revision and self.finished:
             with self._archive.writing():
-                if self._archive.deliveries.destination() == self._destination:
-                    self._archive.deliveries.set_stated(self._destination.id, self._router.revision)
+                if self._archive.destinations.connected() == self._destination:
+                    self._archive.destinations.set_stated(self._destination.id, self._router.revision)
             self._stated = self._router.revision
 
     async def _serve(self, family: Family) -> None:
@@ -210,6 +210,6 @@ class Dispatcher:
             self.finished or self.tally.requests or self._unheard or self._deleting.failure
         ):
             with self._archive.writing():
-                self._archive.deliveries.set_error(self._destination.id, error)
+                self._archive.destinations.set_error(self._destination.id, error)
             self._published = error
             self.on_error(error)

@@ -27,5 +27,5 @@ def test_released_archive_opens_whole_and_owes_its_server_nothing(machine, shown
             assert hashlib.sha256(machine.raw(name)).hexdigest() == before["raw_sha256"]
         assert len(machine.json("search", "Tidy", "--vendor", "codex")) == 3
     with Archive() as archive:
-        assert archive.deliveries.unsettled(archive.deliveries.destination().id) == []
+        assert archive.deliveries.unsettled(archive.destinations.connected().id) == []
     machine.run("verify")

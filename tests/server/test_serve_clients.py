@@ -34,7 +34,7 @@ def served(machine, schemas):
 
 def requests_of_a_push():
     with Archive(durable=False) as archive:
-        tally = push(archive, archive.deliveries.destination(), settings.load(PLUGINS.names), 60, close=True)
+        tally = push(archive, archive.destinations.connected(), settings.load(PLUGINS.names), 60, close=True)
     assert tally.error is None
     return tally.requests
 
@@ -200,7 +200,7 @@ def test_an_idle_uploader_refills_a_server_that_has_lost_its_sessions(machine, h
     expected, rounds = machine.capture(), []
 
     async def run(archive):
-        async with dispatching(archive, archive.deliveries.destination(), settings.load(PLUGINS.names), 0.5, 10) as d:
+        async with dispatching(archive, archive.destinations.connected(), settings.load(PLUGINS.names), 0.5, 10) as d:
 
             def stopping():
                 if d.finished and d.tally.requests > sum(rounds):

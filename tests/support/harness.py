@@ -148,13 +148,13 @@ class Machine:
     def connect(self, server, include=(), exclude=(), since=None):
         with Archive(durable=False) as archive, archive.writing():
             scope = Scope(tuple(map(str, include)), tuple(map(str, exclude)), since)
-            archive.deliveries.connect(server.url, scope, "private")
+            archive.destinations.connect(server.url, scope, "private")
 
     def deliver(self, timeout=60, close=False):
         """Import and push. Returns the error, if any."""
         self.capture()
         with Archive(durable=False) as archive:
-            return push(archive, archive.deliveries.destination(), settings.load(PLUGINS.names), timeout, close).error
+            return push(archive, archive.destinations.connected(), settings.load(PLUGINS.names), timeout, close).error
 
 
 def _fail(path, error):

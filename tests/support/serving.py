@@ -81,7 +81,9 @@ class Served:
         token = token or self.token(user)
         credentials.save_token(self.url, token)
         with Archive(durable=False) as archive, archive.writing():
-            archive.deliveries.connect(self.url, Scope(tuple(map(str, include)), tuple(map(str, exclude))), visibility)
+            archive.destinations.connect(
+                self.url, Scope(tuple(map(str, include)), tuple(map(str, exclude))), visibility
+            )
         return token
 
     def sessions(self, machine, user="ann"):
