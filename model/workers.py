@@ -1,0 +1,73 @@
+"""Worker processes for pure functions, so that a large job uses more than one core."""
+
+import gc
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import ProcessPoolExecutor
+
+_MOST = 8  # Beyond this, the process that hands out the work cannot keep up.
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Workers:
+    """A pool that starts on first use. It only ever speeds things up: the caller does what the pool cannot."""
+
+    def __init__(self, most: int = _MOST) -> None:
+        self._count = min(_usable_cores() - 1, most)
+        self._pool: ProcessPoolExecutor | None = None
+
+    def submit(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T] | None:
+        """None if there is no worker. If a worker dies, `result()` raises `BrokenExecutor`, and the pool stays down."""
+        if self._count < 1:
+            return None
+        with suppress(BrokenExecutor, OSError, NotImplementedError):  # A sandbox may forbid semaphores or processes.
+            self._pool = self._pool or _start_pool(self._count)
+            # A new worker inherits the mask, so Ctrl-C reaches only the process that can end things in order.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            try:
+                return self._pool.submit(function, *args, **kwargs)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        self._count = 0
+        return None
+
+    def close(self) -> None:
+        """End the processes. A later `submit` starts new ones."""
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _start_pool(count: int) -> "ProcessPoolExecutor":
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    os.environ["PYTHONSAFEPATH"] = "1"  # Or a worker would import modules from the folder that the user is in.
+    # Not forked: a copy of this process would keep its locks, and macOS cannot fork one that has threads.
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _prepare_worker)
+
+
+def _prepare_worker() -> None:
+    gc.set_threshold(50_000)  # Parsed records hold no cycles.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)
