@@ -147,7 +147,7 @@ def _wants_token(url: str) -> bool:
     from ..uploader.kcap.requests import AUTH_CONFIG
 
     async def ask() -> Reply:
-        async with Transport(url, None, patience=5) as transport:
+        async with Transport(url, None, timeout=5) as transport:
             return await transport.send(AUTH_CONFIG)
 
     reply = anyio.run(ask)

@@ -60,18 +60,18 @@ def deliver(destination: Destination, settings: Settings, timeout: float, close:
 
     # A cursor lost to a power cut is recovered from the server's mark, so it need not wait for the disk.
     with Archive(durable=False) as archive, progress("Uploading", in_bytes=False) as advance:
-        tally = push(archive, destination, settings, timeout, close, lambda tally: advance(tally.lines, None))
+        sent = push(archive, destination, settings, timeout, close, lambda sent: advance(sent.lines, None))
         backlog = survey(archive, destination)
     return {
         "url": destination.url,
-        "lines": tally.lines,
-        "requests": tally.requests,
+        "lines": sent.lines,
+        "requests": sent.requests,
         "lines_owed": backlog.lines,
         "open": backlog.open,
         "awaiting_root": backlog.unaddressed,
         "out_of_scope": backlog.out_of_scope,
         "vendor_not_taken": backlog.unsupported,
-        "error": tally.error,
+        "error": sent.error,
     }
 
 

@@ -64,7 +64,7 @@ class Delivering:
 
     async def _deliver(self, destination: Destination, settings: Settings) -> None:
         # A daemon that is never connected does not pay for the HTTP client and the patterns.
-        from ..uploader.assembly import dispatching
+        from ..uploader.scheduler import open_scheduler
 
         if self._unrecorded:  # No request goes until its answer can be recorded, or each retry would repeat it.
             with self._archive.writing():
@@ -73,18 +73,18 @@ class Delivering:
         jumps = Jumps()
 
         def stopping() -> bool:
-            health.progressed("upload")  # The dispatcher asks in every round, and before every request.
+            health.progressed("upload")  # The scheduler asks in every round, and before every request.
             if jumps.happened():  # Start afresh: the waits, the connections and what is known of the server are stale.
                 return True
             return self._stopped.is_set() or self._settings.valid() != settings or self._push.is_held()
 
-        async with dispatching(self._archive, destination, settings, _LONGEST_WAIT, _PATIENCE) as dispatcher:
+        async with open_scheduler(self._archive, destination, settings, _LONGEST_WAIT, _PATIENCE) as scheduler:
             log.info("uploading", url=destination.url)
             health.recovered("upload")
-            dispatcher.on_error = _log_error
-            self.wake = dispatcher.wake
-            await dispatcher.run(stopping, _TICK)
-            log.info("not uploading", lines=dispatcher.tally.lines)
+            scheduler.on_error = _log_error
+            self.wake = scheduler.wake
+            await scheduler.run(stopping, _TICK)
+            log.info("not uploading", lines=scheduler.progress.lines)
 
 
 def _log_error(error: str | None) -> None:

@@ -72,7 +72,7 @@ class Description:
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
+class SessionMetadata:
     """A client's word on one session: its "facts"."""
 
     session: Name

@@ -14,7 +14,7 @@ from ..model import clock
 from ..model.digest import digest
 from ..model.session import Visibility
 from ..model.source import Source
-from ..model.wire import DELETED, Description, Name, SentSource, Statement, dashed
+from ..model.wire import DELETED, Description, Name, SentSource, SessionMetadata, dashed
 from ..vendors import PLUGINS
 from ..vendors.fields import moment, word
 from ..vendors.plugin import Located, WireStream
@@ -153,12 +153,12 @@ class Intake:
         if upload.session and (upload.title or upload.cwd):
             session = self._archive.sessions.get(upload.session)
             hints = Description(title=upload.title, cwd=upload.cwd)
-            self._state(Statement(Name(session.vendor, session.name, session.scope), hints), "hints")
+            self._state(SessionMetadata(Name(session.vendor, session.name, session.scope), hints), "hints")
 
-    def _state(self, statement: Statement, what: str) -> None:
+    def _state(self, metadata: SessionMetadata, what: str) -> None:
         """One source for each session, whichever stream brings it, so that the latest version holds."""
-        sources, named = self._archive.sources, statement.session
-        name, line = f"/{what}/{named.scope}/{named.name}", orjson.dumps(statement) + b"\n"
+        sources, named = self._archive.sources, metadata.session
+        name, line = f"/{what}/{named.scope}/{named.name}", orjson.dumps(metadata) + b"\n"
         if known := sources.named(named.vendor, name):
             source = sources.get(known[0])
             if b"".join(self._archive.chunks.read(source.id, max(source.size - len(line), 0), source.size)) == line:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..model.session import Visibility
 from ..model.shapes import ShapeError
-from ..model.wire import RECEIPT_PATTERN, RECEIPTS_HEADER, SentSource, Statement, dashless
+from ..model.wire import RECEIPT_PATTERN, RECEIPTS_HEADER, SentSource, SessionMetadata, dashless
 
 _LONGEST_ID = 4200  # The longest name that a plugin takes, and a suffix.
 _VENDOR = re.compile(r"[\w.-]{1,64}")
@@ -29,7 +29,7 @@ class Shown(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Additions:
     machine: str | None = None
-    facts: Statement | None = None
+    facts: SessionMetadata | None = None
     source: SentSource | None = None
 
 

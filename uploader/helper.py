@@ -5,7 +5,6 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -19,8 +18,7 @@ class HelperGoneError(Exception):
 class Helper:
     """Runs a module, from the first question on. It ends when its pipes close, and so never outlives us for long."""
 
-    def __init__(self, module: str) -> None:
-        self._module = module
+    def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
         self._sending, self._receiving = threading.Lock(), threading.Lock()
@@ -44,7 +42,7 @@ class Helper:
     def _send(self, pickled: bytes) -> None:
         if not self._closed:
             with suppress(OSError, ValueError):
-                command, pipe = [sys.executable, "-P", "-m", self._module], subprocess.PIPE
+                command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
                 # In a group of its own, so that Ctrl-C does not throw its work back on a process that is ending.
                 self._process = self._process or subprocess.Popen(
                     command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, pipesize=_PIPE, process_group=0
@@ -63,9 +61,14 @@ class Helper:
         raise HelperGoneError
 
 
-def serve(answer: Callable[..., object]) -> NoReturn:
+def serve() -> NoReturn:
     """In the helper. Raises, which ends it, once its owner has gone."""
     gc.freeze()
     while True:
-        sys.stdout.buffer.write(pickle.dumps(answer(*pickle.load(sys.stdin.buffer))))
+        function, *arguments = pickle.load(sys.stdin.buffer)
+        sys.stdout.buffer.write(pickle.dumps(function(*arguments)))
         sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    serve()

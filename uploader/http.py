@@ -18,9 +18,9 @@ from ..model import clock, wire
 from ..model.compression import zstd
 from ..vendors.fields import table
 from . import network
-from .kcap.requests import Call
+from .kcap.requests import HttpRequest
 
-_MOST_PATIENCE = 120.0
+_LONGEST_TIMEOUT = 120.0
 _SLOWEST_RATE = 32 << 10  # Bytes a second. A large body is given this much longer.
 _SMALLEST_COMPRESSED = 1024
 _WORTH_A_THREAD = 64 << 10
@@ -43,7 +43,7 @@ class Reply(NamedTuple):
     retry_after: float | None = None
     unreachable: bool = False
     hung_up: bool = False
-    native: bool = False
+    is_kintail_server: bool = False
     """It is from a kintail server."""
 
     @property
@@ -52,10 +52,10 @@ class Reply(NamedTuple):
 
 
 class Transport:
-    def __init__(self, url: str, token: str | None, patience: float) -> None:
-        """`patience` is the seconds of silence that end a request. It doubles each time, for a slow server's sake."""
+    def __init__(self, url: str, token: str | None, timeout: float) -> None:
+        """`timeout` is the seconds of silence that end a request. It doubles each time, for a slow server's sake."""
         self.compressing = False
-        self._patience = patience
+        self._timeout = timeout
         self._url = url
         # Not the session's own headers, which it would also show to a proxy.
         self._headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "kintail"}
@@ -77,12 +77,12 @@ class Transport:
         with anyio.CancelScope(shield=True):
             await self._session.close()
 
-    async def send(self, call: Call) -> Reply:
-        patience = self._patience
+    async def send(self, call: HttpRequest) -> Reply:
+        timeout = self._timeout
         try:
-            return await self._exchange(call, patience)
+            return await self._exchange(call, timeout)
         except TimeoutError:
-            self._patience = max(self._patience, min(2 * patience, _MOST_PATIENCE))
+            self._timeout = max(self._timeout, min(2 * timeout, _LONGEST_TIMEOUT))
             return Reply(None, "no reply in time")
         except aiohttp.ClientHttpProxyError as error:
             refusal = "wants a user and password in its URL" if error.status == 407 else "refused to connect"
@@ -94,21 +94,21 @@ class Transport:
         except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
             return Reply(None, f"the connection failed ({type(error).__name__})", hung_up=True)
 
-    async def _exchange(self, call: Call, patience: float) -> Reply:
+    async def _exchange(self, call: HttpRequest, silence: float) -> Reply:
         body, headers = call.body, self._headers | ({wire.RECEIPTS_HEADER: call.receipts} if call.receipts else {})
         if self.compressing and call.receipts and body and len(body) >= _SMALLEST_COMPRESSED:
             body, headers["Content-Encoding"] = await _compressed(body), "zstd"
         # A dripping reply would outlast a limit on each read alone.
-        total = patience + len(call.body or b"") / _SLOWEST_RATE
+        total = silence + len(call.body or b"") / _SLOWEST_RATE
         await anyio.lowlevel.checkpoint_if_cancelled()  # The client may write before it first waits.
         async with self._session.request(
             call.method,
             URL(str(URL(self._url)).rstrip("/") + call.path, encoded=True),  # Or an escaped dot would become a step.
-            data=_LargeBody(body, patience) if body and len(body) > _PIECE else body,
+            data=_LargeBody(body, silence) if body and len(body) > _PIECE else body,
             headers=headers,
             allow_redirects=False,
             proxy=self._proxy,
-            timeout=aiohttp.ClientTimeout(total=total, connect=patience, sock_read=patience),
+            timeout=aiohttp.ClientTimeout(total=total, connect=silence, sock_read=silence),
         ) as response:
             return await _read(response)
 
@@ -118,10 +118,10 @@ class _LargeBody(aiohttp.Payload):
 
     _autoclose = True
 
-    def __init__(self, body: bytes, patience: float) -> None:
+    def __init__(self, body: bytes, timeout: float) -> None:
         super().__init__(body)
         self._size = len(body)
-        self._patience = patience + _PIECE / _SLOWEST_RATE
+        self._timeout = timeout + _PIECE / _SLOWEST_RATE
 
     def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
         return self._value.decode(encoding, errors)
@@ -130,7 +130,7 @@ class _LargeBody(aiohttp.Payload):
         connection = writer.transport
         try:
             for start in range(0, len(self._value), _PIECE):
-                async with asyncio.timeout(self._patience):
+                async with asyncio.timeout(self._timeout):
                     await writer.write(memoryview(self._value)[start : start + _PIECE])
                 await anyio.lowlevel.checkpoint()  # Under TLS, a closed connection shows only after one.
         except (TimeoutError, asyncio.CancelledError):
@@ -152,8 +152,14 @@ async def _read(response: aiohttp.ClientResponse) -> Reply:
     with suppress(orjson.JSONDecodeError):
         body = table(orjson.loads(content))
     status = response.status
-    native = response.headers.get(wire.VERSION_HEADER) == str(wire.VERSION)
-    return Reply(status, f"HTTP {status}", body, _seconds(response.headers.get("Retry-After", "")), native=native)
+    is_kintail_server = response.headers.get(wire.VERSION_HEADER) == str(wire.VERSION)
+    return Reply(
+        status,
+        f"HTTP {status}",
+        body,
+        _seconds(response.headers.get("Retry-After", "")),
+        is_kintail_server=is_kintail_server,
+    )
 
 
 def _seconds(retry_after: str) -> float | None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, groupby
 from typing import Any, Literal, cast
 
 import orjson
@@ -11,8 +12,10 @@ from ..importer.derive.received import PLACEHOLDER
 from ..importer.lines import Line
 from ..redaction.redactor import Redactor
 from ..vendors import records
-from .screening import check_depth, doubtful
 
+_RUN = 32 << 10  # Bytes. In longer runs, too many hold something that looks like a secret.
+_LONGEST = 1 << 20  # A longer line is not screened, since it may have to be parsed twice.
+_SHALLOW = 500  # Bytes. No shorter line is nested more deeply than orjson writes.
 LARGEST_LINE = 15 << 20  # Escaping can double it, and servers are advised to take bodies of 32 MiB.
 
 _SHORTEST_CUT = 64  # Characters. Ids and times are shorter, and must survive.
@@ -27,7 +30,7 @@ class Outgoing:
 def prepare_all(lines: Sequence[Line], redactor: Redactor, limit: int) -> list[Outgoing]:
     """Gives what `prepare` would, but asks it only about the lines that need it."""
     contents = [line.content or b"" for line in lines]
-    suspect = doubtful(contents, redactor)
+    suspect = _needing_work(contents, redactor)
     return [
         prepare(lines[index], redactor, limit) if index in suspect or len(content) > limit else Outgoing(content)
         for index, content in enumerate(contents)
@@ -53,7 +56,7 @@ def _redacted(line: Line, content: bytes, redactor: Redactor) -> Outgoing:
     parsed = records.parse(content)
     if parsed.damaged or not parsed.records:
         return Outgoing(redactor.json(_placeholder("not a JSON object", line, parsed.records).text), "placeholder")
-    check_depth(content, parsed.records[0])
+    _check_depth(content, parsed.records[0])
     if parsed.repaired:
         content = records.decode(content).strip().encode()
         try:
@@ -88,3 +91,36 @@ def _shortened(value: Any, longest: int) -> Any:
     if isinstance(value, list):
         return [_shortened(item, longest) for item in cast(list[Any], value)]
     return value
+
+
+def _check_depth(content: bytes, record: object) -> None:
+    """Raises if it is nested too deeply, as it would be for the server."""
+    if len(content) > _SHALLOW:
+        orjson.dumps(record)
+
+
+def _needing_work(contents: Sequence[bytes], redactor: Redactor) -> set[int]:
+    """The indexes of those that may hold a secret, or may not be plain JSON objects."""
+    found = {index for index, content in enumerate(contents) if not _is_object(content)}
+    ends = list(accumulate(map(len, contents)))
+    objects = (index for index in range(len(contents)) if index not in found)
+    for run in [list(run) for _, run in groupby(objects, lambda index: ends[index] // _RUN)]:
+        if _may_hold_secret([contents[index] for index in run], redactor):
+            found.update(index for index in run if _may_hold_secret([contents[index]], redactor))
+    return found
+
+
+def _may_hold_secret(contents: list[bytes], redactor: Redactor) -> bool:
+    try:
+        return redactor.suspects(contents)
+    except Exception:
+        return True
+
+
+def _is_object(content: bytes) -> bool:
+    try:
+        record = orjson.loads(content) if len(content) <= _LONGEST else None
+        _check_depth(content, record)
+    except Exception:
+        return False
+    return type(record) is dict

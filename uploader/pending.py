@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ..archive import Archive
 from ..model import clock
 from ..model.delivery import Destination
-from .kcap.streams import Held, Outbox, Policy
+from .kcap.streams import Held, Policy, StreamReader
 
 
 @dataclass(slots=True)
@@ -27,9 +27,11 @@ class Backlog:
 def survey(archive: Archive, destination: Destination) -> Backlog:
     backlog = Backlog()
     with archive.reading():
-        outbox = Outbox(archive, destination, Policy(clock.HOUR, vendors=archive.destinations.vendors(destination.id)))
+        reader = StreamReader(
+            archive, destination, Policy(clock.HOUR, vendors=archive.destinations.vendors(destination.id))
+        )
         for number in archive.deliveries.unsettled(destination.id):
-            route, session = outbox.route(number), outbox.session(number)
+            route, session = reader.route(number), reader.view.session(number)
             if isinstance(route, Held):
                 backlog.out_of_scope += route.out_of_scope
                 backlog.unsupported += route.unsupported
@@ -39,7 +41,7 @@ def survey(archive: Archive, destination: Destination) -> Backlog:
                 backlog.streams += 1
                 backlog.lines += lines
                 backlog.oldest = session.active_at  # They come newest first.
-                project = outbox.session(route.root.delivery.session).cwd or "(unknown folder)"
+                project = reader.view.session(route.root.delivery.session).cwd or "(unknown folder)"
                 backlog.sessions_by_project[project] += 1
                 backlog.bytes_by_project[project] += size
             else:

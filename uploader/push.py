@@ -12,8 +12,7 @@ from ..model.delivery import Destination
 from ..model.errors import KintailError
 from ..model.settings import Settings
 from ..vendors import PLUGINS
-from .assembly import dispatching
-from .scheduler import Tally
+from .scheduler import Progress, open_scheduler
 
 _LONGEST_WAIT = 4.0
 _HANDOVER = 5.0  # Seconds in which a daemon gives up the upload lock.
@@ -25,30 +24,32 @@ def push(
     settings: Settings,
     timeout: float,
     close: bool = False,
-    on_progress: Callable[[Tally], None] = lambda tally: None,
-) -> Tally:
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> Progress:
     """The tally has an error unless all that can be sent was acknowledged."""
     if archive.sources.rebuilding(PLUGINS) and not locks.is_held(locks.CATCH_UP):
         raise KintailError("the archive is half way through a rebuild; run `kintail import` to finish it")
 
-    patience = min(max(timeout / 3, 2.0), 10.0)  # So that a request that stalls can still be tried again.
+    request_timeout = min(max(timeout / 3, 2.0), 10.0)  # So that a request that stalls can still be tried again.
 
-    async def deliver() -> Tally:
-        async with dispatching(
-            archive, destination, settings, _LONGEST_WAIT, patience, close, helped=True
-        ) as dispatcher:
-            tally = dispatcher.tally
+    async def deliver() -> Progress:
+        async with open_scheduler(
+            archive, destination, settings, _LONGEST_WAIT, request_timeout, close, helped=True
+        ) as scheduler:
+            progress = scheduler.progress
 
             def stopping() -> bool:
-                on_progress(tally)
-                return dispatcher.finished or (not tally.redacting and time.monotonic() - tally.progressed_at > timeout)
+                on_progress(progress)
+                return scheduler.finished or (
+                    not progress.redacting and time.monotonic() - progress.progressed_at > timeout
+                )
 
-            await dispatcher.run(stopping)
-        if not dispatcher.finished and tally.error is None:
+            await scheduler.run(stopping)
+        if not scheduler.finished and progress.error is None:
             changed = archive.destinations.connected() != destination
             stalled = f"no progress with {destination.url} for {timeout:g} s; try again, or raise --timeout"
-            tally.error = "uploading was paused or reconnected meanwhile" if changed else stalled
-        return tally
+            progress.error = "uploading was paused or reconnected meanwhile" if changed else stalled
+        return progress
 
     with _turn(locks.PUSH, archive, destination, timeout), _turn(locks.UPLOAD, archive, destination, timeout):
         return anyio.run(deliver)

@@ -1,11 +1,26 @@
 """Which streams need looking at, now or later. A family makes one request at a time; families run side by side."""
 
 import heapq
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import anyio.lowlevel
+
+from ..archive import Archive
+from ..model import clock, locks
+from ..model.delivery import Destination
+from ..vendors import PLUGINS
+from .backoff import Backoff, blamed_for
+from .kcap import plan
+from .kcap.client import Client
+from .kcap.handshake import Handshake
+from .kcap.plan import Request
+from .kcap.streams import Held, Policy, Route, StreamReader
+
+_LONGEST_TIMER = 300.0  # Timers stand still while the machine sleeps, so a long one is set afresh.
 # Arbitrary. Live families have room of their own, so that a backlog, or a few that hang, never hold them up.
 _MOST_FOR_BACKLOG = 8
 _MOST_AT_ONCE = 32
@@ -22,7 +37,7 @@ class Family:
     serving: bool = False
 
 
-class Agenda:
+class WorkQueue:
     def __init__(self) -> None:
         self.unrouted: dict[int, None] = {}
         """Sessions whose family has to be looked up."""
@@ -117,3 +132,134 @@ class Agenda:
         if not (family.serving or family.children or family.root in self._family_of):
             self._queues[family.live].pop(family, None)
             del self._families[family.root]
+
+
+class Router:
+    def __init__(
+        self,
+        archive: Archive,
+        destination: Destination,
+        client: Client,
+        handshake: Handshake,
+        policy: Policy,
+        backoff: Backoff,
+        imports: locks.Probe,
+    ) -> None:
+        self.queue = WorkQueue()
+        self.policy = policy
+        self._archive = archive
+        self._destination = destination
+        self._client = client
+        self._handshake = handshake
+        self._backoff = backoff
+        self._imports = imports
+        self._deferred: set[int] = set()
+        """Sessions to look at again once no import is catching up."""
+        self._waiting: set[int] = set()
+        """Sessions that are owed a request, which is backing off."""
+        self._catching_up = False
+        with archive.reading():
+            self.revision = archive.sessions.revision()
+            self.queue.reroute(archive.deliveries.unsettled(destination.id))
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.queue.has_work or self._waiting or self._deferred)
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.queue.unrouted) or self._archive.sessions.revision() != self.revision
+
+    async def route_changes(self) -> None:
+        queue = self.queue
+        # In this order: once no import is catching up, all that it archived is there to be noticed.
+        self._catching_up = self._imports.is_held()
+        self._notice_changes()
+        if not self._catching_up and self._deferred and not self._archive.sources.rebuilding(PLUGINS):
+            queue.reroute(self._deferred)
+            self._deferred.clear()
+        while queue.unrouted:
+            with self._archive.reading():
+                self._route_some(100)
+            await anyio.lowlevel.checkpoint()
+
+    def reader(self) -> StreamReader:
+        return StreamReader(self._archive, self._destination, self.policy, self._catching_up)
+
+    def choose(self, family: Family, session: int, reader: StreamReader) -> Request | None:
+        """The request to make for the stream now. If there is none, the stream leaves its family's queue."""
+        if session == family.root:  # An end must not overtake a child that has just been archived.
+            self._notice_changes()
+            self._route_some(math.inf)
+        route = self._route(session, reader)
+        if route is None:
+            return None
+        if route.root.delivery.session != family.root:
+            self.queue.add(session, route.root.delivery.session, family.live)
+            return None
+        root, now = self._client.informed(route.root), clock.now()
+        if route.child:
+            request = plan.next_for_child(root, self._client.informed(route.child), now)
+        else:
+            request = plan.next_for_root(root, bool(family.children), now)
+        wait = self._backoff.remaining(blamed_for(request, session), family.root) if request else 0.0
+        self._waiting.discard(session)
+        if request and wait <= 0:
+            return request
+        family.ready.pop(session, None)
+        if request:
+            self._waiting.add(session)
+            self.queue.after(session, wait)
+        elif route.child or not family.children:  # A root is looked at again when its last child is done.
+            self._rest(session, route.stream, now)
+        return None
+
+    def _notice_changes(self) -> None:
+        revision = self._archive.sessions.revision()
+        if revision != self.revision:
+            for session in self._archive.sessions.changed_since(self.revision):
+                self.queue.changed(session)
+            self.revision = revision
+
+    def _route_some(self, most: float) -> None:
+        unrouted = self.queue.unrouted
+        while unrouted and (most := most - 1) >= 0:
+            session = next(iter(unrouted))
+            del unrouted[session]
+            reader = self.reader()
+            if route := self._route(session, reader):
+                live = (reader.view.session(session).active_at or 0) > clock.now() - clock.HOUR
+                self.queue.add(session, route.root.delivery.session, live)
+
+    def _route(self, session: int, reader: StreamReader) -> Route | None:
+        route = Held(catching_up=True) if self._archive.sources.rebuilding(PLUGINS) else reader.route(session)
+        if isinstance(route, Route):
+            return route
+        self._drop(session)
+        self.queue.when_changed(session, [other for other in reader.view.consulted if other != session])
+        if route.catching_up:
+            self._deferred.add(session)
+        if route.unsupported:
+            self._handshake.waiting.add(session)
+        if route.until:
+            self._look_again(session, route.until)
+        return None
+
+    def _rest(self, session: int, stream: plan.Stream, now: int) -> None:
+        """The stream is up to date."""
+        self._backoff.forget(session)
+        if not stream.is_open:
+            self._drop(session)
+        elif stream.closes_at is None and self._catching_up:
+            self._deferred.add(session)
+        elif stream.closes_at is not None and stream.closes_at > now:
+            self._look_again(session, stream.closes_at)
+
+    def _look_again(self, session: int, at: int) -> None:
+        self.queue.after(session, min((at - clock.now()) / 1000, _LONGEST_TIMER))
+
+    def _drop(self, session: int) -> None:
+        self.queue.remove(session)
+        self._client.release(session)
+        self._backoff.forget(session)
+        self._waiting.discard(session)

@@ -2,7 +2,7 @@
 
 from ..archive import Archive
 from ..model import clock
-from .kcap.streams import Held, Outbox, Policy, Route
+from .kcap.streams import Held, Policy, Route, StreamReader
 
 
 def expired(archive: Archive, before: int) -> tuple[list[int], dict[str, str]]:
@@ -13,9 +13,11 @@ def expired(archive: Archive, before: int) -> tuple[list[int], dict[str, str]]:
     )
     if destination := archive.destinations.connected():
         vendors, receipts = archive.destinations.vendors(destination.id), archive.destinations.receipts(destination.id)
-        outbox = Outbox(archive, destination, Policy(clock.HOUR, vendors=vendors, native=receipts is not None))
+        reader = StreamReader(
+            archive, destination, Policy(clock.HOUR, vendors=vendors, is_kintail_server=receipts is not None)
+        )
         for session in archive.deliveries.unsettled(destination.id):
-            if _is_owed(outbox.route(session), get(session).listed):
+            if _is_owed(reader.route(session), get(session).listed):
                 needed[session] = "the connected server is still owed some of it; `kintail push` delivers that"
         if destination.scope.has_limits:
             for origin in _origins_of_kept(archive, set(idle) - {get(session).root for session in needed}):
@@ -28,7 +30,7 @@ def _is_owed(route: Route | Held, listed: bool) -> bool:
     if isinstance(route, Held):
         return listed and not route.out_of_scope
     stream = route.stream
-    return stream.has_lines or stream.has_title or stream.is_open or stream.statement is not None
+    return stream.has_lines or stream.has_title or stream.is_open or stream.metadata is not None
 
 
 def _origins_of_kept(archive: Archive, going: set[int]) -> set[int]:

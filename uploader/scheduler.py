@@ -2,25 +2,29 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, replace
 
 import anyio
 
 from ..archive import Archive
 from ..archive.chunks import DamagedChunkError
+from ..model import locks
 from ..model.delivery import Destination
+from ..model.settings import Settings
+from ..redaction.redactor import Redactor
 from .backoff import Backoff, blamed_for
-from .failures import explain, explain_unannounced
-from .http import Reply
-from .kcap.client import Courier
-from .kcap.deletions import Deleting
-from .kcap.handshake import Announcement
+from .credentials import token_for
+from .http import Reply, Transport
+from .kcap.batches import BatchBuilder
+from .kcap.client import Client
+from .kcap.deletions import Deletions
+from .kcap.handshake import Handshake, Receipts
 from .kcap.plan import Request
-from .kcap.streams import Outbox
-from .queue import Family
-from .receipts import Receipts
-from .routing import Router
+from .kcap.streams import Policy
+from .kcap.view import SessionView
+from .queue import Family, Router
 
 _TICK = 0.5  # Seconds between looks for what other processes have archived.
 _TURN = 32  # Requests for one family before another gets its place.
@@ -28,7 +32,7 @@ _GRACE = 1.0  # Seconds that requests in flight get to finish, when stopping.
 
 
 @dataclass(slots=True)
-class Tally:
+class Progress:
     lines: int = 0
     requests: int = 0
     error: str | None = None
@@ -38,32 +42,32 @@ class Tally:
     """Batches being made ready. That is our own work, and does not count as the server's silence."""
 
 
-class Dispatcher:
+class Scheduler:
     def __init__(
         self,
         archive: Archive,
         destination: Destination,
-        courier: Courier,
-        announcement: Announcement,
+        client: Client,
+        handshake: Handshake,
         receipts: Receipts,
-        deleting: Deleting,
+        deletions: Deletions,
         router: Router,
         backoff: Backoff,
     ) -> None:
-        self.tally = Tally(progressed_at=time.monotonic())
+        self.progress = Progress(progressed_at=time.monotonic())
         self.on_error: Callable[[str | None], None] = lambda error: None
         self._archive = archive
         self._destination = destination
-        self._courier = courier
-        self._announcement = announcement
+        self._client = client
+        self._handshake = handshake
         self._receipts = receipts
-        self._deleting = deleting
+        self._deletions = deletions
         self._router = router
-        self._agenda = router.agenda
+        self._queue = router.queue
         self._backoff = backoff
-        self._stated: int | None = None
+        self._described_revision: int | None = None
         self._published = archive.destinations.error(destination.id)[0]
-        self._unheard = False
+        self._handshake_failing = False
         """A kintail server has not answered whether it still has everything."""
         self._stopping: Callable[[], bool] = lambda: False
         self._woken = anyio.Event()
@@ -71,7 +75,7 @@ class Dispatcher:
     @property
     def finished(self) -> bool:
         """All that can be sent now is acknowledged."""
-        return not (self._router.has_work or self._deleting.is_wanted or self._announcement.is_wanted)
+        return not (self._router.has_work or self._deletions.is_wanted or self._handshake.is_wanted)
 
     def wake(self) -> None:
         self._woken.set()
@@ -82,19 +86,19 @@ class Dispatcher:
         async with anyio.create_task_group() as tasks:
             while not self._must_stop():
                 self._woken = anyio.Event()
-                next_timer = self._agenda.fire_timers()
-                if self._announcement.lost and not (self._agenda.serving or self._deleting.is_underway):
+                next_timer = self._queue.fire_timers()
+                if self._handshake.lost and not (self._queue.serving or self._deletions.is_underway):
                     self._start_over()
                 await self._router.route_changes()
-                if self._announcement.is_due:
-                    self._announcement.begin()
-                    tasks.start_soon(self._learn_vendors)
-                if not self._announcement.holds_back and self._deleting.begin():
+                if self._handshake.is_due:
+                    self._handshake.begin()
+                    tasks.start_soon(self._shake_hands)
+                if not self._handshake.blocks_requests and self._deletions.begin():
                     tasks.start_soon(self._delete)
-                while not self._announcement.holds_back and (family := self._agenda.take()):
+                while not self._handshake.blocks_requests and (family := self._queue.take()):
                     tasks.start_soon(self._serve, family)
                 self._publish()
-                self._note_stated()
+                self._save_described_revision()
                 if self._must_stop():
                     break
                 with anyio.move_on_after(min(tick, math.inf if next_timer is None else next_timer)):
@@ -102,114 +106,162 @@ class Dispatcher:
             self._stopping = lambda: True
             tasks.cancel_scope.deadline = anyio.current_time() + _GRACE
         self._publish()
-        self._note_stated()
+        self._save_described_revision()
 
     def _must_stop(self) -> bool:
         return self._stopping() or self._archive.destinations.connected() != self._destination
 
-    async def _learn_vendors(self) -> None:
-        announcement, destination = self._announcement, self._destination
-        if failure := await announcement.ask():
+    async def _shake_hands(self) -> None:
+        handshake, destination = self._handshake, self._destination
+        if failure := await handshake.ask():
             if failure.status == 401 or failure.unreachable:
-                self.tally.error = explain("config", failure, destination.url)
-            elif announcement.is_wanted:
-                self.tally.error = explain_unannounced(failure, destination.url)
-            self._unheard = announcement.native
+                self.progress.error = _explain("config", failure, destination.url)
+            elif handshake.is_wanted:
+                self.progress.error = _explain_handshake(failure, destination.url)
+            self._handshake_failing = handshake.is_kintail_server
         else:
-            self._unheard = False
-            if announcement.vendors != self._archive.destinations.vendors(destination.id):
+            self._handshake_failing = False
+            if handshake.vendors != self._archive.destinations.vendors(destination.id):
                 with self._archive.writing():
-                    self._archive.destinations.set_vendors(destination.id, announcement.vendors)
-            if announcement.vendors != self._router.policy.vendors:
-                self._router.policy = replace(self._router.policy, vendors=announcement.vendors)
-                self._agenda.reroute(announcement.waiting)
-                announcement.waiting.clear()
+                    self._archive.destinations.set_vendors(destination.id, handshake.vendors)
+            if handshake.vendors != self._router.policy.vendors:
+                self._router.policy = replace(self._router.policy, vendors=handshake.vendors)
+                self._queue.reroute(handshake.waiting)
+                handshake.waiting.clear()
         self.wake()
 
     async def _delete(self) -> None:
-        if await self._deleting.run(self._must_stop):
-            self.tally.progressed_at = time.monotonic()
+        if await self._deletions.run(self._must_stop):
+            self.progress.progressed_at = time.monotonic()
         self.wake()
 
     def _start_over(self) -> None:
         """The server may lack anything. No request is in flight, so none can be recorded on the old terms."""
-        deliveries, destination, native = self._archive.deliveries, self._destination.id, self._announcement.native
+        deliveries, destination, is_kintail_server = (
+            self._archive.deliveries,
+            self._destination.id,
+            self._handshake.is_kintail_server,
+        )
         with self._archive.writing():
             deliveries.doubt_all(destination)
-            self._receipts.renew(native)
-        self._announcement.lost, self._stated = False, None
-        self._router.policy = replace(self._router.policy, native=native)
-        self._courier.release_all()
-        self._agenda.reroute(deliveries.unsettled(destination))
+            self._receipts.renew(is_kintail_server)
+        self._handshake.lost, self._described_revision = False, None
+        self._router.policy = replace(self._router.policy, is_kintail_server=is_kintail_server)
+        self._client.release_all()
+        self._queue.reroute(deliveries.unsettled(destination))
 
-    def _note_stated(self) -> None:
+    def _save_described_revision(self) -> None:
         """So that the next process need not work out the facts of every session again."""
-        if self._router.policy.native and self._stated != self._router.revision and self.finished:
+        if (
+            self._router.policy.is_kintail_server
+            and self._described_revision != self._router.revision
+            and self.finished
+        ):
             with self._archive.writing():
                 if self._archive.destinations.connected() == self._destination:
                     self._archive.destinations.set_stated(self._destination.id, self._router.revision)
-            self._stated = self._router.revision
+            self._described_revision = self._router.revision
 
     async def _serve(self, family: Family) -> None:
         try:
             for _ in range(_TURN):
-                if not family.ready or self._announcement.holds_back or self._must_stop():
+                if not family.ready or self._handshake.blocks_requests or self._must_stop():
                     break
                 session = next(iter(family.ready))
                 with self._archive.reading():
-                    outbox = self._router.outbox()
-                    request = self._router.choose(family, session, outbox)
+                    reader = self._router.reader()
+                    request = self._router.choose(family, session, reader)
                 if request is None:
                     continue
                 try:
-                    await self._make(request, outbox, blamed_for(request, session), family.root)
+                    await self._make(request, reader.view, blamed_for(request, session), family.root)
                 except DamagedChunkError as error:
                     self._backoff.failed(session, family.root, Reply(None))
-                    self.tally.requests, self.tally.error = self.tally.requests + 1, str(error)
+                    self.progress.requests, self.progress.error = self.progress.requests + 1, str(error)
                 if request.action == "lines" and session in family.ready:
                     family.ready[session] = family.ready.pop(session)
                 if self._router.is_behind:
                     await self._router.route_changes()
-                if self._agenda.is_crowded:
+                if self._queue.is_crowded:
                     break
         finally:
-            self._agenda.give_back(family)
+            self._queue.give_back(family)
             self.wake()
 
-    async def _make(self, request: Request, outbox: Outbox, blamed: int, root: int) -> None:
-        tally, began = self.tally, time.monotonic()
-        tally.redacting += 1
+    async def _make(self, request: Request, view: SessionView, blamed: int, root: int) -> None:
+        progress, began = self.progress, time.monotonic()
+        progress.redacting += 1
         try:
-            call, batch = await self._courier.prepare(request, outbox)
+            call, batch = await self._client.prepare(request, view)
         finally:
-            tally.redacting -= 1
-            tally.progressed_at = min(tally.progressed_at + time.monotonic() - began, time.monotonic())
+            progress.redacting -= 1
+            progress.progressed_at = min(progress.progressed_at + time.monotonic() - began, time.monotonic())
         if batch and self._must_stop():  # The user may have paused, or narrowed the scope, meanwhile.
             return
         if batch and self._archive.tombstones.is_erased(request.stream.delivery.session):
             return
-        result = await self._courier.send(request, call, batch)
-        tally.requests += 1
-        tally.lines += result.lines
-        self._agenda.reroute(result.reopened)
+        result = await self._client.send(request, call, batch)
+        progress.requests += 1
+        progress.lines += result.lines
+        self._queue.reroute(result.reopened)
         if result.failure:
             self._backoff.failed(blamed, root, result.failure)
-            tally.error = explain(request.action, result.failure, self._destination.url)
+            progress.error = _explain(request.action, result.failure, self._destination.url)
         elif result.progress:
-            tally.progressed_at = time.monotonic()
+            progress.progressed_at = time.monotonic()
             self._backoff.progressed(blamed)
 
     def _publish(self) -> None:
         """Keep the error that `status` shows up to date."""
-        if not self._unheard and (self.finished or (self.tally.requests and not self._backoff.failing)):
-            self.tally.error = None
-        if failure := self._deleting.failure:
-            self.tally.error = explain("delete", failure, self._destination.url)
-        error = self.tally.error
+        if not self._handshake_failing and (self.finished or (self.progress.requests and not self._backoff.failing)):
+            self.progress.error = None
+        if failure := self._deletions.failure:
+            self.progress.error = _explain("delete", failure, self._destination.url)
+        error = self.progress.error
         if error != self._published and (
-            self.finished or self.tally.requests or self._unheard or self._deleting.failure
+            self.finished or self.progress.requests or self._handshake_failing or self._deletions.failure
         ):
             with self._archive.writing():
                 self._archive.destinations.set_error(self._destination.id, error)
             self._published = error
             self.on_error(error)
+
+
+@asynccontextmanager
+async def open_scheduler(
+    archive: Archive,
+    destination: Destination,
+    settings: Settings,
+    longest_wait: float,
+    request_timeout: float,
+    close_all: bool = False,
+    helped: bool = False,
+) -> AsyncGenerator[Scheduler]:
+    """The caller holds the upload lock."""
+    async with Transport(destination.url, token_for(destination.url), request_timeout) as transport:
+        batch_builder = BatchBuilder(Redactor(settings.redact), helped=helped)
+        receipts = Receipts(archive, destination.id)
+        handshake = Handshake(transport, receipts, longest_wait)
+        client = Client(archive, destination, transport, batch_builder, handshake, receipts)
+        deletions = Deletions(archive, destination.id, transport, handshake, receipts, longest_wait)
+        policy = Policy(settings.close_after, close_all, is_kintail_server=handshake.is_kintail_server)
+        backoff = Backoff(longest_wait)
+        with closing(batch_builder), closing(locks.Probe(locks.CATCH_UP)) as imports:
+            router = Router(archive, destination, client, handshake, policy, backoff, imports)
+            yield Scheduler(archive, destination, client, handshake, receipts, deletions, router, backoff)
+
+
+def _explain(action: str, reply: Reply, url: str) -> str:
+    if reply.status == 401:
+        return f"{url} refused the token (HTTP 401); run `kintail connect` again with a valid one"
+    if reply.status == 403 and reply.is_kintail_server:
+        return f"{url} does not let a write-only token {action}; run `kintail connect` again with a full one"
+    if reply.unreachable:
+        return f"{url}: {reply.problem}; check the URL and the network"
+    if reply.status and 300 <= reply.status < 400:
+        return f"{url} answered with a redirect ({reply.problem}), which is never followed; connect to the final URL"
+    return f"{url} did not acknowledge a {action!r} request: {reply.problem}"
+
+
+def _explain_handshake(reply: Reply, url: str) -> str:
+    return f"{url} did not say which vendors it takes: {reply.problem}"

@@ -11,7 +11,7 @@ _ACCEPTED_BEFORE_GROWING = 100
 _HANG_UPS_BEFORE_SHRINKING = 4
 
 
-class Sizing:
+class BatchSizer:
     def __init__(self) -> None:
         self._batch = _LARGEST_BATCH
         self._accepted = 0

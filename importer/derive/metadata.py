@@ -11,14 +11,14 @@ from ...model.facts import Traits
 from ...model.session import Link
 from ...model.shapes import shaped
 from ...model.source import Source
-from ...model.wire import Name, Statement
+from ...model.wire import Name, SessionMetadata
 from ...vendors.records import Record
 from .batch import Batch
 
 
 def read_statement(archive: Archive, batch: Batch, source: Source, record: Record) -> None:
     """Keeps in the source's memory the `link` that stands."""
-    statement = shaped(Statement, record)
+    statement = shaped(SessionMetadata, record)
 
     def number(name: Name) -> int:
         return archive.sessions.find_or_create(name.vendor, name.ref)

@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 from kintail.archive.search import without_colours
 from kintail.importer.lines import Line
 from kintail.redaction.redactor import Redactor
-from kintail.uploader.kcap.batches import Excerpt, Part
+from kintail.uploader.kcap.batches import BatchBuilder, Excerpt, Part
 from kintail.uploader.outgoing import Outgoing, prepare, prepare_all
-from kintail.uploader.packing import Packing
 
 REDACTOR = Redactor()
 MIXED, HEX, UPPER = string.ascii_letters + string.digits, "0123456789abcdef", string.ascii_uppercase + "234567"
@@ -141,11 +140,13 @@ def test_helper_process_redacts_alike_and_its_failure_lets_nothing_through(monke
     plain = json.dumps({"text": "plain words " * 50_000}).encode()
     content = b"\n".join([plain, b'{"a":"ghp_%b"}' % made_up(36).encode(), b'{"a":"ACME-1"}'])
     excerpt = Excerpt([Part(0, content, None)], len(content), 2, 1 << 20)
-    with closing(Packing(Redactor(["ACME-[0-9]"]), helped=True)) as packing:
+    with closing(BatchBuilder(Redactor(["ACME-[0-9]"]), helped=True)) as batch_builder:
         for turn in range(9):
             if works and turn == 8:
-                monkeypatch.setattr(packing.redactor, "json", None)  # So that only the helper can give this answer.
-            sent = json.loads(anyio.run(packing.pack, excerpt, 1 << 20).encoded)
+                monkeypatch.setattr(
+                    batch_builder.redactor, "json", None
+                )  # So that only the helper can give this answer.
+            sent = json.loads(anyio.run(batch_builder.build, excerpt, 1 << 20).encoded)
             assert sent == [plain.decode(), *['{"a":"[REDACTED]"}'] * 2]
 
 
@@ -154,9 +155,9 @@ def test_batches_that_share_the_helper_each_get_their_own_lines():
 
     async def pack_all():
         excerpts = (Excerpt([Part(0, content, None)], len(content), 0, 1 << 20) for content in contents)
-        return await asyncio.gather(*(packing.pack(excerpt, 1 << 20) for excerpt in excerpts))
+        return await asyncio.gather(*(batch_builder.build(excerpt, 1 << 20) for excerpt in excerpts))
 
-    with closing(Packing(REDACTOR, helped=True)) as packing:
+    with closing(BatchBuilder(REDACTOR, helped=True)) as batch_builder:
         assert [json.loads(batch.encoded) for batch in anyio.run(pack_all)] == [[line.decode()] for line in contents]
 
 

@@ -13,10 +13,10 @@ from copilot_store import CopilotAgent
 from kintail.archive import Archive
 from kintail.importer.maintenance import forget as erasing
 from kintail.model import settings
-from kintail.uploader.assembly import dispatching
-from kintail.uploader.kcap import handshake as announcement
+from kintail.uploader.kcap import handshake
+from kintail.uploader.kcap.handshake import Receipts
 from kintail.uploader.push import push
-from kintail.uploader.receipts import Receipts
+from kintail.uploader.scheduler import open_scheduler
 from kintail.vendors import PLUGINS
 from opencode_store import Database
 from serving import Served
@@ -34,9 +34,9 @@ def served(machine, schemas):
 
 def requests_of_a_push():
     with Archive(durable=False) as archive:
-        tally = push(archive, archive.destinations.connected(), settings.load(PLUGINS.names), 60, close=True)
-    assert tally.error is None
-    return tally.requests
+        progress = push(archive, archive.destinations.connected(), settings.load(PLUGINS.names), 60, close=True)
+    assert progress.error is None
+    return progress.requests
 
 
 def agree(machine, served, user="ann"):
@@ -193,18 +193,20 @@ def test_another_users_token_at_the_same_url_gets_everything_again(machine, home
 
 
 def test_an_idle_uploader_refills_a_server_that_has_lost_its_sessions(machine, home, served, monkeypatch):
-    monkeypatch.setattr(announcement, "_VALID_IF_NATIVE", 0.3)
+    monkeypatch.setattr(handshake, "_VALID_FOR_KINTAIL", 0.3)
     served.connect()
     backup = back_up(served)
     lineage(CodexThread, home)
     expected, rounds = machine.capture(), []
 
     async def run(archive):
-        async with dispatching(archive, archive.destinations.connected(), settings.load(PLUGINS.names), 0.5, 10) as d:
+        async with open_scheduler(
+            archive, archive.destinations.connected(), settings.load(PLUGINS.names), 0.5, 10
+        ) as d:
 
             def stopping():
-                if d.finished and d.tally.requests > sum(rounds):
-                    rounds.append(d.tally.requests)
+                if d.finished and d.progress.requests > sum(rounds):
+                    rounds.append(d.progress.requests)
                     if len(rounds) == 1:
                         restore(served, backup)
                 return len(rounds) > 1

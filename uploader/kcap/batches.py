@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from hashlib import sha256
 from typing import NamedTuple
 
+import anyio.to_thread
 import orjson
 
 from ...archive import Archive
@@ -13,8 +15,12 @@ from ...importer import lines
 from ...model.delivery import Segment
 from ...redaction.redactor import Redactor
 from ...vendors import PLUGINS, records
+from ..helper import Helper, HelperGoneError
 from ..outgoing import Outgoing, prepare_all
 
+_QUICK = 32 << 10  # Bytes. Fewer are quicker to do than to hand to a thread.
+_WORTH_HELP = 4 << 20  # Bytes done here before the helper is started.
+_LARGEST_ERRAND = 4 << 20  # A giant line would be copied twice, and hold up every other stream.
 _MOST_LINES = 1000
 _GLANCE = 4 << 10
 _LARGEST_HELD = 2 << 20  # A larger segment ends in a giant line, and is read a line at a time.
@@ -126,3 +132,39 @@ def _in_wire_form(vendor: str, line: lines.Line) -> lines.Line:
 
 def _hash(line: Outgoing) -> str:
     return sha256(line.text).hexdigest()
+
+
+class BatchBuilder:
+    def __init__(self, redactor: Redactor, *, helped: bool = False) -> None:
+        self.redactor = redactor
+        self._helper = Helper() if helped else None
+        self._packed = 0
+        self._closed = False
+
+    def close(self) -> None:
+        self._closed = True
+        if self._helper:
+            self._helper.close()
+
+    async def build(self, excerpt: Excerpt, line_limit: int) -> Batch:
+        self._packed += excerpt.held
+        if excerpt.held < _QUICK:
+            return redacted(excerpt, self.redactor, line_limit)
+        # A giant line takes seconds, and must not hold up a stop.
+        return await anyio.to_thread.run_sync(self._build, excerpt, line_limit, abandon_on_cancel=True)
+
+    def _build(self, excerpt: Excerpt, line_limit: int) -> Batch:
+        if self._helper and self._packed > _WORTH_HELP and excerpt.held <= _LARGEST_ERRAND:
+            try:
+                return self._helper.ask(_answer, tuple(self.redactor.own_patterns), excerpt, line_limit)
+            except HelperGoneError:
+                if self._closed:  # Nobody waits for it, and a thread inside RE2 would abort the exit.
+                    raise
+        return redacted(excerpt, self.redactor, line_limit)
+
+
+_redactor_for = cache(Redactor)
+
+
+def _answer(own_patterns: tuple[str, ...], excerpt: Excerpt, line_limit: int) -> Batch:
+    return redacted(excerpt, _redactor_for(own_patterns), line_limit)

@@ -2,31 +2,32 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+import anyio
+import anyio.lowlevel
 
 from ...archive import Archive
 from ...model import clock
 from ...model.delivery import Delivery, Destination
 from ...model.wire import DELETED
 from ..http import Reply, Transport
-from ..packing import Packing
-from ..receipts import Receipts
-from ..recording import Recording
-from ..sizing import Sizing
+from ..sizing import BatchSizer
 from . import batches, plan
-from .batches import Batch
-from .handshake import Announcement
+from .batches import Batch, BatchBuilder
+from .handshake import Handshake, Receipts
 from .plan import Action, Request, Stream
-from .requests import Call, Wire
-from .streams import Outbox
+from .requests import HttpRequest, RequestBuilder
+from .view import SessionView
 
 _TRUST = 30.0  # Seconds for which a server that has answered is trusted not to have restarted or lost anything.
 _UNKNOWN_SESSION = (404, 409, 410)
 
 
 @dataclass(slots=True)
-class Contact:
+class RemoteState:
     """What this process knows of the server's copy of a stream. A new process knows nothing."""
 
     confirmed_at: float = -math.inf
@@ -45,67 +46,67 @@ class Result(NamedTuple):
     """Other streams of the family that are now owed something."""
 
 
-class Courier:
+class Client:
     def __init__(
         self,
         archive: Archive,
         destination: Destination,
         transport: Transport,
-        packing: Packing,
-        announcement: Announcement,
+        batch_builder: BatchBuilder,
+        handshake: Handshake,
         receipts: Receipts,
     ) -> None:
-        self._announcement = announcement
+        self._handshake = handshake
         self._receipts = receipts
         self._archive = archive
         self._destination = destination
         self._transport = transport
-        self._packing = packing
-        self._contacts: dict[int, Contact] = {}
-        self._sizing = Sizing()
-        self._recording = Recording(archive)
+        self._batch_builder = batch_builder
+        self._remotes: dict[int, RemoteState] = {}
+        self._sizer = BatchSizer()
+        self._group_commit = GroupCommit(archive)
 
     def informed(self, stream: Stream) -> Stream:
         """The stream, with what this process knows of the server added."""
-        contact, trusted_since = self._contact(stream.delivery.session), time.monotonic() - _TRUST
-        doubt = stream.last_number >= 0 and contact.confirmed_at < trusted_since
-        return replace(stream, doubt=doubt, announced=contact.announced_at > trusted_since)
+        remote, trusted_since = self._remote(stream.delivery.session), time.monotonic() - _TRUST
+        needs_probe = stream.last_number >= 0 and remote.confirmed_at < trusted_since
+        return replace(stream, needs_probe=needs_probe, announced=remote.announced_at > trusted_since)
 
     def release(self, session: int) -> None:
-        self._contacts.pop(session, None)
+        self._remotes.pop(session, None)
 
     def release_all(self) -> None:
-        self._contacts.clear()
+        self._remotes.clear()
 
-    async def prepare(self, request: Request, outbox: Outbox) -> tuple[Call, Batch | None]:
+    async def prepare(self, request: Request, view: SessionView) -> tuple[HttpRequest, Batch | None]:
         stream, visibility = request.stream, self._destination.visibility
         if visibility != "private" and self._archive.deliveries.stays_private(
             self._destination.id, stream.delivery.root
         ):
             visibility = "private"
-        wire = Wire(self._archive, outbox, stream, self._packing.redactor)
+        builder = RequestBuilder(self._archive, view, stream, self._batch_builder.redactor)
         match request.action:
             case "probe":
-                return wire.probe(), None
+                return builder.probe(), None
             case "start":
-                return wire.start(visibility), None
+                return builder.start(visibility), None
             case "visibility":
-                return wire.visibility(visibility), None
+                return builder.visibility(visibility), None
             case "title":
-                return wire.title(stream.title or ""), None
+                return builder.title(stream.title or ""), None
             case "facts":
-                return wire.facts(visibility), None
+                return builder.facts(visibility), None
             case "close":
-                return wire.close(), None
+                return builder.close(), None
             case "lines":
                 session, sent, streams = stream.delivery.session, stream.delivery.sent, self._archive.streams
-                segment = streams.segment_after(session, sent) if stream.native else None
+                segment = streams.segment_after(session, sent) if stream.is_kintail_server else None
                 source = self._archive.sources.get(segment.source) if segment else None
                 last = streams.last_in_source(segment, stream.last_number) if segment else stream.last_number
                 batch = await self._batch(session, sent, last)
-                return wire.lines(batch, source), batch
+                return builder.lines(batch, source), batch
 
-    async def send(self, request: Request, call: Call, batch: Batch | None) -> Result:
+    async def send(self, request: Request, call: HttpRequest, batch: Batch | None) -> Result:
         session = request.stream.delivery.session
         if batch:
             self._note_alterations(session, batch)
@@ -114,25 +115,25 @@ class Courier:
                 self._save(request.stream.delivery)
         shown = self._receipts.header
         reply = await self._transport.send(call._replace(receipts=shown))
-        if self._announcement.is_belied_by(reply):
+        if self._handshake.is_contradicted_by(reply):
             return Result()
-        if reply.native and reply.status == DELETED:
+        if reply.is_kintail_server and reply.status == DELETED:
             with self._archive.writing():
                 self._save(replace(request.stream.delivery, gone=True, closed=True))
             return Result(progress=True)
-        if batch and reply.status == 413 and self._sizing.too_large(session, batch):
+        if batch and reply.status == 413 and self._sizer.too_large(session, batch):
             return Result()
-        if batch and reply.hung_up and self._sizing.hung_up(session, batch):
-            return Result(reopened=self._raise_doubt(request, reply))
+        if batch and reply.hung_up and self._sizer.hung_up(session, batch):
+            return Result(reopened=self._require_probe(request, reply))
         if not (reply.acknowledged or reply.status in call.tolerated):
-            return Result(reply, reopened=self._raise_doubt(request, reply))
+            return Result(reply, reopened=self._require_probe(request, reply))
         if request.action == "probe":
             return await self._probed(request.stream, reply, shown)
         return await self._acknowledged(request, batch, reply, shown)
 
     async def _batch(self, session: int, after: int, last: int) -> Batch:
-        size, line_limit = self._sizing.limits(session)
-        return await self._packing.pack(batches.gather(self._archive, session, after, last, size), line_limit)
+        size, line_limit = self._sizer.limits(session)
+        return await self._batch_builder.build(batches.gather(self._archive, session, after, last, size), line_limit)
 
     def _note_alterations(self, session: int, batch: Batch) -> None:
         """Before sending, since the lines may arrive though the reply does not."""
@@ -151,32 +152,32 @@ class Courier:
             if not delivery.is_root and action != "facts" and (root := self._stored(delivery.root)).closed:
                 self._save(replace(root, closed=False))
 
-        await self._recording.commit(record)
-        contact = self._contact(delivery.session)
+        await self._group_commit.commit(record)
+        remote = self._remote(delivery.session)
         if action == "facts":  # Which says nothing of the mark.
             return Result(progress=True)
-        contact.confirmed_at = time.monotonic()
+        remote.confirmed_at = time.monotonic()
         if action == "start":
-            contact.announced_at = contact.confirmed_at
+            remote.announced_at = remote.confirmed_at
         if batch:
-            self._sizing.accepted(delivery.session)
-        if delivery.sent + delivery.shift > contact.furthest:
-            contact.furthest, contact.achieved = delivery.sent + delivery.shift, set()
-        progress = action not in contact.achieved and (action != "start" or not stream.is_open)
-        contact.achieved.add(action)
+            self._sizer.accepted(delivery.session)
+        if delivery.sent + delivery.shift > remote.furthest:
+            remote.furthest, remote.achieved = delivery.sent + delivery.shift, set()
+        progress = action not in remote.achieved and (action != "start" or not stream.is_open)
+        remote.achieved.add(action)
         return Result(None, progress, len(batch.numbers) if batch else 0)
 
-    def _raise_doubt(self, request: Request, reply: Reply) -> tuple[int, ...]:
+    def _require_probe(self, request: Request, reply: Reply) -> tuple[int, ...]:
         """Behind any failure may be a server that has restarted, or lost its data."""
         delivery = request.stream.delivery
-        contact, root_contact = self._contact(delivery.session), self._contact(delivery.root)
+        remote, root_remote = self._remote(delivery.session), self._remote(delivery.root)
         if request.action == "probe":  # What was in doubt still is.
             return ()
-        contact.confirmed_at = contact.announced_at = root_contact.confirmed_at = -math.inf
+        remote.confirmed_at = remote.announced_at = root_remote.confirmed_at = -math.inf
         root = self._stored(delivery.root)
         # With no line on the server, the root has no mark to ask about. The status has to do.
-        if reply.status in _UNKNOWN_SESSION and root.started and root.sent < 0 and not root_contact.restarted:
-            root_contact.restarted = True
+        if reply.status in _UNKNOWN_SESSION and root.started and root.sent < 0 and not root_remote.restarted:
+            root_remote.restarted = True
             with self._archive.writing():
                 return self._restart_family(root)
         return ()
@@ -185,24 +186,24 @@ class Courier:
         before = delivery = stream.delivery
         if reply.status != 204:  # Which says nothing of the mark, so our own cursor stands.
             answer = reply.body or {}
-            mark = None if reply.status == 404 else answer.get("last_line_number", "")
-            if mark is not None and (type(mark) is not int or abs(mark) > 1 << 53):
+            high_water_mark = None if reply.status == 404 else answer.get("last_line_number", "")
+            if high_water_mark is not None and (type(high_water_mark) is not int or abs(high_water_mark) > 1 << 53):
                 return Result(reply._replace(problem="its answer has no last_line_number; is the URL right?"))
-            mark = None if mark is None or mark < 0 else mark
-            if mark is not None and mark - before.shift > stream.last_number and stream.reading:
+            high_water_mark = None if high_water_mark is None or high_water_mark < 0 else high_water_mark
+            if high_water_mark is not None and high_water_mark - before.shift > stream.last_number and stream.reading:
                 return Result(reply._replace(problem="it holds lines that are not archived here yet"))
-            foreign = await self._differs(stream, mark, answer.get("last_line_sha256"))
-            delivery = plan.reconcile(before, stream.last_number, mark, foreign)
+            foreign = await self._differs(stream, high_water_mark, answer.get("last_line_sha256"))
+            delivery = plan.reconcile(before, stream.last_number, high_water_mark, foreign)
         with self._archive.writing():
             self._save(delivery)  # From here on its address is fixed.
             self._receipts.replace(shown, (reply.body or {}).get("receipt"))
-            reopened = self._spread_loss(delivery) if before.started and delivery.sent < before.sent else ()
-        self._contact(delivery.session).confirmed_at = time.monotonic()
+            reopened = self._reset_family_after_loss(delivery) if before.started and delivery.sent < before.sent else ()
+        self._remote(delivery.session).confirmed_at = time.monotonic()
         return Result(progress=delivery.sent > before.sent, reopened=reopened)
 
-    async def _differs(self, stream: Stream, mark: int | None, their_hash: object) -> bool:
+    async def _differs(self, stream: Stream, high_water_mark: int | None, their_hash: object) -> bool:
         delivery = stream.delivery
-        number = -1 if mark is None else mark - delivery.shift
+        number = -1 if high_water_mark is None else high_water_mark - delivery.shift
         if not isinstance(their_hash, str) or not 0 <= number <= stream.last_number:
             return False
         altered = self._archive.deliveries.altered_hashes(self._destination.id, delivery.session, number)
@@ -211,31 +212,59 @@ class Courier:
         batch = await self._batch(delivery.session, number - 1, number)
         return not batch.numbers or their_hash != batch.last_hash
 
-    def _spread_loss(self, lost: Delivery) -> tuple[int, ...]:
+    def _reset_family_after_loss(self, lost: Delivery) -> tuple[int, ...]:
         """The server lacks lines that it once acknowledged, so it may lack the rest of the family too."""
         if lost.is_root:
-            return self._doubt_children(lost.root)
-        self._contact(lost.root).confirmed_at = -math.inf
+            return self._reset_children(lost.root)
+        self._remote(lost.root).confirmed_at = -math.inf
         root = self._stored(lost.root)
         # A root with no lines has no mark to ask about, so a child that is wholly gone speaks for it.
         return self._restart_family(root) if root.sent < 0 and lost.sent < 0 else (lost.root,)
 
     def _restart_family(self, root: Delivery) -> tuple[int, ...]:
         self._save(plan.forgotten(root))
-        return self._doubt_children(root.session)
+        return self._reset_children(root.session)
 
-    def _doubt_children(self, root: int) -> tuple[int, ...]:
+    def _reset_children(self, root: int) -> tuple[int, ...]:
         children = self._archive.deliveries.children(self._destination.id, root)
         for child in children:
             self._save(plan.forgotten(child))
-            self._contact(child.session).confirmed_at = -math.inf
+            self._remote(child.session).confirmed_at = -math.inf
         return root, *(child.session for child in children)
 
-    def _contact(self, session: int) -> Contact:
-        return self._contacts.setdefault(session, Contact())
+    def _remote(self, session: int) -> RemoteState:
+        return self._remotes.setdefault(session, RemoteState())
 
     def _stored(self, root: int) -> Delivery:
         return self._archive.deliveries.get(self._destination.id, root) or Delivery(root, root)
 
     def _save(self, delivery: Delivery) -> None:
         self._archive.deliveries.save(self._destination.id, delivery)
+
+
+@dataclass(slots=True)
+class _Group:
+    writes: list[Callable[[], None]] = field(default_factory=list[Callable[[], None]])
+    error: Exception | None = None
+
+
+class GroupCommit:
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._group = _Group()
+
+    async def commit(self, write: Callable[[], None]) -> None:
+        """Cannot be cancelled: an acknowledged start that went unrecorded would be sent again."""
+        group = self._group
+        group.writes.append(write)
+        await anyio.lowlevel.cancel_shielded_checkpoint()
+        if group is self._group:
+            self._group = _Group()
+            try:
+                with self._archive.writing():
+                    for each in group.writes:
+                        each()
+            except Exception as error:
+                group.error = error
+        if group.error:
+            raise group.error

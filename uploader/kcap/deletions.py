@@ -11,35 +11,34 @@ from ...model.delivery import Destination
 from ..backoff import longer_pause
 from ..credentials import token_for
 from ..http import Reply, Transport
-from ..receipts import Receipts
-from . import requests as wire
-from .handshake import Announcement
+from . import requests
+from .handshake import Handshake, Receipts
 
-_PATIENCE = 10.0  # Seconds.
+_TIMEOUT = 10.0  # Seconds.
 
 
 def delete_now(archive: Archive, destination: Destination) -> str | None:
     """Returns the problem, if any. It records nothing, so it needs no turn: the uploader repeats it, for a receipt."""
 
     async def send() -> str | None:
-        async with Transport(destination.url, token_for(destination.url), _PATIENCE) as transport:
-            if not (reply := await transport.send(wire.AUTH_CONFIG)).native:
+        async with Transport(destination.url, token_for(destination.url), _TIMEOUT) as transport:
+            if not (reply := await transport.send(requests.AUTH_CONFIG)).is_kintail_server:
                 return "it no longer answers as a kintail server" if reply.acknowledged else reply.problem
             for session, root in archive.deliveries.owed_deletions(destination.id):
-                if not (reply := await transport.send(wire.deletion(archive, session, root))).acknowledged:
+                if not (reply := await transport.send(requests.deletion(archive, session, root))).acknowledged:
                     return "the token is write-only" if reply.status == 403 else reply.problem
         return None
 
     return anyio.run(send)
 
 
-class Deleting:
+class Deletions:
     def __init__(
         self,
         archive: Archive,
         destination: int,
         transport: Transport,
-        announcement: Announcement,
+        handshake: Handshake,
         receipts: Receipts,
         longest_wait: float,
     ) -> None:
@@ -48,7 +47,7 @@ class Deleting:
         self._archive = archive
         self._destination = destination
         self._transport = transport
-        self._announcement = announcement
+        self._handshake = handshake
         self._receipts = receipts
         self._longest_wait = longest_wait
         self._pause = 0.0
@@ -56,7 +55,7 @@ class Deleting:
 
     @property
     def is_wanted(self) -> bool:
-        return self._announcement.native and bool(self._archive.deliveries.owed_deletions(self._destination))
+        return self._handshake.is_kintail_server and bool(self._archive.deliveries.owed_deletions(self._destination))
 
     def begin(self) -> bool:
         """Whether to call `run` now."""
@@ -71,8 +70,8 @@ class Deleting:
             if stopping():
                 break
             shown = self._receipts.header
-            reply = await self._transport.send(wire.deletion(self._archive, session, root)._replace(receipts=shown))
-            if self._announcement.is_belied_by(reply):
+            reply = await self._transport.send(requests.deletion(self._archive, session, root)._replace(receipts=shown))
+            if self._handshake.is_contradicted_by(reply):
                 break
             if not reply.acknowledged:
                 self.failure = reply

@@ -1,24 +1,49 @@
 """What the server is and takes, and whether it has lost anything. Each process asks, since servers get replaced."""
 
 import math
+import re
+import secrets
 import time
 
+from ...archive import Archive
 from ...model import wire
 from ...vendors.fields import table
 from ..backoff import longer_pause
 from ..http import Reply, Transport
-from ..receipts import Receipts
 from .requests import AUTH_CONFIG, RECEIPTS
 
+_RECEIPT = re.compile(wire.RECEIPT_PATTERN)
 _VALID = 600.0  # Seconds.
-_VALID_IF_NATIVE = 60.0  # How soon an idle daemon finds that the server has lost something.
+_VALID_FOR_KINTAIL = 60.0  # How soon an idle daemon finds that the server has lost something.
 _CONTRADICTED = 2.0  # A proxy that answers some paths itself must not make us spin.
 
 
-class Announcement:
+class Receipts:
+    def __init__(self, archive: Archive, destination: int) -> None:
+        self._archive = archive
+        self._destination = destination
+        self.header = archive.destinations.receipts(destination)
+        """This client's id and its receipts. None unless the server is known to be kintail's."""
+
+    def renew(self, is_kintail_server: bool) -> None:
+        """Start again with none. Call it in the transaction that puts every stream in doubt."""
+        self._save(secrets.token_hex(16) if is_kintail_server else None)
+
+    def replace(self, shown: str | None, receipt: object) -> None:
+        """Call it in the transaction that records what was acknowledged."""
+        if self.header and shown and isinstance(receipt, str) and _RECEIPT.fullmatch(receipt):
+            client, *held = self.header.split()
+            self._save(" ".join([client, *(set(held) - set(shown.split()) | {receipt})]))
+
+    def _save(self, header: str | None) -> None:
+        self._archive.destinations.set_receipts(self._destination, header)
+        self.header = header
+
+
+class Handshake:
     def __init__(self, transport: Transport, receipts: Receipts, longest_wait: float) -> None:
         self.vendors: frozenset[str] = frozenset()
-        self.native: bool = receipts.header is not None
+        self.is_kintail_server: bool = receipts.header is not None
         """The server is kintail's."""
         self.lost: bool = False
         """It lacks something that it acknowledged, or is of another kind than before."""
@@ -32,13 +57,13 @@ class Announcement:
         self._pause = 0.0
 
     @property
-    def holds_back(self) -> bool:
+    def blocks_requests(self) -> bool:
         """No other request may go. The common wire needs no announcement, so there one try is enough."""
-        return self.lost or not self._tried or (self.native and self._answered_at == -math.inf)
+        return self.lost or not self._tried or (self.is_kintail_server and self._answered_at == -math.inf)
 
     @property
     def is_wanted(self) -> bool:
-        return self.holds_back or (bool(self.waiting or self.vendors) and self._is_stale)
+        return self.blocks_requests or (bool(self.waiting or self.vendors) and self._is_stale)
 
     @property
     def is_due(self) -> bool:
@@ -46,17 +71,17 @@ class Announcement:
 
     @property
     def _is_stale(self) -> bool:
-        return time.monotonic() > self._answered_at + (_VALID_IF_NATIVE if self.native else _VALID)
+        return time.monotonic() > self._answered_at + (_VALID_FOR_KINTAIL if self.is_kintail_server else _VALID)
 
     def begin(self) -> None:
         self._asked_at = math.inf
 
-    def is_belied_by(self, reply: Reply) -> bool:
+    def is_contradicted_by(self, reply: Reply) -> bool:
         """Whether the reply shows that the server is not as we took it to be. It then counts for nothing."""
-        if reply.native and reply.status == wire.LOST:
+        if reply.is_kintail_server and reply.status == wire.LOST:
             self.lost = True
-        elif reply.native != self.native and (reply.native or reply.acknowledged):
-            self._answered_at, self.native, self.lost = -math.inf, reply.native, True
+        elif reply.is_kintail_server != self.is_kintail_server and (reply.is_kintail_server or reply.acknowledged):
+            self._answered_at, self.is_kintail_server, self.lost = -math.inf, reply.is_kintail_server, True
             self._pause = _CONTRADICTED
         else:
             return False
@@ -67,16 +92,19 @@ class Announcement:
         reply = await self._transport.send(AUTH_CONFIG)
         said = table(table(reply.body).get("kintail")) if reply.acknowledged else {}
         # A proxy may answer for a kintail server that is away, which is no reason to forget what it is.
-        unsure = self.native and not reply.acknowledged and reply.status != 404
+        unsure = self.is_kintail_server and not reply.acknowledged and reply.status != 404
         failed = unsure or reply.status is None or reply.status >= 500 or reply.status in (408, 429)
         if not failed:
-            native = reply.native and said.get("wire") == wire.VERSION
-            self.native, self.lost = native, self.lost or native != self.native
+            is_kintail_server = reply.is_kintail_server and said.get("wire") == wire.VERSION
+            self.is_kintail_server, self.lost = (
+                is_kintail_server,
+                self.lost or is_kintail_server != self.is_kintail_server,
+            )
             self.vendors = _words(said.get("vendors"))
-            self._transport.compressing = native and "zstd" in _words(said.get("encodings"))
-            if native and not self.lost:
+            self._transport.compressing = is_kintail_server and "zstd" in _words(said.get("encodings"))
+            if is_kintail_server and not self.lost:
                 reply = await self._transport.send(RECEIPTS._replace(receipts=self._receipts.header))
-                failed = not (self.is_belied_by(reply) or reply.acknowledged)
+                failed = not (self.is_contradicted_by(reply) or reply.acknowledged)
         self._asked_at, self._tried = time.monotonic(), True
         if failed:
             self._pause = longer_pause(self._pause, self._longest_wait)

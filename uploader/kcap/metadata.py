@@ -2,19 +2,16 @@
 
 from dataclasses import replace
 from hashlib import blake2b
-from typing import TYPE_CHECKING
 
 import orjson
 
 from ...archive import Archive
 from ...discovery.lineage.identity import Identifier
-from ...importer import first_prompt as openings
+from ...importer import first_prompt
 from ...model.session import Ref, Session
-from ...model.wire import Description, Name, StatedLink, Statement
+from ...model.wire import Description, Name, SessionMetadata, StatedLink
 from ...redaction.redactor import Redactor
-
-if TYPE_CHECKING:
-    from .streams import Outbox
+from .view import SessionView
 
 _FROM_TRANSCRIPTS = ("cwd", "model", "agent", "title", "prompt")
 
@@ -23,53 +20,53 @@ def name_of(session: Session) -> Name:
     return Name(session.vendor, session.name, session.scope)
 
 
-def statement_of(archive: Archive, outbox: "Outbox", session: Session) -> Statement | None:
+def describe(archive: Archive, view: SessionView, session: Session) -> SessionMetadata | None:
     """Not yet redacted. The session itself must be free to leave, unless it is merged into another."""
     if session.merged_into:
-        host = outbox.session(session.merged_into)
-        return Statement(name_of(session), merged_into=name_of(host)) if outbox.may_name(host) else None
-    merged = list(map(outbox.session, archive.sessions.merged_into(session.id)))
-    aliases = [alias for alias in merged if _may_name_alias(outbox, alias, session)]
-    link = _link(archive, outbox, session)
-    description = _description(archive, outbox, session) if session.listed else None
+        host = view.session(session.merged_into)
+        return SessionMetadata(name_of(session), merged_into=name_of(host)) if view.may_name(host) else None
+    merged = list(map(view.session, archive.sessions.merged_into(session.id)))
+    aliases = [alias for alias in merged if _may_name_alias(view, alias, session)]
+    link = _link(archive, view, session)
+    description = _description(archive, view, session) if session.listed else None
     if description and session.linked_parent and not link:
         description = replace(description, verdict="subagent")  # With no link, that reads as unattributed.
     if description and len(aliases) < len(merged):  # These may be the words of the record that stays home.
         description = replace(description, title=None, agent=None, details={})
-    return Statement(name_of(session), description, link, sorted(map(name_of, aliases), key=repr))
+    return SessionMetadata(name_of(session), description, link, sorted(map(name_of, aliases), key=repr))
 
 
-def fingerprint(statement: Statement) -> str:
-    return blake2b(orjson.dumps(statement), digest_size=12).hexdigest()
+def fingerprint(metadata: SessionMetadata) -> str:
+    return blake2b(orjson.dumps(metadata), digest_size=12).hexdigest()
 
 
-def redacted(archive: Archive, session: int, statement: Statement, redactor: Redactor) -> Statement:
+def redacted(archive: Archive, session: int, metadata: SessionMetadata, redactor: Redactor) -> SessionMetadata:
     """Ids and the wire's own words are left alone: a pattern that matched them would misplace the session."""
-    link, described = statement.link, statement.description
+    link, described = metadata.link, metadata.description
     if link and link.basis:
         link = replace(link, basis=redactor.text(link.basis))
     if described and (prompt := described.prompt):
-        whole = openings.remade(archive, session, prompt, redactor.text)
+        whole = first_prompt.remade(archive, session, prompt, redactor.text)
         described = replace(described, prompt=whole, title=whole if described.title == prompt else described.title)
     if described:
         texts = {key: redactor.text(text) for key in _FROM_TRANSCRIPTS if (text := getattr(described, key))}
         described = replace(described, **texts, details=orjson.loads(redactor.json(orjson.dumps(described.details))))
-    return replace(statement, link=link, description=described)
+    return replace(metadata, link=link, description=described)
 
 
-def _may_name_alias(outbox: "Outbox", alias: Session, host: Session) -> bool:
-    return alias.declared is None or outbox.gate.may_send(replace(alias, listed=True, cwd=alias.cwd or host.cwd))
+def _may_name_alias(view: SessionView, alias: Session, host: Session) -> bool:
+    return alias.declared is None or view.gate.may_send(replace(alias, listed=True, cwd=alias.cwd or host.cwd))
 
 
-def _link(archive: Archive, outbox: "Outbox", session: Session) -> StatedLink | None:
-    if not session.linked_parent or not outbox.may_name(parent := outbox.session(session.linked_parent)):
+def _link(archive: Archive, view: SessionView, session: Session) -> StatedLink | None:
+    if not session.linked_parent or not view.may_name(parent := view.session(session.linked_parent)):
         return None
-    links = Identifier(archive, outbox.session).links(session)
+    links = Identifier(archive, view.session).links(session)
     standing = next((link for link in links if link.parent == parent.id and not link.withdrawn), None)
     return standing and StatedLink(name_of(parent), standing.kind, session.spawn_call, standing.basis)
 
 
-def _description(archive: Archive, outbox: "Outbox", session: Session) -> Description:
+def _description(archive: Archive, view: SessionView, session: Session) -> Description:
     top = archive.sessions.find(session.vendor, Ref(session.top_level)) if session.top_level else None
     return Description(
         verdict=session.declared,
@@ -85,7 +82,7 @@ def _description(archive: Archive, outbox: "Outbox", session: Session) -> Descri
         title=session.title,
         prompt=session.prompt,
         forked_from=session.forked_from,
-        top_level=session.top_level if top and outbox.may_name(outbox.session(top)) else None,
+        top_level=session.top_level if top and view.may_name(view.session(top)) else None,
         closed=bool(session.closed),
         spawned=bool(session.spawned),
         details=orjson.loads(session.details),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from ...model.delivery import Delivery
-from ...model.wire import Statement
+from ...model.wire import SessionMetadata
 
 Action = Literal["probe", "start", "visibility", "lines", "title", "facts", "close"]
 
@@ -20,15 +20,15 @@ class Stream:
     reading: bool = False
     """Its files may hold lines that are not archived yet."""
     title: str | None = None
-    doubt: bool = False
+    needs_probe: bool = False
     """The server must be asked for its mark before going on."""
     announced: bool = False
     """The server acknowledged its start a short while ago, and so has not forgotten it."""
-    native: bool = False
+    is_kintail_server: bool = False
     """The server is kintail's."""
-    statement: Statement | None = None
+    metadata: SessionMetadata | None = None
     """One that the server has not got. It rides on any start, batch or close, and goes alone only for want of one."""
-    facts: str | None = None
+    fingerprint: str | None = None
     """Its fingerprint."""
 
     @property
@@ -56,8 +56,8 @@ class Request(NamedTuple):
 def next_for_root(root: Stream, children_owed: bool, now: int) -> Request | None:
     """`children_owed`: some child was started and not stopped, or has lines that can be sent."""
     if not (root.has_lines or root.has_title or (root.may_close(now) and not children_owed)):
-        return _stating(root, root)
-    if root.doubt:
+        return _send_metadata(root, root)
+    if root.needs_probe:
         return Request("probe", root)
     if opening := _opening(root):
         return opening
@@ -66,12 +66,12 @@ def next_for_root(root: Stream, children_owed: bool, now: int) -> Request | None
 
 def next_for_child(root: Stream, child: Stream, now: int) -> Request | None:
     if not (child.has_lines or child.may_close(now)):
-        return _stating(root, child)
-    if root.doubt:
+        return _send_metadata(root, child)
+    if root.needs_probe:
         return Request("probe", root)
     if opening := _opening(root):
         return opening
-    if child.doubt:
+    if child.needs_probe:
         return Request("probe", child)
     if not child.is_open:
         return Request("start", child)
@@ -80,8 +80,8 @@ def next_for_child(root: Stream, child: Stream, now: int) -> Request | None:
     return Request("start" if not child.announced else "lines" if child.has_lines else "close", child)
 
 
-def _stating(root: Stream, stream: Stream) -> Request | None:
-    if not stream.statement:
+def _send_metadata(root: Stream, stream: Stream) -> Request | None:
+    if not stream.metadata:
         return None
     return (
         Request("visibility", root)
@@ -99,15 +99,17 @@ def _opening(root: Stream) -> Request | None:
 def advanced(request: Request, last_line: tuple[int, str] | None, now: int) -> Delivery:
     """The stream's delivery, once the request is acknowledged. `last_line` is a batch's last number and hash."""
     stream = request.stream
-    stated = stream.statement and request.action != "visibility"
-    delivery = replace(stream.delivery, acknowledged_at=now, facts=stream.facts if stated else stream.delivery.facts)
+    described = stream.metadata and request.action != "visibility"
+    delivery = replace(
+        stream.delivery, acknowledged_at=now, facts=stream.fingerprint if described else stream.delivery.facts
+    )
     if last_line:
         return replace(delivery, sent=last_line[0], sent_hash=last_line[1], closed=False)
     match request.action:
         case "start":
             # A kintail server takes the visibility from the start.
             return replace(
-                delivery, started=True, closed=False, visibility_set=delivery.visibility_set or stream.native
+                delivery, started=True, closed=False, visibility_set=delivery.visibility_set or stream.is_kintail_server
             )
         case "facts":
             return replace(delivery, closed=delivery.closed or not delivery.started)
@@ -119,13 +121,13 @@ def advanced(request: Request, last_line: tuple[int, str] | None, now: int) -> D
             return replace(delivery, closed=True)
 
 
-def reconcile(delivery: Delivery, last_number: int, mark: int | None, foreign: bool) -> Delivery:
+def reconcile(delivery: Delivery, last_number: int, high_water_mark: int | None, foreign: bool) -> Delivery:
     """Take the server's word for what it holds. `foreign`: its line at the mark is not the one we have there."""
-    if mark is None:
+    if high_water_mark is None:
         return forgotten(replace(delivery, sent=-1, sent_hash=None, shift=0)) if delivery.sent >= 0 else delivery
-    held = max(mark - delivery.shift, -1)
+    held = max(high_water_mark - delivery.shift, -1)
     if foreign or held > last_number:
-        return replace(reopened(delivery), sent=-1, sent_hash=None, shift=mark + 1)
+        return replace(reopened(delivery), sent=-1, sent_hash=None, shift=high_water_mark + 1)
     if held == delivery.sent:
         return delivery
     moved = replace(delivery, sent=held, sent_hash=None)

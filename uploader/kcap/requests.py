@@ -14,16 +14,16 @@ from ...model.source import Source
 from ...model.wire import Name, SentSource, dashless
 from ...redaction.redactor import Redactor
 from ...vendors import PLUGINS
-from . import metadata as statements
 from .batches import Batch
+from .metadata import name_of, redacted
 from .plan import Stream
-from .streams import Outbox
+from .view import SessionView
 
 _LONGEST_TITLE = 120
 _FROM_TRANSCRIPTS = ("cwd", "model", "agent_type", "transcript_path", "agent_transcript_path")
 
 
-class Call(NamedTuple):
+class HttpRequest(NamedTuple):
     method: str
     path: str
     body: bytes | None = None
@@ -33,13 +33,13 @@ class Call(NamedTuple):
     """To show to a kintail server."""
 
 
-AUTH_CONFIG = Call("GET", "/auth/config")
-RECEIPTS = Call("GET", "/api/receipts")
+AUTH_CONFIG = HttpRequest("GET", "/auth/config")
+RECEIPTS = HttpRequest("GET", "/api/receipts")
 
 
-def deletion(archive: Archive, session: int, root: int) -> Call:
+def deletion(archive: Archive, session: int, root: int) -> HttpRequest:
     session_id, agent_id = (_escaped(id_of(archive, archive.sessions.get(number))) for number in (root, session))
-    return Call("DELETE", f"/api/sessions/{session_id}{'' if session == root else f'?agentId={agent_id}'}")
+    return HttpRequest("DELETE", f"/api/sessions/{session_id}{'' if session == root else f'?agentId={agent_id}'}")
 
 
 def id_of(archive: Archive, session: Session) -> str:
@@ -54,27 +54,27 @@ def id_of(archive: Archive, session: Session) -> str:
     return name if plain else f"{name}-{zlib.crc32(scope.encode()):08x}"
 
 
-class Wire:
+class RequestBuilder:
     """Spells the requests of one stream."""
 
-    def __init__(self, archive: Archive, outbox: Outbox, stream: Stream, redactor: Redactor) -> None:
+    def __init__(self, archive: Archive, view: SessionView, stream: Stream, redactor: Redactor) -> None:
         delivery = stream.delivery
         self._stream = stream
         self._archive = archive
-        self._outbox = outbox
+        self._view = view
         self._delivery = delivery
         self._redactor = redactor
-        self._session = outbox.session(delivery.session)
-        self._root = outbox.session(delivery.root)
+        self._session = view.session(delivery.session)
+        self._root = view.session(delivery.root)
         self._spelling = PLUGINS[self._session.vendor].spelling
         self._session_id = id_of(archive, self._root)
         self._agent_id = None if delivery.is_root else id_of(archive, self._session)
 
-    def probe(self) -> Call:
+    def probe(self) -> HttpRequest:
         query = f"?agentId={_escaped(self._agent_id)}" if self._agent_id else ""
-        return Call("GET", f"/api/sessions/{_escaped(self._session_id)}/last-line{query}", tolerated=(404,))
+        return HttpRequest("GET", f"/api/sessions/{_escaped(self._session_id)}/last-line{query}", tolerated=(404,))
 
-    def start(self, visibility: str) -> Call:
+    def start(self, visibility: str) -> HttpRequest:
         if self._agent_id:
             return self._hook("subagent-start", self._child_event("subagent_start"))
         root = self._root
@@ -86,14 +86,14 @@ class Wire:
         model = {"model": root.model or ""} if "model" in self._spelling.root_fields else {}
         return self._hook(f"session-start/{_escaped(root.vendor)}", body | model)
 
-    def visibility(self, visibility: str) -> Call:
+    def visibility(self, visibility: str) -> HttpRequest:
         body = orjson.dumps({"visibility": "none" if visibility == "private" else _level(visibility)})
-        return Call("PUT", f"/api/sessions/{_escaped(self._session_id)}/visibility", body, tolerated=(404,))
+        return HttpRequest("PUT", f"/api/sessions/{_escaped(self._session_id)}/visibility", body, tolerated=(404,))
 
-    def facts(self, visibility: str) -> Call:
+    def facts(self, visibility: str) -> HttpRequest:
         return self._hook("facts", {"default_visibility": _level(visibility)})
 
-    def lines(self, batch: Batch, source: Source | None) -> Call:
+    def lines(self, batch: Batch, source: Source | None) -> HttpRequest:
         """`source` is that of all the lines, for a kintail server."""
         body: dict[str, Any] = {
             "session_id": self._session_id,
@@ -107,13 +107,13 @@ class Wire:
             body["vendor"] = self._session.vendor
         if source:
             body["kintail"] = self._additions() | {"source": self._sent_source(source)}
-        return Call("POST", "/hooks/transcript", orjson.dumps(body))
+        return HttpRequest("POST", "/hooks/transcript", orjson.dumps(body))
 
-    def title(self, title: str) -> Call:
+    def title(self, title: str) -> HttpRequest:
         call = self._hook("set-title", {"title": self._redactor.text(title)[:_LONGEST_TITLE]})
         return call._replace(tolerated=(400, 404, 405, 422, 501))  # No stream is worth holding up for its title.
 
-    def close(self) -> Call:
+    def close(self) -> HttpRequest:
         if self._agent_id:
             ending = {
                 "stop_hook_active": False,
@@ -137,7 +137,7 @@ class Wire:
 
     def _child_event(self, name: str) -> dict[str, Any]:
         child, spelling = self._session, self._spelling
-        has_folder = spelling.child_takes_root_path and self._outbox.gate.may_send(child)
+        has_folder = spelling.child_takes_root_path and self._view.gate.may_send(child)
         return {
             "hook_event_name": name,
             "agent_type": child.wire_type or child.agent or spelling.default_agent_type,
@@ -150,25 +150,25 @@ class Wire:
     def _lineage(self) -> dict[str, Any]:
         """Additions, which other servers ignore. They never name a session that stays home."""
         session = self._session
-        parent = self._outbox.session(session.parent) if session.parent else None
-        if parent and (parent.id == self._root.id or self._outbox.may_name(parent)):
+        parent = self._view.session(session.parent) if session.parent else None
+        if parent and (parent.id == self._root.id or self._view.may_name(parent)):
             return {"parent": id_of(self._archive, parent), "spawn_call": session.spawn_call, "depth": session.depth}
         return {}
 
     def _path(self, session: Session) -> str:
         return next((source.location for source in self._archive.sources.holding(session.id)), "")
 
-    def _hook(self, route: str, fields: dict[str, Any]) -> Call:
+    def _hook(self, route: str, fields: dict[str, Any]) -> HttpRequest:
         address = {"session_id": self._session_id} | ({"agent_id": self._agent_id} if self._agent_id else {})
         # Ids and the wire's own words are not redacted: a pattern that matched them would misplace the stream.
         quoted = {key: self._redactor.text(fields[key]) for key in _FROM_TRANSCRIPTS if key in fields}
-        additions = {"kintail": fields.get("kintail", {}) | self._additions()} if self._stream.native else {}
-        return Call("POST", f"/hooks/{route}", orjson.dumps(address | fields | quoted | additions))
+        additions = {"kintail": fields.get("kintail", {}) | self._additions()} if self._stream.is_kintail_server else {}
+        return HttpRequest("POST", f"/hooks/{route}", orjson.dumps(address | fields | quoted | additions))
 
     def _additions(self) -> dict[str, Any]:
-        statement = self._stream.statement
+        metadata = self._stream.metadata
         machine = self._redactor.text(places.printable(socket.gethostname()))
-        facts = statement and statements.redacted(self._archive, self._session.id, statement, self._redactor)
+        facts = metadata and redacted(self._archive, self._session.id, metadata, self._redactor)
         return {"machine": machine, "facts": facts}
 
     def _sent_source(self, source: Source) -> SentSource:
@@ -177,7 +177,7 @@ class Wire:
         unjudged = session.name, session.scope, "indeterminate", False
         name, scope, verdict, continues = orjson.loads(source.header) if source.header else unjudged
         return SentSource(
-            session=statements.name_of(session),
+            session=name_of(session),
             name=hide(source.name),
             generation=source.generation,
             itemized=bool(source.itemized),

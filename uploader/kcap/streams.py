@@ -8,9 +8,9 @@ from ...model import clock
 from ...model.delivery import Delivery, Destination
 from ...model.session import Ref, Session
 from ...vendors import PLUGINS
-from ..scope import Gate
-from . import metadata as statements
+from .metadata import describe, fingerprint
 from .plan import Stream
+from .view import SessionView
 
 QUIET = 3 * clock.SECOND
 """How long a child must be silent after its turn before it is stopped."""
@@ -22,7 +22,7 @@ class Policy:
     close_all: bool = False
     vendors: frozenset[str] = frozenset()
     """Those beyond the wire's own that the server takes."""
-    native: bool = False
+    is_kintail_server: bool = False
     """The server is kintail's."""
 
 
@@ -46,25 +46,18 @@ class Route(NamedTuple):
         return self.child or self.root
 
 
-class Outbox:
+class StreamReader:
     """A view as of one moment. Use it inside one read transaction."""
 
     def __init__(self, archive: Archive, destination: Destination, policy: Policy, catching_up: bool = False) -> None:
-        self.consulted: dict[int, Session] = {}
-        """The sessions that the answers so far depend on."""
-        self.gate = Gate(archive, destination.scope, self.session)
+        self.view = SessionView(archive, destination, policy.vendors, policy.is_kintail_server)
         self._archive = archive
         self._destination = destination
         self._policy = policy
         self._catching_up = catching_up
 
-    def session(self, number: int) -> Session:
-        if number not in self.consulted:
-            self.consulted[number] = self._archive.sessions.get(number)
-        return self.consulted[number]
-
     def route(self, number: int) -> Route | Held:
-        session, delivery = self.session(number), self._delivery(number)
+        session, delivery = self.view.session(number), self.view.delivery(number)
         if session.vendor not in PLUGINS:
             return Held()
         if delivery is None:
@@ -72,11 +65,11 @@ class Outbox:
                 return Held()
             address = self._address(session)
             if isinstance(address, Held):
-                return address if self._is_taken(session) else Held(unsupported=True)
-            above = self._delivery(address)
+                return address if self.view.is_taken(session) else Held(unsupported=True)
+            above = self.view.delivery(address)
             delivery = Delivery(number, above.root if above else address)
-        root = self.session(delivery.root)
-        if self._is_gone(delivery):
+        root = self.view.session(delivery.root)
+        if self.view.is_gone(delivery):
             return Held(out_of_scope=session.listed)
         # An import may yet bring the root, or show that the session is an unmarked fork of one that stays home.
         may_be_fork = self._destination.scope.has_limits and PLUGINS[session.vendor].unmarked_copies
@@ -84,81 +77,47 @@ class Outbox:
             return Held(catching_up=True)
         # An erased root has no folder left to judge it by, but what was started under it must still be closed.
         winding_up = all(map(self._archive.tombstones.is_erased, (root.id, number)))
-        if not (winding_up or self.gate.may_address(root)):
+        if not (winding_up or self.view.gate.may_address(root)):
             return self._only_merged(session, delivery) or Held(out_of_scope=True)
         if delivery.is_root:
             route = Route(self._stream(root, delivery), None)
         else:
-            root_delivery = self._delivery(root.id) or Delivery(root.id, root.id)
+            root_delivery = self.view.delivery(root.id) or Delivery(root.id, root.id)
             route = Route(self._stream(root, root_delivery, closing=False), self._stream(session, delivery))
-        if not (route.stream.sendable or route.stream.is_open or route.stream.statement):
+        if not (route.stream.sendable or route.stream.is_open or route.stream.metadata):
             return Held(out_of_scope=session.listed)
-        return route if self._is_taken(session) else Held(unsupported=True)
-
-    def may_name(self, session: Session) -> bool:
-        """Whether an addition to another stream may hold its id."""
-        delivery = self._delivery(session.id)
-        if self._is_gone(delivery or Delivery(session.id, session.id)):
-            return False
-        root = self.session(delivery.root) if delivery else self._own_chain(session)[-1]
-        return self._is_taken(session) and self.gate.may_address(root) and self.gate.may_send(session)
-
-    @property
-    def native(self) -> bool:
-        return self._policy.native
+        return route if self.view.is_taken(session) else Held(unsupported=True)
 
     def _is_worth_sending(self, session: Session) -> bool:
         """A kintail server also hears of a session with no lines, and of an absent one between two that are not."""
-        if not self.native:
+        if not self._policy.is_kintail_server:
             return session.listed and session.last_number >= 0
         return session.listed or bool(session.parent and self._archive.sessions.linked_children(session.id))
 
-    def _is_gone(self, delivery: Delivery) -> bool:
-        """It is deleted on the server, or is about to be."""
-        if delivery.gone or ((root := self._delivery(delivery.root)) and root.gone):
-            return True
-        return self.native and bool(self._archive.tombstones.forgotten_among({delivery.session, delivery.root}))
-
     def _only_merged(self, session: Session, delivery: Delivery) -> Route | None:
         """A record that was sent and has since merged is no longer in any scope, but must not go on counting."""
-        stream = self._stated(Stream(delivery, -1, False, None), session) if session.merged_into else None
-        if not (stream and stream.statement):
+        stream = self._with_metadata(Stream(delivery, -1, False, None), session) if session.merged_into else None
+        if not (stream and stream.metadata):
             return None
-        root = Stream(self._delivery(delivery.root) or delivery, -1, False, None, native=True)
+        root = Stream(self.view.delivery(delivery.root) or delivery, -1, False, None, is_kintail_server=True)
         return Route(stream, None) if delivery.is_root else Route(root, stream)
 
-    def _stated(self, stream: Stream, session: Session) -> Stream:
-        if not self.native:
+    def _with_metadata(self, stream: Stream, session: Session) -> Stream:
+        if not self._policy.is_kintail_server:
             return stream
         if self._archive.tombstones.is_erased(session.id):  # What the server has of a pruned session stands.
             free = False
         elif session.merged_into:
             free = stream.delivery.acknowledged_at is not None
         else:
-            free = stream.sendable or (not session.listed and self.gate.may_send(session))
-        statement = statements.statement_of(self._archive, self, session) if free else None
-        facts = statement and statements.fingerprint(statement)
-        news = statement if facts != stream.delivery.facts else None
-        return replace(stream, title=None, native=True, statement=news, facts=facts)
-
-    def _is_taken(self, session: Session) -> bool:
-        plugin = PLUGINS.get(session.vendor)
-        return plugin is not None and (plugin.spelling.standard or plugin.name in self._policy.vendors)
-
-    def _delivery(self, session: int) -> Delivery | None:
-        return self._archive.deliveries.get(self._destination.id, session)
-
-    def _own_chain(self, session: Session) -> list[Session]:
-        """It and its ancestors by its own vendor's linkage, in which an agent that a tool started is top level."""
-        chain = [session]
-        while (top := chain[-1]).parent and top.declared != "not_subagent":
-            if (parent := self.session(top.parent)).vendor != session.vendor:
-                break
-            chain.append(parent)
-        return chain
+            free = stream.sendable or (not session.listed and self.view.gate.may_send(session))
+        metadata = describe(self._archive, self.view, session) if free else None
+        latest = metadata and fingerprint(metadata)
+        news = metadata if latest != stream.delivery.facts else None
+        return replace(stream, title=None, is_kintail_server=True, metadata=news, fingerprint=latest)
 
     def _address(self, session: Session) -> int | Held:
-        chain = self._own_chain(session)
+        chain = self.view.own_chain(session)
         top = chain[-1]
         # Such a session is known only from a later part, which names the scope it moved to and not its spawner.
         adrift = any(m.declared == "subagent" and m.scope and not m.top_level for m in chain)
@@ -178,13 +137,21 @@ class Outbox:
     def _stream(self, session: Session, delivery: Delivery, *, closing: bool = True) -> Stream:
         notes = self._archive.files.notes_on(session.id)
         unvetted = bool(self._destination.scope.exclude) and "reading" in notes  # Its rest may be in such a folder.
-        sendable = session.listed and not unvetted and self.gate.may_send(session)
+        sendable = session.listed and not unvetted and self.view.gate.may_send(session)
         reading = "reading" in notes or (delivery.is_root and self._catching_up)
         closes_at = self._closes_at(session, delivery, "unfinished" in notes) if closing and not reading else None
         title = session.title if delivery.is_root else None
-        stream = Stream(delivery, session.last_number, sendable, closes_at, reading, title, native=self.native)
+        stream = Stream(
+            delivery,
+            session.last_number,
+            sendable,
+            closes_at,
+            reading,
+            title,
+            is_kintail_server=self._policy.is_kintail_server,
+        )
         # A root that is looked at for its child's sake is stated only if it is about to be started.
-        return self._stated(stream, session) if closing or not delivery.started else stream
+        return self._with_metadata(stream, session) if closing or not delivery.started else stream
 
     def _closes_at(self, session: Session, delivery: Delivery, mid_line: bool) -> int:
         if self._policy.close_all:
