@@ -24,6 +24,7 @@ from .listing import Listing
 from .messages import Messages
 from .plugins import Plugins
 from .receipts import Receipts
+from .responses import Responses
 from .search import Search
 from .sessions import Sessions
 from .signins import SignIns
@@ -59,6 +60,7 @@ class Archive:
         self.messages = Messages(database)
         self.plugins = Plugins(database)
         self.receipts = Receipts(database)
+        self.responses = Responses(database)
         self.search = Search(database)
         self.sessions = Sessions(database)
         self.signins = SignIns(database)

@@ -1,13 +1,13 @@
-"""Messages and responses. A message's text is not stored twice: its row points into the raw lines."""
+"""Messages. A message's text is not stored twice: its row points into the raw lines."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
 from ..model.facts import Kind, Role
 from ..model.source import Position
-from .database import NO_LIMIT, Row, Table, larger, owner_of
+from .database import NO_LIMIT, Row, Table, owner_of
 from .sources import HOLDING
 
 
@@ -27,11 +27,6 @@ MESSAGE_COLUMNS = """m.id, m.session, m.source, m.line, m.start, m.length, m.rec
     m.role, m.kind, m.at, m.marked + m.outranked"""
 _KEY = itemgetter(0, 1)
 _SPILL = 11  # Its place in the rows that `add` takes.
-_TAKEN, _GIVEN = (f"CASE WHEN marked + outranked = 0 THEN {column} ELSE 0 END" for column in ("input", "output"))
-_LARGEST_FIGURES = ", ".join(
-    f"{name} = coalesce({larger(f'responses.{name}', f'excluded.{name}')}, responses.{name})"
-    for name in ("input", "cache_read", "cache_write", "output")
-)
 
 
 def stored_message(row: Row) -> StoredMessage:
@@ -68,27 +63,6 @@ class Messages(Table):
         repeated = self._db.each(query, {row[:2] for row in rows} - ids.keys())
         ids.update(((key, session), number) for key, session, number in repeated)
         return [ids[row[:2]] for row in rows]
-
-    def add_responses(self, rows: Iterable[Row]) -> None:
-        """Rows are (session, key, source, line, at, model, input, cache read, cache write, output, marked)."""
-        self._db.each(
-            f"""INSERT INTO responses (session, key, first_source, first_line,
-                at, model, input, cache_read, cache_write, output, marked)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (session, key) DO UPDATE SET {_LARGEST_FIGURES}""",
-            rows,
-        )
-
-    def tokens(self, session: int) -> tuple[int | None, int | None]:
-        """Its own input and output. Null if it has no usage records at all, or if one of them lacks the figure."""
-        query = f"""SELECT CASE WHEN count({_TAKEN}) = count(*) THEN sum({_TAKEN}) END, sum({_GIVEN})
-            FROM responses WHERE session = ?"""
-        return self._db.rows(query, session)[0]
-
-    def tokens_in(self, session: int, keys: Iterable[int]) -> list[tuple[int | None, int]]:
-        """What each of these responses, if the session has it, adds to `tokens`."""
-        query = f"SELECT {_TAKEN}, {_GIVEN} FROM responses WHERE session = ? AND key = ?"
-        return self._db.each(query, ((session, key) for key in keys))
 
     def of_session(self, session: int, after: int = 0) -> Iterator[StoredMessage]:
         """In the conversation's order, and a page at a time. Only those with ids above `after`."""

@@ -46,7 +46,8 @@ class Spending(Table):
                     sum(CASE WHEN input > cache_read + cache_write THEN input - cache_read - cache_write ELSE 0 END),
                     sum(cache_read), sum(cache_write), sum(output)
                 FROM (SELECT r.session, s.root, CASE WHEN s.verdict = 'subagent' THEN 1 ELSE 0 END AS subagent,
-                    r.model, coalesce(r.input, 0) AS input, r.cache_read, r.cache_write, r.output,
+                    r.model, coalesce(r.input, 0) AS input, r.cache_read, r.cache_write,
+                    coalesce(r.output, 0) AS output,
                     {_AT} AS moment, {_AT} / ? AS slot, {tier} AS tier {rest}) AS own
                 GROUP BY session, slot, tier, model, root, subagent"""
             for session, root, subagent, model, at, *counts in self._db.rows(query, grain, *tiers, *values):
@@ -57,7 +58,8 @@ def _own(among: Filter, roots: Sequence[int] | None, viewer: str | None) -> Iter
     """The FROM and WHERE of each query to run, with their values."""
     where, values = conditions(among, viewer)
     rest = f"""FROM sessions s JOIN responses r ON r.session = s.id
-        WHERE {where} AND r.marked = 0 AND r.outranked = 0 AND coalesce(r.input, 0) + r.output > 0"""
+        WHERE {where} AND r.marked = 0 AND r.outranked = 0
+        AND coalesce(r.input, 0) + coalesce(r.output, 0) > 0"""
     if among.since is not None:
         rest, values = f"{rest} AND {_AT} >= ?", [*values, among.since]
     if roots is None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from .session import LinkKind, Ref, State, Verdict
+from .usage import Usage as Usage  # Plugins import it from here.
 
 Role = Literal["user", "assistant", "tool", "system"]
 Kind = Literal["text", "thinking", "tool_call", "tool_result"]
@@ -21,19 +22,6 @@ class Message(NamedTuple):
     """The name of the source that holds the whole text, if `text` is only a preview."""
     at: int | None = None
     """Its own time, where that is not its record's."""
-
-
-class Usage(NamedTuple):
-    """One response's tokens. Repeats of a key count once, with the largest figures."""
-
-    key: str
-    model: str | None
-    input: int | None
-    """Includes `cache_read` and `cache_write`. None if the vendor does not record it."""
-    cache_read: int
-    cache_write: int
-    output: int
-    """Includes reasoning."""
 
 
 class Launch(NamedTuple):

@@ -46,7 +46,7 @@ class _Settlement:
 
     def run(self, last_old_message: int) -> None:
         totals = Totals(self._archive, self._session, self._batch.responses)
-        self._archive.messages.add_responses(self._batch.responses)
+        self._archive.responses.add(self._batch.responses)
         relinked = self._record_evidence()
         for session, ref in self._batch.aliases:
             self._add_name(session, ref)

@@ -16,21 +16,28 @@ class Totals:
         """Of each session's responses in this batch."""
         for number, key, *_ in responses:
             self.keys[number].add(key)
-        self._messages = archive.messages
+        self._responses = archive.responses
         self._before = {
-            number: archive.messages.tokens_in(number, keys)
+            number: archive.responses.tokens_in(number, keys)
             for number, keys in self.keys.items()
             if session(number).output_tokens is not None
         }
 
     def update(self, session: Session, *, afresh: bool) -> None:
         """`afresh`: its older responses may have changed hands."""
-        before, taken, given = self._before.get(session.id), session.input_tokens, session.output_tokens
-        if afresh or before is None or given is None or any(figure is None for figure, _ in before):
-            session.input_tokens, session.output_tokens = self._messages.tokens(session.id)
-            return
-        after = self._messages.tokens_in(session.id, self.keys[session.id])
-        session.output_tokens = given + sum(figure for _, figure in after) - sum(figure for _, figure in before)
-        known = [figure for figure, _ in after if figure is not None]
-        whole = taken is not None and len(known) == len(after)
-        session.input_tokens = (taken or 0) + sum(known) - sum(figure or 0 for figure, _ in before) if whole else None
+        before = self._before.get(session.id)
+        if not afresh and before is not None:
+            after = self._responses.tokens_in(session.id, self.keys[session.id])
+            taken = _moved(session.input_tokens, [tokens[0] for tokens in before], [tokens[0] for tokens in after])
+            given = _moved(session.output_tokens, [tokens[1] for tokens in before], [tokens[1] for tokens in after])
+            if not any(None in tokens for tokens in before):
+                session.input_tokens, session.output_tokens = taken, given
+                return
+        session.input_tokens, session.output_tokens = self._responses.tokens(session.id)
+
+
+def _moved(total: int | None, before: list[int | None], after: list[int | None]) -> int | None:
+    """The total once some of its terms have changed. None if it or a new term is unknown."""
+    if total is None or None in after:
+        return None
+    return total + sum(filter(None, after)) - sum(filter(None, before))
