@@ -29,8 +29,8 @@ _COMMANDS = {
     "token": "serving",
     "status": "status",
     "verify": "verify",
-    "forget": "erasing",
-    "prune": "erasing",
+    "forget": "forget",
+    "prune": "prune",
     "restore": "copying",
     "backup": "copying",
 }

@@ -1,7 +1,6 @@
-"""`kintail forget` and `kintail prune`."""
+"""`kintail forget`."""
 
 import os
-import sys
 from collections.abc import Iterable
 
 import click
@@ -11,15 +10,13 @@ from ..importer.maintenance import forget as erasing
 from ..importer.maintenance.belongings import with_descendants
 from ..importer.maintenance.forget import Plan
 from ..model import places
-from ..model.errors import ArchiveError, KintailError
-from ..uploader.retention import expired
-from ..views.documents import Document
-from ..views.figures import counted, size
+from ..model.errors import KintailError
+from ..views.figures import counted
 from . import arguments
 from .pushing import delete_forgotten, deletion_notice
-from .terminal import note, report
+from .removal import capped, confirm, plan_document, plan_lines, scrub
+from .terminal import report
 
-_NAMED = 20  # Lines of each kind. `--json` gives all.
 _HOLDERS = {
     "vendor_files": "the agent's own file",
     "forks": "a fork or an origin, in the history they share",
@@ -48,48 +45,18 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
                 plan, pruned = _forgetting(archive, numbers, inferred)
                 preview = [*_forgotten(plan, pruned, "Would erase"), *_explain(_holders(archive, plan))]
                 preview += [] if owner else deletion_notice(archive, plan.sessions)
-            _confirm(preview, "Erase them for good?")
+            confirm(preview, "Erase them for good?")
         with archive.writing():
             plan, pruned = _forgetting(archive, numbers, inferred)
             holders = _holders(archive, plan)
             erasing.erase(archive, plan)
         server, said = (None, []) if owner else delete_forgotten(archive)
-        _scrub(archive, compact=False)
+        scrub(archive, compact=False)
     if server and server["deleted"]:
         holders["servers"] = [url for url in holders["servers"] if url != server["url"]]
-    document = _document(plan)
+    document = plan_document(plan)
     document |= {"sessions": document["sessions"] + pruned, "still_held_by": holders, "server": server}
     report(document, json, *_forgotten(plan, pruned, "Erased"), *said, *_explain(holders))
-
-
-@click.command("prune")
-@click.option(
-    "--older-than", "before", type=arguments.Moment(), required=True, metavar="AGE", help="Such as 90d, or a date."
-)
-@click.option("--dry-run", is_flag=True, help="List what would go, and remove nothing.")
-@arguments.yes_option
-@arguments.json_option
-def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
-    """Remove the families that have long been idle, and give their disk space back."""
-    archive, _ = arguments.start()
-    with archive.reading():
-        roots, kept = expired(archive, before)
-        plan = erasing.plan(archive, roots, inferred=True)
-    occupied = archive.database.size()
-    if roots and not dry_run:
-        if not yes:
-            _confirm(_going(plan, "Would remove"), "Remove them from the archive?")
-        with archive.writing():  # Some may have been resumed while the user made up their mind.
-            still, kept = expired(archive, before)
-            plan = erasing.plan(archive, set(roots) & set(still), inferred=True)
-            erasing.erase(archive, plan, "pruned")
-    if not dry_run and archive.tombstones.awaits_scrub():
-        _scrub(archive, compact=True)
-    freed = max(occupied - archive.database.size(), 0)
-    lines = _going(plan, "Would remove" if dry_run else "Removed")
-    lines += _capped(f"Kept {label}: {reason}." for label, reason in kept.items())
-    lines += [f"The archive is {size(freed)} smaller."] * bool(freed)
-    report(_document(plan) | {"dry_run": dry_run, "kept": kept, "freed_bytes": freed}, json, *lines)
 
 
 def _forgetting(archive: Archive, chosen: list[int], inferred: bool) -> tuple[Plan, list[str]]:
@@ -109,24 +76,6 @@ def _forgetting(archive: Archive, chosen: list[int], inferred: bool) -> tuple[Pl
         if tombstone.declared:
             pruned.append(session.label)
     return plan, pruned
-
-
-def _confirm(preview: Iterable[str], question: str) -> None:
-    for line in preview:
-        note(line)
-    if not sys.stdin.isatty():
-        raise KintailError("there is no terminal to ask on, so nothing was removed; add --yes to go ahead")
-    click.confirm(question, abort=True, err=True)
-
-
-def _scrub(archive: Archive, *, compact: bool) -> None:
-    try:
-        erasing.scrub(archive, compact=compact)
-    except ArchiveError as error:
-        raise KintailError(
-            f"the sessions are removed, but their bytes are still in the archive's files: {error}; "
-            "then run the same command again"
-        ) from error
 
 
 def _holders(archive: Archive, plan: Plan) -> dict[str, list[str]]:
@@ -151,33 +100,12 @@ def _holders(archive: Archive, plan: Plan) -> dict[str, list[str]]:
 
 
 def _explain(holders: dict[str, list[str]]) -> list[str]:
-    lines = [line for key, what in _HOLDERS.items() for line in _capped(f"  {what}: {at}" for at in holders[key])]
+    lines = [line for key, what in _HOLDERS.items() for line in capped(f"  {what}: {at}" for at in holders[key])]
     return ["Its text is still held by any backup or export that you made" + (", and by:" if lines else "."), *lines]
 
 
-def _document(plan: Plan) -> Document:
-    return {
-        "sessions": [session.label for session in plan.sessions.values() if session.listed],
-        "files": len(plan.sources),
-        "bytes": sum(source.size for source, _ in plan.sources),
-    }
-
-
-def _going(plan: Plan, verb: str) -> list[str]:
-    listed, totals = [session for session in plan.sessions.values() if session.listed], _document(plan)
-    return [
-        f"{verb} {counted(len(listed), 'session')}, in {counted(totals['files'], 'file')} of {size(totals['bytes'])}.",
-        *_capped(f"  {s.label} ({s.vendor})  {s.title or s.prompt or ''}".rstrip() for s in listed),
-    ]
-
-
 def _forgotten(plan: Plan, pruned: list[str], verb: str) -> list[str]:
-    lines = _going(plan, verb) if plan.sources or _document(plan)["sessions"] else []
+    lines = plan_lines(plan, verb) if plan.sources or plan_document(plan)["sessions"] else []
     if pruned:
-        lines += [f"{verb} {counted(len(pruned), 'pruned session')} for good.", *_capped(f"  {at}" for at in pruned)]
+        lines += [f"{verb} {counted(len(pruned), 'pruned session')} for good.", *capped(f"  {at}" for at in pruned)]
     return lines or ["Nothing of it is left in the archive."]
-
-
-def _capped(lines: Iterable[str]) -> list[str]:
-    every = list(lines)
-    return every[:_NAMED] + [f"  and {len(every) - _NAMED:,} more"] * (len(every) > _NAMED)
