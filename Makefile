@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench bench-scale
+.PHONY: run test lint check-wheels bench bench-scale
 
 run: .venv/installed
 	$(BIN)/kintail watch
@@ -13,6 +13,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
+
+check-wheels: .venv/installed-dev
+	UV=$(BIN)/uv .ci/check-wheels
 
 # BENCH holds words and options; BENCH=--help lists them.
 bench: .venv/installed
