@@ -93,7 +93,7 @@ def _rendered(
     from ..redaction.redactor import Redactor
     from ..views.conversation import Conversation
     from ..views.prices import Prices
-    from ..views.screen import Screen
+    from ..views.sanitizer import Sanitizer
     from ..views.usage import family_costs
 
     if form == "html":
@@ -101,6 +101,6 @@ def _rendered(
     else:
         from ..views.markdown import document as render
 
-    screen = Screen(Redactor(settings.redact) if redact else None)
+    sanitizer = Sanitizer(Redactor(settings.redact) if redact else None)
     costs = family_costs(archive, Prices(settings.prices), [session.root])
-    return (piece.encode() for piece in render(Conversation(archive, session, screen, costs, tree=tree)))
+    return (piece.encode() for piece in render(Conversation(archive, session, sanitizer, costs, tree=tree)))

@@ -23,7 +23,7 @@ from ..vendors import PLUGINS
 from ..views.documents import Document
 from ..views.hits import NOTHING_TO_FIND, can_be_found
 from ..views.replies import Page, Replies
-from ..views.screen import Screen
+from ..views.sanitizer import Sanitizer
 from ..views.text import shortened
 from . import arguments
 from .terminal import as_json
@@ -76,16 +76,16 @@ class _Call(NamedTuple):
 @contextmanager
 def _call() -> Generator[_Call]:
     """The settings are read anew each time: the server outlives edits to the patterns that it must redact."""
-    screen = Screen(None)
+    sanitizer = Sanitizer(None)
     try:
         loaded = settings.load(PLUGINS.names)
-        screen = Screen(Redactor(loaded.redact))
+        sanitizer = Sanitizer(Redactor(loaded.redact))
         with _turn, Archive() as archive:
             if not locks.is_held(locks.DAEMON):
                 catch_up(archive, loaded)
-            yield _Call(archive, loaded, Replies(archive, screen))
+            yield _Call(archive, loaded, Replies(archive, sanitizer))
     except (KintailError, OSError, click.ClickException) as error:
-        raise ToolError(shortened(screen.text(str(error)), _LONGEST_ERROR)) from None
+        raise ToolError(shortened(sanitizer.text(str(error)), _LONGEST_ERROR)) from None
 
 
 def _text(reply: Document) -> str:

@@ -7,7 +7,7 @@ from ..archive.listing import is_withheld
 from ..model.session import Session
 from . import figures
 from .documents import Document
-from .screen import Screen
+from .sanitizer import Sanitizer
 from .usage import Costs, Spend, adds_to_cost
 
 
@@ -24,9 +24,11 @@ class Agent(NamedTuple):
     """As the session that it is shown under."""
 
     @classmethod
-    def of(cls, archive: Archive, session: Session, screen: Screen, costs: Costs, top: Session) -> "Agent":
+    def of(cls, archive: Archive, session: Session, sanitizer: Sanitizer, costs: Costs, top: Session) -> "Agent":
         level, own, subtree = session.depth - top.depth, costs.own[session.id], costs.subtree[session.id]
-        return cls(session, screen.session(archive, session), level, own, subtree, level > 0 and session.cwd == top.cwd)
+        return cls(
+            session, sanitizer.session(archive, session), level, own, subtree, level > 0 and session.cwd == top.cwd
+        )
 
     @property
     def withheld(self) -> bool:

@@ -19,7 +19,7 @@ from ..model.facts import Message
 from ..model.session import Session
 from ..vendors.fields import remember, table
 from .agent import Agent
-from .screen import Screen
+from .sanitizer import Sanitizer
 from .spawning import spawning_calls
 from .text import one_line, shortened
 from .usage import Costs
@@ -32,7 +32,7 @@ _TELLING_ARGUMENTS = ("description", "command", "cmd", "file_path", "path", "pat
 
 @dataclass(frozen=True)
 class Entry:
-    """A message that has passed the screen. A result has its call's tool, if that call was met."""
+    """A message that has passed the sanitizer. A result has its call's tool, if that call was met."""
 
     part: ClassVar[str] = "entry"
     stored: StoredMessage
@@ -77,8 +77,8 @@ Part = Entry | Edge
 
 
 class Conversation:
-    def __init__(self, archive: Archive, session: Session, screen: Screen, costs: Costs, *, tree: bool) -> None:
-        self.screen = screen
+    def __init__(self, archive: Archive, session: Session, sanitizer: Sanitizer, costs: Costs, *, tree: bool) -> None:
+        self.sanitizer = sanitizer
         self.tree = tree
         self._archive = archive
         self._costs = costs
@@ -142,7 +142,7 @@ class Conversation:
             if stored.inherited != inheriting:
                 inheriting = stored.inherited
                 yield Edge("inherit" if inheriting else "own", agent)
-            message = self.screen.message(self._texts.of(stored))
+            message = self.sanitizer.message(self._texts.of(stored))
             if message.kind == "tool_result":
                 message = message._replace(tool=message.tool or tools.get(message.call or ""))
             yield Entry(stored, message, agent.session.verdict == "subagent" and not inheriting)
@@ -156,4 +156,4 @@ class Conversation:
             yield Edge("card", self._agent(child))
 
     def _agent(self, session: Session) -> Agent:
-        return Agent.of(self._archive, session, self.screen, self._costs, self._top)
+        return Agent.of(self._archive, session, self.sanitizer, self._costs, self._top)

@@ -27,7 +27,7 @@ def document(conversation: Conversation) -> Iterator[str]:
         elif part.part == "leave":
             level = part.agent.level - 1
             yield _quoted(f"*End of subagent {_inline(part.agent.about['id'])}*", level + 1, level)
-    yield "---\n\nExported by kintail, " + ("redacted.\n" if conversation.screen.redacts else "not redacted.\n")
+    yield "---\n\nExported by kintail, " + ("redacted.\n" if conversation.sanitizer.redacts else "not redacted.\n")
 
 
 def _child(edge: Edge) -> str:

@@ -15,7 +15,7 @@ from ..model.session import Filter, Session
 from .documents import Document, message_document
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call
 from .hits import hit_document, pattern, with_snippets
-from .screen import Screen
+from .sanitizer import Sanitizer
 from .text import shortened
 
 _PAGE = 16_000  # Bytes of items in a reply: about 5,000 tokens.
@@ -49,9 +49,9 @@ class Page(NamedTuple):
 
 
 class Replies:
-    def __init__(self, archive: Archive, screen: Screen) -> None:
+    def __init__(self, archive: Archive, sanitizer: Sanitizer) -> None:
         self._archive = archive
-        self._screen = screen
+        self._sanitizer = sanitizer
         self._texts = Texts(archive)
 
     def children(self, parent: Session, page: Page) -> Document:
@@ -75,7 +75,7 @@ class Replies:
     def hits(self, words: Sequence[str], among: Filter, page: Page) -> Document:
         with self._archive.reading():
             hits = self._archive.search.find(words, among, page.enough)[page.offset :]
-            found = with_snippets(self._archive, hits, pattern(words), self._screen.searchable)
+            found = with_snippets(self._archive, hits, pattern(words), self._sanitizer.searchable)
             return _paged("hits", (self._hit(hit, snippet) for hit, snippet in found), page)
 
     def messages(self, session: Session, page: Page, start: int, inherited: bool) -> Document:
@@ -98,7 +98,7 @@ class Replies:
             return {"session": self._brief(session), "total": total, "messages": kept, "next_offset": following}
 
     def _brief(self, session: Session) -> Document:
-        about = self._screen.session(self._archive, session)
+        about = self._sanitizer.session(self._archive, session)
         return _small({key: about[key] for key in _BRIEF})
 
     def _child(self, child: Session, children: int) -> Document:
@@ -115,7 +115,7 @@ class Replies:
 
     def _hop(self, session: Session) -> Document:
         links = sorted(link_documents(self._archive, session), key=lambda link: link["standing"] != "agrees")
-        about = self._screen.document(
+        about = self._sanitizer.document(
             {
                 "spawn_call": session.spawn_call if session.parent else None,
                 "evidence": [link | {"kind": MEANINGS[link["kind"]]} for link in links],
@@ -123,7 +123,7 @@ class Replies:
             }
         )
         call = spawning_call(self._archive, session)
-        task = {"spawn_prompt": shortened(calls.prompt_of(self._screen.message(call)), _ANSWER)} if call else {}
+        task = {"spawn_prompt": shortened(calls.prompt_of(self._sanitizer.message(call)), _ANSWER)} if call else {}
         return self._brief(session) | task | _small(about)
 
     def _hit(self, hit: StoredMessage, snippet: str) -> Document:
@@ -133,7 +133,7 @@ class Replies:
         return _small(hit_document(session, hit, snippet) | {"title": title, "index": index})
 
     def _message(self, index: int, stored: StoredMessage, length: int, start: int = 0) -> Document:
-        message = self._screen.message(self._texts.of(stored))
+        message = self._sanitizer.message(self._texts.of(stored))
         text = message.text[start : start + length]
         while len(orjson.dumps(text)) > length * 3 // 2:  # Escapes and other scripts take more tokens a character.
             text = text[: len(text) * 3 // 4]

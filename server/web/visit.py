@@ -13,10 +13,10 @@ from ...archive import Archive
 from ...model import clock, locks
 from ...model.session import LOCAL, Filter, Session, State
 from ...views.prices import Prices
-from ...views.screen import Screen
+from ...views.sanitizer import Sanitizer
 from .rendering import render
 
-UNREDACTED = Screen(None)
+UNREDACTED = Sanitizer(None)
 
 _MOST_CHOICES = 300
 _FILTERS = ("vendor", "project", "state", "since", "user")

@@ -18,7 +18,7 @@ from kintail.redaction.redactor import Redactor
 from kintail.views import html, markdown
 from kintail.views.conversation import Conversation
 from kintail.views.prices import Prices
-from kintail.views.screen import Screen
+from kintail.views.sanitizer import Sanitizer
 from kintail.views.usage import family_costs
 from transcripts import BOTH, ClaudeSession, CodexThread, line_of, lineage
 
@@ -195,7 +195,7 @@ def test_memory_does_not_grow_with_the_session(machine, home, render):
     with Archive() as archive, archive.reading():
         (session,) = archive.listing.starting_with(root.id)
         costs = family_costs(archive, Prices({}), [session.root])
-        pieces = render(Conversation(archive, session, Screen(Redactor()), costs, tree=True))
+        pieces = render(Conversation(archive, session, Sanitizer(Redactor()), costs, tree=True))
         tracemalloc.start()
         written = sum(map(len, pieces))
         peak = tracemalloc.get_traced_memory()[1]

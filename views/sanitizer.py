@@ -1,4 +1,4 @@
-"""What stands between the archive and a reader who may pass things on. It redacts whole texts; cut them afterwards."""
+"""Prepare archived text for a reader: take out terminal colours and, if it may be passed on, secrets."""
 
 from contextlib import suppress
 from typing import Any, cast
@@ -19,9 +19,13 @@ UNSCANNED = "[left out: it could not be scanned for secrets]"
 _IDS = frozenset(("id", "aliases", "alias", "parent", "root", "forked_from", "spawn_call", "call"))
 
 
-class Screen:
+class Sanitizer:
+    """Cleans whole texts. Shorten them afterwards, since half of a secret is no longer recognised.
+
+    With no redactor it only takes out terminal colours.
+    """
+
     def __init__(self, redactor: Redactor | None) -> None:
-        """With no redactor it only takes out terminal colours."""
         self._redactor = redactor
 
     @property
@@ -40,7 +44,7 @@ class Screen:
         return message._replace(text=text, tool=message.tool and self.text(message.tool))
 
     def searchable(self, message: Message) -> str:
-        """For snippets. Undoing a call's escapes can bring a secret's halves together."""
+        """The text that snippets are cut from. It is redacted again, as undoing escapes can join a secret."""
         return self.text(searchable(message.kind, self.message(message).text))
 
     def document(self, document: Document) -> Document:
@@ -62,7 +66,7 @@ class Screen:
         return self.text(value) if isinstance(value, str) else value
 
     def _arguments(self, text: str) -> str:
-        """As JSON where they are, so that each string is seen decoded, and beside its key."""
+        """A call's arguments, redacted as JSON if they are JSON, so that they stay valid."""
         try:
             orjson.loads(text)
         except orjson.JSONDecodeError:
