@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -45,7 +45,10 @@ def stylesheet() -> str:
 def page(conversation: Conversation) -> Iterator[str]:
     digest = base64.b64encode(hashlib.sha256(stylesheet().encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
-    template = environment().get_template("export.html")
+    templates = environment()
+    if conversation.sanitizer.redacts:
+        cast(dict[str, Any], templates.filters)["prose"] = partial(prose, redact=conversation.sanitizer.text)
+    template = templates.get_template("export.html")
     return template.generate(conversation=conversation, policy=Markup(policy), stylesheet=Markup(stylesheet()))
 
 

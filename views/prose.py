@@ -1,9 +1,10 @@
 """Transcript text to HTML that runs nothing, fetches nothing, and needs no inline style."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, cast
+from urllib.parse import unquote
 
 import pygments
 from markdown_it import MarkdownIt
@@ -28,23 +29,42 @@ _OUTWARD = re.compile(r"https?://[^/\\]|mailto:", re.IGNORECASE)
 _FORMATTER = cast("HtmlFormatter[str]", HtmlFormatter(nowrap=True))
 
 
-def prose(text: str) -> Markup:
+def prose(text: str, redact: Callable[[str], str] | None = None) -> Markup:
+    """Markdown as HTML.
+
+    Rendering drops escapes and marks, which can join the pieces of a secret. If `redact` finds one in what the page
+    would show, that text is shown redacted and unformatted.
+    """
     if len(text) > _LONGEST_MARKDOWN:
         return code(text)
     parser = _parser()
     tokens = parser.parse(inert(text))
     if any(token.level >= _DEEPEST - 1 for token in tokens):  # The parser drops whatever lies deeper.
         return code(text)
+    if redact and (shown := "".join(_shown(tokens))).strip() != text.strip() and (hidden := redact(shown)) != shown:
+        return code(hidden)
     return Markup(parser.renderer.render(tokens, parser.options, {}))
 
 
 def code(text: str, language: str = "") -> Markup:
+    """Text as a block of code, highlighted if its language is known."""
     text, language = inert(text).rstrip("\n"), language.lower()
     if len(text) <= _LONGEST_HIGHLIGHTED and _LANGUAGES.fullmatch(language):
         shown = Markup(pygments.highlight(text, _lexer(language), _FORMATTER).rstrip("\n"))
     else:
         shown = escape(text)
     return Markup('<pre class="code"><code>{}</code></pre>\n').format(shown)
+
+
+def _shown(tokens: Sequence[Token]) -> Iterator[str]:
+    """The text that a reader sees of the tokens. The addresses of a block's links and images follow the block."""
+    for block in tokens:
+        inline = block.children or []
+        yield from ("\n" if token.type.endswith("break") else token.content for token in inline)
+        addresses = (token.attrs.get("href") or token.attrs.get("src") for token in inline)
+        yield from (f"\n{unquote(str(address))}" for address in addresses if address)
+        if block.content:
+            yield "\n\n" if inline else f"{block.content}\n"
 
 
 @cache
@@ -60,7 +80,7 @@ def _parser() -> MarkdownIt:
 
 
 class _Renderer(RendererHTML):
-    """Each method is the rule for the token of its name."""
+    """Renders tokens as HTML. Each method replaces the library's rule for the token of its name."""
 
     def fence(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
         return str(code(tokens[idx].content, next(iter(tokens[idx].info.split()), "")))
@@ -75,14 +95,14 @@ class _Renderer(RendererHTML):
         return f'<span class="image">[image: {escape(shown)}]</span>'
 
     def link_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        """A relative address would point into whatever serves the page, so only outward ones can be followed."""
+        """A link that can be followed only if it leads outward: a relative one would point into the server."""
         address = escape(tokens[idx].attrs["href"])
         if _OUTWARD.match(address):
             return f'<a href="{address}" title="{address}" rel="noopener noreferrer nofollow">'
         return f'<a title="{address}">'
 
     def heading_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        """Not a real heading, so that no text can pass for part of the page."""
+        """A paragraph styled as a heading, so that no transcript text can pass for part of the page."""
         return f'<p class="heading {tokens[idx].tag}">'
 
     def heading_close(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
