@@ -1,4 +1,5 @@
 import os
+import re
 from contextlib import closing
 
 import pytest
@@ -6,7 +7,6 @@ from hypothesis import HealthCheck, settings
 
 import databases
 from harness import Machine
-from kintail.vendors import PLUGINS
 from receiver import Receiver
 
 settings.register_profile(
@@ -14,7 +14,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-ELSEWHERE = ("XDG_", "KINTAIL_", "SANDBOX", *(f"{vendor.upper()}_" for vendor in PLUGINS))
+# Tests inherit only these variables, so no plugin's root or session variable can lead them to real transcripts.
+# PYTHONDONTWRITEBYTECODE is left out on purpose: with it, every command that a test runs compiles kintail again.
+INHERITED = re.compile(r"PATH|LANG|TMPDIR|USER|LOGNAME|PYTHONPATH|(DY)?LD_LIBRARY_PATH|(LC|PYTEST|KINTAIL_TEST)_\w+")
 
 
 def pytest_generate_tests(metafunc):
@@ -35,14 +37,25 @@ def schemas(request):
         yield made
 
 
+def clear_environment(monkeypatch):
+    for name in list(os.environ):
+        if not INHERITED.fullmatch(name):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch_environment(tmp_path_factory):
+    """Isolates the fixtures that several tests share, which are made before any test's `machine`."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        clear_environment(monkeypatch)
+        monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def machine(tmp_path, monkeypatch, schemas):
     """Every test gets a home folder of its own, and nothing that points outside it."""
-    for name in list(os.environ):
-        if name.startswith(ELSEWHERE) or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    for name in ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "COLUMNS"):
-        monkeypatch.delenv(name, raising=False)
+    clear_environment(monkeypatch)
     return Machine(tmp_path.resolve(), monkeypatch, schemas)
 
 
