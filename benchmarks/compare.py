@@ -23,6 +23,7 @@ def options() -> argparse.Namespace:
     add("--runs", type=start.count, default=3, help="of import and push; twice as many single live lines and children")
     add("--sessions", type=start.count, default=1000, help="in the generated history")
     add("--steps", type=start.count, default=40, help="mean tool calls in a session")
+    add("--plain", action="store_true", help="generate it with no edits, and next to no text beyond ASCII")
     add("--agents", type=start.count, default=50, help="that write at once")
     add("--busy-seconds", type=start.positive, default=20, help="for which they write")
     add("--gap", type=start.positive, default=5, help="seconds before a single line, to outlast agentsview's throttle")
@@ -38,7 +39,7 @@ def options() -> argparse.Namespace:
 
 def history_for(given: argparse.Namespace, folder: Path) -> histories.History:
     if not given.home:
-        return histories.generated(folder, given.sessions, given.steps)
+        return histories.generated(folder, given.sessions, given.steps, given.plain)
     progress(
         f"Reading the Codex and Claude Code transcripts in {given.home}, which all three programs understand. "
         f"Nothing is written there: they run without a network on a copy in {folder}, which is removed at the end."
@@ -84,7 +85,7 @@ def main() -> None:
         try:
             if given.measures != ["idle"]:
                 history = history_for(given, scratch / "main")
-                setting += f"; {history.size() / 1e6:,.1f} MB, {given.home or 'generated'}"
+                setting += f"; {history.size() / 1e6:,.1f} MB, {given.home or ('plain' if given.plain else 'mixed')}"
                 rows.extend(on_history(given, history))
             if "idle" in given.measures:
                 progress("idle")

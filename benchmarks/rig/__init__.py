@@ -1,14 +1,11 @@
-"""The parts of `compare.py` and `scale.py`. Linux only."""
+"""The parts of `compare.py`, `scale.py` and `history.py`. Measuring works only on Linux."""
 
 import sys
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-SHARED = REPOSITORY.parent / "shared"
 
-if not SHARED.is_dir():
-    sys.exit(f"the benchmarks need the history generator and the isolation script in {SHARED}")
-sys.path += [str(SHARED / "checks"), str(REPOSITORY / "tests")]
+sys.path.append(str(REPOSITORY / "tests/support"))  # For the tests' writer of OpenCode's database.
 
 
 def require(condition: object, fault: str) -> None:

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from writers import Claude, Codex
-
 from .sink import MARK
+from .writers import Claude, Codex
 
 PROJECT = "liveagents"
 LINES_A_SECOND = 5

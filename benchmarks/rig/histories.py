@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from writers import Codex, asked
-
-from . import SHARED, require
+from . import REPOSITORY, require
 from .sink import Sink, wire_id
+from .writers import Codex, asked
 
 RARE_WORD, COMMON_WORD = "quokkaneedle", "return"
 _PLANTED = "/home/dev/planted"
@@ -57,11 +56,11 @@ class History:
         require(not self.complete or sum(sink.sizes) >= self.size(), f"{program} sent fewer bytes than the files hold")
 
 
-def generated(folder: Path, sessions: int, steps: int) -> History:
-    options = [f"--sessions={sessions}", f"--steps={steps}"]
-    subprocess.run(
-        [sys.executable, "-B", SHARED / "checks/history.py", folder, *options], stdout=sys.stderr, check=True
-    )
+def generated(folder: Path, sessions: int, steps: int, plain: bool = False) -> History:
+    """Generate a history in a process of its own, so that the measuring one stays small."""
+    command = [sys.executable, "-B", REPOSITORY / "benchmarks/history.py", folder]
+    options = [f"--sessions={sessions}", f"--steps={steps}", *(["--plain"] if plain else [])]
+    subprocess.run([*command, *options], stdout=sys.stderr, check=True)
     return History(folder / "home", json.loads((folder / "expected.json").read_text())["sessions"])
 
 

@@ -9,13 +9,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from history import Library
-from writers import Claude, Codex, asked
-
 from opencode_store import DAY, Database
 
 from .agents import append
+from .generator import Library
 from .histories import History, generated
+from .writers import Claude, Codex, asked
 
 _LONG_AGO = datetime(2026, 6, 1, tzinfo=UTC)
 
@@ -32,8 +31,7 @@ def _library() -> Library:
 
 def _finished(writer: Any, home: Path) -> dict[str, Any]:
     writer.finish("Done.")
-    writer.file.close()
-    writer.backdate()
+    writer.close()
     return writer.truth(home)
 
 

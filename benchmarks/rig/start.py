@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import os
+import shutil
 import signal
 import sys
 import tempfile
@@ -10,7 +11,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import REPOSITORY, SHARED
+from . import REPOSITORY
+
+_LOOPBACK_ONLY = 'ip link set lo up && exec env -i PATH="$PATH" LANG=C.UTF-8 TERM=dumb "$@"'
 
 
 def positive(text: str) -> float:
@@ -39,12 +42,14 @@ def parse(parser: argparse.ArgumentParser, measures: Collection[str]) -> argpars
 
 
 def isolate(given: argparse.Namespace, *options: str) -> None:
-    """Does not return. The options pass on what was worked out from the environment."""
+    """Replace this process by one in a network namespace. `options` pass on what was read from the environment."""
+    if not (shutil.which("unshare") and shutil.which("ip")):
+        sys.exit("the benchmarks need Linux, with `unshare` (util-linux) and `ip` (iproute2) on PATH")
     for package in REPOSITORY.glob("*/__init__.py"):
         compileall.compile_dir(package.parent, quiet=1)
-    script, scratch = str(SHARED / "rigs/isolated"), os.path.abspath(given.scratch)
-    again = [sys.executable, "-B", *sys.argv, *options, f"--scratch={scratch}", "--isolated"]
-    os.execv(script, [script, *again])
+    again = [sys.executable, "-B", *sys.argv, *options, f"--scratch={os.path.abspath(given.scratch)}", "--isolated"]
+    namespace = ["--net"] if os.geteuid() == 0 else ["--net", "--map-root-user"]
+    os.execvp("unshare", ["unshare", *namespace, "sh", "-c", _LOOPBACK_ONLY, "isolated", *again])
 
 
 @contextmanager
