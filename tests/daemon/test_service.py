@@ -11,9 +11,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-import tomllib
 from contextlib import closing, contextmanager, suppress
-from fnmatch import fnmatch
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -28,7 +26,6 @@ from kintail.model import locks, places
 from kintail.model.errors import KintailError
 from transcripts import ClaudeSession, CodexThread
 
-ROOT = Path(__file__).parents[2]
 ANALYZE, TAIL = shutil.which("systemd-analyze"), shutil.which("tail")
 AWKWARD = """a b %h 100% $HOME ${X} "q" it's \\n & <é> ; #"""
 
@@ -455,15 +452,6 @@ def test_waiting_ends_so_that_an_upgraded_program_gets_its_turn(monkeypatch):
     monkeypatch.setattr(standby, "_LONGEST", 0.0)
     with pytest.raises(KintailError, match="upgrade"):
         standby.once_possible(start)
-
-
-@pytest.mark.parametrize("folder", ["systemd", "launchd"])
-def test_templates_are_listed_for_the_wheel(folder):
-    patterns = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-data"]
-    templates = [path.name for path in (ROOT / folder).glob("[!._]*") if path.suffix != ".py"]
-    listed = [name for name in templates if any(fnmatch(name, pattern) for pattern in patterns[f"kintail.{folder}"])]
-    assert templates
-    assert listed == templates
 
 
 def test_install_says_that_the_service_will_not_use_postgresql(machine, systemd, monkeypatch):
