@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from kintail.archive import Archive
+from kintail.model import places
 from kintail.vendors import PLUGINS
 
 
@@ -32,10 +33,19 @@ def afresh(machine):
 
 def rebuilt(machine, monkeypatch, vendor):
     """The sessions after the vendors' files are deleted and the plugin's version rises."""
-    for folder in (".claude", ".codex", ".omnigent", ".local/state/cmux-agents"):
-        shutil.rmtree(machine.home / folder, ignore_errors=True)
+    _delete_all_but(machine.home, {places.archive_file().parent, places.settings_file().parent})
     monkeypatch.setattr(PLUGINS[vendor], "version", PLUGINS[vendor].version + 1)
     return machine.capture()
+
+
+def _delete_all_but(folder, kept):
+    for path in set(folder.iterdir()) - kept:
+        if any(path in other.parents for other in kept):
+            _delete_all_but(path, kept)
+        elif path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def archived():

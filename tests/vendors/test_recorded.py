@@ -1,24 +1,15 @@
-"""Homes that the real programs wrote, if KINTAIL_TEST_HOMES is a pattern for some. None is part of this repository."""
+"""Recordings of the real programs give the same sessions however their files arrive, and after a rebuild."""
 
-import glob
-import os
 import random
-import shutil
-from pathlib import Path
 
-import pytest
-
-from kintail.vendors import PLUGINS
-
-HOMES = sorted(map(Path, glob.glob(os.environ.get("KINTAIL_TEST_HOMES", ""))))
+from arrivals import rebuilt
+from recordings import each_recording
 
 
-def arrive(machine, recorded, groups):
+def arrive(machine, recording, groups):
     home = machine.renew()
     for group in groups:
-        for path in group:
-            (home / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(recorded / path, home / path)
+        recording.copy_to(home, group)
         machine.capture()
     return picture(machine)
 
@@ -31,19 +22,14 @@ def picture(machine):
     }
 
 
-@pytest.mark.parametrize("recorded", HOMES, ids=lambda home: "/".join(home.parts[-3:-1]))
-def test_same_trees_in_any_order_of_arrival_and_after_a_rebuild_without_the_files(machine, monkeypatch, recorded):
-    paths = sorted(path.relative_to(recorded) for path in recorded.rglob("*") if path.is_file())
-    expected = arrive(machine, recorded, [paths])
+@each_recording
+def test_same_trees_in_any_order_of_arrival_and_after_a_rebuild_without_the_files(machine, monkeypatch, recording):
+    paths = recording.paths()
+    expected = arrive(machine, recording, [paths])
     assert expected
-    for folder in {path.parts[0] for path in paths} - {".local"}:
-        shutil.rmtree(machine.home / folder)
-    for path in paths:
-        (machine.home / path).unlink(missing_ok=True)
     for vendor in sorted({session["vendor"] for session, _ in expected.values()}):
-        monkeypatch.setattr(PLUGINS[vendor], "version", PLUGINS[vendor].version + 1)
-        machine.capture()
+        rebuilt(machine, monkeypatch, vendor)
         assert picture(machine) == expected
     shuffled = random.Random(0).sample(paths, len(paths))
     for order in dict.fromkeys(map(tuple, (paths, paths[::-1], shuffled, shuffled[::-1]))):
-        assert arrive(machine, recorded, [[path] for path in order]) == expected
+        assert arrive(machine, recording, [[path] for path in order]) == expected

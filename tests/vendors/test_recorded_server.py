@@ -1,6 +1,5 @@
-"""Homes that the real programs wrote, pushed to a server. As in test_recorded.py, KINTAIL_TEST_HOMES names them."""
+"""Recordings of the real programs, pushed to a server."""
 
-import shutil
 from contextlib import ExitStack, closing
 
 import pytest
@@ -8,8 +7,8 @@ import pytest
 import databases
 from kintail.archive import Archive
 from kintail.importer.importer import Importer
+from recordings import each_recording
 from serving import Served
-from test_recorded import HOMES
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"] if databases.SERVER else ["sqlite"])
@@ -26,10 +25,10 @@ def settled(sessions):
     return {(n, key): value for n, key, value in fields if key != "updated_at" or sessions[n]["state"] not in running}
 
 
-@pytest.mark.parametrize("recorded", HOMES, ids=lambda home: "/".join(home.parts[-3:-1]))
-def test_the_server_lists_what_the_client_lists_and_does_so_after_a_rebuild(machine, served, recorded):
-    user = "-".join(recorded.parts[-3:-1])
-    shutil.copytree(recorded, machine.home, dirs_exist_ok=True, copy_function=shutil.copyfile)
+@each_recording
+def test_the_server_lists_what_the_client_lists_and_does_so_after_a_rebuild(machine, served, recording):
+    user = recording.name.replace("/", "-")
+    recording.copy_to(machine.home)
     served.connect(user)
     assert machine.deliver(timeout=20, close=True) is None
     expected = settled(machine.sessions())
