@@ -4,14 +4,17 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from itertools import zip_longest
 from typing import NamedTuple
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
-_LONGEST = 256 << 10  # Characters. Linux takes no longer argument than half of this.
-_MOST_NODES = 20_000  # Loops are unrolled, and may be nested.
+from .shell_syntax import Budget, OverBudgetError, statements
+
+# Loops are unrolled and variables can be doubled, so a short script can ask for any amount of work.
+_FEWEST_STEPS, _STEPS_PER_CHARACTER, _MOST_STEPS = 30_000, 2, 200_000
+_CHARACTERS_PER_STEP = 64
+_DEEPEST = 50  # Statements within statements. It keeps the walk well within Python's recursion limit.
 _SHELLS = {"sh", "bash", "zsh", "dash"}
 _DETACHING = {"nohup", "setsid"}
 _REPEATING = {"xargs", "parallel"}
@@ -40,70 +43,92 @@ class Command(NamedTuple):
 
     @property
     def program(self) -> str:
-        """Without its folder, or the version that `npx` takes."""
+        """The program's name, without its folder or the version that `npx` takes."""
         name = re.sub(r"(?<=.)@[^@/]*$", "", self.words[0])
         return name if name.startswith("@") else name.rpartition("/")[2]
 
 
 def commands_in(script: str) -> list[Command]:
-    walk = _Walk()
-    with suppress(RecursionError):
+    """The script's commands in order, as far as its budget of work reaches."""
+    walk = _Walk(Budget(min(_FEWEST_STEPS + _STEPS_PER_CHARACTER * len(script), _MOST_STEPS)))
+    with suppress(OverBudgetError):
         walk.script(script, Context())
     return walk.commands
 
 
-@cache
-def _language() -> Language:
-    return Language(tree_sitter_bash.language())
-
-
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, budget: Budget) -> None:
         self.commands: list[Command] = []
         self._variables: dict[str, str] = {}
         self._arrays: dict[str, list[str]] = {}
         self._functions: dict[str, Node | None] = {}
         self._files: dict[str, str] = {}
-        self._nodes = 0
+        self._budget = budget
+        self._depth = 0
 
     def script(self, script: str, context: Context) -> None:
-        self._nodes += len(script) // 64
-        if len(script) <= _LONGEST and self._nodes <= _MOST_NODES:
-            self._run(Parser(_language()).parse(script.encode()).root_node, context)
+        for nodes in statements(script, self._budget):
+            self._sequence(nodes, context)
+
+    def _sequence(self, nodes: list[Node], context: Context) -> None:
+        self._budget.spend(len(nodes))
+        for node, after in zip_longest(nodes, nodes[1:]):
+            if node.is_named:
+                detached = context.background or (after is not None and after.type == "&")
+                self._run(node, context._replace(background=detached))
 
     def _run(self, node: Node, context: Context) -> str:
-        """Returns what the statement prints."""
-        self._nodes += 1
-        if self._nodes > _MOST_NODES:
+        """Run a statement, and return what it prints. `a && b && c` nests to the left, and is unwound here."""
+        chain, printed = [node], UNKNOWN
+        while earlier := self._left_operand(chain[-1]):
+            chain.append(earlier)
+        for link in reversed(chain):
+            printed = self._run_last(link, context)
+        return printed
+
+    def _left_operand(self, node: Node) -> Node | None:
+        """What precedes the last `&&` or `||`. The grammar gives a list the pipes and redirections of its end."""
+        while node.type in ("pipeline", "redirected_statement") and node.named_child_count:
+            self._budget.spend(1)
+            node = node.named_children[0]
+        return node.named_child(0) if node.type == "list" else None
+
+    def _run_last(self, node: Node, context: Context) -> str:
+        """Run a statement without its left operand."""
+        self._budget.spend(1)
+        if self._depth >= _DEEPEST:
             return UNKNOWN
+        self._depth += 1
+        printed = self._statement(node, context)
+        self._depth -= 1
+        return printed
+
+    def _statement(self, node: Node, context: Context) -> str:
         match node.type:
             case "command":
                 return self._command(node, context)
             case "redirected_statement":
                 return self._redirected(node, context)
+            case "list":
+                return self._run(node.named_children[-1], context)
             case "pipeline":
                 printed = UNKNOWN
-                for stage in node.named_children:
-                    printed = self._run(stage, context)
+                for place, stage in enumerate(node.named_children):
+                    printed = self._run(stage, context) if place else self._run_last(stage, context)
                     context = context._replace(stdin=printed)
                 return printed
             case "variable_assignment":
-                self._assign(_text(node.children[0]), node.child_by_field_name("value"), context)
+                self._assign(self._text(node.children[0]), node.child_by_field_name("value"), context)
             case "function_definition":
                 name = node.child_by_field_name("name") or node
-                self._functions[_text(name)] = node.child_by_field_name("body")
+                self._functions[self._text(name)] = node.child_by_field_name("body")
             case "file_redirect":  # Alone, as in `$(< file)`.
                 return self._fed([node], context).stdin or UNKNOWN
             case "for_statement":
                 self._loop(node, context)
             case _:
                 looping = node.type in ("while_statement", "c_style_for_statement")
-                context = context._replace(repeated=context.repeated or looping)
-                children = node.children
-                for child, after in zip(children, [*children[1:], None], strict=False):
-                    detached = context.background or (after is not None and after.type == "&")
-                    if child.is_named:
-                        self._run(child, context._replace(background=detached))
+                self._sequence(node.children, context._replace(repeated=context.repeated or looping))
         return UNKNOWN
 
     def _assign(self, name: str, value: Node | None, context: Context) -> None:
@@ -117,25 +142,25 @@ class _Walk:
         if not (variable and body):
             return
         for value in values:
-            self._variables[_text(variable)] = value
+            self._variables[self._text(variable)] = value
             self._run(body, context._replace(repeated=context.repeated or UNKNOWN in value or "*" in value))
 
     def _redirected(self, node: Node, context: Context) -> str:
         """The grammar files all that follows a here-document's start on its line under the here-document."""
         redirects = node.children_by_field_name("redirect")
         following = [part for r in redirects if r.type == "heredoc_redirect" for part in r.named_children]
-        if any(part.type == "ERROR" and "&" in _text(part) for part in following):
+        self._budget.spend(len(redirects) + len(following))
+        if any(part.type == "ERROR" and "&" in self._text(part) for part in following):
             context = context._replace(background=True)
         body = node.child_by_field_name("body")
-        if body and body.type == "list":  # The grammar gives the whole list what belongs to its last command.
-            self._run(body.named_children[0], context)
+        if body and body.type == "list":
             body = body.named_children[-1]
         context = self._fed([*redirects, *following], context)
         if body and body.type == "command":  # And it takes the arguments after a redirection for more destinations.
             later = [word for part in redirects for word in part.children_by_field_name("destination")[1:]]
             printed = self._command(body, context, later)
         else:
-            printed = self._run(body, context) if body else context.stdin or UNKNOWN
+            printed = self._run_last(body, context) if body else context.stdin or UNKNOWN
         for part in (*redirects, *following):
             target = part.child_by_field_name("destination")
             if target and part.children[0].type == ">":
@@ -148,8 +173,8 @@ class _Walk:
         for redirect in redirects:
             if redirect.type == "heredoc_redirect":
                 parts = {part.type: part for part in redirect.named_children}
-                body, literal = parts.get("heredoc_body"), re.search(r"""['"\\]""", _text(redirect.children[1]))
-                stdin = "" if body is None else _text(body) if literal else self._expanded(body, context, "$`\\\n")
+                body, literal = parts.get("heredoc_body"), re.search(r"""['"\\]""", self._text(redirect.children[1]))
+                stdin = "" if body is None else self._text(body) if literal else self._expanded(body, context, "$`\\\n")
                 context = context._replace(stdin=stdin)
             elif redirect.type == "herestring_redirect":
                 context = context._replace(stdin=self._word(redirect.children[-1], context))
@@ -168,6 +193,7 @@ class _Walk:
             function = self._functions.get(words[0]) if words and context.repeated else None  # Exported to `parallel`.
         if not words:
             return UNKNOWN
+        self._charge(context.stdin or "")  # Many commands can share it, and the caller reads it for each.
         command = Command(words, context)
         self.commands.append(command)
         program, arguments = command.program, words[1:]
@@ -194,7 +220,7 @@ class _Walk:
         self._variables |= outer
 
     def _builtin(self, program: str, arguments: list[str], context: Context) -> str:
-        """Those that move text about. Returns what it prints."""
+        """Run a command that only moves text about, and return what it prints."""
         if program == "read" and arguments:
             self._variables[arguments[-1]] = (context.stdin or UNKNOWN) if "" in arguments else UNKNOWN  # `-d ''`
         elif program == "tee" and "-a" not in arguments:
@@ -209,52 +235,63 @@ class _Walk:
         return UNKNOWN
 
     def _contents(self, path: str) -> str:
-        return "" if path == "/dev/null" else self._files.get(os.path.normpath(path), UNKNOWN)
+        return "" if path == "/dev/null" else self._charge(self._files.get(os.path.normpath(path), UNKNOWN))
+
+    def _text(self, node: Node) -> str:
+        return self._bytes(node).decode(errors="replace")
+
+    def _bytes(self, node: Node) -> bytes:
+        self._budget.spend((node.end_byte - node.start_byte) // _CHARACTERS_PER_STEP)
+        return node.text or b""
+
+    def _charge(self, text: str) -> str:
+        """Pay for a text before it is copied or joined, and return it."""
+        self._budget.spend(1 + len(text) // _CHARACTERS_PER_STEP)
+        return text
 
     def _words(self, nodes: Sequence[Node], context: Context) -> Iterator[str]:
         for node in nodes:
-            array = _WHOLE_ARRAY.fullmatch(_text(node))
-            if array and array[1] in self._arrays and self._nodes <= _MOST_NODES:
-                self._nodes += sum(1 + len(word) // 256 for word in self._arrays[array[1]])
-                yield from self._arrays[array[1]]
+            array = _WHOLE_ARRAY.fullmatch(self._text(node))
+            if array and array[1] in self._arrays:
+                yield from map(self._charge, self._arrays[array[1]])
             elif node.type != "comment":
                 yield self._word(node, context)
 
     def _word(self, node: Node, context: Context) -> str:
-        value = self._value(node, context)
-        self._nodes += 1 + len(value) // 256  # A variable can be doubled again and again.
-        return value if self._nodes <= _MOST_NODES else UNKNOWN
+        return self._charge(self._value(node, context))
 
     def _value(self, node: Node, context: Context) -> str:
         match node.type:
             case "word" | "number":
-                return _unescaped(_text(node), {"\n": ""})
+                return _unescaped(self._text(node), {"\n": ""})
             case "raw_string":
-                return _text(node)[1:-1]
+                return self._text(node)[1:-1]
             case "ansi_c_string":
-                return _unescaped(_text(node)[2:-1], _ESCAPES)
+                return _unescaped(self._text(node)[2:-1], _ESCAPES)
             case "string":
                 return self._expanded(node, context, '$`"\\\n')[1:-1]
             case "concatenation" | "command_name":
                 return "".join(self._word(part, context) for part in node.children)
             case "simple_expansion" | "expansion":
-                return self._variables.get(_text(node).strip().strip("${}"), UNKNOWN)
+                return self._variables.get(self._text(node).strip().strip("${}"), UNKNOWN)
             case "process_substitution":
                 return self._run(node, context._replace(stdin=None))
             case "command_substitution":
                 inner = context._replace(stdin=None)
-                return "".join(self._run(part, inner) for part in node.named_children).rstrip("\n")
+                return "".join(self._charge(self._run(part, inner)) for part in node.named_children).rstrip("\n")
             case _:
                 return UNKNOWN
 
     def _expanded(self, node: Node, context: Context, escapable: str) -> str:
-        """Text in which only expansions and a few escapes are special."""
-        source, position, pieces = node.text or b"", 0, list[str]()
+        """The value of a string or here-document, in which only expansions and a few escapes are special."""
+        source, position, pieces = self._bytes(node), 0, list[str]()
         escape = re.compile(rf"\\([{re.escape(escapable)}])")
         for part in (*(child for child in node.named_children if not child.type.endswith("_content")), None):
             # The grammar counts the space before an expansion as part of it.
-            start = len(source) if part is None else part.end_byte - node.start_byte - len((part.text or b"").lstrip())
-            pieces.append(escape.sub(lambda found: found[1].strip("\n"), source[position:start].decode()))
+            start = len(source) if part is None else part.end_byte - node.start_byte - len(self._bytes(part).lstrip())
+            pieces.append(
+                escape.sub(lambda found: found[1].strip("\n"), source[position:start].decode(errors="replace"))
+            )
             if part:
                 pieces.append(self._word(part, context))
                 position = part.end_byte - node.start_byte
@@ -275,7 +312,3 @@ def _unwrapped(words: list[str], context: Context) -> tuple[list[str], Context]:
 
 def _unescaped(text: str, letters: dict[str, str]) -> str:
     return re.sub(r"\\(.)", lambda found: letters.get(found[1], found[1]), text, flags=re.DOTALL)
-
-
-def _text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
