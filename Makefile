@@ -1,13 +1,22 @@
 PYTHON ?= python3
+WORKERS ?= 4
 BIN := .venv/bin
+FOLDERS := $(patsubst %/__init__.py,%,$(wildcard */__init__.py))
 
-.PHONY: run test lint check-wheels bench bench-scale
+.PHONY: run install test test-slow test-all lint check-wheels bench bench-scale
 
 run: .venv/installed
 	$(BIN)/kintail watch
 
+install: .venv/installed-dev
+
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal -m slow
+
+test-all: test test-slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -27,10 +36,17 @@ bench-scale: .venv/installed
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/python
+# pip maps the folders to `kintail.*` with an import hook, which editors cannot follow. They do follow these links.
+.venv/editable: pyproject.toml | $(BIN)/python
+	rm -rf $@
+	mkdir -p $@/kintail
+	ln -s $(addprefix ../../../,$(FOLDERS)) $@/kintail
+	echo "$(CURDIR)/$@" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/kintail-editable.pth"
+
+.venv/installed: pyproject.toml | .venv/editable
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
+.venv/installed-dev: pyproject.toml | .venv/editable
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@ .venv/installed

@@ -1,6 +1,7 @@
 import os
 import re
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +18,12 @@ settings.load_profile("seeded")
 # Tests inherit only these variables, so no plugin's root or session variable can lead them to real transcripts.
 # PYTHONDONTWRITEBYTECODE is left out on purpose: with it, every command that a test runs compiles kintail again.
 INHERITED = re.compile(r"PATH|LANG|TMPDIR|USER|LOGNAME|PYTHONPATH|(DY)?LD_LIBRARY_PATH|(LC|PYTEST|KINTAIL_TEST)_\w+")
+SLOW = set(Path(__file__).with_name("slow.txt").read_text().splitlines())
+
+
+def pytest_itemcollected(item):
+    if {item.path.name, f"{item.path.name}::{item.originalname}"} & SLOW:
+        item.add_marker("slow")
 
 
 def pytest_generate_tests(metafunc):
