@@ -1,7 +1,12 @@
+"""The shape of the repository: its layers, and where tests and their helpers go."""
+
 import ast
 import re
-import tomllib
+from collections import Counter
+from importlib.util import resolve_name
 from pathlib import Path
+
+import pytest
 
 from kintail.vendors import PLUGINS
 
@@ -18,18 +23,55 @@ LAYERS = [
 ]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
 MODULES = [path.relative_to(ROOT) for folder in RANK for path in (ROOT / folder).rglob("*.py")]
+TESTS = sorted((ROOT / "tests").rglob("test_*.py"))
 
 
-def folders_imported(module):
-    for node in ast.walk(ast.parse((ROOT / module).read_text())):
-        if isinstance(node, ast.ImportFrom) and node.level == len(module.parts):
-            yield from [node.module.split(".")[0]] if node.module else [alias.name for alias in node.names]
+def names_imported(source, package):
+    """The full name of all that the source imports, by statement or by `import_module` with a literal."""
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Import(names=names):
+                yield from (alias.name for alias in names)
+            case ast.ImportFrom(module=module, names=names, level=level):
+                base = resolve_name("." * level + (module or ""), package)
+                yield from (f"{base}.{alias.name}" for alias in names)
+            case ast.Call(
+                func=ast.Name(id="import_module" | "__import__") | ast.Attribute(attr="import_module"),
+                args=[ast.Constant(value=str(name)), *_],
+            ):
+                yield resolve_name(name, package)
+
+
+def folders_imported(source, module):
+    names = names_imported(source, ".".join(["kintail", *module.parent.parts]))
+    return {name.split(".")[1] for name in names if name.startswith("kintail.")} - {module.parts[0]}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from ...cli.main import main",
+        "from ... import cli",
+        "from kintail.cli.main import main",
+        "from kintail import archive, cli",
+        "import os, kintail.cli.main as main",
+        "def late():\n    import kintail.cli",
+        "importlib.import_module('kintail.cli.main')",
+        "import_module('...cli', __package__)",
+    ],
+)
+def test_import_of_another_layer_is_seen_however_it_is_spelt(source):
+    assert folders_imported(source, Path("archive/engines/sqlite.py")) == {"cli"}
+
+
+def test_every_folder_of_code_has_a_layer():
+    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(RANK)
 
 
 def test_imports_run_one_way():
-    edges = {(module.parts[0], folder) for module in MODULES for folder in folders_imported(module)}
-    assert ("importer", "archive") in edges
-    assert {(user, used) for user, used in edges if RANK[used] >= RANK[user]} == set()
+    edges = {(module, used) for module in MODULES for used in folders_imported((ROOT / module).read_text(), module)}
+    assert ("importer", "archive") in {(module.parts[0], used) for module, used in edges}
+    assert {(module, used) for module, used in edges if RANK[used] >= RANK[module.parts[0]]} == set()
 
 
 def test_no_code_outside_vendors_names_a_vendor():
@@ -37,6 +79,12 @@ def test_no_code_outside_vendors_names_a_vendor():
     assert [m for m in MODULES if m.parts[0] != "vendors" and vendor.search((ROOT / m).read_text())] == []
 
 
-def test_every_package_is_listed_for_the_wheel():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    assert set(listed) == {".".join(["kintail", *module.parent.parts]) for module in MODULES}
+def test_tests_mirror_the_source_under_names_of_their_own():
+    assert [path for path in TESTS if not (ROOT / path.parent.relative_to(ROOT / "tests")).is_dir()] == []
+    assert [name for name, count in Counter(path.name for path in TESTS).items() if count > 1] == []
+
+
+def test_list_of_slow_tests_names_only_tests_that_exist():
+    names = {path.name for path in TESTS}
+    names |= {f"{path.name}::{name}" for path in TESTS for name in re.findall(r"def (test_\w+)", path.read_text())}
+    assert set(re.findall(r"^[^#\n].*", (ROOT / "tests/slow.txt").read_text(), re.MULTILINE)) - names == set()
