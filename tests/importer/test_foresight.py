@@ -4,13 +4,13 @@ from contextlib import closing
 
 import pytest
 
+from families import claude_family, codex_family
 from kintail.archive import Archive
 from kintail.discovery import roots
 from kintail.importer import foresight, importer
 from kintail.importer.derive import deriver as derive
 from kintail.model import places
 from kintail.model.settings import Settings
-from test_properties import claude_family, codex_family
 from transcripts import ClaudeSession, CodexThread
 
 

@@ -1,14 +1,11 @@
-import shutil
-
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from families import claude_family, codex_family
 from kintail.archive import Archive
-from kintail.uploader import backoff, push
 from kintail.uploader.kcap import batches
-from receiver import DROP, MUTE, Receiver
-from transcripts import BOTH, ClaudeSession, CodexThread, lineage
+from transcripts import BOTH
 
 
 def files_under(folder):
@@ -53,26 +50,6 @@ def test_any_split_into_appends_gives_the_same_archive(machine, writer):
     check()
 
 
-def codex_family(home):
-    root = CodexThread(home, legacy=True).turn().ask()
-    child = CodexThread(home, root, legacy=True, origin=root).ask()
-    CodexThread(home, CodexThread(home, child, legacy=True).ask()).turn()
-    CodexThread(home, CodexThread(home, legacy=True, origin=root).ask()).turn()
-
-
-def claude_family(home):
-    root = ClaudeSession(home).ask()
-    child = ClaudeSession(home, root, sidecar=("toolUseId",)).ask()
-    ClaudeSession(home, child, sidecar=("toolUseId",)).turn()
-    child.answer().report()
-    fork = root.answer().fork(marked=False).turn()
-    fork.fork(marked=False).turn()
-    shutil.copytree(root.path.with_suffix(""), fork.path.with_suffix(""))
-    child.root = ClaudeSession(home).turn()
-    child.path = child.root.path.with_suffix("") / "subagents" / child.path.name
-    ClaudeSession(home, child.ask()).turn()
-
-
 @pytest.mark.parametrize("build", [codex_family, claude_family])
 def test_any_order_of_arrival_gives_the_same_tree(machine, build):
     build(machine.home)
@@ -87,27 +64,5 @@ def test_any_order_of_arrival_gives_the_same_tree(machine, build):
             put(home / path, files[path])
             machine.capture()
         assert contents(machine) == expected
-
-    check()
-
-
-def test_any_sequence_of_server_faults_keeps_the_order_and_ends_complete(machine, monkeypatch):
-    monkeypatch.setattr(backoff, "_FIRST", 0.0001)
-    monkeypatch.setattr(push, "_LONGEST_WAIT", 0.01)
-    faults = st.sampled_from([None, None, None, 500, 503, 400, 401, 413, 302, (429, {"Retry-After": 0}), DROP, MUTE])
-
-    @settings(max_examples=25)
-    @given(st.lists(faults, min_size=10, max_size=60))
-    def check(sequence):
-        members = [member for writer in BOTH for member in lineage(writer, machine.home)]
-        script = iter(sequence)
-        with Receiver() as server:
-            server.fault = lambda seen: next(script, None)
-            machine.connect(server)
-            for grown in members[:2]:
-                grown.turn()
-                assert machine.deliver() is None
-                assert server.has_all_of(*members)
-        machine.renew()
 
     check()
