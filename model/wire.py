@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Annotated
+
+import msgspec
 
 from .session import LinkKind, Ref, State, Verdict
-from .shapes import ShapeError
 
 VERSION = 1
 VERSION_HEADER = "Kintail-Wire"
@@ -13,6 +15,9 @@ RECEIPT_PATTERN = r"[0-9]{1,15}\.[0-9a-f]{1,32}"
 DELETED = 410
 LOST = 412
 """The server does not know a receipt that the client shows."""
+
+Number = Annotated[int, msgspec.Meta(ge=0, lt=221_845_392_000_000)]
+"""Below the year 9000 in milliseconds, so that any number can be shown as a time."""
 
 _LONGEST_VENDOR = 200
 _UUID = re.compile(r"([0-9a-fA-F]{8})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{12})")
@@ -34,7 +39,7 @@ class Name:
 
     def __post_init__(self) -> None:
         if not 0 < len(self.vendor) <= _LONGEST_VENDOR:
-            raise ShapeError(f"a vendor's name must have 1 to {_LONGEST_VENDOR} characters")
+            raise ValueError(f"a vendor's name must have 1 to {_LONGEST_VENDOR} characters")
 
     @property
     def ref(self) -> Ref:
@@ -55,10 +60,10 @@ class Description:
 
     verdict: Verdict | None = None
     state: State | None = None
-    began: int | None = None
+    began: Number | None = None
     foreign_start: bool = False
-    started_at: int | None = None
-    updated_at: int | None = None
+    started_at: Number | None = None
+    updated_at: Number | None = None
     cwd: str | None = None
     model: str | None = None
     agent: str | None = None
@@ -89,15 +94,15 @@ class SentSource:
 
     session: Name
     name: str
-    generation: int
+    generation: Number
     itemized: bool
     root: str
     path: str
-    modified_at: int
+    modified_at: Number
     header: Name
     """How the source names the session, which may be by an alias."""
     verdict: Verdict
     continues: bool = False
-    born: int | None = None
-    shift: int = 0
+    born: Number | None = None
+    shift: Number = 0
     """A stream that is sent again above the mark makes new sources."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import uvicorn
 
+from ..model import memory
 from ..model.errors import KintailError
 from . import scrubbing
 from .app import application
@@ -47,7 +48,8 @@ def is_loopback(listener: socket.socket) -> bool:
 
 
 def serve(site: Site, listener: socket.socket, certificate: Certificate | None, ready: Callable[[], None]) -> None:
-    """Returns when a signal stops it. By the time of `ready`, connections are queued."""
+    """Serve until a signal comes. `ready` is called once connections are being queued."""
+    memory.economize()
     with closing(Archives(_CONNECTIONS)) as archives:
         config = uvicorn.Config(
             application(site, archives),

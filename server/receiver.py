@@ -13,11 +13,11 @@ from ..archive import Archive
 from ..archive.tokens import Token
 from ..model import wire
 from ..model.errors import KintailError
-from ..model.shapes import ShapeError
 from ..vendors import PLUGINS
 from . import bodies, deletion, requests
 from .access import bearer
 from .archives import Archives
+from .bodies import Bodies, Body
 from .intake import Intake, refuse_deleted, share
 from .monitoring import Metrics
 from .refusal import RefusalError
@@ -25,6 +25,7 @@ from .requests import Address, Hook, Lines, Sharing
 
 Answer = dict[str, Any]
 Handler = Callable[[Request, Token], Awaitable[Answer]]
+Change = Callable[[Intake], None]
 
 _UNKNOWN = "no such session"
 _log = logging.getLogger("uvicorn.error")
@@ -72,6 +73,7 @@ class _Receiver:
     def __init__(self, archives: Archives, metrics: Metrics) -> None:
         self._archives = archives
         self._metrics = metrics
+        self._bodies = Bodies()
 
     def route(self, method: str, path: str, handler: Handler) -> Route:
         async def endpoint(request: Request) -> Response:
@@ -80,8 +82,6 @@ class _Receiver:
                 status, answer = 200, await handler(request, await bearer(request, self._archives))
             except RefusalError as refusal:
                 status, answer = refusal.status, {"message": str(refusal)}
-            except ShapeError as error:
-                status, answer = 400, {"message": str(error)}
             except (KintailError, OSError) as error:
                 _log.error("%s", error)
                 status, answer = 503, {"message": "the server's archive cannot be used now; try again"}
@@ -91,19 +91,21 @@ class _Receiver:
         return Route(path, endpoint, methods=[method])
 
     def hook(self, apply: Callable[[Intake, Hook], None], *, of_child: bool | None) -> Handler:
-        async def handler(request: Request, token: Token) -> Answer:
-            hook = await bodies.read(request, Hook)
+        def read(body: Body) -> tuple[Address, Change]:
+            hook = body.parse(Hook)
             if of_child and not hook.agent_id:
-                raise ShapeError("agent_id must name the child")
+                raise RefusalError(400, "agent_id must name the child")
             address = requests.address(hook.session_id, None if of_child is False else hook.agent_id)
-            return await self._take(request, token, address, lambda intake: apply(intake, hook))
+            return address, lambda intake: apply(intake, hook)
 
-        return handler
+        return lambda request, token: self._take(request, token, read)
 
     async def transcript(self, request: Request, token: Token) -> Answer:
-        batch = await bodies.read(request, Lines)
-        address = requests.address(batch.session_id, batch.agent_id)
-        return await self._take(request, token, address, lambda intake: intake.append(batch))
+        def read(body: Body) -> tuple[Address, Change]:
+            batch = body.parse(Lines)
+            return requests.address(batch.session_id, batch.agent_id), lambda intake: intake.append(batch)
+
+        return await self._take(request, token, read)
 
     async def check(self, request: Request, token: Token) -> Answer:
         return await self._read(request, token, lambda archive: {})
@@ -122,10 +124,10 @@ class _Receiver:
         return await self._read(request, token, probe)
 
     async def set_visibility(self, request: Request, token: Token) -> Answer:
-        level = requests.visibility((await bodies.read(request, Sharing)).visibility)
         session_id = _address_in(request).session_id
 
         def change(archive: Archive) -> None:
+            level = requests.visibility(body.parse(Sharing).visibility)
             if (root := archive.inbox.find(session_id, "")) is None:
                 raise RefusalError(404, _UNKNOWN)
             refuse_deleted(root)
@@ -133,7 +135,8 @@ class _Receiver:
                 raise RefusalError(403, "a write-only token cannot share a private session")
             share(archive, root, level)
 
-        return await self._write(request, token, change)
+        async with self._bodies.receive(request, token.owner) as body:
+            return await self._write(request, token, change)
 
     async def delete(self, request: Request, token: Token) -> Answer:
         if token.write_only:
@@ -141,24 +144,26 @@ class _Receiver:
         address = _address_in(request)
         return await self._write(request, token, lambda archive: deletion.delete(archive, address))
 
-    async def _take(self, request: Request, token: Token, address: Address, apply: Callable[[Intake], None]) -> Answer:
+    async def _take(self, request: Request, token: Token, read: Callable[[Body], tuple[Address, Change]]) -> Answer:
         deriving, lines = True, 0
 
         def change(archive: Archive) -> None:
             nonlocal lines
+            address, apply = read(body)
             apply(intake := Intake(archive, address, deriving=deriving))
             lines = intake.lines
 
-        try:
-            answer = await self._write(request, token, change)
-        except (RefusalError, ShapeError, KintailError, OSError, MemoryError):
-            raise
-        except Exception as error:  # No input should cause it, and it must not jam the stream.
-            _log.error("lines are archived but not interpreted (%s); please report that", type(error).__name__)
-            deriving = False
-            answer = await self._write(request, token, change)
-            self._metrics.uninterpreted += 1
-        self._metrics.lines += lines
+        async with self._bodies.receive(request, token.owner) as body:
+            try:
+                answer = await self._write(request, token, change)
+            except (RefusalError, KintailError, OSError, MemoryError):
+                raise
+            except Exception as error:  # No input should cause it, and it must not jam the stream.
+                _log.error("lines are archived but not interpreted (%s); please report that", type(error).__name__)
+                deriving = False
+                answer = await self._write(request, token, change)
+                self._metrics.uninterpreted.inc()
+        self._metrics.lines.inc(lines)
         return answer
 
     async def _read(self, request: Request, token: Token, look: Callable[[Archive], Answer]) -> Answer:

@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+import msgspec
 
 from ..model.session import Visibility
-from ..model.shapes import ShapeError
-from ..model.wire import RECEIPT_PATTERN, RECEIPTS_HEADER, SentSource, SessionMetadata, dashless
+from ..model.wire import RECEIPT_PATTERN, RECEIPTS_HEADER, Number, SentSource, SessionMetadata, dashless
+from .refusal import RefusalError
 
 _LONGEST_ID = 4200  # The longest name that a plugin takes, and a suffix.
+_BATCH = msgspec.Meta(max_length=100_000)
 _VENDOR = re.compile(r"[\w.-]{1,64}")
 _RECEIPTS = re.compile(rf"([0-9a-f]{{1,64}})((?: {RECEIPT_PATTERN}){{0,256}})")
 
@@ -48,17 +51,17 @@ class Hook:
 @dataclass(frozen=True, slots=True)
 class Lines:
     session_id: str
-    lines: list[str]
-    line_numbers: list[int]
+    lines: Annotated[list[str], _BATCH]
+    line_numbers: Annotated[list[Number], _BATCH]
     agent_id: str | None = None
     vendor: str | None = None
     kintail: Additions = field(default_factory=Additions)
 
     def __post_init__(self) -> None:
         if len(self.lines) != len(self.line_numbers):
-            raise ShapeError(f"lines has {len(self.lines)} items, but line_numbers has {len(self.line_numbers)}")
+            raise ValueError(f"lines has {len(self.lines)} items, but line_numbers has {len(self.line_numbers)}")
         if self.vendor is not None and not _VENDOR.fullmatch(self.vendor):
-            raise ShapeError("vendor must be one short word")
+            raise ValueError("vendor must be one short word")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,12 +71,12 @@ class Sharing:
 
 def address(session_id: str, agent_id: str | None) -> Address:
     if not session_id or max(len(session_id), len(agent_id or "")) > _LONGEST_ID:
-        raise ShapeError(f"session_id must not be empty, and no id may be over {_LONGEST_ID} characters")
+        raise RefusalError(400, f"session_id must not be empty, and no id may be over {_LONGEST_ID} characters")
     return Address(dashless(session_id), dashless(agent_id or ""))
 
 
 def visibility(level: str | None) -> Visibility:
-    """`project` is narrower than all of a server's users, so it shares nothing."""
+    """A client's level as this server's. `project` is narrower than all of a server's users, so it shares nothing."""
     return "team" if level in ("team", "org_public", "public") else "private"
 
 
@@ -81,7 +84,7 @@ def shown(header: str | None) -> Shown | None:
     if header is None:
         return None
     if not (parts := _RECEIPTS.fullmatch(header)):
-        raise ShapeError(f"{RECEIPTS_HEADER} must be a client's id and its receipts")
+        raise RefusalError(400, f"{RECEIPTS_HEADER} must be a client's id and its receipts")
     nonces: dict[int, str] = {}
     for number, nonce in (receipt.split(".") for receipt in parts[2].split()):
         # Two receipts with one number are from two histories, and the archive holds at most one.

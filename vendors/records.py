@@ -6,10 +6,15 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from ..model.json_size import greatest_size, structure_size
+
 Record = dict[str, Any]
 
 LONGEST_LINE = 128 << 20
 
+# A line whose objects and arrays would take more memory than this, and than a few times its length, counts as damaged.
+_LARGEST_STRUCTURE, _MOST_EXPANSION = 96 << 20, 3
+_SURELY_SMALL = 512 << 10
 _SALVAGE_PASSES = 16  # Failed attempts may read a line this many times over, which keeps salvage linear.
 _MOST_SALVAGED = 10_000
 _RECORD_START = re.compile(r'\{\s*"[^"\\]{1,64}"\s*:')
@@ -27,12 +32,12 @@ class Parsed(NamedTuple):
 
 def parse(line: bytes | None) -> Parsed:
     """None stands for a line that was too long to hold."""
-    if line is None:
+    if line is None or (len(line) > _SURELY_SMALL and _is_too_dense(line, structure_size(line))):
         return Parsed([], True)
     try:
         value = orjson.loads(line)
     except orjson.JSONDecodeError:
-        return _salvage(decode(line).strip())
+        return _salvage(line)
     return Parsed([value], False) if type(value) is dict else Parsed([], True)
 
 
@@ -48,7 +53,14 @@ def decode(line: bytes) -> str:
     return line.decode("utf-8-sig", "replace")
 
 
-def _salvage(line: str) -> Parsed:
+def _is_too_dense(line: bytes, size: int) -> bool:
+    return size > max(_LARGEST_STRUCTURE, _MOST_EXPANSION * len(line))
+
+
+def _salvage(content: bytes) -> Parsed:
+    if _is_too_dense(content, greatest_size(content)):
+        return Parsed([], True)
+    line = decode(content).strip()
     records: list[Record] = []
     budget = _SALVAGE_PASSES * (len(line) + 4096)
     position = 0

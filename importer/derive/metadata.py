@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+import msgspec
 import orjson
 
 from ...archive import Archive
@@ -9,7 +10,6 @@ from ...archive.identities import Identity
 from ...model import clock
 from ...model.facts import Traits
 from ...model.session import Link
-from ...model.shapes import shaped
 from ...model.source import Source
 from ...model.wire import Name, SessionMetadata
 from ...vendors.records import Record
@@ -18,7 +18,7 @@ from .batch import Batch
 
 def read_statement(archive: Archive, batch: Batch, source: Source, record: Record) -> None:
     """Keeps in the source's memory the `link` that stands."""
-    statement = shaped(SessionMetadata, record)
+    statement = msgspec.convert(record, SessionMetadata)
 
     def number(name: Name) -> int:
         return archive.sessions.find_or_create(name.vendor, name.ref)

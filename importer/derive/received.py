@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-import orjson
+import msgspec
 
 from ...archive import Archive
 from ...model.facts import Header, Launch
 from ...model.session import LinkKind, Ref, Verdict
-from ...model.shapes import shaped
 from ...model.source import Source
 from ...model.wire import Name
 from ...vendors import records
@@ -39,7 +38,7 @@ class Given:
 
 
 def given_of(source: Source) -> Given | None:
-    return shaped(Given, orjson.loads(source.given)) if source.given else None
+    return msgspec.json.decode(source.given, type=Given) if source.given else None
 
 
 def parse(source: Source, line: bytes | None) -> Parsed:

@@ -120,13 +120,15 @@ def test_a_bad_request_names_its_cause_and_stores_nothing(machine, served):
     content, huge = json.dumps(good).encode(), bytes(33 << 20)
     for body, encoding, status, cause in [
         (b"{", "identity", 400, "not valid JSON"),
-        (b"[]", "identity", 400, "the body must be an object"),
+        (b"[]", "identity", 400, "the body: Expected `object`"),
         (good | {"line_numbers": [0, 1]}, "identity", 400, "line_numbers has 2"),
-        (good | {"line_numbers": [-1]}, "identity", 400, "line_numbers is out of range"),
-        (good | {"line_numbers": [None] * 100_001}, "identity", 400, "line_numbers has over 100,000 items"),
-        (good | {"lines": [{}]}, "identity", 400, "lines must be a string"),
+        (good | {"line_numbers": [-1]}, "identity", 400, "line_numbers[0]: Expected `int` >= 0"),
+        (good | {"line_numbers": [0] * 100_001}, "identity", 400, "line_numbers: Expected `array` of length"),
+        (good | {"lines": [{}]}, "identity", 400, "lines[0]: Expected `str`"),
         (good | {"session_id": ""}, "identity", 400, "session_id"),
-        (good | {"kintail": {"facts": {"session": {}}}}, "identity", 400, "kintail.facts.session.vendor"),
+        (good | {"kintail": {"facts": {"session": {}}}}, "identity", 400, "kintail.facts.session: Object missing"),
+        (good | {"kintail": {"facts": {"description": {"state": "hush - at `$"}}}}, "identity", 400, "state: not one"),
+        (b'{"x":' + b"[" * 100_000, "identity", 400, "nested too deeply"),
         (huge, "identity", 413, "32 MiB"),
         (zstd.compress(huge), "zstd", 413, "decompressed"),
         (gzip.compress(huge, 1), "gzip", 413, "decompressed"),
@@ -137,6 +139,7 @@ def test_a_bad_request_names_its_cause_and_stores_nothing(machine, served):
         sent = body if isinstance(body, bytes) else json.dumps(body)
         reply = served.request("POST", "/hooks/transcript", token, {"Content-Encoding": encoding}, content=sent)
         assert (reply.status_code, cause in reply.json()["message"]) == (status, True), cause
+        assert "hush" not in reply.text
     with served.inside():
         assert machine.sql("SELECT id FROM uploads UNION SELECT id FROM sources") == []
     packed = gzip.compress(content)
@@ -154,7 +157,7 @@ def test_everything_but_health_wants_a_valid_token_before_any_body_is_read(machi
     assert served.request("GET", "/metrics").status_code == 401
     assert served.request("GET", "/api/sessions/hush/last-line", token).status_code == 404
     metrics = served.request("GET", "/metrics", token).text
-    assert 'kintail_requests_total{route="/hooks/transcript",status="401"} 1\n' in metrics
+    assert 'kintail_requests_total{route="/hooks/transcript",status="401"} 1.0\n' in metrics
     assert "hush" not in metrics
     with served.inside():
         (listed,) = machine.json("token", "list")
