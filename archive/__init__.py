@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from typing import Self
 
 from ..model import places
 from ..model.errors import ArchiveError, KintailError
+from ..model.session import LOCAL
 from .chunks import Chunks
 from .copies import Copies
 from .database import Database
@@ -25,6 +27,7 @@ from .messages import Messages
 from .plugins import Plugins
 from .receipts import Receipts
 from .responses import Responses
+from .schema import Schema
 from .search import Search
 from .sessions import Sessions
 from .signins import SignIns
@@ -34,6 +37,7 @@ from .spending import Spending
 from .streams import Streams
 from .tokens import Tokens
 from .tombstones import Tombstones
+from .viewers import Viewer
 
 _LONGEST_OWNER = 200  # Bytes.
 
@@ -41,66 +45,67 @@ _LONGEST_OWNER = 200  # Bytes.
 class Archive:
     """One connection, for one thread at a time. Changes are made inside `writing()`."""
 
-    def __init__(self, *, durable: bool = True) -> None:
+    def __init__(self, viewer: Viewer = LOCAL, *, durable: bool = True) -> None:
+        """Unless a viewer is given, no private session of a server's users is listed, found or counted."""
         database = _open(durable)
+        schema = Schema(database)
         self.database = database
         self._writing = False
         self.chunks = Chunks(database)
         self.copies = Copies(database)
         self.deliveries = Deliveries(database)
         self.destinations = Destinations(database)
-        self.erasure = Erasure(database)
+        self.erasure = Erasure(database, schema)
         self.evidence = Evidence(database)
         self.files = Files(database)
         self.identities = Identities(database)
         self.inbox = Inbox(database)
         self.items = Items(database)
         self.launches = Launches(database)
-        self.listing = Listing(database)
         self.messages = Messages(database)
-        self.plugins = Plugins(database)
+        self.plugins = Plugins(database, schema)
         self.receipts = Receipts(database)
         self.responses = Responses(database)
-        self.search = Search(database)
-        self.sessions = Sessions(database)
+        self.sessions = Sessions(database, schema)
         self.signins = SignIns(database)
         self.skips = Skips(database)
         self.sources = Sources(database)
-        self.spending = Spending(database)
         self.streams = Streams(database)
         self.tokens = Tokens(database)
         self.tombstones = Tombstones(database)
+        self._set_viewer(viewer)
 
     @property
     def owner(self) -> str:
         return self.database.owner
 
+    def seen_by(self, viewer: Viewer) -> "Archive":
+        """The same connection, with listings, searches and usage that show only what this viewer may see."""
+        view = copy(self)
+        view._set_viewer(viewer)
+        return view
+
+    def _set_viewer(self, viewer: Viewer) -> None:
+        self.listing = Listing(self.database, viewer)
+        self.search = Search(self.database, viewer)
+        self.spending = Spending(self.database, viewer)
+
     @contextmanager
     def acting_for(self, owner: str) -> Generator[None]:
-        """Within the block, every name, token and file is the owner's, and listings are what the owner may see."""
+        """Within the block, every name, token and file that is looked up or written is the owner's."""
         if "/" in owner or len(owner.encode()) > _LONGEST_OWNER:
             raise KintailError(f"a user's name must have no slash, and at most {_LONGEST_OWNER} bytes")
-        database, before = self.database, (self.owner, self.database.viewer)
         if self._writing and owner != self.owner:
             raise RuntimeError("a transaction writes for one owner")
-        database.owner = owner
-        if database.viewer is None:
-            database.viewer = owner or None
+        before, self.database.owner = self.owner, owner
         try:
             yield
         finally:
-            database.owner, database.viewer = before
+            self.database.owner = before
 
-    @contextmanager
-    def reading(self, viewer: str | None = None) -> Generator[None]:
-        """Sees the archive as of one moment. A viewer lists and finds only their own sessions and the team's."""
-        before = self.database.viewer
-        self.database.viewer = before if viewer is None else viewer
-        try:
-            with self.database.reading():
-                yield
-        finally:
-            self.database.viewer = before
+    def reading(self) -> AbstractContextManager[None]:
+        """A block that sees the archive as of one moment."""
+        return self.database.reading()
 
     @contextmanager
     def writing(self, owner: str | None = None) -> Generator[None]:

@@ -34,8 +34,6 @@ class Database(ABC):
         """The file, or the server's address without its password."""
         self.owner = LOCAL
         """Whose names, tokens and files the queries mean."""
-        self.viewer: str | None = None
-        """Who is listing or searching. None sees everything."""
         self._chore: Callable[[], bool] | None = None
 
     @abstractmethod
@@ -86,6 +84,14 @@ class Database(ABC):
         """A transaction, during which nobody else writes for the owner."""
 
     @abstractmethod
+    def tables(self) -> dict[str, list[str]]:
+        """The names of the archive's tables, each with those of its columns."""
+
+    @abstractmethod
+    def unique_keys(self, table: str) -> list[list[str]]:
+        """The columns of the table's primary key, and of each of its unique indexes."""
+
+    @abstractmethod
     def key(self, text: str) -> str:
         """The text as an indexed column holds it. Applying this twice changes nothing more."""
 
@@ -134,6 +140,14 @@ def owner_of(session: str) -> str:
     return f"(SELECT owner FROM sessions WHERE id = {session})"
 
 
+def grouped(pairs: Iterable[Row]) -> dict[Any, list[Any]]:
+    """The second values of the rows, in order, under their first."""
+    groups: dict[Any, list[Any]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
+
+
 def among(ids: Iterable[int]) -> str:
     """The right side of an `IN`, for more ids than a statement can take as values."""
     return f"({', '.join(f'{number:d}' for number in ids) or -1})"
@@ -170,5 +184,7 @@ class Shape(Generic[T]):
 
 
 class Table:
+    """The queries of one table, or of a few that belong together."""
+
     def __init__(self, database: Database) -> None:
         self._db = database

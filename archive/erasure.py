@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable
 
-from .database import Table, among
+from .database import among
+from .schema import SchemaTable
 
 _KEYED = ("messages", "responses")
 
 
-class Erasure(Table):
+class Erasure(SchemaTable):
     def below(self, sessions: Iterable[int]) -> list[int]:
         """Their children, and the records that are merged into them."""
         these = among(sessions)
@@ -79,25 +80,19 @@ class Erasure(Table):
             )
 
     def delete(self, sessions: Collection[int], sources: Collection[int]) -> set[int]:
-        """Returns the sessions whose rows are now out of date. Names, origins and deliveries stay."""
+        """Delete the sources, and every row that refers to them or to the sessions.
+
+        Returns the sessions whose rows are now out of date.
+        """
         these, theirs, owner = among(sessions), among(sources), self._db.owner
-        affected = set(sessions)
-        for statement in (
-            f"DELETE FROM traits WHERE session IN {these} OR source IN {theirs} RETURNING session",
-            f"DELETE FROM links WHERE child IN {these} OR parent IN {these} OR source IN {theirs} RETURNING child",
-            f"""DELETE FROM identities WHERE record IN {these} OR session IN {these} OR source IN {theirs}
-                RETURNING record, session""",
-        ):
-            affected.update(session for row in self._db.rows(statement) for session in row)
+        affected = {*sessions, *self._schema.sessions_related_to(these, theirs)}
+        erased = [table for table in self._schema.referrers if table.is_erased]
         for statement in (
             f"DELETE FROM search WHERE rowid IN (SELECT id FROM messages WHERE session IN {these})",
-            *(f"DELETE FROM {table} WHERE session IN {these}" for table in (*_KEYED, "segments", "folders")),
-            *(f"DELETE FROM {table} WHERE child IN {these}" for table in ("claims", "starts")),
-            *(f"DELETE FROM {table} WHERE source IN {theirs}" for table in ("offers", "launches", "items", "chunks")),
+            *(f"DELETE FROM {table.name} WHERE {table.referring_to(these, theirs)}" for table in erased),
             f"""UPDATE launches SET title = NULL, agent = NULL
                 WHERE (parent, call) IN (SELECT linked_parent, spawn_call FROM sessions WHERE id IN {these})""",
             f"UPDATE deliveries SET title = NULL WHERE session IN {these}",
-            f"DELETE FROM upload_sources WHERE source IN {theirs}",
             f"UPDATE uploads SET deleted = 1, path = NULL, cwd = NULL, title = NULL WHERE session IN {these}",
             f"UPDATE sessions SET input_tokens = NULL, output_tokens = NULL, machine = NULL WHERE id IN {these}",
         ):

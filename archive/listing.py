@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from ..model import clock
 from ..model.session import Filter, Session, with_ancestors
-from .database import AFTER_ANY_TEXT, NO_LIMIT, Fragment, Row, Table
+from .database import AFTER_ANY_TEXT, NO_LIMIT, Row
 from .sessions import SESSION
+from .viewers import ViewedTable, Viewer, seen_by
 
 _STATE = "CASE WHEN s.state = 'running' AND s.active_at <= ? THEN 'unfinished' ELSE s.state END"
 _COLUMNS = SESSION.of("s").replace("s.state,", f"{_STATE},")
@@ -16,12 +17,7 @@ _WORTH_SHOWING = """(s.listed = 1 OR s.merged_into IS NOT NULL OR NOT EXISTS (SE
 _WITHHELD = "(private)"
 
 
-def seen_by(viewer: str | None) -> Fragment:
-    """The one rule for who may see the session `s`."""
-    return Fragment("TRUE") if viewer is None else Fragment("(s.owner = ? OR s.visibility = 'team')", [viewer])
-
-
-def conditions(among: Filter, viewer: str | None) -> tuple[str, list[Any]]:
+def conditions(among: Filter, viewer: Viewer) -> tuple[str, list[Any]]:
     """The filter as a condition on the sessions `s`, with its values."""
     project, seen = among.project, seen_by(viewer)
     clauses: list[tuple[bool, str, Any]] = [
@@ -58,26 +54,26 @@ def is_withheld(session: Session) -> bool:
     return session.label == _WITHHELD and not session.vendor
 
 
-class Listing(Table):
+class Listing(ViewedTable):
     def get(self, session: int) -> Session:
         """One that the viewer may not see comes back blank, and not listed."""
         return self._select("s.id = ?", session)[0]
 
     def matching(self, among: Filter, limit: int | None = None) -> list[Session]:
         """The most recently active first."""
-        where, values = conditions(among, self._db.viewer)
+        where, values = conditions(among, self._viewer)
         order = "s.active_at DESC NULLS LAST, s.label, s.owner"
         return self._select(f"{where} ORDER BY {order} LIMIT ?", *values, NO_LIMIT if limit is None else limit)
 
     def families(self, among: Filter) -> list[int]:
         """The roots of the families that have a matching member, the most recently active first."""
-        where, values = conditions(among, self._db.viewer)
+        where, values = conditions(among, self._viewer)
         order = "max(s.active_at) DESC NULLS LAST, s.root"
         return self._db.column(f"SELECT s.root FROM sessions s WHERE {where} GROUP BY s.root ORDER BY {order}", *values)
 
     def members(self, root: int) -> list[Session]:
         """In the order they started, with those that are known only by name."""
-        seen, viewer = seen_by(self._db.viewer)
+        seen, viewer = seen_by(self._viewer)
         members = self._select("s.root = ? ORDER BY s.started_at NULLS LAST, s.label, s.id", root)
         shown = self._db.column(
             f"SELECT id FROM sessions s WHERE root = ? AND {_WORTH_SHOWING} AND {seen}", root, *viewer
@@ -86,12 +82,12 @@ class Listing(Table):
         return [member for member in members if member.id in kept]
 
     def looped(self) -> list[Session]:
-        seen, viewer = seen_by(self._db.viewer)
+        seen, viewer = seen_by(self._viewer)
         return self._select(f"s.parent IS NULL AND s.linked_parent IS NOT NULL AND {seen} ORDER BY s.label", *viewer)
 
     def starting_with(self, prefix: str, user: str | None = None) -> list[Session]:
         """A few of the sessions whose id or alias has the prefix; only those that match exactly, if any do."""
-        (seen, viewer), prefix = seen_by(self._db.viewer), self._db.key(prefix)
+        (seen, viewer), prefix = seen_by(self._viewer), self._db.key(prefix)
         where = f"""s.label >= ? AND s.label < ? AND s.owner = coalesce(?, s.owner) AND {seen} AND {_WORTH_SHOWING}
             AND (s.listed = 1 OR s.parent IS NOT NULL OR s.merged_into IS NOT NULL
                 OR EXISTS (SELECT 1 FROM sessions c WHERE c.linked_parent = s.id))
@@ -102,7 +98,7 @@ class Listing(Table):
 
     def named(self, label: str, owner: str) -> Session | None:
         """The archived session with exactly this id or alias. One that the viewer may not see is as good as absent."""
-        seen, viewer = seen_by(self._db.viewer)
+        seen, viewer = seen_by(self._viewer)
         query = f"""SELECT coalesce(s.merged_into, s.id) FROM sessions s WHERE s.label = ? AND s.owner = ? AND {seen}
             ORDER BY s.listed DESC, s.id"""
         found = map(self.get, self._db.column(query, self._db.key(label), owner, *viewer))
@@ -110,14 +106,14 @@ class Listing(Table):
 
     def choices(self, column: Literal["vendor", "cwd", "owner"], limit: int) -> list[str]:
         """The values that a filter could take, the most recently active first."""
-        where, values = conditions(Filter(), self._db.viewer)
+        where, values = conditions(Filter(), self._viewer)
         query = f"""SELECT s.{column} FROM sessions s WHERE {where} AND s.{column} <> ''
             GROUP BY s.{column} ORDER BY max(s.active_at) DESC NULLS LAST, s.{column} LIMIT ?"""
         return self._db.column(query, *values, limit)
 
     def pulse(self, root: int | None = None) -> Row:
         """Figures that change when the viewer's sessions do. A revision would also count the work hidden from them."""
-        where, values = conditions(Filter(), self._db.viewer)
+        where, values = conditions(Filter(), self._viewer)
         if root is not None:
             where, values = f"{where} AND s.root = ?", [*values, root]
         query = f"""SELECT count(*), count(*) FILTER (WHERE {_STATE} = 'running'), sum(s.written_at), sum(s.updated_at),
@@ -127,32 +123,32 @@ class Listing(Table):
         return self._db.rows(query, _idle_before(), *values)[0]
 
     def aliases(self, session: Session) -> list[str]:
-        seen, viewer = seen_by(self._db.viewer)
+        seen, viewer = seen_by(self._viewer)
         query = f"""SELECT DISTINCT a.label FROM sessions s JOIN sessions a ON a.merged_into = s.id
             WHERE s.id = ? AND a.label <> s.label AND {seen} ORDER BY a.label"""
         return self._db.column(query, session.id, *viewer)
 
     def distinct_length(self, label: str) -> int:
         """How much of the id it takes to tell it from every other."""
-        seen, viewer = seen_by(self._db.viewer)
+        seen, viewer = seen_by(self._viewer)
         query = f"""SELECT (SELECT max(label) FROM sessions s WHERE label < ? AND {seen}),
             (SELECT min(label) FROM sessions s WHERE label > ? AND {seen})"""
         neighbours = self._db.rows(query, label, *viewer, label, *viewer)[0]
         return 1 + max(len(commonprefix([label, other or ""])) for other in neighbours)  # noqa: RUF071
 
     def label(self, session: int) -> str:
-        seen, viewer = seen_by(self._db.viewer)
+        seen, viewer = seen_by(self._viewer)
         label = self._db.value(f"SELECT label FROM sessions s WHERE id = ? AND {seen}", session, *viewer)
         return _WITHHELD if label is None else label
 
     def counts(self) -> tuple[int, int]:
         """How many sessions there are, and how many of them are subagents."""
-        where, values = conditions(Filter(), self._db.viewer)
+        where, values = conditions(Filter(), self._viewer)
         query = f"SELECT count(*), count(*) FILTER (WHERE verdict = 'subagent') FROM sessions s WHERE {where}"
         return self._db.rows(query, *values)[0]
 
     def _select(self, where: str, *values: Any) -> list[Session]:
-        seen, viewer = seen_by(self._db.viewer)
+        seen, viewer = seen_by(self._viewer)
         query = f"SELECT {_COLUMNS}, {seen} FROM sessions s WHERE {where}"
         rows = self._db.rows(query, _idle_before(), *viewer, *values)
         sessions = SESSION.all([row[:-1] for row in rows])

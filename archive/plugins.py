@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import orjson
 
-from .database import Table
+from .schema import SchemaTable
 
-_THEIRS = "vendor = ? AND owner = ?"
+_THEIRS = "vendor = ?1 AND owner = ?2"
 _SESSIONS = f"(SELECT id FROM sessions WHERE {_THEIRS})"
 _SOURCES = f"(SELECT id FROM sources WHERE {_THEIRS})"
 
@@ -18,7 +18,7 @@ class Adopted(NamedTuple):
     """The plugins that have overheard its sources, each with its version."""
 
 
-class Plugins(Table):
+class Plugins(SchemaTable):
     def adopted(self) -> dict[str, Adopted]:
         rows = self._db.rows("SELECT vendor, version, listeners FROM plugins WHERE owner = ?", self._db.owner)
         return {vendor: Adopted(version, set(orjson.loads(listeners))) for vendor, version, listeners in rows}
@@ -28,26 +28,14 @@ class Plugins(Table):
         owner = self._db.owner
         self._db.rows("UPDATE files SET signature = '' WHERE source IS NULL AND owner = ?", owner)  # It may take more.
         self.save(vendor, adopted)
-        if not self._db.value(f"SELECT 1 WHERE EXISTS {_SOURCES} OR EXISTS {_SESSIONS}", vendor, owner, vendor, owner):
+        if not self._db.value(f"SELECT 1 WHERE EXISTS {_SOURCES} OR EXISTS {_SESSIONS}", vendor, owner):
             return set()
-        affected = {
-            session
-            for query in (
-                f"SELECT id FROM sessions WHERE {_THEIRS}",
-                f"SELECT session FROM traits WHERE source IN {_SOURCES}",
-                f"SELECT child FROM links WHERE source IN {_SOURCES}",
-                f"SELECT record FROM identities WHERE source IN {_SOURCES}",
-                f"SELECT session FROM identities WHERE source IN {_SOURCES}",
-            )
-            for session in self._db.column(query, vendor, owner)
-        }
+        affected = self._schema.sessions_related_to(_SESSIONS, _SOURCES, vendor, owner)
+        affected.update(self._db.column(f"SELECT id FROM sessions WHERE {_THEIRS}", vendor, owner))
+        derived = [table for table in self._schema.referrers if table.is_derived]
         for statement in (
             f"DELETE FROM search WHERE rowid IN (SELECT id FROM messages WHERE session IN {_SESSIONS})",
-            f"DELETE FROM messages WHERE session IN {_SESSIONS}",
-            f"DELETE FROM responses WHERE session IN {_SESSIONS}",
-            f"DELETE FROM claims WHERE child IN {_SESSIONS}",
-            f"DELETE FROM starts WHERE child IN {_SESSIONS}",
-            *(f"DELETE FROM {t} WHERE source IN {_SOURCES}" for t in ("traits", "offers", "launches", "identities")),
+            *(f"DELETE FROM {table.name} WHERE {table.derived_from(_SESSIONS, _SOURCES)}" for table in derived),
             # Evidence is never erased. What the new plugin finds again is reinstated, with its first date.
             f"UPDATE links SET withdrawn = 1 WHERE source IN {_SOURCES}",
             f"UPDATE sessions SET input_tokens = NULL, output_tokens = NULL WHERE {_THEIRS}",
@@ -78,8 +66,8 @@ class Plugins(Table):
 
     def add_failures(self, failures: dict[str, str]) -> None:
         """For those that no file's note or damage would show. Each stands until its plugin changes."""
-        rows = ((failure, vendor, self._db.owner) for vendor, failure in failures.items())
-        self._db.each(f"UPDATE plugins SET failure = ? WHERE {_THEIRS}", rows)
+        rows = ((vendor, self._db.owner, failure) for vendor, failure in failures.items())
+        self._db.each(f"UPDATE plugins SET failure = ?3 WHERE {_THEIRS}", rows)
 
     def failures(self) -> dict[str, str]:
         """On any owner's lines."""

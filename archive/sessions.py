@@ -9,7 +9,8 @@ import orjson
 from ..model.facts import Traits
 from ..model.session import Ref, Session, Visibility
 from ..model.source import SourceKind
-from .database import Shape, Table
+from .database import Shape
+from .schema import SchemaTable
 
 SESSION = Shape(Session)
 
@@ -17,15 +18,6 @@ _SELECT = f"SELECT {SESSION.of('s')} FROM sessions s"
 _FOLDED = [name for name in SESSION.names if name not in ("id", "owner", "visibility", "machine", "label")]
 _UPDATE = f"UPDATE sessions SET {', '.join(f'{name} = ?' for name in _FOLDED)}, label = ?, revision = ? WHERE id = ?"
 _folded = attrgetter(*_FOLDED)
-# Where a session that is known only by name can stand: a table, a column, and the rest of the table's key.
-_MENTIONS = (
-    ("traits", "session", "source"),
-    ("links", "child", "parent, kind, source, line"),
-    ("links", "parent", "child, kind, source, line"),
-    ("claims", "child", "token"),
-    ("origins", "origin", "session"),
-    ("identities", "session", "record, kind, source"),
-)
 
 
 class Account(NamedTuple):
@@ -38,7 +30,7 @@ class Account(NamedTuple):
     modified_at: int
 
 
-class Sessions(Table):
+class Sessions(SchemaTable):
     def get(self, session: int) -> Session:
         return SESSION.all(self._db.rows(f"{_SELECT} WHERE id = ?", session))[0]
 
@@ -64,14 +56,17 @@ class Sessions(Table):
         return SESSION.all(self._db.rows(query, self._db.key(name), self._db.owner))
 
     def absorb(self, session: int, unlisted: int) -> None:
-        """A session known only by name turns out to be another. It has no lines or messages to move."""
+        """Move to the session every row that refers to `unlisted`, which was known only by name and is the same."""
         if session == unlisted:
             return
-        self._db.rows("UPDATE names SET session = ? WHERE session = ?", session, unlisted)
-        for table, column, rest in _MENTIONS:
-            in_the_way = f"{column} = ? AND ({rest}) IN (SELECT {rest} FROM {table} WHERE {column} = ?)"
-            self._db.rows(f"DELETE FROM {table} WHERE {in_the_way}", session, unlisted)
-            self._db.rows(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", session, unlisted)
+        for table in (table for table in self._schema.referrers if table.follows_merge):
+            keys = self._db.unique_keys(table.name)
+            for column in table.session_columns:
+                for key in (key for key in keys if column in key):  # Of two rows that would clash, the moved one stays.
+                    same = "".join(f" AND moved.{part} = {table.name}.{part}" for part in key if part != column)
+                    clashes = f"EXISTS (SELECT 1 FROM {table.name} moved WHERE moved.{column} = ?2{same})"
+                    self._db.rows(f"DELETE FROM {table.name} WHERE {column} = ?1 AND {clashes}", session, unlisted)
+                self._db.rows(f"UPDATE {table.name} SET {column} = ? WHERE {column} = ?", session, unlisted)
 
     def save(self, session: Session, revision: int) -> None:
         self._db.rows(_UPDATE, *_folded(session), self._db.key(session.label), revision, session.id)

@@ -28,6 +28,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 
 import databases
 from kintail.archive import Archive
+from kintail.archive.viewers import Role
 from kintail.importer.message_text import raw_sources
 from kintail.model.compression import zstd
 from kintail.model.session import Filter
@@ -126,7 +127,7 @@ def keep_killing(victim: Served, done: threading.Event) -> int:
 def faults(served: Served, streams: list[Stream]) -> int:
     """The sessions that are missing, extra, or wrong in their bytes, parent or tokens."""
     expected = {(user, w.id): (w.path.read_bytes(), w.parent and w.parent.id, w.spent) for user, w, _ in streams}
-    with served.inside(), Archive() as archive, archive.reading():
+    with served.inside(), Archive(Role.OPERATOR) as archive, archive.reading():
         found = {
             (s.owner, s.label): (
                 b"".join(piece for o in raw_sources(archive, s) for piece in archive.chunks.read(o.id, 0, o.size)),

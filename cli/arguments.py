@@ -10,6 +10,7 @@ from typing import Any, TypeVar, get_args
 import click
 
 from ..archive import Archive
+from ..archive.viewers import Role
 from ..model import clock, settings
 from ..model.errors import KintailError
 from ..model.session import Filter, Session, State
@@ -31,7 +32,7 @@ limit_option = click.option("--limit", type=click.IntRange(0, 1 << 62), metavar=
 def start() -> tuple[Archive, Settings]:
     """Every command reads the settings, so that a mistake in them shows at once."""
     loaded = settings.load(PLUGINS.names)
-    return click.get_current_context().with_resource(Archive()), loaded
+    return click.get_current_context().with_resource(Archive(Role.OPERATOR)), loaded
 
 
 class Moment(click.ParamType[int]):

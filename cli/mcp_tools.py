@@ -13,6 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from ..archive import Archive
+from ..archive.viewers import Role
 from ..importer.caller import Request, catch_up, find_requester
 from ..model import locks, settings
 from ..model.errors import KintailError
@@ -80,7 +81,7 @@ def _call() -> Generator[_Call]:
     try:
         loaded = settings.load(PLUGINS.names)
         sanitizer = Sanitizer(Redactor(loaded.redact))
-        with _turn, Archive() as archive:
+        with _turn, Archive(Role.OPERATOR) as archive:
             if not locks.is_held(locks.DAEMON):
                 catch_up(archive, loaded)
             yield _Call(archive, loaded, Replies(archive, sanitizer))

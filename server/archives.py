@@ -9,6 +9,7 @@ import anyio
 import anyio.to_thread
 
 from ..archive import Archive, postgres_url
+from ..archive.viewers import Role
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ class Archives:
         try:
             archive = self._idle.get_nowait()
         except Empty:
-            archive = Archive()
+            archive = Archive(Role.NOBODY)
         try:
             return work(archive)
         finally:

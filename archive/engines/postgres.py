@@ -16,7 +16,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from ...model.errors import ArchiveError
-from ..database import LOCK_PATIENCE, Database, Fragment, Row
+from ..database import LOCK_PATIENCE, Database, Fragment, Row, grouped
 from .postgres_search import Words
 from .postgres_values import ADAPTERS, bounded
 
@@ -37,6 +37,8 @@ _WRITING = """SELECT pg_advisory_xact_lock_shared(?), pg_advisory_xact_lock(?),
     set_config('enable_seqscan', 'off', TRUE), set_config('enable_hashjoin', 'off', TRUE),
     set_config('enable_mergejoin', 'off', TRUE), set_config('plan_cache_mode', 'force_generic_plan', TRUE)"""
 _BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"  # Or it would not see what was committed while it waited.
+_IN_SCHEMA = "c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
+_NEW_TABLE = re.compile(r"(?:CREATE TABLE|RENAME TO) (\w+)")
 _MARK = re.compile(r"'[^']*'|\?(\d*)")
 _RETURNS_ROWS = re.compile(r"^\W*(SELECT|WITH|VALUES)\b|\bRETURNING\b")
 # Any other error comes from one statement or its values, and the importer then looks for the file behind it.
@@ -108,6 +110,20 @@ class PostgreSQL(Database):
             self._refuse_newer(self.value(_VERSION), len(MIGRATIONS))
             yield
 
+    def tables(self) -> dict[str, list[str]]:
+        """Another program's tables may share the schema, so only those that a migration names are taken."""
+        query = f"""SELECT c.relname::text, a.attname::text FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
+            WHERE {_IN_SCHEMA} AND c.relkind = 'r' AND a.attnum > 0 AND NOT a.attisdropped ORDER BY 1, a.attnum"""
+        ours = {name for migration in MIGRATIONS for name in _NEW_TABLE.findall(migration.read_text("utf-8"))}
+        return {table: columns for table, columns in grouped(self.rows(query)).items() if table in ours}
+
+    def unique_keys(self, table: str) -> list[list[str]]:
+        query = f"""SELECT i.indexrelid::bigint, a.attname::text
+            FROM pg_class c JOIN pg_index i ON i.indrelid = c.oid
+            JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY (i.indkey)
+            WHERE {_IN_SCHEMA} AND c.relname::text = ? AND i.indisunique"""
+        return list(grouped(self.rows(query, table)).values())
+
     def key(self, text: str) -> str:
         return bounded(text)
 
@@ -122,14 +138,12 @@ class PostgreSQL(Database):
         return []
 
     def size(self) -> int:
-        return self.value("""SELECT sum(pg_total_relation_size(c.oid)) FROM pg_class c
-            JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = current_schema() AND c.relkind = 'r'""")
+        query = f"SELECT sum(pg_total_relation_size(c.oid)) FROM pg_class c WHERE {_IN_SCHEMA} AND c.relkind = 'r'"
+        return self.value(query)
 
     def scrub(self, *, compact: bool) -> None:
         """It frees the rows' space for reuse. The server's pages and its log are beyond a client's reach."""
-        self.rows(
-            "VACUUM chunks, search, messages, responses, traits, sources, sessions, cursors, launches, deliveries"
-        )
+        self.rows(f"VACUUM {', '.join(self.tables())}")
 
     def copy_to(self, empty_file: str) -> None:
         raise ArchiveError(f"the archive is in PostgreSQL, at {self.path}; back it up with pg_dump")

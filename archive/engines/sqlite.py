@@ -13,7 +13,7 @@ import apsw
 
 from ...model import interrupts, places
 from ...model.errors import ArchiveError, UnusableArchiveError
-from ..database import LOCK_PATIENCE, LOCK_POLL, Database, Fragment, Row
+from ..database import LOCK_PATIENCE, LOCK_POLL, Database, Fragment, Row, grouped
 
 MIGRATIONS = sorted((Path(__file__).parents[1] / "migrations/sqlite").glob("*.sql"))
 
@@ -87,6 +87,17 @@ class SQLite(Database):
         with self._transaction("BEGIN IMMEDIATE"):
             self._version()  # Another process may have upgraded the archive since it was opened.
             yield
+
+    def tables(self) -> dict[str, list[str]]:
+        query = """SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c
+            WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' ORDER BY t.name, c.cid"""
+        return grouped(self.rows(query))
+
+    def unique_keys(self, table: str) -> list[list[str]]:
+        query = """SELECT '', name FROM pragma_table_info(?1) WHERE pk
+            UNION ALL SELECT i.name, c.name FROM pragma_index_list(?1) i, pragma_index_info(i.name) c
+            WHERE i."unique" AND i.origin <> 'pk'"""
+        return list(grouped(self.rows(query, table)).values())
 
     def key(self, text: str) -> str:
         return text

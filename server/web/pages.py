@@ -21,8 +21,8 @@ def page(site: Site, archives: Archives, view: Callable[[Visit], Response]) -> H
         if (viewer := archive.signins.viewer(cookie(request, site))) is None:
             return ask_to_sign_in(f"{request.url.path}?{request.url.query}".removesuffix("?"))
         try:
-            with archive.reading(viewer):
-                return view(Visit(request, archive, viewer, Prices(site.settings.prices)))
+            with archive.reading():
+                return view(Visit(request, archive.seen_by(viewer), viewer, Prices(site.settings.prices)))
         except UnchangedError:
             return Response(status_code=204)
         except RefusedError as refusal:

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from kintail.archive import Archive
+from kintail.archive.viewers import Role
 from kintail.model.errors import KintailError
 from kintail.model.session import Filter, Ref
 from kintail.model.source import Cursor
@@ -39,7 +40,7 @@ def busy_history(home):
 def seen_by(machine, owner):
     sessions = machine.sessions(owner)
     assert {session["user"] for session in sessions.values()} == {owner or None}
-    with Archive() as archive, archive.reading(owner):
+    with Archive(owner) as archive, archive.reading():
         hits = [len(archive.search.find([word], Filter(), None)) for word in ("tidy", "haystack")]
     return hits, {name: (found | {"user": None}, machine.messages(name, owner)) for name, found in sessions.items()}
 
@@ -114,13 +115,13 @@ def test_viewer_sees_their_own_and_the_teams_and_only_the_place_of_a_private_par
     root, child, _ = lineage(CodexThread, home, cwd="/work/app")
     machine.capture("ann")
     share("ann", "codex", child.id)
-    with Archive() as archive:
-        private = archive.listing.starting_with(root.id)[0].id
+    with Archive("ann") as anns:
+        archive = anns.seen_by("bob")
+        private = anns.listing.starting_with(root.id)[0].id
         with archive.writing("bob"):
             archive.sessions.set_visibility(private, "team")
-        with archive.reading("ann"):
-            assert archive.listing.counts() == (3, 2)
-        with archive.reading("bob"):
+        assert anns.listing.counts() == (3, 2)
+        with archive.reading():
             (shared,) = archive.listing.matching(Filter())
             assert (shared.label, archive.listing.counts()) == (child.id, (1, 1))
             assert {hit.session for hit in archive.search.find(["tidy"], Filter(user="ann"), None)} == {shared.id}
@@ -133,7 +134,7 @@ def test_viewer_sees_their_own_and_the_teams_and_only_the_place_of_a_private_par
             (child.id, "(private)", "Tidy the app.", False),
         ]
         assert root.id not in str(tree)
-        assert archive.listing.counts() == (3, 2)
+        assert anns.listing.counts() == (3, 2)
 
 
 def test_new_lines_leave_visibility_and_machine_as_they_were_set(machine, home):
@@ -194,3 +195,14 @@ def test_transaction_writes_for_one_owner_whose_name_has_no_slash():
         with archive.writing("ann"), pytest.raises(RuntimeError), archive.acting_for("bob"):
             pass
         assert archive.owner == ""
+
+
+@pytest.mark.parametrize("viewer", [(), (Role.NOBODY,)], ids=["none given", "a server's connection"])
+def test_query_with_no_viewer_sees_no_users_private_session(machine, home, viewer):
+    thread = CodexThread(home).turn()
+    machine.capture("ann")
+    with Archive(*viewer) as archive, archive.acting_for("ann"):
+        assert archive.seen_by("ann").listing.counts() == (1, 0)
+        assert archive.listing.matching(Filter()) == archive.listing.starting_with(thread.id) == []
+        assert archive.search.find(["tidy"], Filter(), None) == []
+        assert not archive.spending.models(Filter(), None)

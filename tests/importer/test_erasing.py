@@ -12,7 +12,7 @@ pytestmark = pytest.mark.both_engines
 def test_erasing_takes_one_owners_session_and_its_descendants(machine, home, writer):
     root, child, grandchild = lineage(writer, home)
     machine.capture("ann"), machine.capture("bob")
-    with Archive() as archive:
+    with Archive("ann") as archive:
         chosen = archive.listing.starting_with(child.id, "ann")[0].id
         with pytest.raises(KintailError, match="its own user"), archive.writing("bob"):
             plan(archive, [chosen])

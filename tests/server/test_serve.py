@@ -54,7 +54,7 @@ class Client:
 
 
 def seen_by(served, viewer):
-    with served.inside(), Archive() as archive, archive.reading(viewer):
+    with served.inside(), Archive(viewer) as archive, archive.reading():
         return {(session.owner, session.label) for session in archive.listing.matching(Filter())}
 
 
@@ -224,7 +224,7 @@ def test_a_deleted_sessions_words_leave_the_files_though_the_server_is_killed_fi
         served.stop()
         served.start()
         eventually(lambda: not holds(b"qxjkvbwpf"))
-        with served.inside(), Archive() as archive:
+        with served.inside(), Archive("ann") as archive:
             assert len(archive.search.find(["aardvark"], Filter(), None)) == 1
 
 

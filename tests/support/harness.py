@@ -14,6 +14,7 @@ import apsw
 
 import databases
 from kintail.archive import Archive
+from kintail.archive.viewers import Role
 from kintail.discovery import roots
 from kintail.importer.importer import Importer
 from kintail.importer.message_text import Texts, raw_sources
@@ -127,11 +128,11 @@ class Machine:
         return self.sessions(owner)
 
     def sessions(self, owner=""):
-        with Archive() as archive, archive.reading():
+        with Archive(Role.OPERATOR) as archive, archive.reading():
             return {s.label: session_document(archive, s) for s in archive.listing.matching(Filter(user=owner))}
 
     def messages(self, name, owner=None):
-        with Archive() as archive:
+        with Archive(Role.OPERATOR) as archive:
             stored = archive.messages.of_session(archive.listing.starting_with(name, owner)[0].id)
             texts = Texts(archive)
             return [message_document(message, texts.of(message)) for message in stored]
@@ -141,7 +142,7 @@ class Machine:
         return [message["text"] for message in self.messages(name) if not message["inherited"]]
 
     def raw(self, name):
-        with Archive() as archive:
+        with Archive(Role.OPERATOR) as archive:
             sources = raw_sources(archive, archive.listing.starting_with(name)[0])
             return b"".join(piece for source in sources for piece in archive.chunks.read(source.id, 0, source.size))
 
