@@ -84,6 +84,11 @@ def test_tests_mirror_the_source_under_names_of_their_own():
     assert [name for name, count in Counter(path.name for path in TESTS).items() if count > 1] == []
 
 
+def test_no_test_file_imports_another():
+    imports = ((path.name, name) for path in TESTS for name in names_imported(path.read_text(), None))
+    assert [(user, used) for user, used in imports if used.startswith("test_")] == []
+
+
 def test_list_of_slow_tests_names_only_tests_that_exist():
     names = {path.name for path in TESTS}
     names |= {f"{path.name}::{name}" for path in TESTS for name in re.findall(r"def (test_\w+)", path.read_text())}

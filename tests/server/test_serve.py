@@ -18,7 +18,7 @@ from kintail.model.compression import zstd
 from kintail.model.session import Filter
 from kintail.vendors import PLUGINS
 from opencode_store import Database
-from serving import Served
+from serving import Client, Served, seen_by
 from transcripts import ClaudeSession, CodexThread, lineage, tokens
 
 
@@ -26,36 +26,6 @@ from transcripts import ClaudeSession, CodexThread, lineage, tokens
 def served(machine, schemas):
     with Served(machine.folder, schemas) as running:
         yield running
-
-
-class Client:
-    """Speaks only the common wire."""
-
-    def __init__(self, served, user, write_only=False):
-        self.served, self.token = served, served.token(user, write_only)
-
-    def call(self, method, path, body=None):
-        reply = self.served.request(method, path, self.token, content=body and json.dumps(body))
-        return reply.status_code, reply.json()
-
-    def start(self, writer, **fields):
-        return self.call("POST", "/hooks/session-start/claude", {"session_id": writer.id} | fields)[0]
-
-    def send(self, writer, lines=None, first=0, **fields):
-        lines = writer.lines() if lines is None else lines
-        body = {"session_id": writer.root.id.replace("-", ""), "agent_id": writer.id if writer.parent else None}
-        body |= {"lines": lines, "line_numbers": list(range(first, first + len(lines)))}
-        body |= {"vendor": "codex"} if isinstance(writer, CodexThread) else {}
-        return self.call("POST", "/hooks/transcript", body | fields)[0]
-
-    def probe(self, writer):
-        query = f"?agentId={writer.id}" if writer.parent else ""
-        return self.call("GET", f"/api/sessions/{writer.root.id}/last-line{query}")
-
-
-def seen_by(served, viewer):
-    with served.inside(), Archive(viewer) as archive, archive.reading():
-        return {(session.owner, session.label) for session in archive.listing.matching(Filter())}
 
 
 @pytest.mark.both_engines

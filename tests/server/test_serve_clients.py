@@ -19,8 +19,7 @@ from kintail.uploader.push import push
 from kintail.uploader.scheduler import open_scheduler
 from kintail.vendors import PLUGINS
 from opencode_store import Database
-from serving import Served
-from test_serve import Client, seen_by
+from serving import Client, Served, seen_by
 from transcripts import ClaudeSession, CodexThread, lineage
 
 TASK = "Count the carts that hold a coupon."

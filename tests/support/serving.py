@@ -1,4 +1,4 @@
-"""The real `kintail serve`, on a scratch home."""
+"""The real `kintail serve`, on a scratch home, and a bare client for it."""
 
 import json
 import os
@@ -13,7 +13,9 @@ import pytest
 from harness import COMMAND
 from kintail.archive import Archive
 from kintail.model.delivery import Scope
+from kintail.model.session import Filter
 from kintail.uploader import credentials
+from transcripts import CodexThread
 
 
 class Served:
@@ -90,3 +92,33 @@ class Served:
         """As `Machine.sessions` gives a client's own."""
         with self.inside():
             return {name: found | {"user": None, "machine": None} for name, found in machine.sessions(user).items()}
+
+
+class Client:
+    """Speaks only the common wire."""
+
+    def __init__(self, served, user, write_only=False):
+        self.served, self.token = served, served.token(user, write_only)
+
+    def call(self, method, path, body=None):
+        reply = self.served.request(method, path, self.token, content=body and json.dumps(body))
+        return reply.status_code, reply.json()
+
+    def start(self, writer, **fields):
+        return self.call("POST", "/hooks/session-start/claude", {"session_id": writer.id} | fields)[0]
+
+    def send(self, writer, lines=None, first=0, **fields):
+        lines = writer.lines() if lines is None else lines
+        body = {"session_id": writer.root.id.replace("-", ""), "agent_id": writer.id if writer.parent else None}
+        body |= {"lines": lines, "line_numbers": list(range(first, first + len(lines)))}
+        body |= {"vendor": "codex"} if isinstance(writer, CodexThread) else {}
+        return self.call("POST", "/hooks/transcript", body | fields)[0]
+
+    def probe(self, writer):
+        query = f"?agentId={writer.id}" if writer.parent else ""
+        return self.call("GET", f"/api/sessions/{writer.root.id}/last-line{query}")
+
+
+def seen_by(served, viewer):
+    with served.inside(), Archive(viewer) as archive, archive.reading():
+        return {(session.owner, session.label) for session in archive.listing.matching(Filter())}
