@@ -14,7 +14,7 @@ class Usage(NamedTuple):
     key: str
     """The same for every copy or later version of this response, and for no other."""
     model: str | None
-    """As recorded, with any prefix or suffix, such as `anthropic/claude-opus-5` or `qwen/qwen3-coder:free`."""
+    """As recorded, with any prefix or suffix, as in `maker/model-5` or `maker/model-5:free`."""
     input: int | None
     """Includes `cache_read` and `cache_write`. None if it is not recorded, which marks the cost as partial.
 
