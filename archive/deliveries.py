@@ -17,8 +17,10 @@ class Summary(NamedTuple):
 
 
 class Deliveries(Table):
-    def doubt_all(self, destination: int) -> None:
-        """The server may lack anything, so each stream is probed and started again, and each deletion repeated."""
+    """A cursor for each stream at each destination."""
+
+    def reset_all(self, destination: int) -> None:
+        """Have every stream probed and started again, and every deletion repeated, as the server may lack anything."""
         self._db.rows(
             """UPDATE deliveries SET started = 0, visibility_set = 0, closed = 0, title = NULL, facts = NULL
             WHERE destination = ?""",
@@ -87,7 +89,7 @@ class Deliveries(Table):
         )
 
     def set_altered(self, destination: int, session: int, first: int, lines: list[tuple[int, str, str]]) -> None:
-        """Of the lines from a number on, these go as other than they are: each a number, a form and a hash."""
+        """Record which lines, from `first` on, go cut or as placeholders. Each is a number, a form and a hash."""
         where = "destination = ? AND session = ? AND number >= ?"
         self._db.rows(f"DELETE FROM altered_lines WHERE {where}", destination, session, first)
         self._db.each("INSERT INTO altered_lines VALUES (?, ?, ?, ?, ?)", ((destination, session, *r) for r in lines))

@@ -63,14 +63,14 @@ class Sources(Table):
         """Those whose bytes are archived but not yet interpreted."""
         return self._db.column("SELECT id FROM sources WHERE derived < whole AND owner = ? ORDER BY id", self._db.owner)
 
-    def rebuilding(self, vendors: Container[str]) -> bool:
-        """Whether lines that were interpreted before await a newer plugin of one of these vendors."""
+    def rebuilding(self, vendors: Container[str]) -> set[str]:
+        """Those of the vendors that have lines which were interpreted before, and await a newer plugin."""
         query = (
             "SELECT 1 FROM sources WHERE derived < whole AND derived < numbered AND vendor = ? AND owner = ? LIMIT 1"
         )
         adopted = "SELECT vendor FROM plugins WHERE owner = ? AND EXISTS (SELECT 1 FROM sources WHERE derived < whole)"
         known = self._db.column(adopted, self._db.owner)
-        return any(self._db.value(query, vendor, self._db.owner) for vendor in known if vendor in vendors)
+        return {vendor for vendor in known if vendor in vendors and self._db.value(query, vendor, self._db.owner)}
 
     def troubled(self) -> list[Source]:
         """Those with damaged lines, or with no verdict."""

@@ -11,16 +11,18 @@ _EVERYONE = -1
 
 
 def blamed_for(request: Request, served: int) -> int:
-    """Whose backoff the request follows. A child asks about its root on its own time, so a stuck root holds up none."""
+    """The session whose backoff the request follows. A child probes its root on its own, so no root holds it up."""
     return served if request.action == "probe" else request.stream.delivery.session
 
 
 def longer_pause(pause: float, longest: float) -> float:
-    """For a request that belongs to no stream."""
+    """The next pause after a failed request that belongs to no stream."""
     return min(max(2 * pause, _FIRST), longest)
 
 
 class Backoff:
+    """The waits of failing streams, of families that were asked to wait, and of the server as a whole."""
+
     def __init__(self, longest: float) -> None:
         self._longest = longest
         self._waits: dict[int, tuple[float, float]] = {}

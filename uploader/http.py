@@ -35,6 +35,8 @@ logging.getLogger("aiohttp").addHandler(logging.NullHandler())  # It would print
 
 
 class Reply(NamedTuple):
+    """A server's answer, or the reason why there was none."""
+
     status: int | None
     """None if there was no reply."""
     problem: str = ""
@@ -44,7 +46,6 @@ class Reply(NamedTuple):
     unreachable: bool = False
     hung_up: bool = False
     is_kintail_server: bool = False
-    """It is from a kintail server."""
 
     @property
     def acknowledged(self) -> bool:
@@ -52,6 +53,8 @@ class Reply(NamedTuple):
 
 
 class Transport:
+    """An HTTP client for one server."""
+
     def __init__(self, url: str, token: str | None, timeout: float) -> None:
         """`timeout` is the seconds of silence that end a request. It doubles each time, for a slow server's sake."""
         self.compressing = False
@@ -114,24 +117,30 @@ class Transport:
 
 
 class _LargeBody(aiohttp.Payload):
-    """The client has no limit on a write that the server does not take, and would keep the connection for it."""
-
-    _autoclose = True
+    """A body that is written in pieces, each with a time limit, since aiohttp sets none on a write."""
 
     def __init__(self, body: bytes, timeout: float) -> None:
         super().__init__(body)
-        self._size = len(body)
-        self._timeout = timeout + _PIECE / _SLOWEST_RATE
+        self._content = body
+        self._piece_timeout = timeout + _PIECE / _SLOWEST_RATE
+
+    @property
+    def size(self) -> int:
+        return len(self._content)
+
+    @property
+    def autoclose(self) -> bool:
+        return True
 
     def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
-        return self._value.decode(encoding, errors)
+        return self._content.decode(encoding, errors)
 
     async def write(self, writer: Any) -> None:
         connection = writer.transport
         try:
-            for start in range(0, len(self._value), _PIECE):
-                async with asyncio.timeout(self._timeout):
-                    await writer.write(memoryview(self._value)[start : start + _PIECE])
+            for start in range(0, len(self._content), _PIECE):
+                async with asyncio.timeout(self._piece_timeout):
+                    await writer.write(memoryview(self._content)[start : start + _PIECE])
                 await anyio.lowlevel.checkpoint()  # Under TLS, a closed connection shows only after one.
         except (TimeoutError, asyncio.CancelledError):
             connection.abort()

@@ -28,7 +28,7 @@ class Outgoing:
 
 
 def prepare_all(lines: Sequence[Line], redactor: Redactor, limit: int) -> list[Outgoing]:
-    """Gives what `prepare` would, but asks it only about the lines that need it."""
+    """What `prepare` gives for each line. Most lines need no work, which is quicker to see for many at once."""
     contents = [line.content or b"" for line in lines]
     suspect = _needing_work(contents, redactor)
     return [
@@ -38,6 +38,7 @@ def prepare_all(lines: Sequence[Line], redactor: Redactor, limit: int) -> list[O
 
 
 def prepare(line: Line, redactor: Redactor, limit: int = LARGEST_LINE) -> Outgoing:
+    """The line redacted, and cut or replaced if it cannot go as it is."""
     if line.content is None:
         return _placeholder("longer than 128 MiB", line)
     try:
@@ -94,13 +95,13 @@ def _shortened(value: Any, longest: int) -> Any:
 
 
 def _check_depth(content: bytes, record: object) -> None:
-    """Raises if it is nested too deeply, as it would be for the server."""
+    """Raise if the record is nested too deeply for the server."""
     if len(content) > _SHALLOW:
         orjson.dumps(record)
 
 
 def _needing_work(contents: Sequence[bytes], redactor: Redactor) -> set[int]:
-    """The indexes of those that may hold a secret, or may not be plain JSON objects."""
+    """The indexes of the lines that may hold a secret, or may not be plain JSON objects."""
     found = {index for index, content in enumerate(contents) if not _is_object(content)}
     ends = list(accumulate(map(len, contents)))
     objects = (index for index in range(len(contents)) if index not in found)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import anyio
 
@@ -11,7 +11,7 @@ from ..model import locks
 from ..model.delivery import Destination
 from ..model.errors import KintailError
 from ..model.settings import Settings
-from ..vendors import PLUGINS
+from ..model.workers import Workers
 from .scheduler import Progress, open_scheduler
 
 _LONGEST_WAIT = 4.0
@@ -26,38 +26,39 @@ def push(
     close: bool = False,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Progress:
-    """The tally has an error unless all that can be sent was acknowledged."""
-    if archive.sources.rebuilding(PLUGINS) and not locks.is_held(locks.CATCH_UP):
-        raise KintailError("the archive is half way through a rebuild; run `kintail import` to finish it")
-
+    """Upload until all is acknowledged, or `timeout` seconds pass without progress. The result then has an error."""
     request_timeout = min(max(timeout / 3, 2.0), 10.0)  # So that a request that stalls can still be tried again.
 
-    async def deliver() -> Progress:
-        async with open_scheduler(
-            archive, destination, settings, _LONGEST_WAIT, request_timeout, close, helped=True
-        ) as scheduler:
+    async def deliver(workers: Workers) -> Progress:
+        opening = open_scheduler(archive, destination, settings, _LONGEST_WAIT, request_timeout, close, workers)
+        async with opening as scheduler:
             progress = scheduler.progress
 
             def stopping() -> bool:
                 on_progress(progress)
-                return scheduler.finished or (
-                    not progress.redacting and time.monotonic() - progress.progressed_at > timeout
-                )
+                timed_out = not progress.redacting and time.monotonic() - progress.progressed_at > timeout
+                return scheduler.finished or timed_out
 
             await scheduler.run(stopping)
         if not scheduler.finished and progress.error is None:
             changed = archive.destinations.connected() != destination
-            stalled = f"no progress with {destination.url} for {timeout:g} s; try again, or raise --timeout"
-            progress.error = "uploading was paused or reconnected meanwhile" if changed else stalled
+            silent = f"no progress with {destination.url} for {timeout:g} s; try again, or raise --timeout"
+            progress.error = "uploading was paused or reconnected meanwhile" if changed else silent
+        if scheduler.is_stalled and progress.error is None:
+            progress.error = "some sessions wait for a rebuild that is half done; run `kintail import` to finish it"
         return progress
 
-    with _turn(locks.PUSH, archive, destination, timeout), _turn(locks.UPLOAD, archive, destination, timeout):
-        return anyio.run(deliver)
+    with (
+        _wait_for(locks.PUSH, archive, destination, timeout),
+        _wait_for(locks.UPLOAD, archive, destination, timeout),
+        closing(Workers()) as workers,
+    ):
+        return anyio.run(deliver, workers)
 
 
 @contextmanager
-def _turn(lock: str, archive: Archive, destination: Destination, timeout: float) -> Generator[None]:
-    """Wait for the lock for as long as whoever holds it gets somewhere."""
+def _wait_for(lock: str, archive: Archive, destination: Destination, timeout: float) -> Generator[None]:
+    """Take the lock, waiting for as long as its holder makes progress."""
     seen, since = None, time.monotonic()
     while True:
         with locks.attempt(lock) as taken:

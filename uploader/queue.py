@@ -28,16 +28,20 @@ _MOST_AT_ONCE = 32
 
 @dataclass(slots=True, eq=False)
 class Family:
+    """A root and its children, whose requests must go in order."""
+
     root: int
     live: bool = False
     children: set[int] = field(default_factory=set[int])
-    """Those that are owed lines or a stop."""
+    """The children that are owed lines or a stop."""
     ready: dict[int, None] = field(default_factory=dict[int, None])
     """The streams to look at, in turn."""
     serving: bool = False
 
 
 class WorkQueue:
+    """The families that await a turn, and the sessions that await a timer or another session's change."""
+
     def __init__(self) -> None:
         self.unrouted: dict[int, None] = {}
         """Sessions whose family has to be looked up."""
@@ -55,7 +59,7 @@ class WorkQueue:
 
     @property
     def is_crowded(self) -> bool:
-        """A live family is waiting for a place."""
+        """Whether a live family is waiting for a place."""
         return bool(self._queues[True]) and self.serving >= _MOST_AT_ONCE
 
     def reroute(self, sessions: Iterable[int]) -> None:
@@ -75,7 +79,7 @@ class WorkQueue:
             heapq.heappush(self._timers, (due, session))
 
     def fire_timers(self) -> float | None:
-        """Returns the seconds until the next."""
+        """Queue the sessions whose time has come. Returns the seconds until the next timer."""
         now = time.monotonic()
         while self._timers and self._timers[0][0] <= now:
             due, session = heapq.heappop(self._timers)
@@ -100,7 +104,7 @@ class WorkQueue:
         self._enqueue(family)
 
     def remove(self, session: int) -> None:
-        """It is owed nothing more."""
+        """Take out a session that is owed nothing more."""
         if family := self._family_of.pop(session, None):
             family.ready.pop(session, None)
             family.children.discard(session)
@@ -109,6 +113,7 @@ class WorkQueue:
             self._tidy(family)
 
     def take(self) -> Family | None:
+        """The next family to serve, if there is room for one. Live families go first."""
         for live, most in ((True, _MOST_AT_ONCE), (False, _MOST_FOR_BACKLOG)):
             if self._queues[live] and self.serving < most:
                 family = next(iter(self._queues[live]))
@@ -135,6 +140,8 @@ class WorkQueue:
 
 
 class Router:
+    """Puts each session that changes into its family in the queue, and decides when to look at it again."""
+
     def __init__(
         self,
         archive: Archive,
@@ -154,7 +161,7 @@ class Router:
         self._backoff = backoff
         self._imports = imports
         self._deferred: set[int] = set()
-        """Sessions to look at again once no import is catching up."""
+        """Sessions to look at again once no import is catching up, and no vendor is being rebuilt."""
         self._waiting: set[int] = set()
         """Sessions that are owed a request, which is backing off."""
         self._catching_up = False
@@ -164,7 +171,12 @@ class Router:
 
     @property
     def has_work(self) -> bool:
-        return bool(self.queue.has_work or self._waiting or self._deferred)
+        return bool(self.queue.has_work or self._waiting or (self._deferred and not self.is_stalled))
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether some sessions wait for a rebuild that no process is carrying on."""
+        return bool(self._deferred and not self._catching_up and self._archive.sources.rebuilding(PLUGINS))
 
     @property
     def is_behind(self) -> bool:
@@ -197,9 +209,9 @@ class Router:
         if route.root.delivery.session != family.root:
             self.queue.add(session, route.root.delivery.session, family.live)
             return None
-        root, now = self._client.informed(route.root), clock.now()
+        root, now = self._client.with_remote_state(route.root), clock.now()
         if route.child:
-            request = plan.next_for_child(root, self._client.informed(route.child), now)
+            request = plan.next_for_child(root, self._client.with_remote_state(route.child), now)
         else:
             request = plan.next_for_root(root, bool(family.children), now)
         wait = self._backoff.remaining(blamed_for(request, session), family.root) if request else 0.0
@@ -211,7 +223,7 @@ class Router:
             self._waiting.add(session)
             self.queue.after(session, wait)
         elif route.child or not family.children:  # A root is looked at again when its last child is done.
-            self._rest(session, route.stream, now)
+            self._finish(session, route.stream, now)
         return None
 
     def _notice_changes(self) -> None:
@@ -232,7 +244,9 @@ class Router:
                 self.queue.add(session, route.root.delivery.session, live)
 
     def _route(self, session: int, reader: StreamReader) -> Route | None:
-        route = Held(catching_up=True) if self._archive.sources.rebuilding(PLUGINS) else reader.route(session)
+        route, rebuilding = reader.route(session), self._archive.sources.rebuilding(PLUGINS)
+        if rebuilding and self._depends_on(rebuilding, route, reader):
+            route = Held(catching_up=True)
         if isinstance(route, Route):
             return route
         self._drop(session)
@@ -245,8 +259,16 @@ class Router:
             self._look_again(session, route.until)
         return None
 
-    def _rest(self, session: int, stream: plan.Stream, now: int) -> None:
-        """The stream is up to date."""
+    def _depends_on(self, rebuilding: set[str], route: Route | Held, reader: StreamReader) -> bool:
+        """Whether the route may be wrong until these vendors are rebuilt, as their sessions and links are missing."""
+        if self._destination.scope.has_limits:  # Any session may turn out to descend from one that stays home.
+            return True
+        if isinstance(route, Held) or not (route.stream.has_lines or route.stream.is_open):
+            return True  # Its metadata alone would take back links that are about to be found again.
+        return any(session.vendor in rebuilding for session in reader.view.consulted.values())
+
+    def _finish(self, session: int, stream: plan.Stream, now: int) -> None:
+        """Drop a stream that is up to date, or set a time to close it."""
         self._backoff.forget(session)
         if not stream.is_open:
             self._drop(session)

@@ -13,6 +13,7 @@ from ..archive.chunks import DamagedChunkError
 from ..model import locks
 from ..model.delivery import Destination
 from ..model.settings import Settings
+from ..model.workers import Workers
 from ..redaction.redactor import Redactor
 from .backoff import Backoff, blamed_for
 from .credentials import token_for
@@ -33,6 +34,8 @@ _GRACE = 1.0  # Seconds that requests in flight get to finish, when stopping.
 
 @dataclass(slots=True)
 class Progress:
+    """What a scheduler has achieved so far."""
+
     lines: int = 0
     requests: int = 0
     error: str | None = None
@@ -43,6 +46,8 @@ class Progress:
 
 
 class Scheduler:
+    """Runs the handshake, the deletions and each family's requests side by side."""
+
     def __init__(
         self,
         archive: Archive,
@@ -66,7 +71,7 @@ class Scheduler:
         self._queue = router.queue
         self._backoff = backoff
         self._described_revision: int | None = None
-        self._published = archive.destinations.error(destination.id)[0]
+        self._saved_error = archive.destinations.error(destination.id)[0]
         self._handshake_failing = False
         """A kintail server has not answered whether it still has everything."""
         self._stopping: Callable[[], bool] = lambda: False
@@ -74,14 +79,19 @@ class Scheduler:
 
     @property
     def finished(self) -> bool:
-        """All that can be sent now is acknowledged."""
+        """Whether all that can be sent now is acknowledged."""
         return not (self._router.has_work or self._deletions.is_wanted or self._handshake.is_wanted)
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether some sessions wait for a rebuild that no process is carrying on."""
+        return self._router.is_stalled
 
     def wake(self) -> None:
         self._woken.set()
 
     async def run(self, stopping: Callable[[], bool], tick: float = _TICK) -> None:
-        """Until `stopping`, which is asked before every request, or until the destination is changed or paused."""
+        """Upload until `stopping`, which is asked before every request, or until the destination changes."""
         self._stopping = stopping
         async with anyio.create_task_group() as tasks:
             while not self._must_stop():
@@ -97,7 +107,7 @@ class Scheduler:
                     tasks.start_soon(self._delete)
                 while not self._handshake.blocks_requests and (family := self._queue.take()):
                     tasks.start_soon(self._serve, family)
-                self._publish()
+                self._save_error()
                 self._save_described_revision()
                 if self._must_stop():
                     break
@@ -105,7 +115,7 @@ class Scheduler:
                     await self._woken.wait()
             self._stopping = lambda: True
             tasks.cancel_scope.deadline = anyio.current_time() + _GRACE
-        self._publish()
+        self._save_error()
         self._save_described_revision()
 
     def _must_stop(self) -> bool:
@@ -136,14 +146,11 @@ class Scheduler:
         self.wake()
 
     def _start_over(self) -> None:
-        """The server may lack anything. No request is in flight, so none can be recorded on the old terms."""
-        deliveries, destination, is_kintail_server = (
-            self._archive.deliveries,
-            self._destination.id,
-            self._handshake.is_kintail_server,
-        )
+        """Check every stream again, since the server may lack anything. Call it with no request in flight."""
+        deliveries, destination = self._archive.deliveries, self._destination.id
+        is_kintail_server = self._handshake.is_kintail_server
         with self._archive.writing():
-            deliveries.doubt_all(destination)
+            deliveries.reset_all(destination)
             self._receipts.renew(is_kintail_server)
         self._handshake.lost, self._described_revision = False, None
         self._router.policy = replace(self._router.policy, is_kintail_server=is_kintail_server)
@@ -151,18 +158,16 @@ class Scheduler:
         self._queue.reroute(deliveries.unsettled(destination))
 
     def _save_described_revision(self) -> None:
-        """So that the next process need not work out the facts of every session again."""
-        if (
-            self._router.policy.is_kintail_server
-            and self._described_revision != self._router.revision
-            and self.finished
-        ):
+        """Record how far the server's metadata is current, to spare the next process working it all out."""
+        has_moved = self._router.policy.is_kintail_server and self._described_revision != self._router.revision
+        if has_moved and self.finished and not self.is_stalled:
             with self._archive.writing():
                 if self._archive.destinations.connected() == self._destination:
                     self._archive.destinations.set_stated(self._destination.id, self._router.revision)
             self._described_revision = self._router.revision
 
     async def _serve(self, family: Family) -> None:
+        """Make the family's next requests, for one turn."""
         try:
             for _ in range(_TURN):
                 if not family.ready or self._handshake.blocks_requests or self._must_stop():
@@ -174,7 +179,7 @@ class Scheduler:
                 if request is None:
                     continue
                 try:
-                    await self._make(request, reader.view, blamed_for(request, session), family.root)
+                    await self._send(request, reader.view, blamed_for(request, session), family.root)
                 except DamagedChunkError as error:
                     self._backoff.failed(session, family.root, Reply(None))
                     self.progress.requests, self.progress.error = self.progress.requests + 1, str(error)
@@ -188,7 +193,7 @@ class Scheduler:
             self._queue.give_back(family)
             self.wake()
 
-    async def _make(self, request: Request, view: SessionView, blamed: int, root: int) -> None:
+    async def _send(self, request: Request, view: SessionView, blamed: int, root: int) -> None:
         progress, began = self.progress, time.monotonic()
         progress.redacting += 1
         try:
@@ -211,19 +216,19 @@ class Scheduler:
             progress.progressed_at = time.monotonic()
             self._backoff.progressed(blamed)
 
-    def _publish(self) -> None:
+    def _save_error(self) -> None:
         """Keep the error that `status` shows up to date."""
         if not self._handshake_failing and (self.finished or (self.progress.requests and not self._backoff.failing)):
             self.progress.error = None
         if failure := self._deletions.failure:
             self.progress.error = _explain("delete", failure, self._destination.url)
         error = self.progress.error
-        if error != self._published and (
+        if error != self._saved_error and (
             self.finished or self.progress.requests or self._handshake_failing or self._deletions.failure
         ):
             with self._archive.writing():
                 self._archive.destinations.set_error(self._destination.id, error)
-            self._published = error
+            self._saved_error = error
             self.on_error(error)
 
 
@@ -235,23 +240,24 @@ async def open_scheduler(
     longest_wait: float,
     request_timeout: float,
     close_all: bool = False,
-    helped: bool = False,
+    workers: Workers | None = None,
 ) -> AsyncGenerator[Scheduler]:
-    """The caller holds the upload lock."""
+    """A scheduler for the destination, with all its parts. The caller holds the upload lock."""
     async with Transport(destination.url, token_for(destination.url), request_timeout) as transport:
-        batch_builder = BatchBuilder(Redactor(settings.redact), helped=helped)
+        batch_builder = BatchBuilder(Redactor(settings.redact), workers)
         receipts = Receipts(archive, destination.id)
         handshake = Handshake(transport, receipts, longest_wait)
         client = Client(archive, destination, transport, batch_builder, handshake, receipts)
         deletions = Deletions(archive, destination.id, transport, handshake, receipts, longest_wait)
         policy = Policy(settings.close_after, close_all, is_kintail_server=handshake.is_kintail_server)
         backoff = Backoff(longest_wait)
-        with closing(batch_builder), closing(locks.Probe(locks.CATCH_UP)) as imports:
+        with closing(locks.Probe(locks.CATCH_UP)) as imports:
             router = Router(archive, destination, client, handshake, policy, backoff, imports)
             yield Scheduler(archive, destination, client, handshake, receipts, deletions, router, backoff)
 
 
 def _explain(action: str, reply: Reply, url: str) -> str:
+    """A failed request in the user's words: its cause, and what to do."""
     if reply.status == 401:
         return f"{url} refused the token (HTTP 401); run `kintail connect` again with a valid one"
     if reply.status == 403 and reply.is_kintail_server:

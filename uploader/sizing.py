@@ -19,7 +19,7 @@ class BatchSizer:
         self._line_limits: dict[int, int] = {}
 
     def limits(self, session: int) -> tuple[int, int]:
-        """For the stream's next batch, and for any one line of it."""
+        """The most bytes for the stream's next batch, and for any one line of it."""
         line = self._line_limits.get(session)
         return (0, line) if line else (self._batch, LARGEST_LINE)
 
@@ -30,7 +30,7 @@ class BatchSizer:
             self._batch = min(max(2 * self._batch, 16 * _SMALLEST_LINE), _LARGEST_BATCH)
 
     def too_large(self, session: int, batch: Batch) -> bool:
-        """Fewer lines first, and only then a shorter one. False if the same must be tried again later."""
+        """Shrink after a 413: to fewer lines, and only then to a shorter one. Returns whether to retry at once."""
         if len(batch.numbers) > 1:
             self._batch, self._accepted = min(self._batch, batch.archived_size // 2), 0
             return True
@@ -45,7 +45,7 @@ class BatchSizer:
         return True
 
     def hung_up(self, session: int, batch: Batch) -> bool:
-        """A proxy may refuse a large body by closing the connection, so that its 413 is never read."""
+        """Take repeated hang-ups on a large body as a 413 that a proxy never sent. Returns whether to retry at once."""
         if batch.size <= _LARGEST_BATCH // 2:
             return False
         self._refusals[session] += 1

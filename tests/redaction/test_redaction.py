@@ -1,11 +1,7 @@
-import asyncio
 import json
 import random
 import string
-import sys
-from contextlib import closing
 
-import anyio
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +9,6 @@ from hypothesis import strategies as st
 from kintail.archive.search import without_colours
 from kintail.importer.lines import Line
 from kintail.redaction.redactor import Redactor
-from kintail.uploader.kcap.batches import BatchBuilder, Excerpt, Part
 from kintail.uploader.outgoing import Outgoing, prepare, prepare_all
 
 REDACTOR = Redactor()
@@ -131,34 +126,6 @@ def test_scanning_lines_together_misses_nothing_that_scanning_each_finds(redacto
     for content in (*odd, b"[1]", b'{"torn', b'{"a":' * 300 + b"1" + b"}" * 300):
         lines = [Line(0, len(one), 0, one, True) for one in (b'{"a":"\\\\"}', content, b"{}")]
         assert prepare_all(lines, redactor, 1 << 20) == [prepare(line, redactor, 1 << 20) for line in lines]
-
-
-@pytest.mark.parametrize("interpreter", [sys.executable, "/bin/false", "/absent"], ids=["works", "dies", "absent"])
-def test_helper_process_redacts_alike_and_its_failure_lets_nothing_through(monkeypatch, interpreter):
-    works = interpreter == sys.executable
-    monkeypatch.setattr(sys, "executable", interpreter)
-    plain = json.dumps({"text": "plain words " * 50_000}).encode()
-    content = b"\n".join([plain, b'{"a":"ghp_%b"}' % made_up(36).encode(), b'{"a":"ACME-1"}'])
-    excerpt = Excerpt([Part(0, content, None)], len(content), 2, 1 << 20)
-    with closing(BatchBuilder(Redactor(["ACME-[0-9]"]), helped=True)) as batch_builder:
-        for turn in range(9):
-            if works and turn == 8:
-                monkeypatch.setattr(
-                    batch_builder.redactor, "json", None
-                )  # So that only the helper can give this answer.
-            sent = json.loads(anyio.run(batch_builder.build, excerpt, 1 << 20).encoded)
-            assert sent == [plain.decode(), *['{"a":"[REDACTED]"}'] * 2]
-
-
-def test_batches_that_share_the_helper_each_get_their_own_lines():
-    contents = [json.dumps({"number": n, "text": "plain words " * 20_000 * (1 + n % 3)}).encode() for n in range(40)]
-
-    async def pack_all():
-        excerpts = (Excerpt([Part(0, content, None)], len(content), 0, 1 << 20) for content in contents)
-        return await asyncio.gather(*(batch_builder.build(excerpt, 1 << 20) for excerpt in excerpts))
-
-    with closing(BatchBuilder(REDACTOR, helped=True)) as batch_builder:
-        assert [json.loads(batch.encoded) for batch in anyio.run(pack_all)] == [[line.decode()] for line in contents]
 
 
 @given(st.text(st.sampled_from('a/\\"\n\b\f\x1b\x7fué☕😀'), max_size=12), st.booleans(), st.booleans())

@@ -1,6 +1,9 @@
 """Gather a stream's next lines from the archive, and make one request's worth of them ready to send."""
 
+import asyncio
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import sha256
@@ -13,22 +16,24 @@ from ...archive import Archive
 from ...archive.chunks import ChunkReader
 from ...importer import lines
 from ...model.delivery import Segment
+from ...model.workers import Workers
 from ...redaction.redactor import Redactor
 from ...vendors import PLUGINS, records
-from ..helper import Helper, HelperGoneError
 from ..outgoing import Outgoing, prepare_all
 
-_QUICK = 32 << 10  # Bytes. Fewer are quicker to do than to hand to a thread.
-_WORTH_HELP = 4 << 20  # Bytes done here before the helper is started.
-_LARGEST_ERRAND = 4 << 20  # A giant line would be copied twice, and hold up every other stream.
+_WORTH_A_THREAD = 32 << 10  # Bytes. Fewer are quicker to do than to hand to a thread.
+_WORTH_WORKERS = 4 << 20  # Bytes redacted here before any worker is started.
+_LARGEST_FOR_WORKER = 4 << 20  # A giant line would be copied twice, and hold up every other stream.
 _MOST_LINES = 1000
-_GLANCE = 4 << 10
+_TAIL = 4 << 10
 _LARGEST_HELD = 2 << 20  # A larger segment ends in a giant line, and is read a line at a time.
 
 
 class Part(NamedTuple):
+    """A run of archived lines with consecutive numbers."""
+
     number: int
-    """Of its first line."""
+    """The number of its first line."""
     content: bytes | lines.Line
     """The rest of a segment, or one line of it."""
     itemizer: str | None
@@ -60,6 +65,8 @@ class Excerpt(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """The redacted lines of one request."""
+
     numbers: list[int]
     encoded: bytes
     """The lines, as a JSON array of strings."""
@@ -71,6 +78,7 @@ class Batch:
 
 
 def gather(archive: Archive, session: int, after: int, last: int, size: int) -> Excerpt:
+    """The stream's lines numbered above `after` and up to `last`, read until they come to `size` bytes."""
     parts, held = list[Part](), 0
     for part, length, last_number in _parts(archive, session, after):
         parts.append(part)
@@ -81,6 +89,7 @@ def gather(archive: Archive, session: int, after: int, last: int, size: int) -> 
 
 
 def redacted(excerpt: Excerpt, redactor: Redactor, line_limit: int) -> Batch:
+    """The excerpt as a batch, with no line longer than `line_limit`."""
     numbered = excerpt.numbered()
     outgoing = prepare_all([line for _, line in numbered], redactor, line_limit)
     numbers = [number for number, _ in numbered]
@@ -95,7 +104,7 @@ def redacted(excerpt: Excerpt, redactor: Redactor, line_limit: int) -> Batch:
 
 
 def _parts(archive: Archive, session: int, after: int) -> Iterator[tuple[Part, int, int]]:
-    """Each with its length and the number of its last line."""
+    """The stream's parts above `after`, each with its length and the number of its last line."""
     reader = ChunkReader(archive.chunks)
     while segment := archive.streams.segment_after(session, after):
         source = archive.sources.get(segment.source)
@@ -113,10 +122,10 @@ def _parts(archive: Archive, session: int, after: int) -> Iterator[tuple[Part, i
 
 
 def _from_line(reader: ChunkReader, segment: Segment, number: int) -> bytes:
-    """Live lines are found from the end, which spares reading all that went before them."""
+    """The segment's bytes from the numbered line on. Live lines are found from the end, which is quicker."""
     if number > segment.first_number:
         wanted = segment.last_number - number + 1
-        end = b"".join(reader.read(segment.source, max(segment.start, segment.stop - _GLANCE), segment.stop))
+        end = b"".join(reader.read(segment.source, max(segment.start, segment.stop - _TAIL), segment.stop))
         if (newlines := end.count(b"\n")) >= wanted:
             return end.split(b"\n", newlines - wanted + 1)[-1]
     whole = b"".join(reader.read(segment.source, segment.start, segment.stop))
@@ -135,36 +144,28 @@ def _hash(line: Outgoing) -> str:
 
 
 class BatchBuilder:
-    def __init__(self, redactor: Redactor, *, helped: bool = False) -> None:
-        self.redactor = redactor
-        self._helper = Helper() if helped else None
-        self._packed = 0
-        self._closed = False
+    """Redacts batches where that is quickest. Redaction is half the work of a large upload."""
 
-    def close(self) -> None:
-        self._closed = True
-        if self._helper:
-            self._helper.close()
+    def __init__(self, redactor: Redactor, workers: Workers | None = None) -> None:
+        self.redactor = redactor
+        self._workers = workers
+        self._bytes_built = 0
 
     async def build(self, excerpt: Excerpt, line_limit: int) -> Batch:
-        self._packed += excerpt.held
-        if excerpt.held < _QUICK:
+        self._bytes_built += excerpt.held
+        if excerpt.held < _WORTH_A_THREAD:
             return redacted(excerpt, self.redactor, line_limit)
+        if self._workers and self._bytes_built > _WORTH_WORKERS and excerpt.held <= _LARGEST_FOR_WORKER:
+            patterns = tuple(self.redactor.own_patterns)
+            if future := self._workers.submit(_redacted_in_worker, excerpt, patterns, line_limit):
+                with suppress(BrokenExecutor):
+                    return await asyncio.wrap_future(future)
         # A giant line takes seconds, and must not hold up a stop.
-        return await anyio.to_thread.run_sync(self._build, excerpt, line_limit, abandon_on_cancel=True)
-
-    def _build(self, excerpt: Excerpt, line_limit: int) -> Batch:
-        if self._helper and self._packed > _WORTH_HELP and excerpt.held <= _LARGEST_ERRAND:
-            try:
-                return self._helper.ask(_answer, tuple(self.redactor.own_patterns), excerpt, line_limit)
-            except HelperGoneError:
-                if self._closed:  # Nobody waits for it, and a thread inside RE2 would abort the exit.
-                    raise
-        return redacted(excerpt, self.redactor, line_limit)
+        return await anyio.to_thread.run_sync(redacted, excerpt, self.redactor, line_limit, abandon_on_cancel=True)
 
 
 _redactor_for = cache(Redactor)
 
 
-def _answer(own_patterns: tuple[str, ...], excerpt: Excerpt, line_limit: int) -> Batch:
+def _redacted_in_worker(excerpt: Excerpt, own_patterns: tuple[str, ...], line_limit: int) -> Batch:
     return redacted(excerpt, _redactor_for(own_patterns), line_limit)

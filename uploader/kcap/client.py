@@ -22,7 +22,7 @@ from .plan import Action, Request, Stream
 from .requests import HttpRequest, RequestBuilder
 from .view import SessionView
 
-_TRUST = 30.0  # Seconds for which a server that has answered is trusted not to have restarted or lost anything.
+_TRUSTED_FOR = 30.0  # Seconds for which a server that has answered is trusted not to have restarted or lost anything.
 _UNKNOWN_SESSION = (404, 409, 410)
 
 
@@ -38,6 +38,8 @@ class RemoteState:
 
 
 class Result(NamedTuple):
+    """What came of one request."""
+
     failure: Reply | None = None
     progress: bool = False
     """The stream got further than it had been. Repeating a start, or sending lost lines again, does not count."""
@@ -47,6 +49,8 @@ class Result(NamedTuple):
 
 
 class Client:
+    """Makes the requests that the plan chooses, and keeps the streams' cursors."""
+
     def __init__(
         self,
         archive: Archive,
@@ -66,9 +70,9 @@ class Client:
         self._sizer = BatchSizer()
         self._group_commit = GroupCommit(archive)
 
-    def informed(self, stream: Stream) -> Stream:
+    def with_remote_state(self, stream: Stream) -> Stream:
         """The stream, with what this process knows of the server added."""
-        remote, trusted_since = self._remote(stream.delivery.session), time.monotonic() - _TRUST
+        remote, trusted_since = self._remote(stream.delivery.session), time.monotonic() - _TRUSTED_FOR
         needs_probe = stream.last_number >= 0 and remote.confirmed_at < trusted_since
         return replace(stream, needs_probe=needs_probe, announced=remote.announced_at > trusted_since)
 
@@ -79,6 +83,7 @@ class Client:
         self._remotes.clear()
 
     async def prepare(self, request: Request, view: SessionView) -> tuple[HttpRequest, Batch | None]:
+        """The HTTP request to make and, if it sends lines, their batch."""
         stream, visibility = request.stream, self._destination.visibility
         if visibility != "private" and self._archive.deliveries.stays_private(
             self._destination.id, stream.delivery.root
@@ -107,6 +112,7 @@ class Client:
                 return builder.lines(batch, source), batch
 
     async def send(self, request: Request, call: HttpRequest, batch: Batch | None) -> Result:
+        """Make the request, and record the answer."""
         session = request.stream.delivery.session
         if batch:
             self._note_alterations(session, batch)
@@ -136,7 +142,7 @@ class Client:
         return await self._batch_builder.build(batches.gather(self._archive, session, after, last, size), line_limit)
 
     def _note_alterations(self, session: int, batch: Batch) -> None:
-        """Before sending, since the lines may arrive though the reply does not."""
+        """Record the cut lines and placeholders before sending, since they may arrive though the reply does not."""
         deliveries, stream = self._archive.deliveries, (self._destination.id, session, batch.numbers[0])
         if batch.altered or deliveries.altered_hashes(*stream):
             with self._archive.writing():
@@ -168,10 +174,10 @@ class Client:
         return Result(None, progress, len(batch.numbers) if batch else 0)
 
     def _require_probe(self, request: Request, reply: Reply) -> tuple[int, ...]:
-        """Behind any failure may be a server that has restarted, or lost its data."""
+        """Have the stream probed, since a server that fails may have lost data. Returns the reopened streams."""
         delivery = request.stream.delivery
         remote, root_remote = self._remote(delivery.session), self._remote(delivery.root)
-        if request.action == "probe":  # What was in doubt still is.
+        if request.action == "probe":  # The stream needs a probe already.
             return ()
         remote.confirmed_at = remote.announced_at = root_remote.confirmed_at = -math.inf
         root = self._stored(delivery.root)
@@ -183,13 +189,14 @@ class Client:
         return ()
 
     async def _probed(self, stream: Stream, reply: Reply, shown: str | None) -> Result:
+        """Move the stream's cursor to where the server says it is."""
         before = delivery = stream.delivery
         if reply.status != 204:  # Which says nothing of the mark, so our own cursor stands.
             answer = reply.body or {}
-            high_water_mark = None if reply.status == 404 else answer.get("last_line_number", "")
-            if high_water_mark is not None and (type(high_water_mark) is not int or abs(high_water_mark) > 1 << 53):
+            given = None if reply.status == 404 else answer.get("last_line_number", "")
+            if given is not None and (type(given) is not int or abs(given) > 1 << 53):
                 return Result(reply._replace(problem="its answer has no last_line_number; is the URL right?"))
-            high_water_mark = None if high_water_mark is None or high_water_mark < 0 else high_water_mark
+            high_water_mark = None if given is None or given < 0 else given
             if high_water_mark is not None and high_water_mark - before.shift > stream.last_number and stream.reading:
                 return Result(reply._replace(problem="it holds lines that are not archived here yet"))
             foreign = await self._differs(stream, high_water_mark, answer.get("last_line_sha256"))
@@ -202,6 +209,7 @@ class Client:
         return Result(progress=delivery.sent > before.sent, reopened=reopened)
 
     async def _differs(self, stream: Stream, high_water_mark: int | None, their_hash: object) -> bool:
+        """Whether the server's last line is another than ours under that number."""
         delivery = stream.delivery
         number = -1 if high_water_mark is None else high_water_mark - delivery.shift
         if not isinstance(their_hash, str) or not 0 <= number <= stream.last_number:
@@ -213,7 +221,7 @@ class Client:
         return not batch.numbers or their_hash != batch.last_hash
 
     def _reset_family_after_loss(self, lost: Delivery) -> tuple[int, ...]:
-        """The server lacks lines that it once acknowledged, so it may lack the rest of the family too."""
+        """Have the rest of the family checked, since the server lacks lines that it once acknowledged."""
         if lost.is_root:
             return self._reset_children(lost.root)
         self._remote(lost.root).confirmed_at = -math.inf
@@ -222,13 +230,13 @@ class Client:
         return self._restart_family(root) if root.sent < 0 and lost.sent < 0 else (lost.root,)
 
     def _restart_family(self, root: Delivery) -> tuple[int, ...]:
-        self._save(plan.forgotten(root))
+        self._save(plan.unstarted(root))
         return self._reset_children(root.session)
 
     def _reset_children(self, root: int) -> tuple[int, ...]:
         children = self._archive.deliveries.children(self._destination.id, root)
         for child in children:
-            self._save(plan.forgotten(child))
+            self._save(plan.unstarted(child))
             self._remote(child.session).confirmed_at = -math.inf
         return root, *(child.session for child in children)
 
@@ -249,12 +257,14 @@ class _Group:
 
 
 class GroupCommit:
+    """Records the answers that arrive together in one transaction, so that they wait for the lock only once."""
+
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._group = _Group()
 
     async def commit(self, write: Callable[[], None]) -> None:
-        """Cannot be cancelled: an acknowledged start that went unrecorded would be sent again."""
+        """Run the write. It cannot be cancelled: an acknowledged start that went unrecorded would be sent again."""
         group = self._group
         group.writes.append(write)
         await anyio.lowlevel.cancel_shielded_checkpoint()

@@ -19,6 +19,12 @@ _CONTRADICTED = 2.0  # A proxy that answers some paths itself must not make us s
 
 
 class Receipts:
+    """The receipts that prove a kintail server still has all that it acknowledged.
+
+    Every request shows them. An acknowledgement vouches for those that its request showed, and takes their place. So a
+    receipt from before a restore is never dropped, however requests overlap and whichever replies are lost.
+    """
+
     def __init__(self, archive: Archive, destination: int) -> None:
         self._archive = archive
         self._destination = destination
@@ -26,11 +32,11 @@ class Receipts:
         """This client's id and its receipts. None unless the server is known to be kintail's."""
 
     def renew(self, is_kintail_server: bool) -> None:
-        """Start again with none. Call it in the transaction that puts every stream in doubt."""
+        """Start again with no receipts. Call it in the transaction that resets every stream."""
         self._save(secrets.token_hex(16) if is_kintail_server else None)
 
     def replace(self, shown: str | None, receipt: object) -> None:
-        """Call it in the transaction that records what was acknowledged."""
+        """Keep a new receipt in place of those shown. Call it in the transaction that records the acknowledgement."""
         if self.header and shown and isinstance(receipt, str) and _RECEIPT.fullmatch(receipt):
             client, *held = self.header.split()
             self._save(" ".join([client, *(set(held) - set(shown.split()) | {receipt})]))
@@ -41,14 +47,15 @@ class Receipts:
 
 
 class Handshake:
+    """Asks the server what it is, at the start and then from time to time."""
+
     def __init__(self, transport: Transport, receipts: Receipts, longest_wait: float) -> None:
         self.vendors: frozenset[str] = frozenset()
         self.is_kintail_server: bool = receipts.header is not None
-        """The server is kintail's."""
         self.lost: bool = False
-        """It lacks something that it acknowledged, or is of another kind than before."""
+        """The server lacks something that it acknowledged, or is of another kind than before."""
         self.waiting: set[int] = set()
-        """The sessions that are held back for want of it."""
+        """The sessions that are held back until the server says that it takes their vendor."""
         self._transport = transport
         self._receipts = receipts
         self._longest_wait = longest_wait
@@ -58,11 +65,12 @@ class Handshake:
 
     @property
     def blocks_requests(self) -> bool:
-        """No other request may go. The common wire needs no announcement, so there one try is enough."""
+        """Whether other requests must wait. A server that is not kintail's need not answer, so one try is enough."""
         return self.lost or not self._tried or (self.is_kintail_server and self._answered_at == -math.inf)
 
     @property
     def is_wanted(self) -> bool:
+        """Whether uploading is incomplete without a fresh answer."""
         return self.blocks_requests or (bool(self.waiting or self.vendors) and self._is_stale)
 
     @property
@@ -77,7 +85,7 @@ class Handshake:
         self._asked_at = math.inf
 
     def is_contradicted_by(self, reply: Reply) -> bool:
-        """Whether the reply shows that the server is not as we took it to be. It then counts for nothing."""
+        """Whether the reply shows that the server has changed or lost data. Such a reply counts for nothing."""
         if reply.is_kintail_server and reply.status == wire.LOST:
             self.lost = True
         elif reply.is_kintail_server != self.is_kintail_server and (reply.is_kintail_server or reply.acknowledged):
@@ -88,7 +96,7 @@ class Handshake:
         return True
 
     async def ask(self) -> Reply | None:
-        """Returns the failure, if the server gave no answer either way."""
+        """Ask the server. Returns the failure, if it gave no answer either way."""
         reply = await self._transport.send(AUTH_CONFIG)
         said = table(table(reply.body).get("kintail")) if reply.acknowledged else {}
         # A proxy may answer for a kintail server that is away, which is no reason to forget what it is.
@@ -96,12 +104,10 @@ class Handshake:
         failed = unsure or reply.status is None or reply.status >= 500 or reply.status in (408, 429)
         if not failed:
             is_kintail_server = reply.is_kintail_server and said.get("wire") == wire.VERSION
-            self.is_kintail_server, self.lost = (
-                is_kintail_server,
-                self.lost or is_kintail_server != self.is_kintail_server,
-            )
-            self.vendors = _words(said.get("vendors"))
-            self._transport.compressing = is_kintail_server and "zstd" in _words(said.get("encodings"))
+            self.lost |= is_kintail_server != self.is_kintail_server
+            self.is_kintail_server = is_kintail_server
+            self.vendors = _strings(said.get("vendors"))
+            self._transport.compressing = is_kintail_server and "zstd" in _strings(said.get("encodings"))
             if is_kintail_server and not self.lost:
                 reply = await self._transport.send(RECEIPTS._replace(receipts=self._receipts.header))
                 failed = not (self.is_contradicted_by(reply) or reply.acknowledged)
@@ -113,5 +119,5 @@ class Handshake:
         return None
 
 
-def _words(named: object) -> frozenset[str]:
+def _strings(named: object) -> frozenset[str]:
     return frozenset(map(str, named if type(named) is list else ()))  # pyright: ignore[reportUnknownArgumentType]

@@ -21,7 +21,7 @@ def name_of(session: Session) -> Name:
 
 
 def describe(archive: Archive, view: SessionView, session: Session) -> SessionMetadata | None:
-    """Not yet redacted. The session itself must be free to leave, unless it is merged into another."""
+    """The session's metadata, not yet redacted. The session must be free to leave, or merged into another."""
     if session.merged_into:
         host = view.session(session.merged_into)
         return SessionMetadata(name_of(session), merged_into=name_of(host)) if view.may_name(host) else None
@@ -41,7 +41,7 @@ def fingerprint(metadata: SessionMetadata) -> str:
 
 
 def redacted(archive: Archive, session: int, metadata: SessionMetadata, redactor: Redactor) -> SessionMetadata:
-    """Ids and the wire's own words are left alone: a pattern that matched them would misplace the session."""
+    """The metadata with its texts redacted. Ids are left alone: masking one would misplace the session."""
     link, described = metadata.link, metadata.description
     if link and link.basis:
         link = replace(link, basis=redactor.text(link.basis))

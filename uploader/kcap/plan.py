@@ -11,6 +11,8 @@ Action = Literal["probe", "start", "visibility", "lines", "title", "facts", "clo
 
 @dataclass(frozen=True, slots=True)
 class Stream:
+    """All that decides a stream's next request."""
+
     delivery: Delivery
     last_number: int
     sendable: bool
@@ -25,11 +27,10 @@ class Stream:
     announced: bool = False
     """The server acknowledged its start a short while ago, and so has not forgotten it."""
     is_kintail_server: bool = False
-    """The server is kintail's."""
     metadata: SessionMetadata | None = None
-    """One that the server has not got. It rides on any start, batch or close, and goes alone only for want of one."""
+    """Set if the server lacks this version. It rides on any start, batch or close, and otherwise goes alone."""
     fingerprint: str | None = None
-    """Its fingerprint."""
+    """A hash of the current metadata."""
 
     @property
     def has_lines(self) -> bool:
@@ -54,22 +55,23 @@ class Request(NamedTuple):
 
 
 def next_for_root(root: Stream, children_owed: bool, now: int) -> Request | None:
-    """`children_owed`: some child was started and not stopped, or has lines that can be sent."""
+    """The root's next request. `children_owed`: some child is started and not stopped, or has lines to send."""
     if not (root.has_lines or root.has_title or (root.may_close(now) and not children_owed)):
-        return _send_metadata(root, root)
+        return _next_for_metadata(root, root)
     if root.needs_probe:
         return Request("probe", root)
-    if opening := _opening(root):
+    if opening := _next_to_open(root):
         return opening
     return Request("lines" if root.has_lines else "title" if root.has_title else "close", root)
 
 
 def next_for_child(root: Stream, child: Stream, now: int) -> Request | None:
+    """The next request for the child's sake, which may be one of its root's."""
     if not (child.has_lines or child.may_close(now)):
-        return _send_metadata(root, child)
+        return _next_for_metadata(root, child)
     if root.needs_probe:
         return Request("probe", root)
-    if opening := _opening(root):
+    if opening := _next_to_open(root):
         return opening
     if child.needs_probe:
         return Request("probe", child)
@@ -80,7 +82,7 @@ def next_for_child(root: Stream, child: Stream, now: int) -> Request | None:
     return Request("start" if not child.announced else "lines" if child.has_lines else "close", child)
 
 
-def _send_metadata(root: Stream, stream: Stream) -> Request | None:
+def _next_for_metadata(root: Stream, stream: Stream) -> Request | None:
     if not stream.metadata:
         return None
     return (
@@ -90,7 +92,7 @@ def _send_metadata(root: Stream, stream: Stream) -> Request | None:
     )
 
 
-def _opening(root: Stream) -> Request | None:
+def _next_to_open(root: Stream) -> Request | None:
     if not root.delivery.started:
         return Request("start", root)
     return None if root.delivery.visibility_set else Request("visibility", root)
@@ -122,9 +124,9 @@ def advanced(request: Request, last_line: tuple[int, str] | None, now: int) -> D
 
 
 def reconcile(delivery: Delivery, last_number: int, high_water_mark: int | None, foreign: bool) -> Delivery:
-    """Take the server's word for what it holds. `foreign`: its line at the mark is not the one we have there."""
+    """The delivery, given what the server holds. `foreign`: its last line is not the one we have there."""
     if high_water_mark is None:
-        return forgotten(replace(delivery, sent=-1, sent_hash=None, shift=0)) if delivery.sent >= 0 else delivery
+        return unstarted(replace(delivery, sent=-1, sent_hash=None, shift=0)) if delivery.sent >= 0 else delivery
     held = max(high_water_mark - delivery.shift, -1)
     if foreign or held > last_number:
         return replace(reopened(delivery), sent=-1, sent_hash=None, shift=high_water_mark + 1)
@@ -134,11 +136,11 @@ def reconcile(delivery: Delivery, last_number: int, high_water_mark: int | None,
     return reopened(moved) if held < delivery.sent else replace(moved, closed=False)
 
 
-def forgotten(delivery: Delivery) -> Delivery:
-    """The server may know nothing of the stream, so it starts again."""
+def unstarted(delivery: Delivery) -> Delivery:
+    """The delivery of a stream that the server may know nothing of, and that must start again."""
     return replace(delivery, started=False, visibility_set=False, closed=False, title=None, facts=None)
 
 
 def reopened(delivery: Delivery) -> Delivery:
-    """Starting a root twice would record it twice; a child's start may be repeated freely."""
-    return replace(delivery, closed=False) if delivery.is_root else forgotten(delivery)
+    """The delivery of a stream with lines to send again. Only a child restarts: a root would be recorded twice."""
+    return replace(delivery, closed=False) if delivery.is_root else unstarted(delivery)

@@ -43,7 +43,7 @@ def deletion(archive: Archive, session: int, root: int) -> HttpRequest:
 
 
 def id_of(archive: Archive, session: Session) -> str:
-    """No root keeps a scoped top-level session apart from its namesakes, so its scope must."""
+    """The session's id on the wire. A scoped top-level session gets a suffix, to tell it from its namesakes."""
     name, scope = session.name, session.scope
     declared = (archive.tombstones.get(session.id) or session).declared or session.declared
     if not scope or declared in (None, "subagent"):
@@ -55,7 +55,7 @@ def id_of(archive: Archive, session: Session) -> str:
 
 
 class RequestBuilder:
-    """Spells the requests of one stream."""
+    """Builds the requests of one stream."""
 
     def __init__(self, archive: Archive, view: SessionView, stream: Stream, redactor: Redactor) -> None:
         delivery = stream.delivery
@@ -94,7 +94,7 @@ class RequestBuilder:
         return self._hook("facts", {"default_visibility": _level(visibility)})
 
     def lines(self, batch: Batch, source: Source | None) -> HttpRequest:
-        """`source` is that of all the lines, for a kintail server."""
+        """The request for a batch. `source` is where all its lines are from, and is given for a kintail server."""
         body: dict[str, Any] = {
             "session_id": self._session_id,
             "agent_id": self._agent_id,
@@ -148,7 +148,7 @@ class RequestBuilder:
         }
 
     def _lineage(self) -> dict[str, Any]:
-        """Additions, which other servers ignore. They never name a session that stays home."""
+        """The parent, call and depth, which other servers ignore. Empty if the parent stays home."""
         session = self._session
         parent = self._view.session(session.parent) if session.parent else None
         if parent and (parent.id == self._root.id or self._view.may_name(parent)):
@@ -193,12 +193,12 @@ class RequestBuilder:
 
 
 def _level(visibility: str) -> str:
-    """The wire's own word for all of a server's users."""
+    """The visibility as the wire spells it."""
     return "org_public" if visibility == "team" else visibility
 
 
 def _escaped(name: str) -> str:
-    """An id comes from a transcript, and must not become a path such as `..`."""
+    """The id as a path segment. It comes from a transcript, and must not become `..`."""
     return quote(name, safe="").replace(".", "%2E")
 
 

@@ -18,16 +18,17 @@ QUIET = 3 * clock.SECOND
 
 @dataclass(frozen=True, slots=True)
 class Policy:
+    """When streams close, and what the server takes."""
+
     close_after: int
     close_all: bool = False
     vendors: frozenset[str] = frozenset()
-    """Those beyond the wire's own that the server takes."""
+    """The vendors that the server takes, beyond those of the common wire."""
     is_kintail_server: bool = False
-    """The server is kintail's."""
 
 
 class Held(NamedTuple):
-    """Nothing can be sent for the session now."""
+    """Why nothing can be sent for a session now."""
 
     out_of_scope: bool = False
     until: int | None = None
@@ -38,6 +39,8 @@ class Held(NamedTuple):
 
 
 class Route(NamedTuple):
+    """A stream that can be served, with its root."""
+
     root: Stream
     child: Stream | None
 
@@ -47,7 +50,7 @@ class Route(NamedTuple):
 
 
 class StreamReader:
-    """A view as of one moment. Use it inside one read transaction."""
+    """Works out each session's route as of one moment. Use it inside one read transaction."""
 
     def __init__(self, archive: Archive, destination: Destination, policy: Policy, catching_up: bool = False) -> None:
         self.view = SessionView(archive, destination, policy.vendors, policy.is_kintail_server)
@@ -76,8 +79,8 @@ class StreamReader:
         if self._catching_up and (may_be_fork or not root.listed):
             return Held(catching_up=True)
         # An erased root has no folder left to judge it by, but what was started under it must still be closed.
-        winding_up = all(map(self._archive.tombstones.is_erased, (root.id, number)))
-        if not (winding_up or self.view.gate.may_address(root)):
+        only_closing = all(map(self._archive.tombstones.is_erased, (root.id, number)))
+        if not (only_closing or self.view.gate.may_address(root)):
             return self._only_merged(session, delivery) or Held(out_of_scope=True)
         if delivery.is_root:
             route = Route(self._stream(root, delivery), None)
@@ -95,7 +98,7 @@ class StreamReader:
         return session.listed or bool(session.parent and self._archive.sessions.linked_children(session.id))
 
     def _only_merged(self, session: Session, delivery: Delivery) -> Route | None:
-        """A record that was sent and has since merged is no longer in any scope, but must not go on counting."""
+        """The route of a record that merged after it was sent. It is in no scope now, but must stop counting."""
         stream = self._with_metadata(Stream(delivery, -1, False, None), session) if session.merged_into else None
         if not (stream and stream.metadata):
             return None
@@ -106,17 +109,18 @@ class StreamReader:
         if not self._policy.is_kintail_server:
             return stream
         if self._archive.tombstones.is_erased(session.id):  # What the server has of a pruned session stands.
-            free = False
+            may_describe = False
         elif session.merged_into:
-            free = stream.delivery.acknowledged_at is not None
+            may_describe = stream.delivery.acknowledged_at is not None
         else:
-            free = stream.sendable or (not session.listed and self.view.gate.may_send(session))
-        metadata = describe(self._archive, self.view, session) if free else None
+            may_describe = stream.sendable or (not session.listed and self.view.gate.may_send(session))
+        metadata = describe(self._archive, self.view, session) if may_describe else None
         latest = metadata and fingerprint(metadata)
         news = metadata if latest != stream.delivery.facts else None
         return replace(stream, title=None, is_kintail_server=True, metadata=news, fingerprint=latest)
 
     def _address(self, session: Session) -> int | Held:
+        """The session whose id the stream goes under, by its own vendor's links."""
         chain = self.view.own_chain(session)
         top = chain[-1]
         # Such a session is known only from a later part, which names the scope it moved to and not its spawner.
@@ -150,7 +154,7 @@ class StreamReader:
             title,
             is_kintail_server=self._policy.is_kintail_server,
         )
-        # A root that is looked at for its child's sake is stated only if it is about to be started.
+        # A root that is looked at for its child's sake is described only if it is about to be started.
         return self._with_metadata(stream, session) if closing or not delivery.started else stream
 
     def _closes_at(self, session: Session, delivery: Delivery, mid_line: bool) -> int:

@@ -30,7 +30,7 @@ class SessionView:
         return self._archive.deliveries.get(self._destination.id, session)
 
     def may_name(self, session: Session) -> bool:
-        """Whether an addition to another stream may hold its id."""
+        """Whether a request for another stream may hold the session's id."""
         delivery = self.delivery(session.id)
         if self.is_gone(delivery or Delivery(session.id, session.id)):
             return False
@@ -38,7 +38,7 @@ class SessionView:
         return self.is_taken(session) and self.gate.may_address(root) and self.gate.may_send(session)
 
     def is_gone(self, delivery: Delivery) -> bool:
-        """It is deleted on the server, or is about to be."""
+        """Whether the stream is deleted on the server, or is about to be."""
         if delivery.gone or ((root := self.delivery(delivery.root)) and root.gone):
             return True
         return self._is_kintail_server and bool(
@@ -46,11 +46,12 @@ class SessionView:
         )
 
     def is_taken(self, session: Session) -> bool:
+        """Whether the server takes the session's vendor."""
         plugin = PLUGINS.get(session.vendor)
         return plugin is not None and (plugin.spelling.standard or plugin.name in self._vendors)
 
     def own_chain(self, session: Session) -> list[Session]:
-        """It and its ancestors by its own vendor's linkage, in which an agent that a tool started is top level."""
+        """The session and its ancestors by its own vendor's links. An agent that a shell started is top level."""
         chain = [session]
         while (top := chain[-1]).parent and top.declared != "not_subagent":
             if (parent := self.session(top.parent)).vendor != session.vendor:
