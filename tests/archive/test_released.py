@@ -7,25 +7,74 @@ from pathlib import Path
 import pytest
 
 from kintail.archive import Archive
+from kintail.archive.engines import postgres
 from kintail.model import places
 from kintail.model.compression import zstd
+from kintail.model.errors import ArchiveError
+from serving import Served
+from transcripts import CodexThread
 
-RELEASED = sorted((Path(__file__).parents[1] / "fixtures/released").glob("*.json"))
+FIXTURES = Path(__file__).parents[1] / "fixtures/released"
 
 
-@pytest.mark.parametrize("shown", RELEASED, ids=lambda path: path.stem)
-def test_released_archive_opens_whole_and_owes_its_server_nothing(machine, shown):
+def install(name):
     places.archive_file().parent.mkdir(parents=True)
-    places.archive_file().write_bytes(zstd.decompress(shown.with_suffix(".db.zst").read_bytes()))
-    expected = json.loads(shown.read_text())
-    for read in (machine.sessions, machine.capture):
-        sessions = read()
-        assert sessions.keys() == expected.keys()
-        for name, before in expected.items():
-            assert sessions[name].items() >= before["session"].items()
-            assert machine.said(name) == before["said"]
-            assert hashlib.sha256(machine.raw(name)).hexdigest() == before["raw_sha256"]
-        assert len(machine.json("search", "Tidy", "--vendor", "codex")) == 3
+    places.archive_file().write_bytes(zstd.decompress((FIXTURES / f"{name}.db.zst").read_bytes()))
+
+
+def assert_as_shown(machine, name, owner=""):
+    expected, sessions = json.loads((FIXTURES / f"{name}.json").read_text()), machine.sessions(owner)
+    assert sessions.keys() == expected.keys()
+    for label, before in expected.items():
+        assert sessions[label].items() >= before["session"].items()
+        assert machine.said(label) == before["said"]
+        assert hashlib.sha256(machine.raw(label)).hexdigest() == before["raw_sha256"]
+    assert len(machine.json("search", "Tidy", "--vendor", "codex")) == 3
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
+def test_released_archive_opens_whole_and_owes_its_server_nothing(machine, name):
+    install(name)
+    assert_as_shown(machine, name)
+    machine.capture()
+    assert_as_shown(machine, name)
     with Archive() as archive:
-        assert archive.deliveries.unsettled(archive.destinations.connected().id) == []
+        unsettled = archive.deliveries.unsettled(archive.destinations.connected().id)
+        assert [session for session in unsettled if not archive.tombstones.is_erased(session)] == []
     machine.run("verify")
+
+
+@pytest.mark.both_engines
+def test_released_servers_archive_is_upgraded_whole_and_takes_more_uploads(machine, home, schemas):
+    name = "server-postgres-1" if schemas else "server-format-3"
+    served = Served(machine.folder, schemas)
+    with served.inside():
+        if schemas:
+            machine.sql((FIXTURES / f"{name}.sql").read_text())
+        else:
+            install(name)
+        assert_as_shown(machine, name, "ann")
+    with served:  # It derives again whatever an older plugin derived.
+        with served.inside():
+            assert_as_shown(machine, name, "ann")
+            assert "forgotten" in machine.error("show", "ann/00000000-0000-4000-8000-00000000dead")
+        thread = CodexThread(home).turn()
+        served.connect("ann")
+        assert machine.deliver() is None
+        with served.inside():
+            assert machine.raw(thread.id) == thread.path.read_bytes()
+            machine.run("verify")
+
+
+@pytest.mark.postgres
+def test_later_migration_reaches_a_released_server_once_and_a_failed_one_leaves_no_trace(machine, home, monkeypatch):
+    machine.sql((FIXTURES / "server-postgres-1.sql").read_text())
+    step = home / "next.sql"
+    monkeypatch.setattr(postgres, "MIGRATIONS", [*postgres.MIGRATIONS, step])
+    step.write_text("CREATE TABLE added (a BIGINT); INSERT INTO absent VALUES (1);")
+    with pytest.raises(ArchiveError, match="absent"):
+        Archive()
+    assert machine.sql("SELECT version FROM kintail_format") == [(1,)]
+    step.write_text("CREATE TABLE added (a BIGINT); INSERT INTO added VALUES (1);")
+    assert len(machine.sessions("ann")) == len(machine.sessions("ann")) == 8
+    assert machine.sql("SELECT a, version FROM added, kintail_format") == [(1, len(postgres.MIGRATIONS))]
