@@ -9,6 +9,7 @@ from typing import Self
 from ..model import places
 from ..model.errors import ArchiveError, KintailError
 from ..model.session import LOCAL
+from .calls import Calls
 from .chunks import Chunks
 from .copies import Copies
 from .database import Database
@@ -51,6 +52,7 @@ class Archive:
         schema = Schema(database)
         self.database = database
         self._writing = False
+        self.calls = Calls(database)
         self.chunks = Chunks(database)
         self.copies = Copies(database)
         self.deliveries = Deliveries(database)

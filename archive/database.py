@@ -5,8 +5,8 @@ SQL is written in what SQLite and PostgreSQL share, with `?` or `?1` for values.
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -34,7 +34,6 @@ class Database(ABC):
         """The file, or the server's address without its password."""
         self.owner = LOCAL
         """Whose names, tokens and files the queries mean."""
-        self._chore: Callable[[], bool] | None = None
 
     @abstractmethod
     def close(self) -> None: ...
@@ -65,15 +64,6 @@ class Database(ABC):
         """`into` is a table and its columns. The rows go in one after another."""
         if rows:
             self.each(f"INSERT INTO {into} VALUES ({', '.join('?' * len(rows[0]))})", rows)
-
-    @contextmanager
-    def whiling_away(self, chore: Callable[[], bool]) -> Generator[None]:
-        """Within the block, the chore may be called again and again during a long statement, until it returns False."""
-        self._chore = chore
-        try:
-            yield
-        finally:
-            self._chore = None
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:

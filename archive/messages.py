@@ -5,7 +5,7 @@ from itertools import takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
-from ..model.facts import Kind, Role
+from ..model.message import Kind, Role
 from ..model.source import Position
 from .database import NO_LIMIT, Row, Table, owner_of
 from .sources import HOLDING
@@ -21,16 +21,19 @@ class StoredMessage(NamedTuple):
     kind: Kind
     at: int | None
     inherited: bool
+    undone: bool
 
 
 MESSAGE_COLUMNS = """m.id, m.session, m.source, m.line, m.start, m.length, m.record, m.part,
-    m.role, m.kind, m.at, m.marked + m.outranked"""
+    m.role, m.kind, m.at, m.marked + m.outranked, m.undone"""
 _KEY = itemgetter(0, 1)
 _SPILL = 11  # Its place in the rows that `add` takes.
 
 
 def stored_message(row: Row) -> StoredMessage:
-    return StoredMessage(row[0], row[1], Position(*row[2:7]), row[7], row[8], row[9], row[10], bool(row[11]))
+    return StoredMessage(
+        row[0], row[1], Position(*row[2:7]), row[7], row[8], row[9], row[10], bool(row[11]), bool(row[12])
+    )
 
 
 class Messages(Table):
@@ -63,6 +66,19 @@ class Messages(Table):
         repeated = self._db.each(query, {row[:2] for row in rows} - ids.keys())
         ids.update(((key, session), number) for key, session, number in repeated)
         return [ids[row[:2]] for row in rows]
+
+    def set_undone(self, session: int, source: int, line: int, first: int, last: int | None, undone: bool) -> None:
+        """Of the messages that stand before a line of the source, those from one key to another, or to the end."""
+        with_key = "(SELECT id FROM messages WHERE session = ?1 AND key = {})"
+        self._db.rows(
+            f"""UPDATE messages SET undone = ?6 WHERE session = ?1
+            AND id BETWEEN {with_key.format("?4")} AND coalesce({with_key.format("?5")}, {NO_LIMIT})
+            AND CASE WHEN first_source = ?2 THEN first_line < ?3 ELSE source <> ?2 OR line < ?3 END""",
+            session, source, line, first, last, undone,
+        )  # fmt: skip
+
+    def get(self, message: int) -> StoredMessage:
+        return stored_message(self._db.rows(f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE id = ?", message)[0])
 
     def of_session(self, session: int, after: int = 0) -> Iterator[StoredMessage]:
         """In the conversation's order, and a page at a time. Only those with ids above `after`."""
@@ -97,26 +113,11 @@ class Messages(Table):
         bounds = [*((source, NO_LIMIT) for source in earlier), (own, message.id)]
         return sum(self._db.value(query, message.session, *bound) for bound in bounds)
 
-    def calls(self, session: int) -> list[StoredMessage]:
-        """Its own calls, in the order of their times."""
-        query = f"""SELECT {MESSAGE_COLUMNS} FROM messages m WHERE session = ?
-            AND kind = 'tool_call' AND marked + outranked = 0 ORDER BY at NULLS FIRST, id"""
-        return list(map(stored_message, self._db.rows(query, session)))
-
     def spells(self, session: int, grain: int) -> list[tuple[int, int]]:
         """The times of its first and last own message in each `grain` of time that has any."""
         query = """SELECT min(at), max(at) FROM (SELECT at, at / ? AS slot FROM messages
             WHERE session = ? AND at IS NOT NULL AND marked + outranked = 0) AS own GROUP BY slot ORDER BY slot"""
         return self._db.rows(query, grain, session)
-
-    def tool_use(self, session: int) -> Iterator[StoredMessage]:
-        """Its own calls and results, newest first."""
-        page = f"""SELECT {MESSAGE_COLUMNS} FROM messages m WHERE session = ? AND id < ?
-            AND kind IN ('tool_call', 'tool_result') AND marked + outranked = 0 ORDER BY id DESC LIMIT 200"""
-        before = self.last_id() + 1
-        while rows := self._db.rows(page, session, before):
-            yield from map(stored_message, rows)
-            before = rows[-1][0]
 
     def spilled_to(self, name: str) -> list[StoredMessage]:
         query = f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE spill = ? AND {owner_of('m.session')} = ?"

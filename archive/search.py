@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ..model.facts import Kind
+from ..model.message import Kind
 from ..model.session import Filter
 from .database import NO_LIMIT
 from .listing import conditions

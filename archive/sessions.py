@@ -20,8 +20,8 @@ _UPDATE = f"UPDATE sessions SET {', '.join(f'{name} = ?' for name in _FOLDED)}, 
 _folded = attrgetter(*_FOLDED)
 
 
-class Account(NamedTuple):
-    """One source's word on a session."""
+class SourceFields(NamedTuple):
+    """What one source says of a session, with the source's own fields."""
 
     traits: Traits
     kind: SourceKind
@@ -112,9 +112,15 @@ class Sessions(SchemaTable):
     def changed_since(self, revision: int) -> list[int]:
         return self._db.column("SELECT id FROM sessions WHERE revision > ? AND owner = ?", revision, self._db.owner)
 
-    def traits(self, session: int, source: int) -> Traits:
-        stored = self._db.value("SELECT traits FROM traits WHERE session = ? AND source = ?", session, source)
-        return Traits(**orjson.loads(stored)) if stored else Traits()
+    def traits(self, session: int, source: int) -> str | None:
+        """What the source says of the session, as JSON."""
+        return self._db.value("SELECT traits FROM traits WHERE session = ? AND source = ?", session, source)
+
+    def traits_in(self, source: int, vendor: str) -> dict[Ref, str | None]:
+        """The same for every session that the source speaks of, as a source of this vendor would name it."""
+        query = "SELECT name, scope, vendor, traits FROM traits JOIN sessions ON id = session WHERE source = ?"
+        rows = self._db.rows(query, source)
+        return {Ref(name, scope, "" if its == vendor else its): traits for name, scope, its, traits in rows}
 
     def save_traits(self, source: int, traits: Iterable[tuple[int, Traits]]) -> None:
         """The `began` column orders a session's own transcripts, and is null for any other source."""
@@ -133,7 +139,7 @@ class Sessions(SchemaTable):
             ON CONFLICT (session, source) DO UPDATE SET traits = excluded.traits"""
         self._db.rows(upsert, session, source, orjson.dumps(traits).decode())
 
-    def accounts(self, session: int) -> list[Account]:
+    def fields_by_source(self, session: int) -> list[SourceFields]:
         query = """SELECT t.traits, s.kind, s.name, s.generation, s.modified_at
             FROM traits t JOIN sources s ON s.id = t.source WHERE t.session = ? ORDER BY t.source"""
-        return [Account(Traits(**orjson.loads(said)), *source) for said, *source in self._db.rows(query, session)]
+        return [SourceFields(Traits(**orjson.loads(said)), *source) for said, *source in self._db.rows(query, session)]

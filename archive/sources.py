@@ -1,6 +1,6 @@
 """The sources: one row for each generation of each file."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from ..model.source import Source, SourceKind
 from .database import Shape, Table
@@ -48,8 +48,18 @@ class Sources(Table):
         """The sessions that have their own records in the source."""
         return self._db.column("SELECT session FROM traits WHERE source = ? AND began IS NOT NULL", source)
 
-    def exists(self, source: int) -> bool:
-        return bool(self._db.value("SELECT 1 FROM sources WHERE id = ? AND owner = ?", source, self._db.owner))
+    def find(self, source: int) -> Source | None:
+        """None if it has been erased."""
+        return _SOURCE.first(self._db.rows(f"{_SELECT} WHERE id = ? AND owner = ?", source, self._db.owner))
+
+    def count_unknown(self, source: int, counts: Mapping[tuple[str, str], int]) -> None:
+        """Add to the counts of records that the plugin does not know, by their type and the program's release."""
+        key = self._db.key
+        self._db.each(
+            """INSERT INTO unknown_records VALUES (?, ?, ?, ?)
+            ON CONFLICT (source, type, release) DO UPDATE SET count = unknown_records.count + excluded.count""",
+            ((source, key(kind), key(release), count) for (kind, release), count in counts.items()),
+        )
 
     def sessionless(self, vendor: str) -> list[tuple[int, str, str]]:
         """The id, name and path of each that is not a transcript, or has no verdict."""

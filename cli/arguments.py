@@ -92,7 +92,7 @@ def filter_from(archive: Archive, options: dict[str, Any]) -> Filter:
 
 
 def calling_agent(archive: Archive) -> Session:
-    from ..importer.caller import find_caller
+    from .caller import find_caller
 
     return find_caller(archive, settings.load(PLUGINS.names), sys.argv[1:])
 

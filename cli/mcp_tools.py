@@ -14,7 +14,6 @@ from pydantic import Field
 
 from ..archive import Archive
 from ..archive.viewers import Role
-from ..importer.caller import Request, catch_up, find_requester
 from ..model import locks, settings
 from ..model.errors import KintailError
 from ..model.session import Filter, Session, State
@@ -27,6 +26,7 @@ from ..views.replies import Page, Replies
 from ..views.sanitizer import Sanitizer
 from ..views.text import shortened
 from . import arguments
+from .caller import Request, catch_up, find_requester
 from .terminal import as_json
 
 server: MCPServer[Any] = MCPServer(

@@ -106,7 +106,7 @@ class Tailing:
         if polls:
             changed += self._look_round(events)
         for found in sorted(changed, key=lambda found: found.claimed.kind != "sidecar"):
-            importer.hint(found, hasty=True)
+            importer.hint(found, recent_only=True)
             if found.claimed.form == "database":
                 self._skimmed.setdefault(found.place, time.monotonic() + _THOROUGH)
         for place in [place for place, due in self._skimmed.items() if due <= time.monotonic()]:

@@ -11,23 +11,23 @@ from ..model import locks
 from ..model.errors import KintailError
 from ..model.session import LOCAL
 from ..model.settings import Settings
+from ..model.workers import Workers
 from ..vendors import PLUGINS
-from .capture import file as capture
-from .capture.database import itemize
-from .capture.filter import Screen
-from .derive.batch import Batch
-from .derive.deriver import STEP, Deriver
+from .capture import file
+from .capture.database import capture_items
+from .capture.filter import CaptureFilter
+from .derive.deriver import Deriver
 from .derive.rebuild import adopt_plugins
-from .foresight import Foresight
 from .maintenance import forget
 from .queue import Job, Jobs, Steps
-from .sweep import Walk, released, survey
+from .sweep import Walk, released, sweep
 
 _STEP_COST = 16 << 10  # Opening a file and saving its rows costs about as much as this many bytes.
 _BATCH = 16 << 20  # Bytes of work that are held in memory before they are written.
 _BATCH_BESIDE_DAEMON = 4 << 20  # A live line waits for one to be archived, and for another to be recorded as sent.
 # A commit rewrites pages all over the indexes of hashes, so the larger the archive, the rarer commits must be.
 _SHORTEST_TRANSACTION, _LONGEST_TRANSACTION = 48 << 20, 384 << 20
+_WORTH_WORKERS = 16 << 20  # Bytes of backlog. Less is done before they have started.
 
 
 class Importer:
@@ -41,10 +41,11 @@ class Importer:
         self._done_bytes = 0
         self._archive = archive
         self._deriver = Deriver(archive)
-        self._screen = Screen(archive, settings)
+        self._filter = CaptureFilter(archive, settings)
         self._roots: list[Root] = []
         self._on_failure = on_failure
         self._jobs = Jobs()
+        self._workers: Workers | None = None
         self._others: dict[str, Importer] = {}
         """For the other owners whose sources must be derived again. A transaction writes for only one."""
 
@@ -65,7 +66,7 @@ class Importer:
         """Queue all that is new or changed under the roots."""
         self._roots = list(roots)
         self._review()
-        found = survey(self._archive, self._roots, walk, only_recent=only_recent, screened=self._screen.is_active)
+        found = sweep(self._archive, self._roots, walk, only_recent=only_recent, filtered=self._filter.is_active)
         if found.unreadable or found.gone:
             self._update_notes(found.unreadable, found.gone)
         for job in found.due:
@@ -74,15 +75,20 @@ class Importer:
         for owner in self._archive.plugins.others_behind() if self._archive.owner == LOCAL else ():
             self._others.setdefault(owner, Importer(self._archive, self._on_failure))
 
-    def hint(self, found: Found, *, hasty: bool = False) -> None:
-        """The file has just changed. It goes ahead of any backlog. A `hasty` look leaves a full one owed."""
-        self._jobs.add(Job.of(found, hasty=hasty), live=True)
+    def hint(self, found: Found, *, recent_only: bool = False) -> None:
+        """The file has just changed. It goes ahead of any backlog.
+
+        With `recent_only`, only a database's newest sessions are read now, and the next look reads the rest.
+        """
+        self._jobs.add(Job.of(found, recent_only=recent_only), live=True)
 
     def work(self, budget: int, another: Callable[[], bool] = lambda: False) -> None:
         """In one transaction, do about `budget` bytes of work, and as much again while `another` says so."""
         if self._others and not self._jobs:
             self._work_for_another(budget)
             return
+        if self._jobs.queued_bytes - self._done_bytes >= _WORTH_WORKERS:
+            self._workers = self._workers or Workers()
         attempted: dict[Job, None] = {}
         try:
             with self._archive.writing():
@@ -90,39 +96,47 @@ class Importer:
                 while self._run(budget, attempted) and self._jobs and another():
                     pass
         except BaseException as error:
-            self._deriver.batch = Batch()
+            self._deriver.discard()
             self._jobs.start_over(attempted)
             of_the_archive = isinstance(error, KintailError) and not isinstance(error, DamagedChunkError)
             if of_the_archive or not isinstance(error, Exception) or not attempted:
                 raise
             self._blame(list(attempted), error)
-        if self._screen.stirred and not self._jobs:
+        if self._filter.needs_review and not self._jobs:
             for job in released(self._review(), self._roots):
                 self._jobs.add(job)
+        if not self._jobs:
+            self._stop_workers()
 
     def finish(self, on_progress: Callable[[int, int], None] = lambda done, total: None) -> None:
         """Work until the queue is empty."""
-        foresight = self._deriver.foresight = Foresight(self._jobs.backlog, STEP)
         commit_at = 0
 
         def another() -> bool:
             on_progress(self._done_bytes, self._jobs.queued_bytes)
             return self._deriver.work < commit_at and not locks.is_held(locks.DAEMON)
 
-        with self._archive.database.whiling_away(foresight.look_ahead):
-            while self.busy:
-                self._archive.database.fit_cache()
-                length = min(max(self._archive.database.size(), _SHORTEST_TRANSACTION), _LONGEST_TRANSACTION)
-                commit_at = self._deriver.work + length
-                self.work(_BATCH if another() else _BATCH_BESIDE_DAEMON, another)
-                let_others_write()
+        while self.busy:
+            self._archive.database.fit_cache()
+            length = min(max(self._archive.database.size(), _SHORTEST_TRANSACTION), _LONGEST_TRANSACTION)
+            commit_at = self._deriver.work + length
+            self.work(_BATCH if another() else _BATCH_BESIDE_DAEMON, another)
+            let_others_write()
 
     def close(self) -> None:
+        for importer in self._others.values():
+            importer.close()
         self._jobs.close()
+        self._stop_workers()
+
+    def _stop_workers(self) -> None:
+        if self._workers:
+            self._workers.close()
+        self._workers, self._done_bytes = None, self._jobs.queued_bytes
 
     def _prepare(self) -> None:
         """Between two transactions, the settings and the archive may have been changed by anyone."""
-        if self._screen.refresh():  # What a job has learnt of its source may no longer hold.
+        if self._filter.refresh():  # What a job has learnt of its source may no longer hold.
             self._jobs.start_over(self._jobs.underway)
         if adopt_plugins(self._archive, self._deriver):
             self._queue_underived()
@@ -131,7 +145,7 @@ class Importer:
         """Returns the paths that were left out, and no longer are."""
         with self._archive.writing():
             self._prepare()
-            paths = self._screen.review()
+            paths = self._filter.review()
             if late := self._archive.tombstones.unerased():
                 forget.erase(self._archive, forget.plan(self._archive, late))
         if late:
@@ -150,18 +164,20 @@ class Importer:
     def _run(self, budget: int, attempted: dict[Job, None]) -> bool:
         """One batch. Returns whether the transaction may take more."""
         enough, may_go_on = self._deriver.work + budget, True
-        for queue in self._jobs.turns(lambda: self._deriver.work < enough):
+        for queue in self._jobs.turns(lambda: self._deriver.work < enough, lambda: self._deriver.workers_need_more):
             may_go_on = not queue[0].suspect
             if may_go_on or not attempted:
                 attempted[job := queue.popleft()] = None
                 self._step(job)
             if not may_go_on:
                 break
-        self._deriver.settle()
+        self._deriver.apply()
         return may_go_on
 
     def _step(self, job: Job) -> None:
-        job.steps, job.new = job.steps or self._steps(job), False
+        job.steps = job.steps or self._steps(job)
+        # A worker helps only if there is other work to do meanwhile.
+        self._deriver.workers = self._workers if self.has_backlog and not (job.live or job.suspect) else None
         self._deriver.work += _STEP_COST
         before = self._deriver.work
         finished = next(job.steps, self) is self
@@ -175,26 +191,26 @@ class Importer:
             self._jobs.underway.append(job)
 
     def _steps(self, job: Job) -> Steps:
-        archive, deriver, screen, path = self._archive, self._deriver, self._screen, os.fsencode(job.key)
+        archive, deriver, capture_filter, path = self._archive, self._deriver, self._filter, os.fsencode(job.key)
         if isinstance(job.subject, int):
-            yield from capture.catch_up(archive, deriver, job.subject)
+            yield from deriver.catch_up(job.subject)
             return
         found = look_at(*job.subject.place_of(job.key))
         try:
             if found is None:
-                capture.forget(archive, deriver, path)
+                file.file_removed(archive, deriver, path)
             elif isinstance(found, Unreadable):
-                capture.set_aside(archive, deriver, path, found.reason)
-            elif not screen.admits_vendor(found):
-                capture.leave_out(archive, deriver, found)
+                file.set_aside(archive, deriver, path, found.reason)
+            elif not capture_filter.admits_vendor(found):
+                file.leave_out(archive, deriver, found)
             elif found.claimed.form == "bytes":
-                yield from capture.capture(archive, deriver, screen, found)
+                yield from file.capture(archive, deriver, capture_filter, found)
             else:
-                yield from itemize(archive, deriver, screen, found, hasty=job.hasty)
+                yield from capture_items(archive, deriver, capture_filter, found, recent_only=job.recent_only)
         except FileNotFoundError:
-            capture.forget(archive, deriver, path)
+            file.file_removed(archive, deriver, path)
         except OSError as error:
-            capture.set_aside(archive, deriver, path, error.strerror or type(error).__name__)
+            file.set_aside(archive, deriver, path, error.strerror or type(error).__name__)
 
     def _queue_underived(self) -> None:
         for source in map(self._archive.sources.get, self._archive.sources.underived()):
@@ -204,10 +220,10 @@ class Importer:
     def _update_notes(self, unreadable: list[Unreadable], gone: list[bytes]) -> None:
         with self._archive.writing():
             for path, reason in unreadable:
-                capture.set_aside(self._archive, self._deriver, os.fsencode(path), reason)
+                file.set_aside(self._archive, self._deriver, os.fsencode(path), reason)
             for path in gone:
-                capture.forget(self._archive, self._deriver, path)
-            self._deriver.settle()
+                file.file_removed(self._archive, self._deriver, path)
+            self._deriver.apply()
 
     def _blame(self, attempted: list[Job], error: Exception) -> None:
         """An error that no input should cause. Find the one file behind it, and go on without that."""

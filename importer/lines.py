@@ -6,6 +6,9 @@ from io import BytesIO
 
 from ..vendors.records import LONGEST_LINE
 
+STEP = 1 << 20
+"""How many bytes of one file are read before the others get their turn."""
+
 COST = 256
 """A line costs about as much as this many more bytes. It keeps a step short if lines are tiny."""
 
@@ -42,6 +45,21 @@ def split(pieces: Iterable[bytes], start: int) -> Iterator[Line]:
                 start, size = start + size, 0
     if size:
         yield _take(held, start, size, False)
+
+
+def one_step(lines: Iterable[Line]) -> Iterator[Line]:
+    """As many lines as are parsed at once."""
+    work = 0
+    for line in lines:
+        yield line
+        work += line.stop - line.start + COST
+        if work > 2 * STEP:
+            return
+
+
+def whole(content: bytes | None, size: int) -> Line:
+    """A sidecar, which is parsed as if it were one line."""
+    return Line(0, size, size, content, False)
 
 
 def _take(held: list[bytes], start: int, size: int, terminated: bool) -> Line:

@@ -10,6 +10,7 @@ from ..model.facts import Message
 from ..model.session import Session
 from ..model.source import Position, Source
 from ..vendors import PLUGINS, records
+from ..vendors.tools import action_of
 from . import lines
 from .derive import received
 
@@ -33,9 +34,15 @@ class Texts:
         if stored.part >= len(messages):  # The plugin has changed, and the rebuild has yet to run.
             return Message("", stored.role, stored.kind, "")
         message = messages[stored.part]._replace(role=stored.role)
-        if message.spill:
+        if message.kind == "tool_call":
+            message = message._replace(action=action_of(message))
+        elif message.kind == "tool_result" and (
+            call := self._archive.calls.answered_by(stored.session, message.call, stored.id)
+        ):
+            message = message._replace(tool=call.tool or message.tool, failed=bool(call.failed))
+        if message.overflow_file:
             with self._archive.acting_for(self._source(stored.position.source).owner):
-                whole = spilled_text(self._archive, vendor, message.spill, records.LONGEST_LINE)
+                whole = overflow_text(self._archive, vendor, message.overflow_file, records.LONGEST_LINE)
             return message._replace(text=whole or message.text)
         return message
 
@@ -45,7 +52,7 @@ class Texts:
         return PLUGINS[source.vendor].messages(received.parse(source, line).records[position.record])
 
 
-def spilled_text(archive: Archive, vendor: str, name: str, limit: int) -> str | None:
+def overflow_text(archive: Archive, vendor: str, name: str, limit: int) -> str | None:
     for source in map(archive.sources.get, archive.sources.named(vendor, name)[:1]):
         return records.decode(b"".join(archive.chunks.read(source.id, 0, min(source.size, limit))))
     return None

@@ -10,6 +10,7 @@ Steps = Generator[None]
 """Each step runs inside a write transaction. Between two, another process may have done part of the same work."""
 
 _MOST_UNDERWAY = 16  # Each holds a descriptor and up to a step's bytes.
+_MOST_FOR_WORKERS = 64  # Small files, mostly, whose lines are being parsed in other processes.
 
 
 @dataclass(slots=True, eq=False)
@@ -22,9 +23,7 @@ class Job:
     subject: Root | int
     """The file's root, or else a source that is archived and awaits interpreting."""
     size: int = 0
-    new: bool = False
-    """The file has never been seen, and has not had its turn."""
-    hasty: bool = False
+    recent_only: bool = False
     """Of a database, only the sessions that were lately at work need be looked at."""
     steps: Steps | None = None
     live: bool = False
@@ -34,8 +33,8 @@ class Job:
     """It was in a transaction that failed, and so gets one to itself."""
 
     @classmethod
-    def of(cls, found: Found, *, new: bool = False, hasty: bool = False) -> "Job":
-        return cls(found.path, found.vendor, found.root, found.status.st_size, new, hasty)
+    def of(cls, found: Found, *, recent_only: bool = False) -> "Job":
+        return cls(found.path, found.vendor, found.root, found.status.st_size, recent_only)
 
 
 class Jobs:
@@ -54,23 +53,29 @@ class Jobs:
         if queued is job:
             self.queued_bytes += job.size
         elif queued.steps:
-            queued.again |= live or queued.hasty
+            queued.again |= live or queued.recent_only
             return
         else:
-            queued.hasty &= job.hasty
+            queued.recent_only &= job.recent_only
             if queued.live or not live:
                 return
             self.backlog.remove(queued)
         queued.live = live
         (self._live if live else self.backlog).append(queued)
 
-    def turns(self, goes_on: Callable[[], bool]) -> Iterator[deque[Job]]:
-        """The queue to take from next. Live files first; then one underway and one of the backlog, regardless."""
+    def turns(self, goes_on: Callable[[], bool], workers_need_more: Callable[[], bool]) -> Iterator[deque[Job]]:
+        """The queue to take from next. Live files come first, and then files underway and the backlog take turns."""
+        passed_over = 0
         while (self._live or self.backlog or self.underway) and goes_on():
             for _ in range(len(self._live)):
-                if len(self.underway) >= 2 * _MOST_UNDERWAY or not goes_on():
+                if len(self.underway) >= _MOST_FOR_WORKERS + _MOST_UNDERWAY or not goes_on():
                     break
                 yield self._live
+            if self.backlog and max(len(self.underway), passed_over) < _MOST_FOR_WORKERS and workers_need_more():
+                passed_over += 1
+                yield self.backlog
+                continue
+            passed_over = 0
             if self.underway:
                 yield self.underway
             if self.backlog and len(self.underway) < _MOST_UNDERWAY:
@@ -86,7 +91,7 @@ class Jobs:
         by_key = {job.key: job for job in jobs}
         self.drop(by_key)
         for job in by_key.values():
-            job.steps, job.live, job.hasty = None, False, False
+            job.steps, job.live, job.recent_only = None, False, False
             self._all[job.key] = job
             self.backlog.appendleft(job)
 

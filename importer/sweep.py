@@ -14,14 +14,14 @@ from .queue import Job
 Walk = Callable[[Root], Iterable[Found | Unreadable]]
 
 
-class Survey(NamedTuple):
+class Sweep(NamedTuple):
     due: list[Job]
     """In the order in which to capture them."""
     unreadable: list[Unreadable]
     gone: list[bytes]
 
 
-def survey(archive: Archive, roots: list[Root], walk: Walk, *, only_recent: bool, screened: bool) -> Survey:
+def sweep(archive: Archive, roots: list[Root], walk: Walk, *, only_recent: bool, filtered: bool) -> Sweep:
     known, abandoned = archive.files.signatures(), archive.items.due(clock.now())
     noted = {state.path: state for state in archive.files.noted()}
     due: list[tuple[int, str, Job]] = []
@@ -34,24 +34,22 @@ def survey(archive: Archive, roots: list[Root], walk: Walk, *, only_recent: bool
         elif only_recent and is_idle(found.status):
             continue
         elif seen != found.signature or path in abandoned or (state and _worth_retrying(state, found)):
-            due.append((_turn(found, screened), found.path, Job.of(found, new=seen is None)))
+            due.append((_turn(found, filtered), found.path, Job.of(found)))
     due.sort(key=lambda entry: entry[:2])
-    return Survey(
-        [job for *_, job in due], unreadable, [path for path in known if _is_gone(path, path in noted, roots)]
-    )
+    return Sweep([job for *_, job in due], unreadable, [path for path in known if _is_gone(path, path in noted, roots)])
 
 
 def released(paths: Iterable[bytes], roots: list[Root]) -> list[Job]:
-    """For files that the screen had left out."""
+    """For files that the filter had left out."""
     looked = (look_at(*root.place_of(path)) for path in map(os.fsdecode, paths) for root in roots if root.covers(path))
     files = (found for found in looked if isinstance(found, Found))
-    return [Job.of(found) for found in sorted(files, key=lambda found: (_turn(found, screened=True), found.path))]
+    return [Job.of(found) for found in sorted(files, key=lambda found: (_turn(found, filtered=True), found.path))]
 
 
-def _turn(found: Found, screened: bool) -> int:
+def _turn(found: Found, filtered: bool) -> int:
     """Live sessions first, and the oldest among equals. It is one number, since a tuple for each file takes room."""
     kind = found.claimed.kind
-    last = screened and kind == "attachment"  # Whose it is shows only in the transcripts.
+    last = filtered and kind == "attachment"  # Whose it is shows only in the transcripts.
     # Sidecars before transcripts, so that a child is uploaded with its role and parent.
     return ((4 * last + 2 * is_idle(found.status) + (kind != "sidecar")) << 96) + found.status.st_mtime_ns
 

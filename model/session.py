@@ -74,9 +74,11 @@ class Session:
     cwd: str | None
     folder_key: str | None
     model: str | None
+    branch: str | None
     details: str
     """`Traits.details`, as JSON."""
     state: State
+    reason: str | None
     closed: bool
     began: int | None
     foreign_start: bool

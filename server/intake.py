@@ -6,18 +6,18 @@ import orjson
 
 from ..archive import Archive
 from ..archive.inbox import Upload
-from ..importer.capture.file import catch_up
 from ..importer.derive.deriver import Deriver
 from ..importer.derive.rebuild import adopt_plugins
 from ..importer.derive.received import Given
+from ..importer.sources import append
 from ..model import clock
 from ..model.digest import digest
 from ..model.session import Visibility
 from ..model.source import Source
 from ..model.wire import DELETED, Description, Name, SentSource, SessionMetadata, dashed
 from ..vendors import PLUGINS
+from ..vendors.capabilities import Located, WireStream
 from ..vendors.fields import moment, word
-from ..vendors.plugin import Located, WireStream
 from .refusal import RefusalError
 from .requests import Additions, Address, Hook, Lines, visibility
 
@@ -127,7 +127,7 @@ class Intake:
         if self._grew and self._root.visibility is None:  # From here on, no start can share it.
             share(archive, self._root, "private")
         if self._deriver:
-            self._deriver.settle()
+            self._deriver.apply()
         if self._grew:
             aliases = archive.sessions.merged_into(upload.session) if facts and upload.session else []
             unowned = {alias for alias in aliases if not archive.inbox.of_session(alias)}
@@ -178,7 +178,7 @@ class Intake:
         return self._create(key, sent.session.vendor, sent.name, sent.root, sent.path, head, given)
 
     def _plain_source(self, vendor: str | None, head: int) -> Source:
-        vendor = vendor or next((p.name for p in PLUGINS.values() if not p.spelling.named_in_batches), "unnamed")
+        vendor = vendor or next((p.name for p in PLUGINS.values() if not p.wire_format.named_in_batches), "unnamed")
         key = digest(vendor.encode())
         if known := self._archive.inbox.source(self._upload.id, key):
             return self._archive.sources.get(known)
@@ -199,17 +199,12 @@ class Intake:
         return source
 
     def _store(self, source: Source, data: bytes) -> None:
-        self._archive.chunks.append(source.id, source.size, data)
-        source.size = source.whole = source.size + len(data)
+        append(self._archive, source, data, source.modified_at)
         self._grew = True
         self._derive(source)
 
     def _derive(self, source: Source) -> None:
         """Lines of a vendor with no plugin here wait for one."""
-        deriver = self._deriver if source.vendor in PLUGINS else None
-        if deriver:
-            deriver.advance(source)
-        self._archive.sources.save(source)
-        if deriver and source.derived < source.whole:
-            for _ in catch_up(self._archive, deriver, source.id):
+        if self._deriver and source.vendor in PLUGINS:
+            for _ in self._deriver.catch_up(source.id):
                 pass

@@ -1,5 +1,6 @@
 """Take a value of the expected type from a record. Any other counts as absent."""
 
+import re
 import zlib
 from datetime import UTC, datetime
 from typing import Any, cast
@@ -11,6 +12,7 @@ from .records import Record, parse
 
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
+_OBJECT = re.compile(r"[\s\ufeff]*\{")
 _LONGEST_WORD = 4096  # PATH_MAX; ids and titles are far shorter.
 _PROMPT_LENGTH = 120
 # A killed run leaves calls open for good. The bound is arbitrary, and far above any real fan-out.
@@ -35,6 +37,11 @@ def word(value: Any) -> str | None:
     return value if type(value) is str and 0 < len(value) <= _LONGEST_WORD else None
 
 
+def strings(value: Any) -> list[str]:
+    """The ids, names or paths in a list, or the one that stands alone."""
+    return [item for item in (cast("list[Any]", value) if type(value) is list else [value]) if word(item)]
+
+
 def count(value: Any) -> int:
     """The bound keeps any sum within 64 bits."""
     return int(value) if type(value) in (int, float) and 0 < value < 1 << 36 else 0
@@ -56,7 +63,7 @@ def milliseconds(value: Any) -> int | None:
 
 def embedded(value: Any) -> Any:
     """The JSON object inside a string. Any other value, a damaged object included, stays as it is."""
-    parsed = parse(value.encode(errors="replace")) if type(value) is str else None
+    parsed = parse(value.encode(errors="replace")) if type(value) is str and _OBJECT.match(value) else None
     return parsed.records[0] if parsed and parsed.records and not parsed.damaged else value
 
 
@@ -66,14 +73,16 @@ def as_text(value: Any) -> str:
 
 
 def opening(prompt: str) -> str | None:
-    """A prompt's first words. None is cut in two, so a secret among them can still be recognised."""
+    """A prompt's first words, which stand in for a title. The cut falls between two words wherever it can."""
     words = " ".join(prompt[: 8 * _PROMPT_LENGTH].split())
     if len(words) <= _PROMPT_LENGTH:
         return words or None
     end = words.rfind(" ", 0, _PROMPT_LENGTH)
     if end < 0 and not words[:_PROMPT_LENGTH].isascii():  # A script that is written without spaces.
         end = max(index for index, letter in enumerate(words[:_PROMPT_LENGTH]) if not letter.isascii())
-    return words[: max(end, 0)] + "…"
+    if end < 0:  # One long word, which is mostly an address or a path.
+        end = max(words.rfind(mark, 0, _PROMPT_LENGTH) for mark in "/?&,;")
+    return words[: end if end > 0 else _PROMPT_LENGTH] + "…"
 
 
 def fingerprint(content: str) -> str:

@@ -17,7 +17,7 @@ class Item(NamedTuple):
     at: int | None = None
     """When it last changed."""
     final: bool = True
-    essence: object = None
+    compare_by: object = None
     """Compared in place of `row`, where that holds a heartbeat."""
 
 

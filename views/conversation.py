@@ -20,7 +20,6 @@ from ..model.session import Session
 from ..vendors.fields import remember, table
 from .agent import Agent
 from .sanitizer import Sanitizer
-from .spawning import spawning_calls
 from .text import one_line, shortened
 from .usage import Costs
 
@@ -120,9 +119,8 @@ class Conversation:
         """The parts for some of the messages. The last excerpt has the children whose calls are in no other."""
 
         def stray(unplaced: list[Session]) -> list[Session]:
-            calls = spawning_calls(self._archive, self._top, unplaced) if last else {}
-            elsewhere = {child for child, call in calls.items() if call.session == self._top.id}
-            return [child for child in unplaced if last and child.id not in elsewhere]
+            calls = ((child, self._archive.calls.spawning(child)) for child in unplaced if last)
+            return [child for child, call in calls if not (call and call.session == self._top.id)]
 
         return self._parts(self.agent, messages, stray)
 

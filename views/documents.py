@@ -32,6 +32,9 @@ def session_document(archive: Archive, session: Session) -> Document:
         "cwd": session.cwd,
         "model": session.model,
         "state": session.state if session.listed else None,
+        "reason": session.reason,
+        "branch": session.branch,
+        "failed_calls": archive.calls.failed_count(session.id) if session.listed else 0,
         "closed": bool(session.closed),
         "details": orjson.loads(session.details),
         "input_tokens": session.input_tokens,
@@ -55,4 +58,12 @@ def message_document(stored: StoredMessage, message: Message) -> Document:
         "inherited": stored.inherited,
         "tool": message.tool,
         "call": message.call,
+        "undone": stored.undone,
+        **_about_tool_use(message),
     }
+
+
+def _about_tool_use(message: Message) -> Document:
+    if message.action:
+        return {"tool_kind": message.action.kind}
+    return {"failed": message.failed} if message.kind == "tool_result" else {}

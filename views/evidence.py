@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from ..archive import Archive
 from ..archive.listing import is_withheld
 from ..discovery.lineage.identity import Identifier
-from ..importer import calls
-from ..importer.message_text import item_at
+from ..importer.message_text import Texts, item_at
 from ..model import clock
 from ..model.facts import Message
 from ..model.session import Link, LinkKind, Session
@@ -32,16 +31,20 @@ def ancestry(archive: Archive, session: Session) -> list[Session]:
 
 
 def spawning_call(archive: Archive, session: Session) -> Message | None:
-    if not (session.parent and session.spawn_call):
-        return None
-    return calls.find_call(archive, session.parent, session.spawn_call)
+    call = archive.calls.spawning(session)
+    return call and Texts(archive).of(archive.messages.get(call.message))
+
+
+def task_of(call: Message) -> str:
+    """What a spawning call asked for: its prompt, or else the command that started the agent."""
+    return (call.action and (call.action.subject or call.action.command)) or call.text
 
 
 def hop_document(archive: Archive, session: Session) -> Document:
     call = spawning_call(archive, session)
     return member_document(archive, session) | {
         "spawn_tool": call.tool if call else None,
-        "spawn_prompt": calls.prompt_of(call) if call else None,
+        "spawn_prompt": task_of(call) if call else None,
         "evidence": link_documents(archive, session),
         "merges": merge_documents(archive, session),
     }

@@ -9,11 +9,10 @@ import orjson
 
 from ..archive import Archive
 from ..archive.messages import StoredMessage
-from ..importer import calls
 from ..importer.message_text import Texts
 from ..model.session import Filter, Session
 from .documents import Document, message_document
-from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call
+from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call, task_of
 from .hits import hit_document, pattern, with_snippets
 from .sanitizer import Sanitizer
 from .text import shortened
@@ -123,7 +122,7 @@ class Replies:
             }
         )
         call = spawning_call(self._archive, session)
-        task = {"spawn_prompt": shortened(calls.prompt_of(self._sanitizer.message(call)), _ANSWER)} if call else {}
+        task = {"spawn_prompt": shortened(self._sanitizer.text(task_of(call)), _ANSWER)} if call else {}
         return self._brief(session) | task | _small(about)
 
     def _hit(self, hit: StoredMessage, snippet: str) -> Document:

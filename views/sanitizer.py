@@ -8,7 +8,7 @@ import orjson
 from ..archive import Archive
 from ..archive.search import searchable, without_colours
 from ..importer import first_prompt
-from ..model.facts import Message
+from ..model.message import Action, Message
 from ..model.session import Session
 from ..redaction.redactor import Redactor
 from .documents import Document, member_document
@@ -41,7 +41,8 @@ class Sanitizer:
 
     def message(self, message: Message) -> Message:
         text = self._arguments(message.text) if message.kind == "tool_call" else self.text(message.text)
-        return message._replace(text=text, tool=message.tool and self.text(message.tool))
+        action = message.action and Action(message.action.kind)
+        return message._replace(text=text, tool=message.tool and self.text(message.tool), action=action)
 
     def searchable(self, message: Message) -> str:
         """The text that snippets are cut from. It is redacted again, as undoing escapes can join a secret."""

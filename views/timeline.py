@@ -7,7 +7,6 @@ from ..archive import Archive
 from ..model import clock
 from .agent import Agent
 from .axis import Axis, Span, joined
-from .spawning import spawning_calls
 
 DEEPEST_GUIDE = 8  # Levels. A lane further down says its depth instead.
 
@@ -54,8 +53,8 @@ class Timeline:
         self._busy = {agent.session.id: _busy(archive, agent) for agent in agents}
         self._called: dict[int, int] = {}
         for agent in agents:
-            calls = spawning_calls(archive, agent.session, [c.session for c in self._children[agent.session.id]])
-            self._called |= {child: call.at for child, call in calls.items() if call.at is not None}
+            if (call := archive.calls.spawning(agent.session)) and call.started_at is not None:
+                self._called[agent.session.id] = call.started_at
         spans = [span for spans in self._busy.values() for span in spans]
         self.span = (min(spans)[0], max(end for _, end in spans)) if spans else None
         self.axis = Axis([*spans, *((at, at) for at in self._called.values())])

@@ -3,15 +3,13 @@
 import os
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import apsw
 
-from ...model import interrupts, places
+from ...model import places
 from ...model.errors import ArchiveError, UnusableArchiveError
 from ..database import LOCK_PATIENCE, LOCK_POLL, Database, Fragment, Row, grouped
 
@@ -23,7 +21,6 @@ _CACHE_SHARE = 20  # The indexes of hashes, which are written all over, are abou
 _CHECKPOINT_TRIES = 4
 _MERGE_STEP = 128  # Pages of the index.
 _BRIEF_WAIT = 200  # Milliseconds.
-_FLUSH = "SAVEPOINT flushed; RELEASE flushed"  # The index would put its writing off until the next statement.
 _LEAST_ROOM = 128 << 10  # Bytes: about what one small commit takes.
 
 
@@ -66,18 +63,6 @@ class SQLite(Database):
     def each(self, sql: str, bindings: Iterable[Sequence[Any]]) -> list[Row]:
         with self._translating:
             return self._connection.executemany(sql, bindings).fetchall()
-
-    def insert(self, into: str, rows: Sequence[Row]) -> None:
-        """As one statement if there is a chore, since a statement for each row would need the interpreter's lock."""
-        if not (rows and self._chore):
-            return super().insert(into, rows)
-        marks = f"({','.join('?' * len(rows[0]))})"
-        most = self._connection.limit(apsw.SQLITE_LIMIT_VARIABLE_NUMBER) // len(rows[0])
-        for start in range(0, len(rows), most):
-            page = rows[start : start + most]
-            insert = f"INSERT INTO {into} VALUES {','.join([marks] * len(page))}"
-            self._long(f"{insert}; {_FLUSH}", *chain(*page))
-        return None
 
     def reading(self) -> AbstractContextManager[None]:
         return self._transaction("BEGIN")
@@ -181,21 +166,10 @@ class SQLite(Database):
         self.rows(begin)
         try:
             yield
-            self._long("COMMIT")
+            self.rows("COMMIT")
         finally:
             if self._connection.in_transaction:
                 self.rows("ROLLBACK")
-
-    def _long(self, sql: str, *values: Any) -> None:
-        if not self._chore:
-            self.rows(sql, *values)
-            return
-        # Nothing can be rolled back until the statement has ended.
-        with interrupts.put_off(), ThreadPoolExecutor(1, "sqlite") as thread:
-            running = thread.submit(self.rows, sql, *values)
-            while self._chore() and not running.done():
-                pass
-            running.result()
 
     def _prepare(self, durable: bool) -> None:
         self._connection.set_busy_handler(_wait_for_lock)

@@ -19,7 +19,7 @@ class Inference:
     def rivals(self, children: Iterable[int]) -> set[int]:
         """The sessions that compete with these for a launch."""
         launches = self._archive.launches
-        contested = {fit.launch for child in children for fit in launches.fitting(child) if fit.launch.room}
+        contested = {fit.launch for child in children for fit in launches.fitting(child) if fit.launch.max_children}
         return {rival for launch in contested for rival in launches.started_by(launch)}
 
     def decide(self, child: Session) -> Launch | None:
@@ -65,10 +65,10 @@ class Inference:
         for fit in fitting:
             by_token[fit.launch.token][fit.launch.call] = fit.launch
         for calls in by_token.values():
-            if all(launch.room for launch in calls.values()):
+            if all(launch.max_children for launch in calls.values()):
                 started = {child for launch in calls.values() for child in self._archive.launches.started_by(launch)}
                 agents = {self._shown(child) for child in started if not self._session(child).forked_from}
-                if len(agents) > sum(launch.room or 0 for launch in calls.values()):
+                if len(agents) > sum(launch.max_children or 0 for launch in calls.values()):
                     return ", but more sessions fit than it started"
         return ""
 

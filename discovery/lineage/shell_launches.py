@@ -8,9 +8,10 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from ...model import clock
-from ...model.facts import Launch, Message
-from ...vendors import PLUGINS, shell
-from ...vendors.plugin import Plugin
+from ...model.facts import Launch
+from ...model.message import Action, Message
+from ...vendors import PLUGINS
+from ...vendors.tools import left_running
 
 if TYPE_CHECKING:
     from ..shell_scripts import Command
@@ -26,33 +27,31 @@ _EDGE_LINES = 8  # How much of a prompt is compared where piped text is added to
 _NO_SESSION = ("--help", "--version")
 
 
-def launches_in(caller: Plugin, call: Message, at: int) -> list[tuple[Launch, bool]]:
-    """Each with whether it outlives the call."""
-    from ..shell_scripts import commands_in
+def launches_in(action: Action, call: str | None, at: int) -> list[tuple[Launch, bool]]:
+    """The agents that a call's command starts, each with whether it outlives the call."""
+    if not (action.command and _any_program().search(action.command)):
+        return []
+    from ..shell_scripts import commands_in  # Few histories need the parser.
 
-    agents = [
-        (tokens, command.context)
-        for script in caller.commands(call)
-        for command in commands_in(script)
-        if (tokens := list(_tokens_of(command)))
-    ]
+    commands = commands_in(action.command)
+    agents = [(tokens, command.context) for command in commands if (tokens := list(_tokens_of(command)))]
     found = [(token, context) for tokens, context in agents for token in tokens][:_MOST_LAUNCHES]
     awaited = next((place for place, (_, context) in enumerate(agents) if not context.background), len(agents))
     bases = {token: _QUEUED for tokens, _ in agents[awaited + 1 :] for token in tokens}
-    rooms, detached = Counter(token for token, _ in found), shell.detaches(call)
+    counts = Counter(token for token, _ in found)
     repeated = {token for token, context in found if context.repeated}
-    lingering = {token for token, context in found if context.background or detached}
+    lingering = {token for token, context in found if context.background or action.background}
     return [
         (
-            Launch(token, bases.get(token, _BASIS), call.call, at, room=None if token in repeated else room),
+            Launch(token, bases.get(token, _BASIS), call, at, max_children=None if token in repeated else count),
             token in lingering,
         )
-        for token, room in rooms.items()
+        for token, count in counts.items()
     ]
 
 
 def ended(launch: Launch, lingers: bool, result: Message, at: int) -> Launch:
-    if lingers or shell.left_running(result):
+    if lingers or left_running(result):
         return launch._replace(until=at + (_QUEUED_LINGER if launch.basis == _QUEUED else _LINGER))
     return launch._replace(until=at if at % clock.SECOND else at + clock.SECOND - 1)  # Some keep whole seconds.
 
@@ -105,7 +104,7 @@ def _is_slight(content: bytes) -> bool:
 
 
 @cache
-def any_program() -> re.Pattern[str]:
-    """A call whose text does not match this launches nothing, and need not be parsed."""
+def _any_program() -> re.Pattern[str]:
+    """A command that does not match this launches nothing, and need not be parsed."""
     programs = [re.escape(program) for plugin in PLUGINS.values() for program in plugin.programs]
-    return re.compile(rf"(?:{'|'.join(programs)})(?=[\s@\\\"');`])")
+    return re.compile(rf"(?:{'|'.join(programs)})(?![^\s@\\\"');`])")

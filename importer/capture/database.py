@@ -14,11 +14,12 @@ from ...model.errors import KintailError
 from ...model.source import Cursor, FileNote, FileState
 from ...vendors import PLUGINS, records
 from ...vendors.stores import DamagedError, Item, UnknownSchemaError
-from ..derive.deriver import STEP, Deriver
+from ..derive.deriver import Deriver
+from ..lines import STEP
 from ..queue import Steps
-from . import file as capture
-from .filter import Screen
-from .items import Appending, as_parsed
+from .file import is_idle
+from .filter import CaptureFilter
+from .items import ItemWriter, as_lines
 from .vendor_db import ChangedError, VendorDatabase
 from .vendor_file import opened
 
@@ -30,15 +31,19 @@ Outcome = Generator[None, None, tuple[FileNote | None, str | None]]
 """Steps that end with the file's note and its reason."""
 
 
-def itemize(archive: Archive, deriver: Deriver, screen: Screen, found: Found, *, hasty: bool) -> Steps:
-    return _Itemizing(archive, deriver, screen, found, hasty).run()
+def capture_items(
+    archive: Archive, deriver: Deriver, capture_filter: CaptureFilter, found: Found, *, recent_only: bool
+) -> Steps:
+    return _ItemCapture(archive, deriver, capture_filter, found, recent_only).run()
 
 
-class _Itemizing:
-    def __init__(self, archive: Archive, deriver: Deriver, screen: Screen, found: Found, hasty: bool) -> None:
-        self._hasty = hasty
+class _ItemCapture:
+    def __init__(
+        self, archive: Archive, deriver: Deriver, capture_filter: CaptureFilter, found: Found, recent_only: bool
+    ) -> None:
+        self._recent_only = recent_only
         self._left_some = False
-        self._screen = screen
+        self._filter = capture_filter
         self._archive = archive
         self._deriver = deriver
         self._found = found
@@ -50,14 +55,14 @@ class _Itemizing:
         unchanged = known and known.note is None and known.signature == found.signature
         if unchanged and self._path not in self._archive.items.due(clock.now()):
             return
-        self._hasty &= known is not None and known.note is None
+        self._recent_only &= known is not None and known.note is None
         if not found.status.st_size:
             note, detail = "empty", None
         elif found.claimed.form == "document":
             note, detail = yield from self._document(newcomer=known is None)
         else:
             note, detail = yield from self._database()
-        # After a hasty look its old signature stands, so that the next look is not spared.
+        # After a look at only the recent sessions its old signature stands, so that the next look is not spared.
         signature = known.signature if known and self._left_some else found.signature
         self._archive.files.save(FileState(self._path, signature, note=note, detail=detail))
 
@@ -70,14 +75,14 @@ class _Itemizing:
         try:
             document = records.whole(content)
         except ValueError:
-            return ("corrupt", "it is not valid JSON") if capture.is_idle(file.status) else ("unfinished", None)
+            return ("corrupt", "it is not valid JSON") if is_idle(file.status) else ("unfinished", None)
         try:
             name, items = self._plugin.items(self._found.relative, document)
             items = list(items)
         except Exception as error:
             return "corrupt", self._failure(error)
         if self._admits(name, lambda: items):
-            yield from Appending(self._archive, self._deriver, self._found, name, newcomer=newcomer).run(items)
+            yield from ItemWriter(self._archive, self._deriver, self._found, name, newcomer=newcomer).run(items)
         return None, None
 
     def _database(self) -> Outcome:
@@ -107,7 +112,7 @@ class _Itemizing:
             return "empty", None
         began, reader = clock.now(), f"{os.stat(self._path).st_ino} {self._plugin.version}"
         try:
-            recent = self._plugin.recent_versions(store) if self._hasty else None
+            recent = self._plugin.recent_versions(store) if self._recent_only else None
             versions = dict(self._plugin.versions(store) if recent is None else recent)
         except (sqlite3.Error, ChangedError, DamagedError, OSError):
             raise
@@ -141,21 +146,21 @@ class _Itemizing:
         # A draft that has been abandoned has not changed, so the plugin would not give it again unless asked for all.
         resumes = before and known and not (before.due and before.due <= clock.now())
         memory = orjson.loads(before.memory if before and resumes else "{}")
-        appending = Appending(self._archive, self._deriver, self._found, cursor.name, newcomer=not known)
-        for _ in appending.run(self._plugin.rows(store, cursor.name, memory)):
+        writer = ItemWriter(self._archive, self._deriver, self._found, cursor.name, newcomer=not known)
+        for _ in writer.run(self._plugin.rows(store, cursor.name, memory)):
             cursor.due = clock.now()  # So that it is dropped, should the session vanish before it is finished.
             self._archive.items.save_cursor(cursor)
             yield
-        cursor.version, cursor.memory, cursor.due = version, orjson.dumps(memory).decode(), appending.due
+        cursor.version, cursor.memory, cursor.due = version, orjson.dumps(memory).decode(), writer.due
         self._archive.items.save_cursor(cursor)
         if (source := self._archive.sources.itemized(self._found.vendor, cursor.name)) and source.session:
             self._deriver.batch.touched.add(source.session)  # Its stream may have waited for the rest.
 
     def _admits(self, name: str, items: Callable[[], Iterable[Item]]) -> bool:
-        if not self._screen.is_active:
+        if not self._filter.is_active:
             return True
         new = self._archive.sources.itemized(self._found.vendor, name) is None
-        return self._screen.admits(self._found, name, lambda: map(as_parsed, items()), new=new)
+        return self._filter.admits(self._found, name, lambda: as_lines(items()), new=new)
 
     def _failure(self, error: Exception) -> str:
         if isinstance(error, DamagedError):

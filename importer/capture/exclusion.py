@@ -10,7 +10,7 @@ from ...discovery import folders
 from ...model.session import Ref
 from ...model.settings import Exclusions
 from ..derive.merge import holds_records
-from .peek import Sighting
+from .peek import Peek
 
 
 class Refusal(NamedTuple):
@@ -21,18 +21,18 @@ class Refusal(NamedTuple):
 _UNDECIDED = Refusal("undecided")
 
 
-class Admission:
+class ExclusionRule:
     """It leaves a tombstone for each session that it refuses, so that the session's children are refused too."""
 
     def __init__(self, archive: Archive, exclusions: Exclusions) -> None:
         self._archive = archive
         self._excluded = folders.spellings(exclusions.folders)
 
-    def refusal(self, seen: Sighting) -> Refusal | None:
+    def refusal(self, seen: Peek) -> Refusal | None:
         if seen.session is None:
             return self._of_nameless(seen, seen.host)
         own, parents = self._own(seen), self._find(seen, [*seen.parents, seen.host])
-        captured = bool(own) and holds_records(self._archive.sessions.accounts(own[0]))
+        captured = bool(own) and holds_records(self._archive.sessions.fields_by_source(own[0]))
         # A transcript that outlived the erasing of a session it names was not found to be its descendant.
         if gone := self._first("forgotten", own[:1] if captured and seen.kind == "transcript" else own + parents):
             return self._refuse(seen, gone)
@@ -45,10 +45,10 @@ class Admission:
             self._archive.skips.reopen(self._archive.tombstones.lift_pruned(pruned.family))
         return _UNDECIDED if self._excluded and not captured and self._is_in_doubt(seen, own, parents) else None
 
-    def is_pruned(self, seen: Sighting) -> bool:
+    def is_pruned(self, seen: Peek) -> bool:
         return self._first("pruned", self._own(seen) + self._find(seen, seen.parents)) is not None
 
-    def _of_nameless(self, seen: Sighting, host: Ref | None) -> Refusal | None:
+    def _of_nameless(self, seen: Peek, host: Ref | None) -> Refusal | None:
         """An attachment, a journal, or a transcript that has yet to say whose it is."""
         hosts, tombstones = self._find(seen, [host]), self._archive.tombstones
         owners = tombstones.of_source(seen.vendor, seen.name) + hosts
@@ -61,12 +61,12 @@ class Admission:
             return None if self._archive.messages.spilled_to(seen.name) else _UNDECIDED
         return None
 
-    def _resumes(self, seen: Sighting, pruned: Tombstone) -> bool:
+    def _resumes(self, seen: Peek, pruned: Tombstone) -> bool:
         """By its records' times, since moving, copying or compressing a file changes all else."""
         last = max(member.updated_at or 0 for member in self._archive.tombstones.family(pruned.family))
         return seen.kind == "transcript" and (seen.updated_at or 0) > last
 
-    def _exclusion(self, seen: Sighting, own: list[int], parents: list[int]) -> Tombstone | None:
+    def _exclusion(self, seen: Peek, own: list[int], parents: list[int]) -> Tombstone | None:
         if above := self._excluding(parents + own):
             return above
         if not folders.lies_in(self._folders(seen), self._excluded):
@@ -89,7 +89,7 @@ class Admission:
                 number = session.parent
         return None
 
-    def _is_in_doubt(self, seen: Sighting, own: list[int], parents: list[int]) -> bool:
+    def _is_in_doubt(self, seen: Peek, own: list[int], parents: list[int]) -> bool:
         if seen.kind == "sidecar":
             return True
         if seen.is_child and seen.parents:
@@ -98,24 +98,24 @@ class Admission:
             return False
         return bool(seen.folder_key) or not (seen.has_messages or self._any_archived(own + parents))
 
-    def _folders(self, seen: Sighting) -> Iterable[str]:
+    def _folders(self, seen: Peek) -> Iterable[str]:
         named = seen.folder_key and not seen.folders and self._archive.sessions.folder_named(seen.folder_key)
         return folders.names(named) if named else seen.folders
 
-    def _refuse(self, seen: Sighting, cause: Tombstone) -> Refusal:
+    def _refuse(self, seen: Peek, cause: Tombstone) -> Refusal:
         assert seen.session is not None
         session = self._archive.sessions.find_or_create(seen.session.vendor or seen.vendor, seen.session)
         self._archive.tombstones.add([Tombstone(session, cause.reason, cause.family or session)])
         return Refusal(cause.reason, session)
 
-    def _own(self, seen: Sighting) -> list[int]:
+    def _own(self, seen: Peek) -> list[int]:
         """The session itself first, if it is known, and then what else stands for it."""
         own = self._find(seen, [seen.session, *seen.aliases])
         if seen.session and seen.continues:
             own += (s.id for s in self._archive.sessions.namesakes(seen.session.name) if s.vendor == seen.vendor)
         return own
 
-    def _find(self, seen: Sighting, refs: Iterable[Ref | None]) -> list[int]:
+    def _find(self, seen: Peek, refs: Iterable[Ref | None]) -> list[int]:
         found = (self._archive.sessions.find(ref.vendor or seen.vendor, ref) for ref in refs if ref)
         return [session for session in found if session]
 

@@ -17,36 +17,30 @@ from ...model import clock, places
 from ...model.source import FileNote, FileState, Source, signature
 from ...vendors import PLUGINS, records
 from .. import lines
-from ..derive.deriver import STEP, Deriver
+from ..derive.deriver import Deriver
+from ..lines import STEP, Line
 from ..queue import Steps
-from .filter import Screen
+from ..sources import append
+from .filter import CaptureFilter
 from .vendor_file import VendorFile, opened
 
-_GLANCE = 64 << 10  # Bytes read at a time for the screen.
+_GLANCE = 64 << 10  # Bytes read at a time for the filter.
 _EDGE = 4096  # Bytes compared at each end of what was read before, to tell an append from a rewrite.
 
 
 class _RefusedError(Exception):
-    """The screen keeps the file out."""
+    """The filter keeps the file out."""
 
 
-def capture(archive: Archive, deriver: Deriver, screen: Screen, found: Found) -> Steps:
+def capture(archive: Archive, deriver: Deriver, capture_filter: CaptureFilter, found: Found) -> Steps:
     try:
         with opened(found.path, found.claimed.compressed) as file:
-            yield from _Capture(archive, deriver, screen, found, file).run()
+            yield from _Capture(archive, deriver, capture_filter, found, file).run()
     except _RefusedError:
         leave_out(archive, deriver, found)
 
 
-def catch_up(archive: Archive, deriver: Deriver, source_id: int) -> Steps:
-    """Interpret what is archived of a source. It needs no file."""
-    while archive.sources.exists(source_id) and (source := archive.sources.get(source_id)).derived < source.whole:
-        deriver.advance(source)
-        archive.sources.save(source)
-        yield
-
-
-def forget(archive: Archive, deriver: Deriver, path: bytes) -> None:
+def file_removed(archive: Archive, deriver: Deriver, path: bytes) -> None:
     """The file is gone. What was archived of it stays."""
     _touch(archive, deriver, archive.files.get(path))
     archive.files.remove(path)
@@ -85,8 +79,10 @@ def _head(data: bytes) -> int | None:
 
 
 class _Capture:
-    def __init__(self, archive: Archive, deriver: Deriver, screen: Screen, found: Found, file: VendorFile) -> None:
-        self._screen = screen
+    def __init__(
+        self, archive: Archive, deriver: Deriver, capture_filter: CaptureFilter, found: Found, file: VendorFile
+    ) -> None:
+        self._filter = capture_filter
         self._archive = archive
         self._deriver = deriver
         self._found = found
@@ -98,9 +94,10 @@ class _Capture:
     def run(self) -> Steps:
         known = self._archive.files.get(self._path)
         if known and known.note is None and known.signature == signature(self._file.status):
+            yield from self._deriver.catch_up(known.source) if known.source else ()
             return
-        if self._screen.is_active and self._archive.sources.named(self._vendor, self._found.claimed.name):
-            self._pass_screen(new=False)
+        if self._filter.is_active and self._archive.sources.named(self._vendor, self._found.claimed.name):
+            self._check_filter(new=False)
         if known and known.source:
             with suppress(DamagedChunkError):  # Then the file is archived afresh, as a new generation.
                 if self._only_grew(known) and (yield from self._follow(known.source, known.matched)):
@@ -117,21 +114,19 @@ class _Capture:
             tried.update(untried)
         yield from self._follow(None, 0)
 
-    def _pass_screen(self, *, new: bool) -> None:
-        if not self._screen.admits(self._found, self._found.claimed.name, self._content, new=new):
+    def _check_filter(self, *, new: bool) -> None:
+        if not self._filter.admits(self._found, self._found.claimed.name, self._content, new=new):
             raise _RefusedError
 
-    def _content(self) -> Iterator[records.Parsed]:
+    def _content(self) -> Iterator[Line]:
         with opened(self._path, self._found.claimed.compressed) as file:
             if self._found.claimed.kind == "sidecar":
                 content = file.read(records.LONGEST_LINE)
-                with suppress(Exception):
-                    yield records.Parsed([PLUGINS[self._vendor].parse_sidecar(self._found.relative, content)], False)
+                yield lines.whole(content, len(content))
                 return
             for line in lines.split(iter(partial(file.read, _GLANCE), b""), 0):
                 self._deriver.work += line.length // 2
-                if line.length:
-                    yield records.parse(line.content)
+                yield line
 
     def _only_grew(self, known: FileState) -> bool:
         assert known.source is not None
@@ -167,7 +162,7 @@ class _Capture:
             open_line = bool(held) or (source is not None and source.whole < source.size == position)
             self._note(source_id, position, self._ending(position, open_line) if at_end else "reading")
             if source and source.derived < source.whole:
-                yield from catch_up(self._archive, self._deriver, source.id)
+                yield from self._deriver.catch_up(source.id)
             if at_end:
                 return True
             yield
@@ -180,18 +175,12 @@ class _Capture:
         if source is None:
             if not taken:
                 return None, 0
-            self._pass_screen(new=True)
+            self._check_filter(new=True)
             claimed, root = self._found.claimed, places.printable(self._found.root.path)
             source = self._archive.sources.create(
                 self._vendor, claimed.name, claimed.kind, root, self._found.relative, _head(data[:taken])
             )
-        if taken:
-            self._archive.chunks.append(source.id, source.size, data[:taken])
-            source.size, source.modified_at = source.size + taken, self._modified_at
-        if whole is not None:
-            source.whole = source.size
-        self._deriver.advance(source)
-        self._archive.sources.save(source)
+        append(self._archive, source, data[:taken], self._modified_at, ends_line=whole is not None)
         return source, taken
 
     def _ready(self, source: Source | None, data: bytes, at_end: bool) -> int | None:

@@ -4,7 +4,7 @@ With nothing erased and nothing excluded, it reads nothing.
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 
 from ...archive import Archive
@@ -14,18 +14,15 @@ from ...model import settings
 from ...model.session import LOCAL
 from ...model.settings import Exclusions, Settings
 from ...vendors import PLUGINS
-from ...vendors.records import Parsed
-from .exclusion import Admission
-from .peek import Sighting, sight
-
-Content = Callable[[], Iterable[Parsed]]
+from .exclusion import ExclusionRule
+from .peek import Content, Peek, peek
 
 
-class Screen:
+class CaptureFilter:
     """Use it inside write transactions, each of which begins with `refresh`."""
 
     def __init__(self, archive: Archive, current: Callable[[], Settings] | None) -> None:
-        self.stirred = False
+        self.needs_review = False
         """Something has been looked at since the last review, and may decide a file that waits."""
         self._archive = archive
         self._settings = current or cache(lambda: settings.load(PLUGINS.names))
@@ -57,13 +54,13 @@ class Screen:
         """`new`: it would begin a source. One that is there already can be stopped only by the settings."""
         if not (self.is_active if new else self._exclusions.folders and (found.path, name) not in self._admitted):
             return True
-        admission = Admission(self._archive, self._exclusions)
-        seen = sight(found, name, content(), whole=False)
-        if seen.kind == "transcript" and admission.is_pruned(seen):
-            seen = sight(found, name, content(), whole=True)
-        self.stirred = True
+        rule = ExclusionRule(self._archive, self._exclusions)
+        seen = peek(found, name, content, whole=False)
+        if seen.kind == "transcript" and rule.is_pruned(seen):
+            seen = peek(found, name, content, whole=True)
+        self.needs_review = True
         place = os.fsencode(found.path), name if found.claimed.form == "database" else ""
-        if refusal := admission.refusal(seen):
+        if refusal := rule.refusal(seen):
             self._archive.skips.save(Skip(*place, *refusal, seen.dump()))
             return False
         self._archive.skips.remove(*place)
@@ -73,13 +70,13 @@ class Screen:
 
     def review(self) -> set[bytes]:
         """Decide again on those that wait. Returns the paths that must now be read."""
-        admission, skips = Admission(self._archive, self._exclusions), self._archive.skips
+        rule, skips = ExclusionRule(self._archive, self._exclusions), self._archive.skips
         released: set[bytes] = set()
-        self.stirred, progress = False, True
+        self.needs_review, progress = False, True
         while progress:  # One refusal can decide a child, and that its own.
             progress = False
             for skip in skips.undecided():
-                refusal = admission.refusal(Sighting.load(skip.sighting)) if skip.sighting else None
+                refusal = rule.refusal(Peek.load(skip.sighting)) if skip.sighting else None
                 if refusal is None:
                     skips.release(skip)
                     released.add(skip.path)

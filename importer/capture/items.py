@@ -1,7 +1,7 @@
 """Turn the items that have changed into lines at the end of their source."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import orjson
 
@@ -11,16 +11,17 @@ from ...discovery.files import Found
 from ...model import clock, places
 from ...model.digest import digest
 from ...model.source import Source, Stage
-from ...vendors import records
 from ...vendors.stores import Item
-from ..derive.deriver import STEP, Deriver
+from .. import lines
+from ..derive.deriver import Deriver
+from ..lines import STEP
 from ..queue import Steps
-from .file import catch_up
+from ..sources import append
 
 _ITEM_COST = 512  # Looking at an item that has not changed costs about as much as this many bytes.
 
 
-class Appending:
+class ItemWriter:
     def __init__(self, archive: Archive, deriver: Deriver, found: Found, name: str, *, newcomer: bool) -> None:
         """A `newcomer` may be an old copy of a file that was read before, and must not turn any item back."""
         self.due: int | None = None
@@ -50,15 +51,12 @@ class Appending:
         changed = [(line, item.at) for item, row in held if (line := self._line(source, item, row))]
         self._deriver.work += sum(len(row) // 2 + _ITEM_COST for _, row in held)
         if changed:
-            data = b"".join(line for line, _ in changed)
-            self._archive.chunks.append(source.id, source.size, data)
             # The file's own time is that of the latest change to any of its sessions.
             written = min(self._found.status.st_mtime_ns // 1_000_000, clock.now())
-            source.modified_at = max(source.modified_at, *(min(at or written, written) for _, at in changed))
-            source.size = source.whole = source.size + len(data)
-            self._deriver.advance(source)
-            self._archive.sources.save(source)
-            yield from catch_up(self._archive, self._deriver, source.id)
+            modified_at = max(source.modified_at, *(min(at or written, written) for _, at in changed))
+            append(self._archive, source, b"".join(line for line, _ in changed), modified_at)
+        # The database's other sessions wait their turn, so nothing could go on while a worker parsed this one.
+        yield from self._deriver.catch_up(source.id, use_workers=False)
 
     def _source(self) -> Source:
         found, sources = self._found, self._archive.sources
@@ -71,14 +69,15 @@ class Appending:
         before = self._archive.items.seen(source.id, key)
         if before and self._newcomer and item.at is not None and item.at < (before.at or 0):
             return None
-        now = Seen(digest(row if item.essence is None else _as_json(item.essence)), self._stage(item, before), item.at)
+        now = Seen(
+            digest(row if item.compare_by is None else _as_json(item.compare_by)), self._stage(item, before), item.at
+        )
         if before and before.digest == now.digest and now.stage in (before.stage, "amended", "draft"):
             return None
         self._archive.items.save(source.id, key, now)
         if before and before.digest == now.digest and before.stage == "abandoned":
             return None  # It has become final unchanged, and so was already sent as it is.
-        place = orjson.dumps({"table": item.table, "key": item.key, "stage": now.stage})
-        return b'%b,"row":%b}\n' % (place[:-1], row)
+        return _line_of(item, now.stage, row)
 
     def _stage(self, item: Item, before: Seen | None) -> Stage:
         if before and before.stage in ("final", "amended"):
@@ -92,10 +91,15 @@ class Appending:
         return "draft"
 
 
-def as_parsed(item: Item) -> records.Parsed:
-    """As a plugin would get it, were it archived."""
-    stage: Stage = "final" if item.final else "draft"
-    return records.parse(_as_json({"table": item.table, "key": item.key, "stage": stage, "row": item.row}))
+def as_lines(items: Iterable[Item]) -> Iterator[lines.Line]:
+    """The lines that the items would be archived as."""
+    written = (_line_of(item, "final" if item.final else "draft", _as_json(item.row)) for item in items)
+    return lines.split(written, 0)
+
+
+def _line_of(item: Item, stage: Stage, row: bytes) -> bytes:
+    place = orjson.dumps({"table": item.table, "key": item.key, "stage": stage})
+    return b'%b,"row":%b}\n' % (place[:-1], row)
 
 
 def _as_json(value: object) -> bytes:

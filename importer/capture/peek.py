@@ -1,28 +1,32 @@
 """Learn whose a file is, and where its session began, without archiving any of it."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self, cast
+from itertools import islice
+from typing import Any, Self
 
 import orjson
 
 from ...discovery import folders
 from ...discovery.files import Found
 from ...model import places
-from ...model.facts import Facts, Header, Message, Traits
-from ...model.session import LinkKind, Ref
-from ...model.source import SourceKind
-from ...vendors import PLUGINS, records
-from ...vendors.plugin import Reader, Record
+from ...model.facts import Facts, Traits
+from ...model.session import LOCAL, Ref
+from ...model.source import Source, SourceKind
+from ...vendors import PLUGINS
+from ..derive.parse import Step, header_of, parse
+from ..lines import Line
 
-_OPENING = 50  # Records, in which a session has named its parent if it ever does.
-_LONGEST_OPENING = 2000  # Records, after which a session is taken to name no folder.
+Content = Callable[[], Iterable[Line]]
+"""Gives a file's lines from the top, each time that it is called."""
+
+_OPENING = 50  # Lines, in which a session has named its parent if it ever does.
+_LONGEST_OPENING = 2000  # Lines, after which a session is taken to name no folder.
 
 
 @dataclass(slots=True)
-class Sighting:
-    """Ids, folders and times, and nothing that was said."""
+class Peek:
+    """What a look at a file's opening shows: ids, folders and times, and nothing that was said."""
 
     vendor: str
     name: str
@@ -51,81 +55,49 @@ class Sighting:
         return cls(**fields)
 
 
-def sight(found: Found, name: str, content: Iterable[records.Parsed], *, whole: bool) -> Sighting:
+def peek(found: Found, name: str, content: Content, *, whole: bool) -> Peek:
     """Only a transcript's or a sidecar's content is read, and without `whole` only its opening."""
-    plugin, notes = PLUGINS[found.vendor], _Notes()
-    sighting = Sighting(found.vendor, name, found.claimed.kind, plugin.belongs_to(found.relative))
-    if sighting.kind == "transcript":
-        if header := _read(found, content, notes, whole):
-            sighting.session, sighting.continues = header.session, header.continues
-            sighting.is_child = header.verdict == "subagent"
-    elif sighting.kind == "sidecar":
-        for record in (record for parsed in content for record in parsed.records):
-            with suppress(Exception):
-                plugin.annotate(found.relative, record, cast(Facts, notes))
-        sighting.session = next(iter(notes.said), None)
-    if session := sighting.session:
-        traits = notes.traits(session)
-        sighting.aliases = [other for ref, other in notes.aliases if ref == session]
-        sighting.parents = [parent for child, parent in notes.links if child == session]
-        sighting.folders = sorted(map(places.printable, folders.names(traits.cwd))) if traits.cwd else []
-        sighting.folder_key, sighting.has_messages = traits.folder_key, notes.has_messages
-        sighting.updated_at = max(said.updated_at or 0 for said in notes.said.values())
-    return sighting
-
-
-def _read(found: Found, content: Iterable[records.Parsed], notes: "_Notes", whole: bool) -> Header | None:
-    plugin, intact, count = PLUGINS[found.vendor], True, 0
-    header: Header | None = None
-    reader: Reader | None = None
-    waiting: list[Record] = []
-    for parsed in content:
-        intact &= not parsed.damaged
-        for record in parsed.records:
-            try:
-                header = header or plugin.judge(found.relative, record, intact)
-            except Exception:
-                intact = False
-            if len(waiting) < _LONGEST_OPENING or header:
-                waiting.append(record)
-        if header:
-            traits = notes.traits(header.session)
-            traits.verdict = traits.verdict or header.verdict
-            for record in waiting:
-                with suppress(Exception):
-                    reader = reader or plugin.reader(found.relative, header, {}, cast(Facts, notes))
-                    reader(record)
-            count, waiting = count + len(waiting), []
-            if not whole and count >= (_OPENING if traits.cwd or traits.folder_key else _LONGEST_OPENING):
+    kind = found.claimed.kind
+    seen = Peek(found.vendor, name, kind, PLUGINS[found.vendor].belongs_to(found.relative))
+    source = Source(0, LOCAL, found.vendor, name, 0, kind, "", found.relative, None, False, 0)
+    sessions: dict[Ref, Traits] = {}
+    for step in _steps(source, content, sessions) if kind in ("transcript", "sidecar") else ():
+        if header := header_of(step.source):
+            seen.session, seen.continues, seen.is_child = header.session, header.continues, header.verdict == "subagent"
+        elif kind == "sidecar":
+            seen.session = next(iter(sessions), None)
+        if seen.session in sessions:
+            _note(seen, step.facts, sessions)
+            if not whole and (seen.folders or seen.folder_key or step.source.line >= _LONGEST_OPENING):
                 break
-    return header
+    return seen
 
 
-class _Notes:
-    """Stands in for `Facts`, and keeps the few that a sighting needs."""
+def _steps(source: Source, content: Content, sessions: dict[Ref, Traits]) -> Iterator[Step]:
+    """Parse a few lines at a time. `sessions` stands in for the archive."""
 
-    def __init__(self) -> None:
-        self.said: dict[Ref, Traits] = {}
-        self.links: dict[tuple[Ref, Ref], None] = {}
-        self.aliases: dict[tuple[Ref, Ref], None] = {}
-        self.has_messages = False
+    def known(ref: Ref) -> str | None:
+        return orjson.dumps(sessions[ref]).decode() if ref in sessions else None
 
-    def traits(self, session: Ref) -> Traits:
-        return self.said.setdefault(session, Traits())
+    remaining = iter(content())
+    while some := list(islice(remaining, _OPENING)):
+        step = parse(source, some, known)
+        if step.source.derived < source.derived:  # The verdict came late, so reading starts again from the top.
+            remaining = iter(content())
+        source = step.source
+        sessions |= step.facts.sessions
+        yield step
 
-    def messages(self, session: Ref, messages: list[Message], at: int | None, inherited: bool) -> None:
-        self.has_messages |= bool(messages)
 
-    def link(self, child: Ref, parent: Ref, kind: LinkKind, call: str | None, at: int | None) -> None:
-        self.links[child, parent] = None
-
-    def alias(self, session: Ref, other: Ref) -> None:
-        self.aliases[session, other] = None
-
-    def same(self, record: Ref, session: Ref) -> None:
-        self.aliases[record, session] = None
-
-    def _ignore(self, *_: object, **__: object) -> None:
-        pass
-
-    usage = inherited_so_far = offer = claim = launch = start = bears = name_folder = origin = folder = _ignore
+def _note(seen: Peek, facts: Facts, sessions: dict[Ref, Traits]) -> None:
+    assert seen.session is not None
+    traits = sessions[seen.session]
+    same = [(record, session) for record, session, kind, _ in facts.identities if kind == "same"]
+    aliases = (other for session, other in (*facts.aliases, *same) if session == seen.session)
+    parents = (parent for child, parent, *_ in facts.links if child == seen.session)
+    seen.aliases = list(dict.fromkeys((*seen.aliases, *aliases)))
+    seen.parents = list(dict.fromkeys((*seen.parents, *parents)))
+    if traits.cwd and not seen.folders:
+        seen.folders = sorted(map(places.printable, folders.names(traits.cwd)))
+    seen.folder_key, seen.has_messages = traits.folder_key, seen.has_messages or bool(facts.said)
+    seen.updated_at = max(said.updated_at or 0 for said in sessions.values())

@@ -1,36 +1,63 @@
 """Write a batch, and bring up to date all that follows from it: rows, trees, ownership, totals and the index."""
 
+from collections import deque
 from collections.abc import Iterable
 from functools import cache
 
 from ...archive import Archive
+from ...archive.calls import Call
+from ...archive.database import NO_LIMIT
 from ...archive.search import LONGEST_INDEXED, searchable
 from ...discovery.lineage import tree
 from ...discovery.lineage.identity import Identifier
 from ...discovery.lineage.inference import Inference
 from ...model import clock
 from ...model.session import Link, Ref, Session
-from ..message_text import spilled_text
+from ..message_text import overflow_text
 from .batch import Batch
-from .ledger import record_folders
-from .merge import fold, fold_launch, fold_record, holds_records
+from .merge import holds_records, merge, merge_launch, merge_record
 from .totals import Totals
 
 
-def settle(archive: Archive, batch: Batch) -> None:
+def apply(archive: Archive, batch: Batch) -> None:
     archive.chunks.compress_meanwhile()
     last_old = archive.messages.last_id()
     ids = archive.messages.add(batch.messages, last_old)
-    archive.plugins.add_failures(batch.failures)
+    _pair_calls(archive, batch, ids)
+    for undone in batch.undone:
+        archive.messages.set_undone(*undone)
+    archive.plugins.add_failures(batch.plugin_failures)
     for key, folder in batch.folder_names.items():
         batch.touched.update(archive.sessions.name_folder(key, folder))
     if batch.touched or batch.links or batch.claims or batch.identities or batch.responses:
-        _Settlement(archive, batch).run(last_old)
+        _SessionUpdate(archive, batch).run(last_old)
     archive.chunks.flush()
-    _index(archive, batch, dict(zip(ids, batch.texts, strict=True)), last_old)
+    _index(archive, batch, dict(zip(ids, batch.search_texts, strict=True)), last_old)
 
 
-class _Settlement:
+def _pair_calls(archive: Archive, batch: Batch, ids: list[int]) -> None:
+    """Write the calls. Most results are in the same batch as their call, and are written with it."""
+    latest: dict[tuple[int, str], Call] = {}
+    of_earlier_calls: list[tuple[int, str, int, int | None, int | None, bool]] = []
+    waiting = deque(batch.calls)
+    for session, call_id, position, is_result, at, failed in batch.outcomes:
+        while waiting and waiting[0].message < position:
+            call = waiting.popleft()
+            latest[call.session, call.call] = call
+        result = ids[position] if is_result else None
+        if call := latest.get((session, call_id)):
+            call.result, call.ended_at, call.failed = result or call.result, call.ended_at or at, call.failed or failed
+        else:
+            of_earlier_calls.append((session, call_id, result or NO_LIMIT, result, at, failed))
+    for call in batch.calls:
+        call.message = ids[call.message]
+    archive.calls.finish(of_earlier_calls)
+    archive.calls.add(batch.calls)
+
+
+class _SessionUpdate:
+    """Merges the sessions that the batch touched, and decides again their parents and who owns shared records."""
+
     def __init__(self, archive: Archive, batch: Batch) -> None:
         self._archive = archive
         self._batch = batch
@@ -41,7 +68,7 @@ class _Settlement:
         """Sessions whose older records may now have another owner."""
         self._identifier = Identifier(archive, self._session)
         self._inference = Inference(archive, self._session)
-        self._shifted: set[int] = set()
+        self._changed: set[int] = set()
         """Sessions that have changed in a way that bears on links to them, or on their rivals for a launch."""
 
     def run(self, last_old_message: int) -> None:
@@ -50,13 +77,13 @@ class _Settlement:
         relinked = self._record_evidence()
         for session, ref in self._batch.aliases:
             self._add_name(session, ref)
-        folded = self._fold_and_merge(self._batch.touched)
+        merged = self._merge_all(self._batch.touched)
         relinked |= self._dependents()
-        folded |= self._fold_and_merge(self._contenders(relinked) - folded)
-        for session in map(self._session, folded):
+        merged |= self._merge_all(self._contenders(relinked) - merged)
+        for session in map(self._session, merged):
             if launch := self._inference.decide(session):
-                fold_launch(session, launch)
-        self._resolve_trees(relinked | folded)
+                merge_launch(session, launch)
+        self._resolve_trees(relinked | merged)
         recounted = self._decide_ownership(last_old_message)
         for session in recounted | totals.keys.keys():
             totals.update(self._session(session), afresh=session in recounted)
@@ -74,9 +101,9 @@ class _Settlement:
         archive.evidence.add_claims(batch.claims)
         archive.launches.add(batch.launches)
         archive.launches.add_starts(batch.starts)
-        self._shifted.update(child for child, _, _ in batch.starts)
-        self._shifted.update(side for sides in archive.identities.add(batch.identities) for side in sides)
-        batch.touched.update(self._shifted)
+        self._changed.update(child for child, _, _ in batch.starts)
+        self._changed.update(side for sides in archive.identities.add(batch.identities) for side in sides)
+        batch.touched.update(self._changed)
         children = {link.child for link in batch.links}
         for launch in {launched.launch for launched in batch.launches}:
             batch.touched.update(archive.launches.started_by(launch, ever=True))
@@ -97,47 +124,47 @@ class _Settlement:
         other = sessions.find(vendor, ref)
         if other is None:
             sessions.add_name(session, vendor, ref)
-        elif not holds_records(sessions.accounts(other)):
+        elif not holds_records(sessions.fields_by_source(other)):
             sessions.absorb(session, other)
             self._batch.touched.update((session, other, *self._archive.evidence.children_of(session)))
-            self._shifted.add(session)
+            self._changed.add(session)
 
-    def _fold_and_merge(self, touched: set[int]) -> set[int]:
-        """Returns all the sessions that it folded, which are those and all their other names."""
+    def _merge_all(self, touched: set[int]) -> set[int]:
+        """Returns all the sessions that it merged, which are those and all their other names."""
         sessions = list(map(self._session, sorted(self._identifier.related(touched))))
-        before = {session.id: _standing(session) for session in sessions}
+        before = {session.id: _identity(session) for session in sessions}
         for session in sessions:
-            self._refold(session)
+            self._merge_one(session)
         for session in sorted(sessions, key=tree.seniority, reverse=True):
             shown = self._identifier.shown_as(session)
             session.merged_into = None if shown is session else shown.id
             session.listed = shown is session and session.declared is not None
             if session.merged_into:
-                fold_record(shown, session)
-        shifted = [session for session in sessions if _standing(session) != before[session.id]]
-        self._shifted.update(session.id for session in shifted)
-        self._save(session.id for session in shifted)
-        for name in {session.name for session in shifted}:
+                merge_record(shown, session)
+        changed = [session for session in sessions if _identity(session) != before[session.id]]
+        self._changed.update(session.id for session in changed)
+        self._save(session.id for session in changed)
+        for name in {session.name for session in changed}:
             self._label(name)
         return set(before)
 
     def _dependents(self) -> set[int]:
-        """The children whose parent may be another, now that these sessions have shifted."""
+        """The children whose parent may be another, now that these sessions have changed."""
         evidence = self._archive.evidence
-        return {child for parent in self._identifier.related(self._shifted) for child in evidence.children_of(parent)}
+        return {child for parent in self._identifier.related(self._changed) for child in evidence.children_of(parent)}
 
     def _contenders(self, relinked: set[int]) -> set[int]:
         """The sessions for which inference may now come out otherwise."""
-        rivals = self._inference.rivals(self._shifted)
+        rivals = self._inference.rivals(self._changed)
         return rivals | {child for child in relinked if self._archive.launches.fitting(child)}
 
-    def _refold(self, session: Session) -> None:
+    def _merge_one(self, session: Session) -> None:
         was_listed, rank = session.listed, (session.began, session.foreign_start)
         sessions = self._archive.sessions
-        fold(session, sessions.accounts(session.id))
+        merge(session, sessions.fields_by_source(session.id))
         if not session.cwd and session.folder_key and (folder := sessions.folder_named(session.folder_key)):
             session.cwd = folder
-            record_folders(self._archive, self._batch, session.id, {folder})
+            self._batch.record_folders(session.id, {folder})
         if session.top_level:  # A stream can be addressed to it, even absent.
             sessions.find_or_create(session.vendor, Ref(session.top_level))
         last = self._archive.streams.last_segment(session.id)
@@ -211,14 +238,14 @@ class _Settlement:
             self._archive.sessions.save(self._session(session), self._revision)
 
 
-def _standing(session: Session) -> tuple[object, ...]:
+def _identity(session: Session) -> tuple[object, ...]:
     return session.listed, session.merged_into, session.began, session.forked_from
 
 
 def _index(archive: Archive, batch: Batch, texts: dict[int, str], last_old: int) -> None:
-    for vendor, name in batch.spills:
+    for vendor, name in batch.overflow_files:
         previews = archive.messages.spilled_to(name)
-        if previews and (whole := spilled_text(archive, vendor, name, LONGEST_INDEXED)):
+        if previews and (whole := overflow_text(archive, vendor, name, LONGEST_INDEXED)):
             texts.update((message.id, searchable(message.kind, whole)) for message in previews)
     archive.search.remove(message for message in texts if message <= last_old)
     archive.search.add(sorted(texts.items()))

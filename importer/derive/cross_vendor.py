@@ -1,41 +1,43 @@
-"""Lineage that lies between tools: shell launches, and what orchestrators' plugins find in others' conversations."""
+"""Find parent links between vendors in a conversation: shell launches, and the receipts of orchestrators."""
 
-import weakref
+from collections.abc import Iterable
 
 from ...discovery.lineage import shell_launches
 from ...model.errors import KintailError
-from ...model.facts import Facts, Launch, Message
+from ...model.facts import Facts, Launch, Said
+from ...model.message import Message
 from ...model.session import Ref
 from ...vendors import PLUGINS
 from ...vendors.fields import remember
 from ...vendors.plugin import Plugin
 from ...vendors.records import Record
+from ...vendors.tools import action_of
 
 
-class Overhearing:
+class CrossVendor:
     """Keeps in `memory`:
 
     - `prompted`: the session's first prompt has been heard
     - `calls`: each open call that matters, with its tool, its launches and the plugins that await its result
     """
 
-    def __init__(self, plugin: Plugin, memory: Record, facts: Facts, failures: dict[str, str]) -> None:
-        self._failures = failures
+    def __init__(self, plugin: Plugin, memory: Record, facts: Facts) -> None:
         self._plugin = plugin
-        self._program = shell_launches.any_program()
         self._memory = memory
         self._calls: dict[str, Record] = memory.setdefault("calls", {})
-        self._facts: Facts = weakref.proxy(facts)  # It owns us, and a cycle would keep its whole batch in memory.
+        self._facts = facts
 
-    def hear(self, session: Ref, message: Message, at: int | None) -> None:
-        """For each message that is not known to be a copy."""
-        if message.kind == "tool_call":
-            self._called(session, message, at)
-        elif message.kind == "tool_result":
-            if self._calls and (call := self._calls.pop(message.call or "", None)):
-                self._returned(session, call, message._replace(tool=call["tool"]), at)
-        elif message.role == "user" and not self._memory.get("prompted"):
-            self._prompted(session, message, at)
+    def hear(self, messages: Iterable[Said]) -> None:
+        for session, _, _, message, at, inherited in messages:
+            if inherited:
+                continue
+            if message.kind == "tool_call":
+                self._called(session, message, at)
+            elif message.kind == "tool_result":
+                if self._calls and (call := self._calls.pop(message.call or "", None)):
+                    self._returned(session, call, message._replace(tool=call["tool"]), at)
+            elif message.role == "user" and not self._memory.get("prompted"):
+                self._prompted(session, message, at)
 
     def _prompted(self, session: Ref, prompt: Message, at: int | None) -> None:
         self._memory["prompted"] = True
@@ -49,7 +51,7 @@ class Overhearing:
             self._tell(listener, session, prompt, at)
 
     def _called(self, session: Ref, call: Message, at: int | None) -> None:
-        launches = shell_launches.launches_in(self._plugin, call, at) if at and self._program.search(call.text) else []
+        launches = shell_launches.launches_in(action_of(call), call.call, at) if at else []
         for launch, _ in launches:
             self._facts.launch(session, launch)
         awaiting = [listener.name for listener in PLUGINS.listeners if self._awaits(listener, call)]
@@ -82,4 +84,5 @@ class Overhearing:
 
     def _failed(self, listener: Plugin, error: Exception) -> None:
         """The line is not damaged, and is not the listener's to spoil."""
-        self._failures[listener.name] = f"it failed on a {self._plugin.name} transcript ({type(error).__name__})"
+        failure = f"it failed on a {self._plugin.name} transcript ({type(error).__name__})"
+        self._facts.plugin_failures[listener.name] = failure

@@ -16,7 +16,7 @@ from ...vendors.records import Record
 from .batch import Batch
 
 
-def read_statement(archive: Archive, batch: Batch, source: Source, record: Record) -> None:
+def read_metadata(archive: Archive, batch: Batch, source: Source, record: Record) -> None:
     """Keeps in the source's memory the `link` that stands."""
     statement = msgspec.convert(record, SessionMetadata)
 

@@ -1,4 +1,4 @@
-"""Derive a vendor's data again when its plugin, or one that overhears it, is new."""
+"""Derive a vendor's data again whenever the same lines would give other facts."""
 
 from ...archive import Archive
 from ...archive.plugins import Adopted
@@ -7,11 +7,13 @@ from ...vendors import PLUGINS
 from ...vendors.registry import is_ours
 from .deriver import Deriver
 
+_FACTS_VERSION = 2  # Raise it when kintail itself derives something new from the same messages.
+
 
 def adopt_plugins(archive: Archive, deriver: Deriver) -> bool:
     """Returns whether any sources now await deriving."""
     stored, adopted = archive.plugins.adopted(), False
-    listeners = {f"{listener.name} {listener.version}" for listener in PLUGINS.listeners}
+    listeners = _readers_of_every_vendor()
     for name, plugin in PLUGINS.items():
         before = stored.get(name)
         if before and before.version == plugin.version and listeners <= before.listeners:
@@ -23,6 +25,17 @@ def adopt_plugins(archive: Archive, deriver: Deriver) -> bool:
             path = archive.database.path
             raise NewerArchiveError(f"{path} was read by a newer kintail's {name} plugin; upgrade kintail")
         deriver.batch.touched |= archive.plugins.adopt(name, Adopted(plugin.version, listeners))
-        deriver.settle()
+        deriver.apply()
         adopted = True
     return adopted
+
+
+def _readers_of_every_vendor() -> set[str]:
+    """All that bears on a vendor's facts besides its own plugin. An addition to this set calls for a rebuild."""
+    listeners = {f"{listener.name} {listener.version}" for listener in PLUGINS.listeners}
+    launched = {
+        f"{plugin.name} runs as {program} unless {' '.join(plugin.no_new_session)}"
+        for plugin in PLUGINS.values()
+        for program in plugin.programs
+    }
+    return {f"facts {_FACTS_VERSION}", *listeners, *launched}

@@ -4,16 +4,13 @@ from dataclasses import dataclass
 
 import msgspec
 
-from ...archive import Archive
-from ...model.facts import Header, Launch
-from ...model.session import LinkKind, Ref, Verdict
+from ...model.facts import Header
+from ...model.session import Ref, Verdict
 from ...model.source import Source
 from ...model.wire import Name
 from ...vendors import records
 from ...vendors.fields import tables
-from ...vendors.records import Parsed, Record
-from .batch import Batch
-from .ledger import Ledger
+from ...vendors.records import Parsed
 
 PLACEHOLDER = "kintail_placeholder"
 
@@ -47,31 +44,3 @@ def parse(source: Source, line: bytes | None) -> Parsed:
     if source.owner and len(parsed.records) == 1 and parsed.records[0].get("type") == PLACEHOLDER:
         return Parsed(tables(parsed.records[0].get("salvaged")), True)
     return parsed
-
-
-class StatedLedger(Ledger):
-    """Takes messages, usage and traits. The client saw more than these lines, so it alone speaks of lineage."""
-
-    def __init__(self, archive: Archive, batch: Batch, source: Source, memory: Record, own: Ref) -> None:
-        super().__init__(archive, batch, source, memory)
-        self._overhearing = None
-        self._own = own
-
-    def link(self, child: Ref, parent: Ref, kind: LinkKind, call: str | None, at: int | None) -> None: ...
-
-    def offer(self, parent: Ref, token: str, call: str, at: int | None) -> None: ...
-
-    def claim(self, child: Ref, token: str) -> None: ...
-
-    def launch(self, parent: Ref, launch: Launch) -> None: ...
-
-    def start(self, child: Ref, token: str, at: int | None) -> None: ...
-
-    def same(self, record: Ref, session: Ref) -> None: ...
-
-    def bears(self, session: Ref, name: Ref) -> None: ...
-
-    def alias(self, session: Ref, other: Ref) -> None: ...
-
-    def _id(self, ref: Ref) -> int:
-        return self._source.session if ref == self._own and self._source.session else super()._id(ref)

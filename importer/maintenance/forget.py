@@ -4,11 +4,9 @@ Call `plan` and `erase` in one `archive.writing(owner)`. Their bytes linger in t
 """
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, cast
-
-import orjson
+from typing import Literal
 
 from ...archive import Archive
 from ...archive.search import searchable
@@ -18,7 +16,7 @@ from ...model.errors import KintailError
 from ...model.session import Session
 from ...model.source import Source
 from ...vendors import PLUGINS
-from ..derive.apply import settle
+from ..derive.apply import apply
 from ..derive.batch import Batch
 from ..message_text import Texts
 from .belongings import sources_of, with_descendants
@@ -71,9 +69,10 @@ def erase(archive: Archive, plan: Plan, reason: Literal["forgotten", "pruned"] =
         archive.skips.make_final(plan.sessions)
     archive.erasure.keep_keys([s.id for s in sessions if s.vendor not in PLUGINS or PLUGINS[s.vendor].unmarked_copies])
     affected = archive.erasure.delete(plan.sessions, owners)
-    _clear_parents_memory(archive, plan)
     _reindex_previews(archive, plan)
-    settle(archive, Batch(touched=affected))
+    batch = Batch(archive)
+    batch.touched = affected
+    apply(archive, batch)
 
 
 def scrub(archive: Archive, *, compact: bool = False) -> None:
@@ -94,21 +93,6 @@ def locations(archive: Archive, plan: Plan) -> list[tuple[bytes, str, int]]:
         *((os.fsencode(sources[source].location), "", source) for source in sorted(documents)),
         *rows,
     ]
-
-
-def _clear_parents_memory(archive: Archive, plan: Plan) -> None:
-    """A reader keeps what it knows of a child under the call that spawned it."""
-    for session in plan.sessions.values():
-        if session.spawn_call and session.linked_parent and session.linked_parent not in plan.sessions:
-            for source in archive.sources.holding(session.linked_parent):
-                source.memory = orjson.dumps(_without(orjson.loads(source.memory), {session.spawn_call})).decode()
-                archive.sources.save(source)
-
-
-def _without(memory: Any, keys: Collection[str]) -> Any:
-    if not isinstance(memory, dict):
-        return memory
-    return {key: _without(value, keys) for key, value in cast(dict[str, Any], memory).items() if key not in keys}
 
 
 def _reindex_previews(archive: Archive, plan: Plan) -> None:

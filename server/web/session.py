@@ -14,7 +14,6 @@ from ...views import evidence, hits
 from ...views.agent import Agent
 from ...views.conversation import Conversation, Edge, Entry, Part
 from ...views.documents import Document
-from ...views.spawning import spawning_calls
 from ...views.text import inert
 from ...views.usage import Costs, family_costs
 from .sessions import search_words
@@ -122,8 +121,10 @@ def _hop(visit: Visit, session: Session, costs: Costs) -> Hop:
     agent = Agent.of(archive, session, UNREDACTED, costs, session)
     if agent.withheld:
         return Hop(agent, None, [], [])
-    call = session.parent and spawning_calls(archive, archive.listing.get(session.parent), [session]).get(session.id)
-    number = archive.messages.index(call) + 1 if call and call.session == session.parent else None
+    call = archive.calls.spawning(session) if session.parent and archive.listing.get(session.parent).listed else None
+    number = None
+    if call and call.session == session.parent:
+        number = archive.messages.index(archive.messages.get(call.message)) + 1
     links = evidence.link_documents(archive, session)
     if session.owner == visit.viewer:
         return Hop(agent, number, links, evidence.merge_documents(archive, session))

@@ -8,9 +8,9 @@ import pytest
 
 from kintail.archive import Archive
 from kintail.discovery import roots
-from kintail.importer.derive.ledger import Ledger
 from kintail.importer.importer import Importer
 from kintail.model.compression import zstd
+from kintail.model.facts import Facts
 from kintail.model.settings import Settings
 from kintail.vendors.records import LONGEST_LINE
 from transcripts import BOTH, ClaudeSession, CodexThread, lineage, tokens
@@ -211,11 +211,11 @@ def test_two_importers_taking_turns_archive_each_line_once(machine, home):
 def test_file_that_trips_a_bug_is_set_aside_and_the_rest_are_archived(machine, home, monkeypatch):
     before, cursed, after = (CodexThread(home, cwd=cwd).turn() for cwd in ("/a", "/cursed", "/b"))
 
-    def trip(ledger, path):
+    def trip(facts, path):
         if path == "/cursed":
             raise MemoryError
 
-    monkeypatch.setattr(Ledger, "folder", trip)
+    monkeypatch.setattr(Facts, "folder", trip)
     with Archive() as archive, closing(Importer(archive)) as importer:
         importer.sweep(roots.configured(Settings()))
         while importer.busy:

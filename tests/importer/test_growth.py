@@ -20,7 +20,7 @@ def hint_hastily():
     with Archive() as archive, closing(importer.Importer(archive)) as importing:
         for root in roots.configured(Settings()):
             for found in walk(root):
-                importing.hint(found, hasty=True)
+                importing.hint(found, recent_only=True)
         while importing.busy:
             importing.work(1 << 20)
 
@@ -34,7 +34,7 @@ def crowded(home, generation):
 
 @pytest.mark.both_engines
 @pytest.mark.parametrize("generation", [1, 2])
-def test_hasty_look_at_a_database_finds_new_rows_and_leaves_the_rest_owed(machine, home, generation):
+def test_look_at_recent_sessions_finds_new_rows_and_leaves_the_rest_owed(machine, home, generation):
     renamed, resumed = crowded(home, generation)
     machine.capture()
     renamed.update(title="Renamed")
@@ -45,7 +45,7 @@ def test_hasty_look_at_a_database_finds_new_rows_and_leaves_the_rest_owed(machin
     assert machine.capture()[renamed.id]["title"] == "Renamed"
 
 
-def test_database_that_was_never_read_is_read_whole_however_hasty_the_look(machine, home):
+def test_database_that_was_never_read_is_read_whole_even_if_only_recent_sessions_are_asked_for(machine, home):
     crowded(home, 2)
     hint_hastily()
     assert len(machine.sessions()) == 20

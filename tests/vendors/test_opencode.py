@@ -6,7 +6,6 @@ import pytest
 
 from harness import eventually
 from kintail.archive import Archive
-from kintail.importer.calls import open_calls
 from kintail.importer.capture.vendor_db import VendorDatabase
 from kintail.model import clock
 from kintail.vendors.opencode import OpenCode
@@ -336,8 +335,8 @@ def test_streaming_output_makes_no_lines_and_the_call_shows_as_open(machine, dat
         machine.capture()
     assert machine.raw(root.id) == archived
     with Archive() as archive:
-        running = list(open_calls(archive, archive.listing.starting_with(root.id)[0].id))
-    assert [json.loads(message.text) for message in running] == [{"command": "make test"}]
+        running = archive.calls.open(archive.listing.starting_with(root.id)[0].id)
+    assert [call.command for call in running] == ["make test"]
 
 
 @both

@@ -50,7 +50,7 @@ def id_of(archive: Archive, session: Session) -> str:
         return dashless(name)
     earlier = (s for s in archive.sessions.namesakes(name) if s.vendor == session.vendor and s.id < session.id)
     # Other clients of the wire send a standard vendor's id as it is, so the first one archived keeps it.
-    plain = session.vendor in PLUGINS and PLUGINS[session.vendor].spelling.standard and not any(earlier)
+    plain = session.vendor in PLUGINS and PLUGINS[session.vendor].wire_format.standard and not any(earlier)
     return name if plain else f"{name}-{zlib.crc32(scope.encode()):08x}"
 
 
@@ -66,7 +66,7 @@ class RequestBuilder:
         self._redactor = redactor
         self._session = view.session(delivery.session)
         self._root = view.session(delivery.root)
-        self._spelling = PLUGINS[self._session.vendor].spelling
+        self._wire_format = PLUGINS[self._session.vendor].wire_format
         self._session_id = id_of(archive, self._root)
         self._agent_id = None if delivery.is_root else id_of(archive, self._session)
 
@@ -78,12 +78,12 @@ class RequestBuilder:
         if self._agent_id:
             return self._hook("subagent-start", self._child_event("subagent_start"))
         root = self._root
-        body = self._root_event(self._spelling.start_event) | {
-            "source": self._spelling.start_source,
+        body = self._root_event(self._wire_format.start_event) | {
+            "source": self._wire_format.start_source,
             "started_at": _time(root.started_at),
             "default_visibility": _level(visibility),
         }
-        model = {"model": root.model or ""} if "model" in self._spelling.root_fields else {}
+        model = {"model": root.model or ""} if "model" in self._wire_format.root_fields else {}
         return self._hook(f"session-start/{_escaped(root.vendor)}", body | model)
 
     def visibility(self, visibility: str) -> HttpRequest:
@@ -103,7 +103,7 @@ class RequestBuilder:
             "repository": None,
             "strict": True,
         }
-        if self._spelling.named_in_batches:
+        if self._wire_format.named_in_batches:
             body["vendor"] = self._session.vendor
         if source:
             body["kintail"] = self._additions() | {"source": self._sent_source(source)}
@@ -121,8 +121,8 @@ class RequestBuilder:
                 "last_assistant_message": "",
             }
             return self._hook("subagent-stop", self._child_event("subagent_stop") | ending)
-        ending = {"reason": self._spelling.end_reason, "ended_at": _time(self._root.updated_at)}
-        body = self._root_event(self._spelling.end_event) | ending
+        ending = {"reason": self._wire_format.end_reason, "ended_at": _time(self._root.updated_at)}
+        body = self._root_event(self._wire_format.end_event) | ending
         return self._hook(f"session-end/{_escaped(self._root.vendor)}", body)
 
     def _root_event(self, name: str) -> dict[str, Any]:
@@ -130,13 +130,13 @@ class RequestBuilder:
         return {
             "hook_event_name": name,
             "origin": "historical-import",
-            **{key: value for key, value in places.items() if key in self._spelling.root_fields},
+            **{key: value for key, value in places.items() if key in self._wire_format.root_fields},
             "strict": True,
             "kintail": self._lineage(),
         }
 
     def _child_event(self, name: str) -> dict[str, Any]:
-        child, spelling = self._session, self._spelling
+        child, spelling = self._session, self._wire_format
         has_folder = spelling.child_takes_root_path and self._view.gate.may_send(child)
         return {
             "hook_event_name": name,

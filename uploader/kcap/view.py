@@ -48,7 +48,7 @@ class SessionView:
     def is_taken(self, session: Session) -> bool:
         """Whether the server takes the session's vendor."""
         plugin = PLUGINS.get(session.vendor)
-        return plugin is not None and (plugin.spelling.standard or plugin.name in self._vendors)
+        return plugin is not None and (plugin.wire_format.standard or plugin.name in self._vendors)
 
     def own_chain(self, session: Session) -> list[Session]:
         """The session and its ancestors by its own vendor's links. An agent that a shell started is top level."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, cast
 
-from ...model.facts import Message, Role
+from ...model.message import Message, Role
 from ..fields import as_text, embedded, fingerprint, moment, table, tables, text, word
 from ..plugin import Record
 

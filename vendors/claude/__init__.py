@@ -1,12 +1,13 @@
 """Claude Code: a file per session, with its children and spilled output in a folder beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from ..capabilities import Located, WireFormat, WireStream
 from ..fields import word
-from ..plugin import Claimed, Located, Plugin, Reader, Record, Spelling, WireStream, default_and_override
+from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
 from . import layout
 from .companions import read_companion
 from .messages import messages_in
@@ -18,7 +19,7 @@ class Claude(Plugin):
     version = 3
     folders = ("projects",)
     unmarked_copies = True
-    spelling = Spelling(named_in_batches=False, default_agent_type="task", child_takes_root_path=True)
+    wire_format = WireFormat(named_in_batches=False, default_agent_type="task", child_takes_root_path=True)
     programs = ("claude", "@anthropic-ai/claude-code")
     no_new_session = ("--resume", "-r", "--continue", "-c", "--no-session-persistence")
     session_variable = "CLAUDE_CODE_SESSION_ID"
@@ -49,6 +50,10 @@ class Claude(Plugin):
 
     def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
         return Transcript(path, header, memory, facts).read
+
+    def same_agent(self, header: Header, others: Sequence[Header]) -> bool:
+        """Children's ids get reused, so two sessions share a child only if one of its files carries another on."""
+        return header.continues or all(other.continues for other in others)
 
     def belongs_to(self, path: str) -> Ref | None:
         folder = layout.session_folder(path)

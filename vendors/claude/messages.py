@@ -2,13 +2,20 @@
 
 from typing import Any
 
-import orjson
-
-from ...model.facts import Message, Role
+from ...model.message import Message, Role
 from ..fields import fingerprint, table, tables, text, word
 from ..plugin import Record
+from ..tools import Tools
 from .layout import spill_in
 
+TOOLS = Tools(
+    read=["Read"],
+    edit=["Write", "Edit", "MultiEdit", "NotebookEdit"],
+    run=["Bash"],
+    search=["Grep", "Glob"],
+    fetch=["WebFetch", "WebSearch"],
+    spawn=["Agent", "Task"],
+)
 INTERRUPTED = "[Request interrupted"
 FORK_NOTICE = "<fork-boilerplate>"
 TASK_NOTICE = "<task-notification>"
@@ -71,9 +78,8 @@ def _response(record: Record) -> list[Message]:
         elif kind == "thinking" and (thought := text(block.get("thinking"))):
             messages.append(Message(f"{response} thinking {fingerprint(thought)}", "assistant", "thinking", thought))
         elif kind.endswith("tool_use"):
-            call, arguments = word(block.get("id")), orjson.dumps(block.get("input", {})).decode()
-            tool = word(block.get("name"))
-            messages.append(Message(f"{response} call {call}", "assistant", "tool_call", arguments, tool, call))
+            call, tool = word(block.get("id")), word(block.get("name"))
+            messages.append(TOOLS.call(f"{response} call {call}", tool, call, block.get("input", {})))
     return messages
 
 
@@ -87,7 +93,18 @@ def _input(record: Record, content: Any) -> list[Message]:
         if block.get("type") == "tool_result":
             output = "\n".join(filter(None, map(_plain, _blocks(block.get("content")))))
             call = word(block.get("tool_use_id"))
-            messages.append(Message(key, "tool", "tool_result", output, None, call, spill_in(output)))
+            messages.append(
+                Message(
+                    key,
+                    "tool",
+                    "tool_result",
+                    output,
+                    None,
+                    call,
+                    spill_in(output),
+                    failed=block.get("is_error") is True,
+                )
+            )
         elif said := _plain(block):
             role: Role = "system" if injected or said.lstrip().startswith(_INJECTED) else "user"
             messages.append(Message(key, role, "text", said))

@@ -16,7 +16,7 @@ def opened(session: Ref, record: Record, at: int | None, facts: Facts) -> None:
         facts.start(session, f"team {team}", at)
     else:
         basis = "its team is named after the start of the parent's id"
-        facts.launch(session, Launch(f"team session-{session.name[:8]}", basis, room=None))
+        facts.launch(session, Launch(f"team session-{session.name[:8]}", basis, max_children=None))
 
 
 def spawned(lead: Ref, teammate: str, call: str, asked: Record, at: int | None, facts: Facts) -> None:

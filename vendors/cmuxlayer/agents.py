@@ -29,7 +29,7 @@ def item_of(record: Record) -> Item:
     """Its key also names its source, so a later pane of the same name gets another."""
     agent, essence = ref_of(record), [record.get(field) for field in _ESSENCE]
     key = f"{agent.name} {agent.scope}".rstrip()
-    return Item("agents", key, record, moment(record.get("updated_at")), essence=essence)
+    return Item("agents", key, record, moment(record.get("updated_at")), compare_by=essence)
 
 
 def messages_in(record: Record) -> list[Message]:

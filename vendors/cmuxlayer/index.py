@@ -14,7 +14,7 @@ def items_in(document: Record) -> list[Item]:
     if type(document.get(_ENTRIES)) is not dict:
         raise ValueError("an index without entries")
     return [
-        Item(_ENTRIES, name, entry, moment(entry.get("updated_at")), essence=session_id)
+        Item(_ENTRIES, name, entry, moment(entry.get("updated_at")), compare_by=session_id)
         for name, entry in table(document[_ENTRIES]).items()
         if word(name) and (session_id := word(table(entry).get("cli_session_id")))
     ]

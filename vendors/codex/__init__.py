@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from ..capabilities import WireFormat
 from ..fields import UUID, table, word
-from ..plugin import Claimed, Plugin, Reader, Record, Spelling, default_and_override
-from .cells import commands_in
+from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
 from .header import is_subagent
 from .messages import messages_in
 from .rollout import Rollout
@@ -24,7 +24,7 @@ class Codex(Plugin):
     folders = ("sessions", "archived_sessions")
     files = (_NAMES,)
     restates = True
-    spelling = Spelling()
+    wire_format = WireFormat()
     programs = ("codex", "@openai/codex")
     no_new_session = ("resume", "--ephemeral")
     session_variable = "CODEX_THREAD_ID"
@@ -66,6 +66,3 @@ class Codex(Plugin):
 
     def messages(self, record: Record) -> list[Message]:
         return messages_in(record)
-
-    def commands(self, call: Message) -> list[str]:
-        return super().commands(call) or (commands_in(call.text) if call.tool == "exec" else [])

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import orjson
-
-from ...model.facts import Kind, Message, Role
-from ..fields import fingerprint, table, tables, text, word
+from ...model.message import Action, Kind, Message, Role
+from ..fields import as_text, fingerprint, table, tables, text, word
 from ..plugin import Record
+from ..tools import Tools
+from .cells import commands_in
 
 _INJECTED = (
     "<environment_context>",
@@ -18,6 +18,16 @@ _INJECTED = (
 )
 _PLUMBING = ("tool_search_call", "tool_search_output")
 NEW_TASK = "Message Type: NEW_TASK"
+
+
+class _CodexTools(Tools):
+    def action(self, tool: str, arguments: Any) -> Action:
+        if tool == "exec" and (commands := commands_in(text(arguments))):
+            return Action("run", command="\n".join(commands))
+        return super().action(tool, arguments)
+
+
+_TOOLS = _CodexTools(edit=["apply_patch"], run=["exec_command", "shell"], spawn=["spawn_agent"])
 
 
 def messages_in(record: Record) -> list[Message]:
@@ -40,9 +50,8 @@ def messages_in(record: Record) -> list[Message]:
     call = word(payload.get("call_id"))
     if kind.endswith("_call"):
         given = payload.get("arguments") or payload.get("input") or payload.get("action") or ""
-        arguments = given if isinstance(given, str) else orjson.dumps(given).decode()
         tool = word(payload.get("name")) or kind.removesuffix("_call")
-        return [Message(_key(record, "tool_call", arguments), "assistant", "tool_call", arguments, tool, call)]
+        return [_TOOLS.call(_key(record, "tool_call", as_text(given)), tool, call, given)]
     if kind.endswith("_call_output"):
         output = _joined(payload.get("output"))
         return [Message(_key(record, "tool_result", output), "tool", "tool_result", output, None, call)]

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from ..capabilities import TERSE, Located, WireStream
 from ..fields import UUID, table, word
-from ..plugin import TERSE, Claimed, Located, Plugin, Reader, Record, WireStream, default_and_override
+from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
 from . import workspace
 from .events import Events
 from .messages import messages_in
@@ -21,7 +22,7 @@ class Copilot(Plugin):
     name = "copilot"
     version = 1
     folders = ("session-state",)
-    spelling = replace(TERSE, end_reason="historical-import")
+    wire_format = replace(TERSE, end_reason="historical-import")
     programs = ("copilot", "@github/copilot")
     no_new_session = ("--resume", "-r", "--continue", "--connect")
     session_variable = "COPILOT_AGENT_SESSION_ID"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import orjson
 
-from ...model.facts import Message, Role
+from ...model.message import Message, Role
 from ..fields import fingerprint, table, tables, text, word
 from ..plugin import Record
 

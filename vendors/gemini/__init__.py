@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
-from ..plugin import TERSE, Claimed, Located, Plugin, Reader, Record, WireStream, default_and_override
+from ..capabilities import TERSE, Located, WireStream
+from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
 from ..records import decode
 from ..stores import Item
 from . import documents, folders, layout
@@ -17,7 +18,7 @@ class Gemini(Plugin):
     name = "gemini"
     version = 1
     folders = ("tmp",)
-    spelling = replace(TERSE, start_event="SessionStart", end_event="SessionEnd", end_reason="gemini-import")
+    wire_format = replace(TERSE, start_event="SessionStart", end_event="SessionEnd", end_reason="gemini-import")
     programs = ("gemini", "@google/gemini-cli")
     no_new_session = ("--resume", "-r", "--session-file", "--list-sessions", "--delete-session")
 

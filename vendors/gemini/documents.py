@@ -15,7 +15,7 @@ def items_in(document: Record) -> Iterator[Item]:
         raise UnknownSchemaError("no sessionId or no messages")
     at = moment(document.get("lastUpdated"))
     header = {key: value for key, value in document.items() if key not in ("messages", *_SET_LATER)}
-    yield Item("header", "header", header, at, essence=header | {"lastUpdated": None})
+    yield Item("header", "header", header, at, compare_by=header | {"lastUpdated": None})
     for index, message in enumerate(tables(document["messages"])):
         yield Item("messages", word(message.get("id")) or str(index), message, at)
     for field in _SET_LATER:

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import orjson
 
-from ...model.facts import Message, Role
+from ...model.message import Message, Role
 from ..fields import fingerprint, moment, table, tables, text, word
 from ..plugin import Record
 

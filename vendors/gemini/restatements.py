@@ -1,6 +1,6 @@
 """Patches and snapshots, which say again what earlier lines said, and mostly say less."""
 
-from ...model.facts import Message, Role
+from ...model.message import Message, Role
 from ..fields import remember
 from ..plugin import Record
 

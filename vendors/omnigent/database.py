@@ -52,7 +52,7 @@ class Database:
         yield from self._items(row, memory)
         if usage:
             spent = {"session_usage": schema.unpacked(usage)}
-            yield Item(METADATA, name, spent | {"updated_at": updated_at}, seconds(updated_at), essence=spent)
+            yield Item(METADATA, name, spent | {"updated_at": updated_at}, seconds(updated_at), compare_by=spent)
 
     def _items(self, conversation: Record, memory: Record) -> Iterator[Item]:
         where, values = "conversation_id = ?", [conversation["id"]]

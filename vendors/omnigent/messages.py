@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...model.facts import Kind, Message, Role
+from ...model.message import Kind, Message, Role
 from ..fields import as_text, table, tables, text, word
 from ..plugin import Record
 from .schema import item_type

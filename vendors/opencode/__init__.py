@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from ..capabilities import TERSE, Located, WireStream
 from ..fields import table, word
-from ..plugin import TERSE, Claimed, Located, Plugin, Reader, Record, SingleFile, WireStream, default_and_override
+from ..plugin import Claimed, Plugin, Reader, Record, SingleFile, default_and_override
 from ..stores import Item, Store
 from .changes import changed_items
 from .entries import entry_of
@@ -26,7 +27,7 @@ class OpenCode(Plugin):
     version = 1
     files = ("opencode.db", "opencode-*.db")
     tables = TABLES
-    spelling = replace(TERSE, end_reason="opencode-import")
+    wire_format = replace(TERSE, end_reason="opencode-import")
     programs = ("opencode", "opencode2", "opencode-ai", "@opencode/cli")
     no_new_session = ("--continue", "-c", "--session", "-s")
     session_variable = "OPENCODE_SESSION_ID"

@@ -31,7 +31,7 @@ def changed_items(store: Store, name: str, memory: Record) -> Iterator[Item]:
     """
     old, new = (next(store.select(generation.sessions, "id = ?", name), None) for generation in (FIRST, SECOND))
     if session := new or old:
-        yield Item(SESSION, name, session, _updated(session), essence=session | {"time_updated": None})
+        yield Item(SESSION, name, session, _updated(session), compare_by=session | {"time_updated": None})
         generations = [generation for generation, row in ((FIRST, old), (SECOND, new)) if row]
         yield from _Changes(store, session, generations, memory).items()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import orjson
 
-from ...model.facts import Kind, Message
+from ...model.message import Kind, Message
 from ..fields import fingerprint, milliseconds, table, tables, text, word
 from ..records import Record
 from .entries import Entry, is_open

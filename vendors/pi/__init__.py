@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
-from ..plugin import TERSE, Claimed, Plugin, Reader, Record
+from ..capabilities import TERSE
+from ..plugin import Claimed, Plugin, Reader, Record
 from . import layout
 from .messages import messages_in
 from .roots import session_folders
@@ -17,7 +18,7 @@ class Pi(Plugin):
     version = 1
     folders = ("",)
     restates = True
-    spelling = replace(TERSE, end_reason="pi-import")
+    wire_format = replace(TERSE, end_reason="pi-import")
     programs = (
         "pi",
         "@earendil-works/pi-coding-agent",

@@ -9,3 +9,32 @@ ALTER TABLE responses ADD COLUMN service_tier TEXT COLLATE "C";
 ALTER TABLE responses ADD COLUMN region TEXT COLLATE "C";
 ALTER TABLE responses ADD COLUMN dollars DOUBLE PRECISION;
 ALTER TABLE responses ADD COLUMN summed BIGINT NOT NULL DEFAULT 0;
+
+ALTER TABLE sessions ADD COLUMN branch TEXT COLLATE "C";
+ALTER TABLE sessions ADD COLUMN reason TEXT COLLATE "C";
+ALTER TABLE messages ADD COLUMN undone BIGINT NOT NULL DEFAULT 0;
+
+CREATE TABLE calls (
+    message BIGINT PRIMARY KEY,
+    session BIGINT NOT NULL,
+    call TEXT COLLATE "C" NOT NULL,
+    tool TEXT COLLATE "C",
+    kind TEXT COLLATE "C" NOT NULL,
+    named_paths TEXT COLLATE "C",
+    command TEXT COLLATE "C",
+    started_at BIGINT,
+    result BIGINT,
+    ended_at BIGINT,
+    failed BIGINT NOT NULL
+);
+CREATE INDEX calls_by_id ON calls (session, call);
+CREATE INDEX calls_open ON calls (session) WHERE result IS NULL;
+CREATE INDEX calls_failed ON calls (session) WHERE failed = 1;
+
+CREATE TABLE unknown_records (
+    source BIGINT NOT NULL,
+    type TEXT COLLATE "C" NOT NULL,
+    release TEXT COLLATE "C" NOT NULL,
+    count BIGINT NOT NULL,
+    PRIMARY KEY (source, type, release)
+);

@@ -9,3 +9,32 @@ ALTER TABLE responses ADD COLUMN service_tier TEXT;
 ALTER TABLE responses ADD COLUMN region TEXT;
 ALTER TABLE responses ADD COLUMN dollars REAL;
 ALTER TABLE responses ADD COLUMN summed INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE sessions ADD COLUMN branch TEXT;
+ALTER TABLE sessions ADD COLUMN reason TEXT;
+ALTER TABLE messages ADD COLUMN undone INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE calls (
+    message INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL,
+    call TEXT NOT NULL,
+    tool TEXT,
+    kind TEXT NOT NULL,
+    named_paths TEXT,
+    command TEXT,
+    started_at INTEGER,
+    result INTEGER,
+    ended_at INTEGER,
+    failed INTEGER NOT NULL
+);
+CREATE INDEX calls_by_id ON calls (session, call);
+CREATE INDEX calls_open ON calls (session) WHERE result IS NULL;
+CREATE INDEX calls_failed ON calls (session) WHERE failed = 1;
+
+CREATE TABLE unknown_records (
+    source INTEGER NOT NULL,
+    type TEXT NOT NULL,
+    release TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (source, type, release)
+) WITHOUT ROWID;

@@ -17,6 +17,8 @@ from typing import Any, NamedTuple
 from ..archive import Archive
 from ..discovery import roots
 from ..discovery.shell_scripts import UNKNOWN, Command, commands_in
+from ..importer.importer import Importer
+from ..importer.message_text import Texts
 from ..model import clock, locks
 from ..model.errors import KintailError
 from ..model.facts import Message
@@ -25,8 +27,6 @@ from ..model.settings import Settings
 from ..vendors import PLUGINS
 from ..vendors.fields import embedded, table, word
 from ..vendors.plugin import Plugin
-from .calls import open_calls
-from .importer import Importer
 
 _PAUSES = (0.2, 0.4, 0.8, 0.0)  # Seconds. An agent can start a command a moment before it writes down the call.
 _MOST_NAMED = 10
@@ -153,8 +153,7 @@ def _evident(starts: list[Session | None], candidates: list[Session]) -> Session
 
 
 def _runs(archive: Archive, session: Session, arguments: Sequence[str]) -> bool:
-    plugin = PLUGINS.get(session.vendor)
-    scripts = (script for call in open_calls(archive, session.id) for script in plugin.commands(call)) if plugin else ()
+    scripts = (call.command for call in archive.calls.open(session.id) if call.command)
     return any(_is_us(command, arguments) for script in scripts for command in commands_in(script))
 
 
@@ -178,10 +177,10 @@ def _is_us(command: Command, arguments: Sequence[str]) -> bool:
 
 
 def _makes(archive: Archive, session: Session, request: Request, call_ids: dict[str, str]) -> bool:
-    calls = open_calls(archive, session.id)
+    calls = archive.calls.open(session.id)
     if call_ids:
         return session.vendor in call_ids and any(call.call == call_ids[session.vendor] for call in calls)
-    return any(_is_request(call, request) for call in calls)
+    return any(_is_request(Texts(archive).of(archive.messages.get(call.message)), request) for call in calls)
 
 
 def _is_request(call: Message, request: Request) -> bool:

@@ -1,0 +1,187 @@
+"""The one loop that drives a plugin: lines and a parser's state go in, and facts and the next state come out.
+
+It touches neither the archive nor any file, so it gives the same result here, in a worker process, or for a peek.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import orjson
+
+from ...archive.search import searchable
+from ...model.errors import KintailError
+from ...model.facts import Facts, Header, Known
+from ...model.session import Ref
+from ...model.source import Source
+from ...vendors import PLUGINS
+from ...vendors.records import Parsed, Record
+from .. import lines
+from ..lines import Line
+from . import received
+from .cross_vendor import CrossVendor
+
+T = TypeVar("T")
+
+
+class LineRead(NamedTuple):
+    number: int
+    """Its physical number in the source."""
+    start: int
+    length: int
+    uploaded: bool
+
+
+class Step(NamedTuple):
+    """What some lines of a source gave."""
+
+    source: Source
+    """A copy, which has moved past those lines."""
+    facts: Facts
+    lines: list[LineRead]
+    """Those of a transcript that are not blank."""
+    search_texts: list[str]
+    """One for each of `facts.said`."""
+
+
+def parse(source: Source, new_lines: Iterable[Line], known: Known) -> Step:
+    """The lines begin at `source.line_start`. `known` gives what earlier lines of the source said of a session."""
+    parsing = _Parsing(replace(source), Facts(known))
+    if source.kind != "transcript":
+        parsing.annotate(new_lines)
+    elif header := header_of(source):
+        parsing.read(header, new_lines)
+    else:
+        opening = list(new_lines)
+        header = parsing.judge(opening)
+        if header and source.line_start == 0:  # Otherwise the next step starts from the top.
+            parsing.read(header, opening)
+    facts = parsing.facts.finished()
+    texts = [searchable(said.message.kind, said.message.text) for said in facts.said]
+    return Step(parsing.source, facts, parsing.lines, texts)
+
+
+def parse_bytes(source: Source, data: bytes, known: Known) -> Step:
+    """For a worker process. The data begins at `source.line_start`, and ends with a line."""
+    return parse(source, lines.one_step(lines.split([data], source.line_start)), known)
+
+
+def header_of(source: Source) -> Header | None:
+    """Whose a transcript is. None while its verdict is indeterminate."""
+    if given := received.given_of(source):
+        return given.header
+    if not source.header:
+        return None
+    name, scope, verdict, continues = orjson.loads(source.header)
+    return Header(Ref(name, scope), verdict, continues)
+
+
+def records_in(source: Source, new_lines: Iterable[Line]) -> Iterator[tuple[Line, list[Record]]]:
+    """Each line that is not blank, with its records. It moves the source along, and counts the damage there."""
+    for line in new_lines:
+        # A last line that had no newline is read again only if it has grown.
+        if line.length and line.start + line.length > source.derived:
+            if source.last_damaged == source.line:
+                _uncount_damage(source)
+            parsed = _parse_sidecar(source, line) if source.kind == "sidecar" else received.parse(source, line.content)
+            if parsed.damaged:
+                _count_damage(source)
+            yield line, parsed.records
+        source.derived = line.stop
+        if line.terminated:
+            source.line, source.line_start = source.line + 1, line.stop
+
+
+def guarded(source: Source, call: Callable[..., T], *arguments: object) -> T | None:
+    """The call's result. If it raises, the current line counts as damaged, and that is all it costs."""
+    try:
+        return call(*arguments)
+    except (KintailError, MemoryError):
+        raise
+    except Exception:
+        _count_damage(source)
+        return None
+
+
+class _Parsing:
+    def __init__(self, source: Source, facts: Facts) -> None:
+        self.source = source
+        self.facts = facts
+        self.lines: list[LineRead] = []
+        self._plugin = PLUGINS[source.vendor]
+
+    def judge(self, new_lines: Iterable[Line]) -> Header | None:
+        """Once a record settles the verdict, the source starts again from the top, to be read."""
+        source = self.source
+        for _, found in records_in(source, new_lines):
+            for record in found:
+                if header := guarded(source, self._header_in, record):
+                    source.derived = source.line = source.line_start = source.damaged = 0
+                    source.first_damaged = source.last_damaged = None
+                    return header
+        return None
+
+    def annotate(self, new_lines: Iterable[Line]) -> None:
+        source = self.source
+        for line, found in records_in(source, new_lines):
+            for index, record in enumerate(found):
+                self.facts.place = source.line, line.start, line.length, index
+                guarded(source, self._plugin.annotate, source.path, record, self.facts)
+
+    def read(self, header: Header, new_lines: Iterable[Line]) -> None:
+        source, facts, plugin, memory = self.source, self.facts, self._plugin, orjson.loads(self.source.memory)
+        traits, given = facts.traits(header.session), received.given_of(source)
+        traits.verdict = traits.verdict or header.verdict
+        if given and given.under and not source.derived:
+            facts.link(header.session, given.under.ref, "family", None, None)
+        stated = bool(given and given.stated)
+        cross_vendor = None if stated else CrossVendor(plugin, memory.setdefault("overheard", {}), facts)
+        reader = guarded(source, plugin.reader, source.path, header, memory.setdefault("plugin", {}), facts) or _refuse
+
+        def read_record(record: Record) -> None:
+            said_before = len(facts.said)
+            reader(record)
+            if cross_vendor:
+                cross_vendor.hear(facts.said[said_before:])
+            kind = plugin.record_type(record) if plugin.reads else None
+            if kind and kind not in plugin.reads and kind not in plugin.ignores:
+                facts.unknown_record(kind, traits.release)
+
+        for line, found in records_in(source, new_lines):
+            for index, record in enumerate(found):
+                facts.place = source.line, line.start, line.length, index
+                guarded(source, read_record, record)
+            uploaded = not source.itemized or any(guarded(source, plugin.wire_form, record) for record in found)
+            self.lines.append(LineRead(source.line, line.start, line.length, uploaded))
+        source.memory = orjson.dumps(memory).decode()
+        if stated:  # The client saw more than these lines, so it alone speaks of lineage.
+            facts.drop_lineage()
+
+    def _header_in(self, record: Record) -> Header | None:
+        source = self.source
+        if header := self._plugin.judge(source.path, record, not source.damaged):
+            source.header = orjson.dumps([*header.session[:2], header.verdict, header.continues]).decode()
+        return header
+
+
+def _refuse(record: Record) -> None:
+    raise ValueError("the plugin gave no reader")
+
+
+def _parse_sidecar(source: Source, line: Line) -> Parsed:
+    record = guarded(source, PLUGINS[source.vendor].parse_sidecar, source.path, line.content or b"")
+    return Parsed([] if record is None else [record], False)
+
+
+def _count_damage(source: Source) -> None:
+    if source.last_damaged != source.line:
+        source.first_damaged = source.first_damaged if source.damaged else source.line
+        source.damaged += 1
+        source.last_damaged = source.line
+
+
+def _uncount_damage(source: Source) -> None:
+    """The line was torn, and has grown since."""
+    source.damaged -= 1
+    source.last_damaged = None
+    source.first_damaged = source.first_damaged if source.damaged else None

@@ -1,0 +1,56 @@
+"""One piece of a conversation, and what a tool call in it does."""
+
+from typing import Literal, NamedTuple
+
+Role = Literal["user", "assistant", "tool", "system"]
+Kind = Literal["text", "thinking", "tool_call", "tool_result"]
+ToolKind = Literal["read", "edit", "run", "search", "fetch", "spawn", "other"]
+
+
+class Edit(NamedTuple):
+    """One change that a call asks for. Only the call's result says whether it was made."""
+
+    path: str
+    """As the call gives it, so it may be relative."""
+    old: str | None
+    """The text that is replaced, with any lines of context. None if the whole file is written or deleted."""
+    new: str | None
+    """The text that takes its place. None if the file is deleted."""
+    moved_from: str | None = None
+
+
+class Action(NamedTuple):
+    """What a tool call does, in the same terms for every vendor."""
+
+    kind: ToolKind = "other"
+    paths: tuple[str, ...] = ()
+    """The files or folders that it names, as it gives them."""
+    command: str | None = None
+    """The shell script that it runs."""
+    folder: str | None = None
+    """Where it runs, if the call names a folder of its own."""
+    background: bool = False
+    """The command goes on after the call has returned."""
+    subject: str | None = None
+    """The task of a spawned agent, the pattern of a search, or the address of a fetch."""
+    edits: tuple[Edit, ...] = ()
+
+
+class Message(NamedTuple):
+    key: str
+    """The same for every copy or later version of this message, and for no other."""
+    role: Role
+    kind: Kind
+    text: str
+    tool: str | None = None
+    """A result may leave it out: it gets its call's."""
+    call: str | None = None
+    """The id that pairs a call with its result."""
+    overflow_file: str | None = None
+    """The name of the source that holds the whole text, if `text` is only a preview."""
+    at: int | None = None
+    """Its own time, where that is not its record's."""
+    action: Action | None = None
+    """For a call. `Tools.call` fills it in."""
+    failed: bool = False
+    """For a result: the call failed, was refused, or ran a command that exited with an error."""

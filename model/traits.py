@@ -1,0 +1,65 @@
+"""The fields of a session, as one source gives them."""
+
+from dataclasses import dataclass, field
+
+from .session import State, Verdict
+
+
+@dataclass(slots=True)
+class Traits:
+    """What one source says about one session. A session's row is merged from all of these."""
+
+    verdict: Verdict | None = None
+    """Set only by a source that holds the session's own records."""
+    began: int | None = None
+    """The time of the first record, copied or not."""
+    foreign_start: bool = False
+    """The first record bears another session's id."""
+    started_at: int | None = None
+    updated_at: int | None = None
+    cwd: str | None = None
+    """The folder in which it began."""
+    current_folder: str | None = None
+    """Where it is at work now. Relative paths in its calls start from here, or else from `cwd`."""
+    folder_key: str | None = None
+    """Stands for `cwd`, where another file holds that. See `Facts.name_folder`."""
+    branch: str | None = None
+    """The git branch on which it began."""
+    release: str | None = None
+    """The version of the program that is writing it."""
+    model: str | None = None
+    agent: str | None = None
+    wire_type: str | None = None
+    """The `agent_type` to upload, where that is not `agent`."""
+    title: str | None = None
+    prompt: str | None = None
+    """The opening words of its task, which stand in for a title."""
+    forked_from: str | None = None
+    top_level: str | None = None
+    """The name of the root of its family, where the records make that certain."""
+    state: State | None = None
+    reason: str | None = None
+    """Why it failed, was interrupted or gave no answer, in the vendor's words."""
+    outcome: State | None = None
+    """How another session's records say it ended. Used only if its own leave it running."""
+    outcome_at: int | None = None
+    outcome_reason: str | None = None
+    closed: bool = False
+    """Its orchestrator closed it."""
+    spawned: bool = False
+    """An orchestrator started it, so it is not top level even if no parent is known."""
+    may_merge: bool = False
+    """It is an orchestrator's record of a session whose own transcript may yet turn up."""
+    details: dict[str, str] = field(default_factory=dict[str, str])
+    """Whatever else the vendor records of it that users should see."""
+
+    def saw(self, at: int | None, *, own: bool = True) -> None:
+        """Note the time of a record."""
+        if at is None:
+            return
+        if self.began is None:
+            self.began = at
+        if own and self.started_at is None:
+            self.started_at = at
+        if self.updated_at is None or at > self.updated_at:
+            self.updated_at = at

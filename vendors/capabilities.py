@@ -1,0 +1,158 @@
+"""The optional parts of a plugin. Each has defaults that do nothing, and a plugin overrides those it needs."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import NamedTuple
+
+from ..model.facts import Facts, Header
+from ..model.message import Message
+from ..model.session import Ref
+from . import records
+from .records import Record
+from .stores import Item, Store
+
+
+class Sidecars:
+    """Files that lie beside the transcripts."""
+
+    def annotate(self, path: str, record: Record, facts: Facts) -> None:
+        """Read a sidecar, or one record of a journal."""
+        raise NotImplementedError
+
+    def parse_sidecar(self, path: str, content: bytes) -> Record:
+        """Raises if it is half written."""
+        return records.whole(content)
+
+    def belongs_to(self, path: str) -> Ref | None:
+        """The session in whose own folder a file lies, so that it is erased, left out and restored with it."""
+        return None
+
+
+class Databases:
+    """SQLite files. Each `Item` reaches `judge` and the parser as a record {"table", "key", "stage", "row"}."""
+
+    tables: Mapping[str, Collection[str]] = MappingProxyType({})
+    """The columns that may be read. SQLite refuses any other."""
+
+    def versions(self, store: Store) -> Mapping[str, str]:
+        """A name for each source in the database, usually a session's id, and a value that changes when it does."""
+        raise NotImplementedError
+
+    def recent_versions(self, store: Store) -> Mapping[str, str] | None:
+        """Those of `versions` that were lately at work, if they can be found without a look at all the rest."""
+        return None
+
+    def rows(self, store: Store, name: str, memory: Record) -> Iterable[Item]:
+        """At least the drafts, and all that changed since `memory` was filled in. Repeats are dropped."""
+        raise NotImplementedError
+
+
+class Documents:
+    """JSON files that are rewritten whole. Their items become records as a database's do."""
+
+    def items(self, path: str, document: Record) -> tuple[str, Iterable[Item]]:
+        """The name of the source that the document belongs to, and all its items."""
+        raise NotImplementedError
+
+
+class Copies:
+    """Files and sessions that repeat each other."""
+
+    restates: bool = False
+    """A rewritten transcript says everything again, so its newest generation stands for the older ones."""
+    unmarked_copies: bool = False
+    """Sessions copy each other's records without saying so. Keys must then be unique across sessions."""
+
+    def needs(self, record: Record) -> Ref | None:
+        """From a transcript's first record, the session without whose file the program cannot resume this one."""
+        return None
+
+    def same_agent(self, header: Header, others: Sequence[Header]) -> bool:
+        """Whether a new transcript belongs to a session of the same name in another scope, which has these headers."""
+        return False
+
+
+class CommandLine:
+    """How the program is started, and how its agents say who they are."""
+
+    programs: tuple[str, ...] = ()
+    """The commands that start it from a shell: its executable, and its package for `npx` and the like."""
+    no_new_session: tuple[str, ...] = ()
+    """Arguments with which those commands carry on an old session, or record none."""
+    session_variable: str | None = None
+    """Holds a session's id in the environment of the commands that it runs."""
+    variable_is_exact: bool = True
+    """If not, a subagent's commands get the id of its top-level session."""
+    request_session_key: str | None = None
+    """The key in an MCP request's `_meta` that holds the id of the very session that makes it."""
+    request_call_key: str | None = None
+    """The key in an MCP request's `_meta` that holds the id of its tool call."""
+
+
+class Listener:
+    """An orchestrator that finds its own traces in other vendors' conversations."""
+
+    def awaits(self, call: Message) -> bool:
+        """Whether to overhear the result of this tool call, which may be any vendor's."""
+        return False
+
+    def overhear(self, session: Ref, message: Message, at: int | None, facts: Facts) -> None:
+        """Gets each top-level session's first prompt, and the results it awaits. Every `Ref` must name its vendor."""
+
+
+class WireStream(NamedTuple):
+    """All that a server knows of a stream from a client other than kintail. UUIDs have their dashes back."""
+
+    root: str
+    agent: str | None
+    transcript_path: str
+    """As its start gave it, if it did. It is on another machine, and may be the root's."""
+    started_at: int | None
+
+
+class Located(NamedTuple):
+    path: str
+    """What `judge` and `reader` are given. No file is there."""
+    header: Header | None = None
+    """For lines that cannot be judged. A child is then under its root, unless they name a nearer parent."""
+
+
+@dataclass(frozen=True, slots=True)
+class WireFormat:
+    """How the wire writes this vendor's streams."""
+
+    standard: bool = True
+    """Any server takes them. If not, they go only to one that names the vendor in its `/auth/config`."""
+    named_in_batches: bool = True
+    default_agent_type: str = "subagent"
+    child_takes_root_path: bool = False
+    """A child's start and stop carry the root's file and a folder, not the child's file and none."""
+    root_fields: tuple[str, ...] = ("cwd", "transcript_path", "model")
+    start_event: str = "session_start"
+    end_event: str = "session_end"
+    start_source: str = "Startup"
+    end_reason: str = "Other"
+
+
+TERSE = WireFormat(root_fields=("cwd",), start_event="sessionStart", end_event="sessionEnd", start_source="startup")
+"""What the formats whose root carries only its folder have in common."""
+
+
+class Wire:
+    """How the vendor's streams are uploaded, and how a server reads them."""
+
+    folders: tuple[str, ...]
+    wire_format: WireFormat = WireFormat(standard=False)
+
+    def wire_form(self, record: Record) -> Record | None:
+        """The line to upload for an item, or None for none. On a server, `reader` and `messages` get that line."""
+        return record
+
+    def locate(self, stream: WireStream) -> Located:
+        """Where under a root the stream's file would be. kintail's own clients say so themselves."""
+        for folder in filter(None, self.folders):
+            _, found, below = stream.transcript_path.rpartition(f"/{folder}/")
+            if found:
+                return Located(f"{folder}/{below}")
+        return Located("/".join(filter(None, (*self.folders[:1], f"{stream.agent or stream.root}.jsonl"))))
