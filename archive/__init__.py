@@ -26,6 +26,7 @@ from .launches import Launches
 from .listing import Listing
 from .messages import Messages
 from .plugins import Plugins
+from .projects import Projects
 from .receipts import Receipts
 from .responses import Responses
 from .schema import Schema
@@ -89,6 +90,7 @@ class Archive:
 
     def _set_viewer(self, viewer: Viewer) -> None:
         self.listing = Listing(self.database, viewer)
+        self.projects = Projects(self.database, viewer)
         self.search = Search(self.database, viewer)
         self.spending = Spending(self.database, viewer)
 

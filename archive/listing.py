@@ -3,43 +3,18 @@
 from os.path import commonprefix
 from typing import Any, Literal
 
-from ..model import clock
-from ..model.session import Filter, Session, with_ancestors
+from ..model.filter import Filter
+from ..model.session import Session, with_ancestors
 from .database import AFTER_ANY_TEXT, NO_LIMIT, Row
+from .filters import STATE, FilteredTable, idle_before
 from .sessions import SESSION
-from .viewers import ViewedTable, Viewer, seen_by
+from .viewers import seen_by
 
-_STATE = "CASE WHEN s.state = 'running' AND s.active_at <= ? THEN 'unfinished' ELSE s.state END"
-_COLUMNS = SESSION.of("s").replace("s.state,", f"{_STATE},")
+_COLUMNS = SESSION.of("s").replace("s.state,", f"{STATE},")
 # A session known only by name is worth showing unless one with that name is archived: a copy's folder names it again.
 _WORTH_SHOWING = """(s.listed = 1 OR s.merged_into IS NOT NULL OR NOT EXISTS (SELECT 1 FROM sessions t
     WHERE t.label = s.name AND t.owner = s.owner AND (t.listed = 1 OR t.merged_into IS NOT NULL)))"""
 _WITHHELD = "(private)"
-
-
-def conditions(among: Filter, viewer: Viewer) -> tuple[str, list[Any]]:
-    """The filter as a condition on the sessions `s`, with its values."""
-    project, seen = among.project, seen_by(viewer)
-    clauses: list[tuple[bool, str, Any]] = [
-        (True, seen.sql, seen.values),
-        (among.user is not None, "s.owner = ?", [among.user]),
-        (among.parent is not None, "s.parent = ?", [among.parent]),
-        (among.roots, "s.parent IS NULL", []),
-        (among.vendor is not None, "s.vendor = ?", [among.vendor]),
-        (among.since is not None, "s.active_at >= ?", [among.since]),
-        (among.state is not None, f"{_STATE} = ?", [_idle_before(), among.state]),
-    ]
-    if project:
-        starts, holds = "substr(s.cwd || '/', 1, length(?)) = ?", "replace(s.cwd || '/', ?, '') <> s.cwd || '/'"
-        folder = f"/{project.strip('/')}/".replace("//", "/")
-        clauses.append((True, starts, [folder, folder]) if project.startswith("/") else (True, holds, [folder]))
-    chosen = [(clause, values) for wanted, clause, values in clauses if wanted]
-    where = " AND ".join(["s.listed = 1", *(clause for clause, _ in chosen)])
-    return where, [value for _, values in chosen for value in values]
-
-
-def _idle_before() -> int:
-    return clock.now() - clock.HOUR
 
 
 def _withheld(session: Session) -> Session:
@@ -54,20 +29,20 @@ def is_withheld(session: Session) -> bool:
     return session.label == _WITHHELD and not session.vendor
 
 
-class Listing(ViewedTable):
+class Listing(FilteredTable):
     def get(self, session: int) -> Session:
         """One that the viewer may not see comes back blank, and not listed."""
         return self._select("s.id = ?", session)[0]
 
     def matching(self, among: Filter, limit: int | None = None) -> list[Session]:
         """The most recently active first."""
-        where, values = conditions(among, self._viewer)
+        where, values = self._conditions(among)
         order = "s.active_at DESC NULLS LAST, s.label, s.owner"
         return self._select(f"{where} ORDER BY {order} LIMIT ?", *values, NO_LIMIT if limit is None else limit)
 
     def families(self, among: Filter) -> list[int]:
         """The roots of the families that have a matching member, the most recently active first."""
-        where, values = conditions(among, self._viewer)
+        where, values = self._conditions(among)
         order = "max(s.active_at) DESC NULLS LAST, s.root"
         return self._db.column(f"SELECT s.root FROM sessions s WHERE {where} GROUP BY s.root ORDER BY {order}", *values)
 
@@ -104,23 +79,23 @@ class Listing(ViewedTable):
         found = map(self.get, self._db.column(query, self._db.key(label), owner, *viewer))
         return next((session for session in found if session.listed), None)
 
-    def choices(self, column: Literal["vendor", "cwd", "owner"], limit: int) -> list[str]:
+    def choices(self, column: Literal["vendor", "owner"], limit: int) -> list[str]:
         """The values that a filter could take, the most recently active first."""
-        where, values = conditions(Filter(), self._viewer)
+        where, values = self._conditions(Filter())
         query = f"""SELECT s.{column} FROM sessions s WHERE {where} AND s.{column} <> ''
             GROUP BY s.{column} ORDER BY max(s.active_at) DESC NULLS LAST, s.{column} LIMIT ?"""
         return self._db.column(query, *values, limit)
 
     def pulse(self, root: int | None = None) -> Row:
         """Figures that change when the viewer's sessions do. A revision would also count the work hidden from them."""
-        where, values = conditions(Filter(), self._viewer)
+        where, values = self._conditions(Filter())
         if root is not None:
             where, values = f"{where} AND s.root = ?", [*values, root]
-        query = f"""SELECT count(*), count(*) FILTER (WHERE {_STATE} = 'running'), sum(s.written_at), sum(s.updated_at),
+        query = f"""SELECT count(*), count(*) FILTER (WHERE {STATE} = 'running'), sum(s.written_at), sum(s.updated_at),
                 sum(s.last_number), sum(s.output_tokens), sum(s.depth), sum(s.closed), count(s.spawn_call),
                 sum(length(s.state)), sum(length(s.provenance)), sum(length(s.title))
             FROM sessions s WHERE {where}"""
-        return self._db.rows(query, _idle_before(), *values)[0]
+        return self._db.rows(query, idle_before(), *values)[0]
 
     def aliases(self, session: Session) -> list[str]:
         seen, viewer = seen_by(self._viewer)
@@ -143,13 +118,13 @@ class Listing(ViewedTable):
 
     def counts(self) -> tuple[int, int]:
         """How many sessions there are, and how many of them are subagents."""
-        where, values = conditions(Filter(), self._viewer)
+        where, values = self._conditions(Filter())
         query = f"SELECT count(*), count(*) FILTER (WHERE verdict = 'subagent') FROM sessions s WHERE {where}"
         return self._db.rows(query, *values)[0]
 
     def _select(self, where: str, *values: Any) -> list[Session]:
         seen, viewer = seen_by(self._viewer)
         query = f"SELECT {_COLUMNS}, {seen} FROM sessions s WHERE {where}"
-        rows = self._db.rows(query, _idle_before(), *viewer, *values)
+        rows = self._db.rows(query, idle_before(), *viewer, *values)
         sessions = SESSION.all([row[:-1] for row in rows])
         return [session if row[-1] else _withheld(session) for session, row in zip(sessions, rows, strict=True)]

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from ..model.filter import Filter
 from ..model.message import Kind
-from ..model.session import Filter
 from .database import NO_LIMIT
-from .listing import conditions
+from .filters import FilteredTable
 from .messages import MESSAGE_COLUMNS, StoredMessage, stored_message
-from .viewers import ViewedTable
 
 LONGEST_INDEXED = 8 << 20  # Characters of one message.
 
@@ -30,7 +29,7 @@ def without_colours(text: str) -> str:
     return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
-class Search(ViewedTable):
+class Search(FilteredTable):
     def add(self, texts: Iterable[tuple[int, str]]) -> None:
         """The texts come from `searchable`. Fastest in rising order of id, and as the last write of a transaction."""
         self._db.insert("search (rowid, text)", [(message, self._db.indexed(_spaced(text))) for message, text in texts])
@@ -41,7 +40,7 @@ class Search(ViewedTable):
     def find(self, words: Sequence[str], among: Filter, limit: int | None) -> list[StoredMessage]:
         """The messages that hold every word, best first. A copy is a hit only if what it copies is not archived."""
         match, rank = self._db.matching([_spaced(word) for word in words])
-        where, values = conditions(among, self._viewer)
+        where, values = self._conditions(among)
         query = f"""SELECT {MESSAGE_COLUMNS} FROM search CROSS JOIN messages m CROSS JOIN sessions s
             WHERE {match.sql} AND m.id = search.rowid AND s.id = m.session AND {where}
             AND m.outranked = 0 AND (m.marked = 0 OR NOT EXISTS (

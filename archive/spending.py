@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..model.session import Filter
-from .listing import conditions
-from .viewers import ViewedTable, Viewer
+from ..model.filter import Filter
+from .database import Fragment
+from .filters import FilteredTable
 
 _AT = "coalesce(r.at, s.started_at)"
 _ROOTS_AT_ONCE = 500
@@ -28,20 +28,20 @@ class Lot(NamedTuple):
     output: int
 
 
-class Spending(ViewedTable):
+class Spending(FilteredTable):
     """`roots`, where it is given, keeps only those families."""
 
     def models(self, among: Filter, roots: Sequence[int] | None) -> set[str]:
         found = (
             self._db.column(f"SELECT DISTINCT r.model {rest}", *values)
-            for rest, values in _own(among, roots, self._viewer)
+            for rest, values in _own(self._conditions(among), among, roots)
         )
         return {model for models in found for model in models if model}
 
     def lots(self, among: Filter, roots: Sequence[int] | None, grain: int, tiers: Sequence[int]) -> Iterator[Lot]:
         """No lot spans a multiple of `grain` in time, or has inputs both above a tier's start and not."""
         tier = " + ".join(["0", *["CASE WHEN r.input > ? THEN 1 ELSE 0 END"] * len(tiers)])
-        for rest, values in _own(among, roots, self._viewer):
+        for rest, values in _own(self._conditions(among), among, roots):
             query = f"""SELECT session, root, subagent, model, min(moment), max(input), count(*), sum(input),
                     sum(CASE WHEN input > cache_read + cache_write THEN input - cache_read - cache_write ELSE 0 END),
                     sum(cache_read), sum(cache_write), sum(output)
@@ -54,16 +54,18 @@ class Spending(ViewedTable):
                 yield Lot(session, root, bool(subagent), model, at, *map(int, counts))
 
 
-def _own(among: Filter, roots: Sequence[int] | None, viewer: Viewer) -> Iterator[tuple[str, list[Any]]]:
+def _own(chosen: Fragment, among: Filter, roots: Sequence[int] | None) -> Iterator[tuple[str, list[Any]]]:
     """The FROM and WHERE of each query to run, with their values."""
-    where, values = conditions(among, viewer)
+    where, values = chosen
     rest = f"""FROM sessions s JOIN responses r ON r.session = s.id
         WHERE {where} AND r.marked = 0 AND r.outranked = 0
         AND coalesce(r.input, 0) + coalesce(r.output, 0) > 0"""
     if among.since is not None:
         rest, values = f"{rest} AND {_AT} >= ?", [*values, among.since]
+    if among.until is not None:
+        rest, values = f"{rest} AND {_AT} < ?", [*values, among.until]
     if roots is None:
-        yield rest, values
+        yield rest, list(values)
         return
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]

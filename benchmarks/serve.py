@@ -31,7 +31,7 @@ from kintail.archive import Archive
 from kintail.archive.viewers import Role
 from kintail.importer.message_text import raw_sources
 from kintail.model.compression import zstd
-from kintail.model.session import Filter
+from kintail.model.filter import Filter
 from serving import Served
 from transcripts import ClaudeSession
 

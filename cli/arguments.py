@@ -1,28 +1,24 @@
-"""What several commands take: the archive, `--json`, ids, times and filters."""
+"""What several commands take: the archive, `--json`, ids and times."""
 
 import os
-import re
 import sys
 from collections.abc import Callable
-from datetime import datetime
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import click
 
 from ..archive import Archive
 from ..archive.viewers import Role
-from ..model import clock, settings
+from ..model import settings
 from ..model.errors import KintailError
-from ..model.session import Filter, Session, State
+from ..model.filter import FilterError, parse_moment
+from ..model.session import Session
 from ..model.settings import Settings
 from ..vendors import PLUGINS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 EMPTY = "the archive is empty; run `kintail import`, or leave `kintail watch` running"
-
-_AGO = re.compile(r"(\d{1,5}) ?([mhdw])")
-_UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": 24 * clock.HOUR, "w": 7 * 24 * clock.HOUR}
 
 json_option = click.option("--json", is_flag=True, help="Print one JSON document.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
@@ -39,56 +35,14 @@ class Moment(click.ParamType[int]):
     name = "date"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        text = str(value).strip()
-        if text == "now":
-            return clock.now()
-        if ago := _AGO.fullmatch(text):
-            return max(clock.now() - int(ago[1]) * _UNITS[ago[2]], 0)
         try:
-            return clock.from_datetime(datetime.fromisoformat(text).astimezone())
-        except (ValueError, OverflowError):
-            self.fail("give a date as YYYY-MM-DD, a time as YYYY-MM-DDTHH:MM, an age such as 3h or 7d, or now")
+            return parse_moment(str(value), self.name)
+        except FilterError as error:
+            self.fail(str(error))
 
 
 def absolute(folder: str) -> str:
     return os.path.abspath(os.path.expanduser(folder))
-
-
-def filter_options(command: F) -> F:
-    for option in (
-        limit_option,
-        click.option("--state", type=click.Choice(get_args(State)), help="Only sessions in this state."),
-        click.option("--since", type=Moment(), help="Only sessions active since a date, or an age such as 3h or 7d."),
-        click.option("--project", metavar="DIR", help="Only sessions under this folder, or a folder of this name."),
-        click.option("--vendor", metavar="NAME", help="Only this program's sessions."),
-        click.option("--user", metavar="NAME", help="Only the sessions that this user of a server uploaded."),
-        click.option("--roots", is_flag=True, help="Only sessions with no parent."),
-        click.option("--mine", is_flag=True, help="Only the direct children of the agent that runs this command."),
-        click.option("--parent", metavar="ID", help="Only this session's direct children."),
-    ):
-        command = option(command)
-    return command
-
-
-def filter_from(archive: Archive, options: dict[str, Any]) -> Filter:
-    """Call it outside any transaction: `--mine` captures what the caller has just written."""
-    parent, project, vendor, user = options["parent"], options["project"], options["vendor"], options["user"]
-    if vendor is not None and vendor not in PLUGINS.names and vendor not in archive.sources.vendors():
-        raise click.BadParameter(f"choose from {', '.join(sorted(PLUGINS))}", param_hint="--vendor")
-    if options["mine"] and parent is not None:
-        raise click.UsageError("--mine is --parent for the calling agent; give only one of them")
-    above = calling_agent(archive) if options["mine"] else None if parent is None else known(archive, parent, user)
-    if project and (project in (".", "..", "~") or "/" in project.rstrip("/") or project.startswith("/")):
-        project = absolute(project)
-    return Filter(
-        parent=above.id if above else None,
-        roots=options["roots"],
-        vendor=vendor,
-        project=project,
-        since=options["since"],
-        state=options["state"],
-        user=user,
-    )
 
 
 def calling_agent(archive: Archive) -> Session:

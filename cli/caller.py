@@ -22,7 +22,8 @@ from ..importer.message_text import Texts
 from ..model import clock, locks
 from ..model.errors import KintailError
 from ..model.facts import Message
-from ..model.session import Filter, Session, with_descendants
+from ..model.filter import Filter
+from ..model.session import Session, with_descendants
 from ..model.settings import Settings
 from ..vendors import PLUGINS
 from ..vendors.fields import embedded, table, word
@@ -94,7 +95,7 @@ def find_requester(archive: Archive, settings: Settings, request: Request) -> Se
             if len(asking) == 1 and (call_ids or not pause):
                 return asking[0]
             if not (pause or asking or call_ids or stated) and named and (start := _evident(starts, near)):
-                later = archive.listing.matching(Filter(vendor=start.vendor, since=start.active_at))
+                later = archive.listing.matching(Filter(vendors=(start.vendor,), since=start.active_at))
                 if all(session.root == start.root for session in later):
                     return start
                 near += later

@@ -10,18 +10,19 @@ from ..model.session import Session
 from ..views import figures
 from ..views.documents import session_document
 from . import arguments
+from .filters import filter_from, filter_options
 from .terminal import note, print_json, print_styled
 
 FAMILIES_ON_A_TERMINAL = 20
 
 
 @click.command("list")
-@arguments.filter_options
+@filter_options
 @arguments.json_option
 def list_command(json: bool, limit: int | None, **filters: Any) -> None:
     """List sessions, children included, newest first."""
     archive, _ = arguments.start()
-    among = arguments.filter_from(archive, filters)
+    among = filter_from(archive, filters)
     with archive.reading():
         sessions = archive.listing.matching(among, limit)
         if json:

@@ -1,7 +1,7 @@
 """The MCP server and its tools. Their docstrings are what a model reads."""
 
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Annotated, Any, NamedTuple
@@ -16,7 +16,8 @@ from ..archive import Archive
 from ..archive.viewers import Role
 from ..model import locks, settings
 from ..model.errors import KintailError
-from ..model.session import Filter, Session, State
+from ..model.filter import Filter
+from ..model.session import Session, State
 from ..model.settings import Settings
 from ..redaction.redactor import Redactor
 from ..vendors import PLUGINS
@@ -27,6 +28,7 @@ from ..views.sanitizer import Sanitizer
 from ..views.text import shortened
 from . import arguments
 from .caller import Request, catch_up, find_requester
+from .filters import filter_from
 from .terminal import as_json
 
 server: MCPServer[Any] = MCPServer(
@@ -48,10 +50,14 @@ Id = Annotated[str, Field(description="A session's id, or a unique prefix of it.
 IdOrCaller = Annotated[str | None, Field(description="A session's id or a unique prefix. Leave out to mean yourself.")]
 Offset = Annotated[int, Field(ge=0, le=1 << 31, description="The `next_offset` of the previous reply.")]
 Limit = Annotated[int, Field(ge=1, le=1 << 31, description="At most this many. A reply may hold fewer, to stay small.")]
-Parent = Annotated[str | None, Field(description="Only the direct children of this session.")]
-Vendor = Annotated[str | None, Field(description="Only this program's sessions.")]
-Project = Annotated[str | None, Field(description="Only sessions under this absolute path, or a folder of this name.")]
-Since = Annotated[str | None, Field(description="Only sessions active since YYYY-MM-DD, or an age such as 3h or 7d.")]
+Several = str | list[str] | None
+Parent = Annotated[Several, Field(description="Only the direct children of this session. A list means any of them.")]
+Vendor = Annotated[Several, Field(description="Only this program's sessions.")]
+Project = Annotated[Several, Field(description="Only sessions under this absolute path, or a folder of this name.")]
+Agent = Annotated[Several, Field(description="Only agents of this role or type.")]
+Since = Annotated[str | None, Field(description="Only work since YYYY-MM-DD, today, yesterday, or an age such as 7d.")]
+Until = Annotated[str | None, Field(description="Only work up to then. A date includes its whole day.")]
+States = State | list[State] | None
 
 
 class _Call(NamedTuple):
@@ -66,12 +72,10 @@ class _Call(NamedTuple):
         given: dict[str, Any] = (request.params or {}).get("arguments") or {}
         return find_requester(self.archive, self.settings, Request(tool, given, dict(request.meta or {})))
 
-    def filter(self, since: str | None, **given: Any) -> Filter:
-        moment = arguments.Moment().convert(since, None, None) if since else None
-        options = {name: value or None for name, value in given.items()}  # Models fill unused arguments with "".
-        return arguments.filter_from(
-            self.archive, options | {"since": moment, "mine": False, "user": None, "roots": given["roots"]}
-        )
+    def filter(self, *, roots: bool = False, **given: str | Sequence[str] | None) -> Filter:
+        lists = {name: [value] if isinstance(value, str) else value or [] for name, value in given.items()}
+        options = {name: list(filter(None, values)) for name, values in lists.items()}  # Models send "" for unused.
+        return filter_from(self.archive, options | {"roots": roots})
 
 
 @contextmanager
@@ -141,8 +145,10 @@ def search_sessions(
     parent: Parent = None,
     vendor: Vendor = None,
     project: Project = None,
+    agent: Agent = None,
     since: Since = None,
-    state: State | None = None,
+    until: Until = None,
+    state: States = None,
     offset: Offset = 0,
     limit: Limit = 20,
 ) -> str:
@@ -150,7 +156,9 @@ def search_sessions(
     if not can_be_found(words := query.replace("\0", " ").split()):
         raise ToolError(NOTHING_TO_FIND)
     with _call() as call:
-        among = call.filter(since, parent=parent, vendor=vendor, project=project, state=state, roots=False)
+        among = call.filter(
+            parent=parent, vendor=vendor, project=project, agent=agent, since=since, until=until, state=state
+        )
         return _text(call.replies.hits(words, among, Page(offset, limit)))
 
 
@@ -160,12 +168,23 @@ def list_sessions(
     roots: Annotated[bool, Field(description="Only sessions with no parent.")] = False,
     vendor: Vendor = None,
     project: Project = None,
+    agent: Agent = None,
     since: Since = None,
-    state: State | None = None,
+    until: Until = None,
+    state: States = None,
     offset: Offset = 0,
     limit: Limit = 20,
 ) -> str:
     """List sessions, subagents included, the most recently active first."""
     with _call() as call:
-        among = call.filter(since, parent=parent, vendor=vendor, project=project, state=state, roots=roots)
+        among = call.filter(
+            parent=parent,
+            vendor=vendor,
+            project=project,
+            agent=agent,
+            since=since,
+            until=until,
+            state=state,
+            roots=roots,
+        )
         return _text(call.replies.sessions(among, Page(offset, limit)))

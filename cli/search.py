@@ -12,6 +12,7 @@ from ..archive.messages import StoredMessage
 from ..views import figures
 from ..views.hits import NOTHING_TO_FIND, can_be_found, hit_document, pattern, with_snippets
 from . import arguments
+from .filters import filter_from, filter_options
 from .terminal import note, one_line, print_json, print_styled
 
 _HITS_ON_A_TERMINAL = 20
@@ -19,7 +20,7 @@ _HITS_ON_A_TERMINAL = 20
 
 @click.command("search")
 @click.argument("words", nargs=-1, required=True)
-@arguments.filter_options
+@filter_options
 @arguments.json_option
 def search_command(words: tuple[str, ...], json: bool, limit: int | None, **filters: Any) -> None:
     """Find the messages that hold all the WORDS, best first.
@@ -30,7 +31,7 @@ def search_command(words: tuple[str, ...], json: bool, limit: int | None, **filt
         raise click.UsageError(NOTHING_TO_FIND)
     archive, _ = arguments.start()
     capped = limit is None and not json and sys.stdout.isatty()
-    among = arguments.filter_from(archive, filters)
+    among = filter_from(archive, filters)
     with archive.reading():
         hits = archive.search.find(words, among, _HITS_ON_A_TERMINAL + 1 if capped else limit)
         wanted = pattern(words)

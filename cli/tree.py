@@ -10,12 +10,14 @@ import click
 from rich.text import Text
 
 from ..archive import Archive
-from ..model.session import Filter, Session, with_ancestors, with_descendants
+from ..model.filter import Filter
+from ..model.session import Session, with_ancestors, with_descendants
 from ..views import figures
 from ..views.documents import Document, member_document
 from ..views.prices import Prices
 from ..views.usage import Costs, adds_to_cost, family_costs
 from . import arguments
+from .filters import filter_from, filter_options, sole_user
 from .following import changes
 from .listing import FAMILIES_ON_A_TERMINAL, note_older
 from .rows import DESCRIPTION, FIGURE, PLAIN, SPARE_FIGURE, aligned, describe, short_id
@@ -34,7 +36,7 @@ class Branch(NamedTuple):
 @click.command("tree")
 @click.argument("session_id", metavar="[ID]", required=False)
 @click.option("-f", "--follow", is_flag=True, help="Keep the tree up to date while agents run.")
-@arguments.filter_options
+@filter_options
 @arguments.json_option
 def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | None, **filters: Any) -> None:
     """Draw families, newest first: each agent under the one that spawned it.
@@ -44,8 +46,8 @@ def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | 
     """
     archive, settings = arguments.start()
     prices = Prices(settings.prices)
-    among = arguments.filter_from(archive, filters)
-    focus = None if session_id is None else arguments.known(archive, session_id, among.user).id
+    among = filter_from(archive, filters)
+    focus = None if session_id is None else arguments.known(archive, session_id, sole_user(filters)).id
     most = FAMILIES_ON_A_TERMINAL if limit is None and not json and sys.stdout.isatty() else limit
 
     def snapshot() -> tuple[Any, int]:

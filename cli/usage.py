@@ -11,6 +11,7 @@ from ..views.prices import Prices
 from ..views.spreadsheet import as_csv
 from ..views.usage import Group, Grouping, Report, report
 from . import arguments
+from .filters import filter_from, filter_options
 from .terminal import note, one_line, print_json, print_styled, write
 
 _HEADINGS = ("COST", "SUBAGENTS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "SESSIONS")
@@ -18,7 +19,7 @@ _HEADINGS = ("COST", "SUBAGENTS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT"
 
 @click.command("usage")
 @click.option("--by", type=click.Choice(get_args(Grouping)), default="day", show_default=True, help="What a row is.")
-@arguments.filter_options
+@filter_options
 @click.option("--csv", is_flag=True, help="Print the rows for a spreadsheet.")
 @arguments.json_option
 def usage_command(by: Grouping, csv: bool, json: bool, limit: int | None, **filters: Any) -> None:
@@ -29,7 +30,7 @@ def usage_command(by: Grouping, csv: bool, json: bool, limit: int | None, **filt
     if csv and json:
         raise click.UsageError("give only one of --csv and --json")
     archive, settings = arguments.start()
-    among = arguments.filter_from(archive, filters)
+    among = filter_from(archive, filters)
     with archive.reading():
         found = report(archive, Prices(settings.prices), among, by)
         rows = [_document(by, group, found) for group in found.groups[:limit]]

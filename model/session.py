@@ -127,15 +127,3 @@ class Link:
     withdrawn: bool = False
     basis: str | None = None
     """What an inference rests on."""
-
-
-@dataclass(frozen=True, slots=True)
-class Filter:
-    parent: int | None = None
-    roots: bool = False
-    vendor: str | None = None
-    project: str | None = None
-    """A folder, if it starts with a slash; otherwise the name of any folder in the session's path."""
-    since: int | None = None
-    state: State | None = None
-    user: str | None = None

@@ -10,7 +10,8 @@ import orjson
 from ..archive import Archive
 from ..archive.messages import StoredMessage
 from ..importer.message_text import Texts
-from ..model.session import Filter, Session
+from ..model.filter import Filter
+from ..model.session import Session
 from .documents import Document, message_document
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call, task_of
 from .hits import hit_document, pattern, with_snippets

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 from ..archive import Archive
 from ..archive.spending import Lot
 from ..model import clock
-from ..model.session import Filter, Session
+from ..model.filter import Filter
+from ..model.session import Session
 from . import figures
 from .documents import Document
 from .prices import Prices, cost_of
@@ -114,14 +115,14 @@ class Report(NamedTuple):
 
 
 def report(archive: Archive, prices: Prices, among: Filter, by: Grouping) -> Report:
-    session = cache(archive.listing.get)
+    session, projects = cache(archive.listing.get), cache(archive.projects.by_session)
     keys: dict[Grouping, Callable[[Lot], str | int | None]] = {
         "session": lambda lot: lot.session,
         "tree": lambda lot: lot.root,
         "day": lambda lot: figures.local_time(lot.at, "%Y-%m-%d") or None,
         "model": lambda lot: lot.model,
         "vendor": lambda lot: session(lot.session).vendor,
-        "project": lambda lot: session(lot.session).cwd or session(lot.root).cwd,
+        "project": lambda lot: projects().get(lot.session),
     }
     groups: dict[str | int | None, Group] = {}
     total, priced_as = Group(None), dict[str | None, str | None]()

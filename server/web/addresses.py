@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 from ...model.session import Session
 
 
-def address(path: str, **query: str | int | None) -> str:
-    given = urlencode({name: value for name, value in query.items() if value})
+def address(path: str, **query: str | int | list[str] | None) -> str:
+    given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
     return f"{path}?{given}" if given else path
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from ...model.session import Filter, Session
+from ...model.filter import Filter
+from ...model.session import Session
 from ...views import hits
 from ...views.agent import Agent
 from ...views.usage import Costs, Spend, family_costs
@@ -33,7 +34,7 @@ def show(visit: Visit) -> Response:
         return _search(visit, among, page, words)
     visit.watch(None)
     listing = visit.archive.listing
-    running = set(listing.families(Filter(state="running")))
+    running = set(listing.families(Filter(states=("running",))))
     roots = sorted(listing.families(among), key=lambda root: root not in running)
     shown = roots[(page - 1) * _PER_PAGE : page * _PER_PAGE]
     costs = family_costs(visit.archive, visit.prices, shown)

@@ -1,17 +1,18 @@
 """One signed-in request, with the archive as its viewer may see it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
-from datetime import date, datetime, time
 from functools import partial
 from hashlib import sha256
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from ...archive import Archive
-from ...model import clock, locks
-from ...model.session import LOCAL, Filter, Session, State
+from ...model import locks
+from ...model.filter import TEXT_FILTERS, Filter, FilterError
+from ...model.session import LOCAL, Session, State
 from ...views.prices import Prices
 from ...views.sanitizer import Sanitizer
 from .rendering import render
@@ -19,7 +20,6 @@ from .rendering import render
 UNREDACTED = Sanitizer(None)
 
 _MOST_CHOICES = 300
-_FILTERS = ("vendor", "project", "state", "since", "user")
 
 
 class RefusedError(Exception):
@@ -55,22 +55,23 @@ class Visit:
         raise RefusedError(404, "No such session", "It is not in the archive, or it is not shared with you.")
 
     def filter(self) -> Filter:
-        vendor, project, state, since, user = (self.text(name) or None for name in _FILTERS)
-        if state not in (None, *get_args(State)):
-            raise RefusedError(400, "That address is wrong", f"A state is one of {', '.join(get_args(State))}.")
         try:
-            start = (
-                clock.from_datetime(datetime.combine(date.fromisoformat(since), time()).astimezone()) if since else None
-            )
-        except (ValueError, OverflowError):
-            raise RefusedError(400, "That address is wrong", "Give the date as YYYY-MM-DD.") from None
-        return Filter(vendor=vendor, project=project, state=cast(State | None, state), since=start, user=user)
+            return Filter.parse(self._chosen(), subfolders=self.text("subfolders") != "no")
+        except FilterError as error:
+            raise RefusedError(400, "That address is wrong", f"For its “{error.name}”, {error}.") from None
 
     def filter_form(self) -> dict[str, Any]:
         among = partial(self.archive.listing.choices, limit=_MOST_CHOICES)
-        found = {"vendor": among("vendor"), "project": among("cwd"), "user": among("owner")}
+        projects = Counter(self.archive.projects.by_session().values()).most_common(_MOST_CHOICES)
+        found = {"vendor": among("vendor"), "project": [name for name, _ in projects], "user": among("owner")}
         choices = {name: sorted(values) for name, values in found.items()} | {"state": get_args(State)}
-        return {"chosen": {name: self.text(name) for name in _FILTERS}, "choices": choices}
+        return {"chosen": self._chosen(), "choices": choices}
+
+    def _chosen(self) -> dict[str, list[str]]:
+        """The values of each filter in the address. Any of them may be repeated."""
+        query = self.request.query_params
+        chosen = {name: list(filter(None, query.getlist(name))) for name in TEXT_FILTERS}
+        return chosen | {"subfolders": query.getlist("subfolders")[-1:] if chosen["project"] else []}
 
     def watch(self, root: int | None) -> None:
         """Makes the page live, for one family or for all. Call it before any costly work."""

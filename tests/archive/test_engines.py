@@ -13,7 +13,8 @@ import databases
 from harness import COMMAND
 from kintail.archive import Archive
 from kintail.model.errors import ArchiveError, NewerArchiveError
-from kintail.model.session import Filter, Ref
+from kintail.model.filter import Filter
+from kintail.model.session import Ref
 from kintail.model.source import Cursor, FileState
 from transcripts import ClaudeSession, CodexThread, lineage
 

@@ -7,7 +7,8 @@ import pytest
 from kintail.archive import Archive
 from kintail.archive.viewers import Role
 from kintail.model.errors import KintailError
-from kintail.model.session import Filter, Ref
+from kintail.model.filter import Filter
+from kintail.model.session import Ref
 from kintail.model.source import Cursor
 from kintail.vendors import PLUGINS
 from kintail.views.documents import member_document
@@ -124,7 +125,7 @@ def test_viewer_sees_their_own_and_the_teams_and_only_the_place_of_a_private_par
         with archive.reading():
             (shared,) = archive.listing.matching(Filter())
             assert (shared.label, archive.listing.counts()) == (child.id, (1, 1))
-            assert {hit.session for hit in archive.search.find(["tidy"], Filter(user="ann"), None)} == {shared.id}
+            assert {hit.session for hit in archive.search.find(["tidy"], Filter(users=("ann",)), None)} == {shared.id}
             assert archive.listing.starting_with(root.id) == []
             assert archive.listing.distinct_length(child.id) == 1
             (top,) = archive.listing.families(Filter())

@@ -15,7 +15,7 @@ import trustme
 from harness import eventually
 from kintail.archive import Archive
 from kintail.model.compression import zstd
-from kintail.model.session import Filter
+from kintail.model.filter import Filter
 from kintail.vendors import PLUGINS
 from opencode_store import Database
 from serving import Client, Served, seen_by

@@ -20,7 +20,7 @@ from kintail.importer.importer import Importer
 from kintail.importer.message_text import Texts, raw_sources
 from kintail.model import places, settings
 from kintail.model.delivery import Scope
-from kintail.model.session import Filter
+from kintail.model.filter import Filter
 from kintail.uploader.push import push
 from kintail.vendors import PLUGINS
 from kintail.views.documents import message_document, session_document
@@ -129,7 +129,7 @@ class Machine:
 
     def sessions(self, owner=""):
         with Archive(Role.OPERATOR) as archive, archive.reading():
-            return {s.label: session_document(archive, s) for s in archive.listing.matching(Filter(user=owner))}
+            return {s.label: session_document(archive, s) for s in archive.listing.matching(Filter(users=(owner,)))}
 
     def messages(self, name, owner=None):
         with Archive(Role.OPERATOR) as archive:

@@ -13,7 +13,7 @@ import pytest
 from harness import COMMAND
 from kintail.archive import Archive
 from kintail.model.delivery import Scope
-from kintail.model.session import Filter
+from kintail.model.filter import Filter
 from kintail.uploader import credentials
 from transcripts import CodexThread
 

@@ -1,0 +1,48 @@
+"""A filter as SQL. Every listing, search and sum chooses its sessions through this."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..model import clock
+from ..model.filter import Filter
+from .database import Fragment, among
+from .projects import Projects
+from .viewers import ViewedTable, seen_by
+
+STATE = "CASE WHEN s.state = 'running' AND s.active_at <= ? THEN 'unfinished' ELSE s.state END"
+"""The state of the session `s`, as users see it. Its one value is `idle_before()`."""
+
+
+def idle_before() -> int:
+    return clock.now() - clock.HOUR
+
+
+class FilteredTable(ViewedTable):
+    """Queries that take a filter."""
+
+    def _conditions(self, wanted: Filter) -> Fragment:
+        """The condition that the session `s` is listed, may be seen by the viewer, and passes the filter."""
+        clauses = [Fragment("s.listed = 1"), seen_by(self._viewer)]
+        columns = {
+            "s.owner": wanted.users,
+            "s.parent": wanted.parents,
+            "s.vendor": wanted.vendors,
+            "s.agent": wanted.agents,
+        }
+        clauses += [_any_of(column, values) for column, values in columns.items() if values]
+        if wanted.roots:
+            clauses.append(Fragment("s.parent IS NULL"))
+        if wanted.states:
+            clauses.append(Fragment(_any_of(STATE, wanted.states).sql, [idle_before(), *wanted.states]))
+        if wanted.since is not None:
+            clauses.append(Fragment("s.active_at >= ?", [wanted.since]))
+        if wanted.until is not None:
+            clauses.append(Fragment("coalesce(s.started_at, s.active_at) < ?", [wanted.until]))
+        if wanted.projects:
+            inside = Projects(self._db, self._viewer).sessions_in(wanted.projects, subfolders=wanted.subfolders)
+            clauses.append(Fragment(f"s.id IN {among(inside)}"))
+        return Fragment(" AND ".join(sql for sql, _ in clauses), [value for _, values in clauses for value in values])
+
+
+def _any_of(column: str, values: Sequence[Any]) -> Fragment:
+    return Fragment(f"{column} IN ({', '.join('?' * len(values))})", values)
