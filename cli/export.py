@@ -92,7 +92,7 @@ def _rendered(
 ) -> Iterator[bytes]:
     from ..redaction.redactor import Redactor
     from ..views.conversation import Conversation
-    from ..views.prices import Prices
+    from ..views.pricing.prices import Prices
     from ..views.sanitizer import Sanitizer
     from ..views.usage import family_costs
 

@@ -14,7 +14,7 @@ from ..model.filter import Filter
 from ..model.session import Session, with_ancestors, with_descendants
 from ..views import figures
 from ..views.documents import Document, member_document
-from ..views.prices import Prices
+from ..views.pricing.prices import Prices
 from ..views.usage import Costs, adds_to_cost, family_costs
 from . import arguments
 from .filters import filter_from, filter_options, sole_user

@@ -7,7 +7,7 @@ import click
 from ..archive import Archive
 from ..views import figures
 from ..views.documents import Document
-from ..views.prices import Prices
+from ..views.pricing.prices import Prices
 from ..views.spreadsheet import as_csv
 from ..views.usage import Group, Grouping, Report, report
 from . import arguments

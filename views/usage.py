@@ -14,8 +14,8 @@ from ..model.filter import Filter
 from ..model.session import Session
 from . import figures
 from .documents import Document
-from .prices import Prices, cost_of
-from .tariff import Tariff
+from .pricing.prices import Prices, cost_of
+from .pricing.tariff import Tariff
 
 Grouping = Literal["session", "tree", "day", "model", "vendor", "project"]
 

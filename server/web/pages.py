@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ...archive import Archive
-from ...views.prices import Prices
+from ...views.pricing.prices import Prices
 from ..archives import Archives
 from ..site import Site
 from .guard import Handler

@@ -13,7 +13,7 @@ from ...archive import Archive
 from ...model import locks
 from ...model.filter import TEXT_FILTERS, Filter, FilterError
 from ...model.session import LOCAL, Session, State
-from ...views.prices import Prices
+from ...views.pricing.prices import Prices
 from ...views.sanitizer import Sanitizer
 from .rendering import render
 

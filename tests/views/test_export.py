@@ -17,7 +17,7 @@ from kintail.archive import Archive
 from kintail.redaction.redactor import Redactor
 from kintail.views import html, markdown
 from kintail.views.conversation import Conversation
-from kintail.views.prices import Prices
+from kintail.views.pricing.prices import Prices
 from kintail.views.sanitizer import Sanitizer
 from kintail.views.usage import family_costs
 from transcripts import BOTH, ClaudeSession, CodexThread, line_of, lineage

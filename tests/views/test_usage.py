@@ -12,7 +12,7 @@ from genai_prices.data import providers
 
 from kintail.archive import Archive
 from kintail.model import places
-from kintail.views.price_list import look_up
+from kintail.views.pricing.price_list import look_up
 from transcripts import ClaudeSession, CodexThread, lineage
 
 FLAT = '[prices."{}"]\ninput = 1000\noutput = 1000\n'

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from ..model import clock
-from ..model.settings import Rates
+from ...model import clock
+from ...model.settings import Rates
 
 DAY = 24 * clock.HOUR
 

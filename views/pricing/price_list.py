@@ -9,8 +9,8 @@ from decimal import Decimal
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ConditionalPrice, ModelPrice, StartDateConstraint, TieredPrices
 
-from ..model import clock
-from ..model.settings import Rates
+from ...model import clock
+from ...model.settings import Rates
 from .tariff import DAY, Period, Tariff
 
 _BEDROCK = re.compile(r"(?:[a-z-]+\.){1,2}[a-z].*")

@@ -9,10 +9,10 @@ from typing import Any
 
 import orjson
 
-from ..archive.spending import Lot
-from ..model import clock, places
-from ..model.saving import save_private
-from ..model.settings import Rates
+from ...archive.spending import Lot
+from ...model import clock, places
+from ...model.saving import save_private
+from ...model.settings import Rates
 from .tariff import Period, Tariff
 
 _FORM = 1  # Raise it whenever the same price list would give other tariffs.

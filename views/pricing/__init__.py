@@ -1,0 +1,1 @@
+"""The price of recorded usage: whose rates apply, what they are, and how sure the result is."""
