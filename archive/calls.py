@@ -7,13 +7,13 @@ import orjson
 
 from ..model.message import ToolKind
 from ..model.session import Session
-from .database import Shape, Table
+from .database import Row, Shape, Table
 
 
 @dataclass(slots=True)
 class Call:
     message: int
-    """The message that makes the call."""
+    """The message that makes the call. While that is missing from the archive, its result stands in."""
     session: int
     call: str
     """The vendor's id for it, or empty. Some providers repeat ids, so a result answers the latest call with its id."""
@@ -36,7 +36,7 @@ class Call:
 
 _CALL = Shape(Call)
 _OWN = "FROM calls c JOIN messages m ON m.id = c.message WHERE m.marked + m.outranked = 0"
-_LATEST = "SELECT max(message) FROM calls WHERE session = ? AND call = ? AND message < ?"
+_LATEST = "SELECT max(message) FROM calls WHERE session = ?1 AND call = ?2 AND (message < ?3 OR result = ?3)"
 
 
 class Calls(Table):
@@ -44,6 +44,8 @@ class Calls(Table):
         """A call that is said again takes its new arguments, and keeps its start and any result."""
         for call in calls:
             call.call = self._db.key(call.call)
+            if call.result is None and (early := self._take_early_result(call)):
+                call.result, call.ended_at, call.failed = early
         self._db.each(
             f"""INSERT INTO calls ({_CALL.columns}) VALUES ({_CALL.marks}) ON CONFLICT (message) DO UPDATE
             SET tool = excluded.tool, kind = excluded.kind, named_paths = excluded.named_paths,
@@ -54,14 +56,17 @@ class Calls(Table):
 
     def finish(self, outcomes: Iterable[tuple[int, str, int, int | None, int | None, bool]]) -> None:
         """Each is a session, a call's id, a message that comes after the call, its result, its end, and `failed`."""
+        rows = [(session, self._db.key(call), *rest) for session, call, *rest in outcomes]
         self._db.each(
-            f"""UPDATE calls SET result = coalesce(?, result), ended_at = coalesce(ended_at, ?), failed = failed | ?
-            WHERE message = ({_LATEST})""",
-            ((*outcome, session, self._db.key(call), after) for session, call, after, *outcome in outcomes),
+            f"""INSERT INTO calls (message, session, call, kind, result, failed) SELECT ?3, ?1, ?2, 'other', ?3, 0
+            WHERE ({_LATEST}) IS NULL ON CONFLICT DO NOTHING""",
+            ((session, call, result) for session, call, _, result, _, _ in rows if result),
         )
-
-    def made_by(self, message: int) -> Call | None:
-        return _CALL.first(self._db.rows(f"SELECT {_CALL.columns} FROM calls WHERE message = ?", message))
+        self._db.each(
+            f"""UPDATE calls SET result = coalesce(?4, result), ended_at = coalesce(ended_at, ?5), failed = failed | ?6
+            WHERE message = ({_LATEST})""",
+            rows,
+        )
 
     def answered_by(self, session: int, call: str | None, result: int) -> Call | None:
         query = f"SELECT {_CALL.columns} FROM calls WHERE message = ({_LATEST})"
@@ -85,3 +90,9 @@ class Calls(Table):
 
     def failed_count(self, session: int) -> int:
         return self._db.value(f"SELECT count(*) {_OWN} AND c.session = ? AND c.failed = 1", session)
+
+    def _take_early_result(self, call: Call) -> Row | None:
+        """A session can go on in a second file, which may be read first."""
+        delete = """DELETE FROM calls WHERE session = ? AND call = ? AND message = result AND ended_at >= ?
+            RETURNING result, ended_at, failed"""
+        return self._db.row(delete, call.session, call.call, call.started_at or 0)

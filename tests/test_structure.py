@@ -18,7 +18,7 @@ LAYERS = [
     {"importer"},
     {"uploader"},
     {"views"},
-    {"daemon", "server"},
+    {"daemon", "server", "testing"},
     {"cli"},
 ]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
