@@ -5,12 +5,12 @@ import os
 import click
 
 from ..archive import postgres_url
-from ..daemon import launch, proxies
+from ..daemon import proxies, service_spec
 from ..launchd.manager import Launchd
 from ..model import locks, places, settings
 from ..model.errors import KintailError
 from ..model.saving import save_private
-from ..model.service import Manager, Standing
+from ..model.service import Manager, ServiceState
 from ..systemd.manager import Systemd
 from ..vendors import PLUGINS
 from . import arguments
@@ -37,9 +37,9 @@ def install_command(json: bool) -> None:
     It records this shell's folders, root overrides and proxies. Run it again after changing those, or upgrading.
     """
     settings.load(PLUGINS.names)
-    manager, recorded = _required_manager(), launch.record()
+    manager, recorded = _required_manager(), service_spec.record()
     advice = manager.advice()
-    if locks.is_held(locks.DAEMON) and not manager.standing().pid:
+    if locks.is_held(locks.DAEMON) and not manager.state().pid:
         advice.append("A `kintail watch` is already running. The service takes over when that ends.")
     if postgres_url():
         advice.append("KINTAIL_DATABASE_URL is not recorded, so the service captures into the SQLite archive instead.")
@@ -77,7 +77,7 @@ def uninstall_command(json: bool) -> None:
         raise KintailError(f"{stranded.name} does not answer; run this in a login session, or delete {stranded.file}")
     removed = False
     if manager:
-        removed = manager.file.exists() or bool(manager.standing().pid)
+        removed = manager.file.exists() or bool(manager.state().pid)
         manager.remove()
     proxies.forget()
     archive = places.printable(places.archive_file())
@@ -90,26 +90,26 @@ def uninstall_command(json: bool) -> None:
 def status_command(json: bool) -> None:
     """Say whether the service is installed and running."""
     manager = _present_manager()
-    standing = manager.standing() if manager else Standing()
+    state = manager.state() if manager else ServiceState()
     installed = bool(manager and manager.file.exists())
     current = bool(manager and installed and _is_current(manager))
     document = {
         "manager": manager and manager.name,
         "file": manager and places.printable(manager.file),
         "installed": installed,
-        "enabled": standing.enabled,
-        "running": standing.pid is not None,
-        "pid": standing.pid,
-        "detail": standing.detail,
+        "enabled": state.enabled,
+        "running": state.pid is not None,
+        "pid": state.pid,
+        "detail": state.detail,
         "current": current,
         "daemon_running": locks.is_held(locks.DAEMON),
     }
     if not manager:
         lines = [f"Not running: {_NO_MANAGER}."]
-    elif not installed and not standing.pid:
+    elif not installed and not state.pid:
         lines = ["The service is not installed; `kintail service install` starts it now and at every login."]
     else:
-        lines = _explain(manager, standing, current, bool(document["daemon_running"]))
+        lines = _explain(manager, state, current, bool(document["daemon_running"]))
     report(document, json, *lines)
 
 
@@ -143,18 +143,18 @@ def _required_manager() -> Manager:
 
 def _is_current(manager: Manager) -> bool:
     try:
-        return manager.file.read_bytes() == manager.definition(launch.record())
+        return manager.file.read_bytes() == manager.definition(service_spec.record())
     except KintailError:
         return False
 
 
-def _explain(manager: Manager, standing: Standing, current: bool, capturing: bool) -> list[str]:
-    state = f"Running under {manager.name} as process {standing.pid}" if standing.pid else "Not running"
-    lines = [f"{state} ({standing.detail})." if standing.detail else f"{state}."]
+def _explain(manager: Manager, state: ServiceState, current: bool, capturing: bool) -> list[str]:
+    summary = f"Running under {manager.name} as process {state.pid}" if state.pid else "Not running"
+    lines = [f"{summary} ({state.detail})." if state.detail else f"{summary}."]
     if not capturing:
         lines.append("Nothing is being captured; `kintail service logs` says why.")
     lines.append(f"Defined in {places.printable(manager.file)}")
-    if not standing.enabled:
+    if not state.enabled:
         lines.append("It does not start at login; `kintail service install` enables it.")
     if not current:
         lines.append(

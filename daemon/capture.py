@@ -1,4 +1,4 @@
-"""The capturing half of the daemon. It has a thread and a connection of its own."""
+"""The daemon's capture loop, which has a thread and a connection of its own."""
 
 import threading
 import time
@@ -12,32 +12,32 @@ from ..discovery.files import Found, Root, Unreadable, look_at
 from ..importer.importer import Importer
 from ..model import clock, memory
 from ..model.errors import ArchiveError, UnusableArchiveError
+from ..model.log import log, origin
 from ..model.settings import Settings
-from .changes import Lookout
-from .events import Events, Hint
+from .changes import ChangeScanner
+from .clock_jumps import ClockJumps
+from .events import FileEvents, Hint
 from .health import health
-from .jumps import Jumps
-from .log import log, origin
 from .settings import LiveSettings
 
 _POLL = 1.0  # Seconds between looks at the files written in the last hour. macOS has no events for an open file.
 _POLLED_BESIDE_EVENTS = 8  # While events work, only the newest are polled, since an hour can bring thousands.
-_ROOTS = 10.0  # Seconds for which the list of roots is kept. Making it costs more than a poll.
+_ROOTS_LIFETIME = 10.0  # Seconds for which the list of roots is kept. Making it costs more than a poll.
 _SWEEP = 10.0  # Seconds between sweeps, at least.
 _LONGEST_SWEEP = 600.0
 _SWEEP_SHARE = 0.0002  # Of one core, at most, until sweeps are that far apart.
 _WAKING = 5.0  # Seconds from a sleep to the next sweep, which would take a line left half written for abandoned.
-_DISTRUST = 3600.0  # Seconds for which one change without an event keeps the lookout in a hurry.
-_SILENT = "some changes bring no file events, as on a network disk, behind a symlink or at the inotify watch limit"
+_DISTRUST = 3600.0  # Seconds for which one change without an event keeps the scanner at its fast rate.
+_UNHEARD = "some changes bring no file events, as on a network disk, behind a symlink or at the inotify watch limit"
 _BATCH = 2 << 20  # Bytes of backlog in one transaction: about as long as a live line should wait.
 _RETRY = 5.0
-_THOROUGH = 3.0  # Seconds from a change in a database to a look at all its sessions, and not just the busy ones.
+_FULL_SCAN_DELAY = 3.0  # Seconds from a change in a database to a look at all its sessions, and not just the busy ones.
 # After live lines, the uploader gets the archive's lock and the interpreter, and the next lines gather into one commit.
 _REST_SHARE = 3
 _LONGEST_REST = 0.06
 
 
-class Tailing:
+class CaptureLoop:
     def __init__(self, settings: LiveSettings, catching_up: ExitStack, on_archived: Callable[[], None]) -> None:
         """`catching_up` is closed once the first sweep's files are all archived."""
         self._settings = settings
@@ -46,20 +46,20 @@ class Tailing:
         self._woken = threading.Event()
         self._stopped = threading.Event()
         self._roots: list[Root] = []
-        self._rooted_in: Settings | None = None
+        self._roots_settings: Settings | None = None
         self._recent: dict[Hint, str] = {}
         """Each recently written file, with its signature when it was last queued. The newest come last."""
-        self._lookout = Lookout()
+        self._scanner = ChangeScanner()
         self._unannounced: set[Hint] = set()
-        """What the lookout has just found. Its event may yet be on the way."""
-        self._skimmed: dict[Hint, float] = {}
+        """What the scanner has just found. Its event may yet be on the way."""
+        self._full_scan_at: dict[Hint, float] = {}
         """The databases that are owed a full look, and when."""
-        self._untidy = True
+        self._needs_merge = True
         """The search index may have segments to merge."""
-        self._swollen = False
+        self._needs_trim = False
         """A sweep, or the work that it found, has left memory to give back."""
         self._polling: str | None = None
-        self._jumps = Jumps()
+        self._jumps = ClockJumps()
         self._poll_at = self._roots_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
 
     def stop(self) -> None:
@@ -70,7 +70,7 @@ class Tailing:
         with (
             Archive() as archive,
             closing(Importer(archive, _log_failure, self._settings.latest)) as importer,
-            closing(Events(self._woken)) as events,
+            closing(FileEvents(self._woken)) as events,
         ):
             while not self._stopped.is_set():
                 health.progressed("capture")
@@ -86,7 +86,7 @@ class Tailing:
                         log.error("cannot archive; will retry", reason=str(error))
                     self._stopped.wait(_RETRY)
 
-    def _gather(self, importer: Importer, events: Events) -> None:
+    def _gather(self, importer: Importer, events: FileEvents) -> None:
         hints, lost = events.take()
         if lost:
             log.info("file events were lost; sweeping")
@@ -97,29 +97,29 @@ class Tailing:
             lost |= events.watch(self._roots)
             hints += [*self._recent, *((root, name) for root in self._roots for name in root.single_files)]
         if self._jumps.happened():
-            self._jumps, self._awake_at, lost = Jumps(), time.monotonic() + _WAKING, True
-        if lost or self._lookout.wants_sweep:
+            self._jumps, self._awake_at, lost = ClockJumps(), time.monotonic() + _WAKING, True
+        if lost or self._scanner.wants_sweep:
             self._sweep_at = 0.0
         if time.monotonic() >= max(self._sweep_at, self._awake_at):
             self._sweep(importer)
         changed = [found for hint in hints if (found := self._changed(hint))]
         if polls:
-            changed += self._look_round(events)
+            changed += self._scan(events)
         for found in sorted(changed, key=lambda found: found.claimed.kind != "sidecar"):
             importer.hint(found, recent_only=True)
             if found.claimed.form == "database":
-                self._skimmed.setdefault(found.place, time.monotonic() + _THOROUGH)
-        for place in [place for place, due in self._skimmed.items() if due <= time.monotonic()]:
-            del self._skimmed[place]
+                self._full_scan_at.setdefault(found.place, time.monotonic() + _FULL_SCAN_DELAY)
+        for place in [place for place, due in self._full_scan_at.items() if due <= time.monotonic()]:
+            del self._full_scan_at[place]
             if isinstance(found := look_at(*place), Found):
                 importer.hint(found)
 
     def _find_roots(self) -> bool:
-        """Returns whether other sessions are now to be captured, which calls for a sweep."""
-        settings, before = self._settings.latest(), self._rooted_in
-        if settings is not self._rooted_in or time.monotonic() >= self._roots_at:
-            self._roots, self._rooted_in = roots.configured(settings), settings
-            self._roots_at = time.monotonic() + _ROOTS
+        """Refresh the list of roots. Return whether the exclusions have changed, which calls for a sweep."""
+        settings, before = self._settings.latest(), self._roots_settings
+        if settings is not self._roots_settings or time.monotonic() >= self._roots_at:
+            self._roots, self._roots_settings = roots.configured(settings), settings
+            self._roots_at = time.monotonic() + _ROOTS_LIFETIME
         return before is not None and before.exclusions != settings.exclusions
 
     def _changed(self, hint: Hint) -> Found | None:
@@ -127,7 +127,7 @@ class Tailing:
         if not isinstance(found, Found):
             self._recent.pop(hint, None)
             return None
-        self._lookout.saw(found)
+        self._scanner.saw(found)
         if self._recent.get(hint) != found.signature:
             self._note_recent(found)
             return found
@@ -139,33 +139,33 @@ class Tailing:
         self._recent.pop(found.place, None)
         self._recent[found.place] = found.signature
 
-    def _look_round(self, events: Events) -> list[Found]:
+    def _scan(self, events: FileEvents) -> list[Found]:
         if self._unannounced:
             self._distrust_until = time.monotonic() + _DISTRUST
-        silent = events.reports_open_files and time.monotonic() < self._distrust_until
-        if (polling := events.failure or (_SILENT if silent else None)) != self._polling:
+        missed = events.reports_open_files and time.monotonic() < self._distrust_until
+        if (polling := events.failure or (_UNHEARD if missed else None)) != self._polling:
             self._polling = polling
             health.polling(polling)
             if polling:
                 log.warning("file events are not enough; polling instead", reason=polling)
-        hurry = bool(polling) or not events.reports_open_files
-        if not hurry:
+        fast = bool(polling) or not events.reports_open_files
+        if not fast:
             for hint in list(self._recent)[:-_POLLED_BESIDE_EVENTS]:
                 if not hint[0].is_single_file(hint[1]):
                     del self._recent[hint]
-        changed = self._lookout.changes(hurry)
+        changed = self._scanner.changes(fast)
         self._unannounced = {f.place for f in changed if f.claimed.form == "bytes" and f.place not in self._recent}
         self._recent.update((found.place, found.signature) for found in changed)
         return changed
 
     def _sweep(self, importer: Importer) -> None:
         began = time.thread_time()
-        self._lookout.reset()
+        self._scanner.reset()
         self._unannounced.clear()
         recent: list[Found] = []
 
         def walk(root: Root) -> Iterator[Found | Unreadable]:
-            for found in self._lookout.walk(root):
+            for found in self._scanner.walk(root):
                 if isinstance(found, Found) and _is_recent(found):
                     recent.append(found)
                 yield found
@@ -173,7 +173,7 @@ class Tailing:
         importer.sweep(self._roots, walk=walk)
         for found in sorted(recent, key=lambda found: found.status.st_mtime_ns):
             self._note_recent(found)
-        self._untidy = self._swollen = True  # Another process may have imported.
+        self._needs_merge = self._needs_trim = True  # Another process may have imported.
         pause = (time.thread_time() - began) / _SWEEP_SHARE
         self._sweep_at = time.monotonic() + min(max(_SWEEP, pause), _LONGEST_SWEEP)
 
@@ -182,11 +182,11 @@ class Tailing:
             began = time.monotonic()
             importer.work(_BATCH)
             self._on_archived()
-            self._untidy = True
+            self._needs_merge = True
             if not importer.busy:
                 self._stopped.wait(min(_REST_SHARE * (time.monotonic() - began), _LONGEST_REST))
-        if self._untidy and not importer.has_backlog:
-            self._untidy = archive.database.tidy_index()
+        if self._needs_merge and not importer.has_backlog:
+            self._needs_merge = archive.database.tidy_index()
         if health.recovered("capture"):
             log.info("archiving again")
         if self._catching_up and self._sweep_at and not importer.has_backlog:
@@ -195,18 +195,18 @@ class Tailing:
             health.caught_up()
             log.info("caught up", lines=importer.lines)
             self._on_archived()
-        if importer.busy or self._untidy:
+        if importer.busy or self._needs_merge:
             let_others_write()
             return
-        if self._swollen:
-            self._swollen = False
+        if self._needs_trim:
+            self._needs_trim = False
             archive.database.release_memory()
             memory.release()
         self._woken.wait(self._poll_at - time.monotonic())
 
 
 def _is_recent(found: Found) -> bool:
-    """A time far ahead comes from a clock that has been set back, and would keep the file here for too long."""
+    """Whether the file was written in the last hour. A time far ahead, from a clock since set back, is not recent."""
     return abs(clock.now() - found.status.st_mtime_ns // 1_000_000) < clock.HOUR
 
 

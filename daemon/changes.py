@@ -1,4 +1,4 @@
-"""Go round all known files and folders with a bare `stat`, to find the changes that no event announces."""
+"""Scan all known files and folders in turn with a bare `stat`, to find the changes that no event announces."""
 
 import os
 import time
@@ -9,14 +9,14 @@ from itertools import islice
 from ..discovery.files import Found, Root, Unreadable, look_at, walk
 
 # A `stat` takes a few microseconds. In paths a second:
-_STROLL = 50
-_HURRY = 2000
-_LONGEST_HURRIED_ROUND = 10.0  # Seconds.
+_SLOW_RATE = 50
+_FAST_RATE = 2000
+_LONGEST_FAST_ROUND = 10.0  # Seconds.
 _RACY = 2 * 10**9  # Nanoseconds in which a folder can change again without its times showing it.
 _UNSURE = -1
 
 
-class Lookout:
+class ChangeScanner:
     def __init__(self) -> None:
         self.wants_sweep = False
         """Something became readable or unreadable, or a folder went. Only a sweep records that."""
@@ -28,27 +28,27 @@ class Lookout:
         self._looked_at = time.monotonic()
 
     def reset(self) -> None:
-        """A sweep is about to walk every root."""
+        """Forget every path, before a sweep walks all the roots."""
         self._files, self._folders, self._round, self.wants_sweep = {}, {}, iter(()), False
 
     def walk(self, root: Root) -> Iterator[Found | Unreadable]:
-        """For a sweep, which thus shows the lookout what there is."""
-        for found in walk(root, enters=partial(_is_news, self._folders.setdefault(root, {}))):
+        """Walk a root for a sweep, and remember its files and folders."""
+        for found in walk(root, enters=partial(_has_changed, self._folders.setdefault(root, {}))):
             if isinstance(found, Found):
                 self.saw(found)
             yield found
 
     def saw(self, found: Found) -> bool:
-        """Returns whether it is new or changed."""
+        """Remember a file, and return whether it is new or changed."""
         known = self._files.setdefault(found.root, {})
         stamp = _stamp(found.status) if found.claimed.form == "bytes" else found.signature
         changed, known[found.path] = known.get(found.path) != stamp, stamp
         return changed
 
-    def changes(self, hurry: bool) -> list[Found]:
-        """Go on round, as far as the time since the last call allows."""
+    def changes(self, fast: bool) -> list[Found]:
+        """The changed files among the next paths. How many are scanned depends on the time since the last call."""
         now, total = time.monotonic(), sum(map(len, (*self._files.values(), *self._folders.values())))
-        pace = max(_HURRY, total / _LONGEST_HURRIED_ROUND) if hurry else _STROLL
+        pace = max(_FAST_RATE, total / _LONGEST_FAST_ROUND) if fast else _SLOW_RATE
         count, self._looked_at = min(total, int((now - self._looked_at) * pace)), now
         places = list(islice(self._round, count))
         if len(places) < count:
@@ -66,7 +66,7 @@ class Lookout:
                 self.wants_sweep |= self._folders.get(root, {}).pop(path, None) is not None
                 continue
             if files.get(path) != _stamp(status):
-                changed += (found for found in self._look_closer(root, path, status) if self.saw(found))
+                changed += (found for found in self._examine(root, path, status) if self.saw(found))
         return changed
 
     def _everything(self) -> Iterator[tuple[Root, str]]:
@@ -74,7 +74,7 @@ class Lookout:
             for root in list(known):
                 yield from ((root, path) for path in list(known[root]))
 
-    def _look_closer(self, root: Root, path: str, status: os.stat_result) -> list[Found]:
+    def _examine(self, root: Root, path: str, status: os.stat_result) -> list[Found]:
         folder = self._folders.get(root, {}).get(path)
         if folder and folder[0] == _stamp(status):
             return []
@@ -84,12 +84,12 @@ class Lookout:
         return [found for found in met if isinstance(found, Found)]
 
     def _enters_again(self, root: Root, path: str, status: os.stat_result) -> bool:
-        """A new symlink is left to the next sweep, which knows whether it leads to a folder that has another name."""
+        """Whether to list a folder again. A new symlink waits for a sweep, which knows if it leads to a known one."""
         known = self._folders[root]
-        return (path in known or not os.path.islink(path)) and _is_news(known, path, status)
+        return (path in known or not os.path.islink(path)) and _has_changed(known, path, status)
 
 
-def _is_news(known: dict[str, tuple[int, int]], folder: str, status: os.stat_result) -> bool:
+def _has_changed(known: dict[str, tuple[int, int]], folder: str, status: os.stat_result) -> bool:
     if known.get(folder) == (_stamp(status), status.st_mode):
         return False
     racy = abs(time.time_ns() - status.st_mtime_ns) < _RACY

@@ -1,4 +1,4 @@
-"""File events. They are only hints: polling, the lookout and sweeps find whatever they miss."""
+"""File events. They are only hints: polling, the scanner and sweeps find whatever they miss."""
 
 import errno
 import os
@@ -37,7 +37,7 @@ class _Watch(NamedTuple):
     retry_at: float = 0.0
 
 
-class Events:
+class FileEvents:
     def __init__(self, woken: threading.Event) -> None:
         self._woken = woken
         self._lock = threading.Lock()
@@ -49,7 +49,7 @@ class Events:
 
     @property
     def reports_open_files(self) -> bool:
-        """Only inotify is known to. macOS says nothing until the writer closes the file."""
+        """Whether a write to a file that stays open brings an event. On macOS it does not."""
         return type(self._observer).__name__ == "InotifyObserver"
 
     @property
@@ -109,7 +109,7 @@ class Events:
 
 
 class _Handler(events.FileSystemEventHandler):
-    def __init__(self, owner: Events, root: Root, name: str, real: str) -> None:
+    def __init__(self, owner: FileEvents, root: Root, name: str, real: str) -> None:
         self._owner = owner
         self._root = root
         self._name = name
@@ -138,7 +138,7 @@ def _explain(error: OSError | RecursionError) -> str:
 
 
 def _identity(folder: str) -> tuple[int, int, int] | None:
-    """With the mode, since a folder that cannot be read cannot be watched either."""
+    """A folder's device, inode and mode. The mode counts because an unreadable folder cannot be watched."""
     try:
         status = os.stat(folder)
     except OSError:

@@ -1,7 +1,7 @@
 """What the daemon tells `status`.
 
-It is a file of its own, so that it can speak of a damaged archive. It takes its room when the daemon starts and is
-then written in place, so that it can speak of a full disk.
+The report is a file of its own, so that it can tell of a damaged archive. Its space is reserved when the daemon starts
+and it is then written in place, so that it can tell of a full disk.
 """
 
 import json
@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Literal, TypedDict, get_args
 
 from ..model import clock, places
-from .sd_notify import Loop, supervisor
+from .sd_notify import Loop, notifier
 
 Topic = Literal["capture", "upload", "exit"]
 
-_ROOM = 4096
+_RESERVED = 4096
 _LONGEST_MESSAGE = 600
-_BEAT = 30.0  # Seconds between writes, while nothing changes.
+_HEARTBEAT = 30.0  # Seconds between writes, while nothing changes.
 _STUCK = 300.0  # Seconds. Well beyond the longest wait for the archive's lock.
 
 
@@ -40,7 +40,7 @@ class Report:
     polling: str | None = None
     """Why file events cannot be relied on."""
     errors: dict[Topic, Error] = field(default_factory=dict[Topic, Error])
-    """Those that still hold."""
+    """The errors that still hold."""
     last_error: Error | None = None
 
     @property
@@ -53,7 +53,7 @@ def file() -> Path:
 
 
 def read() -> Report:
-    """An empty report if there is none that makes sense."""
+    """The daemon's last report, or an empty one if that is missing or damaged."""
     for _ in range(3):  # It may be caught half written. A lock would let a stopped daemon hang `status`.
         try:
             stored = Report(**json.loads(file().read_bytes()))
@@ -78,17 +78,17 @@ def _error(message: str, at: int) -> Error:
 
 
 class Health:
-    """The writing side. Only the holder of the daemon's lock may use it."""
+    """Writes the report. Only the holder of the daemon's lock may use it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._report = Report()
-        self._turns: dict[Loop, float] = {}
+        self._progressed_at: dict[Loop, float] = {}
 
     @contextmanager
     def reporting(self, explain: Callable[[Exception], str]) -> Generator[None]:
         with self._changing() as report:
-            self._turns = dict.fromkeys(get_args(Loop), time.monotonic())
+            self._progressed_at = dict.fromkeys(get_args(Loop), time.monotonic())
             report.pid, report.started_at, report.catching_up = os.getpid(), clock.now(), True
             report.errors, report.last_error = {}, read().last_error
         try:
@@ -98,10 +98,10 @@ class Health:
             raise
 
     def progressed(self, loop: Loop) -> None:
-        supervisor.progressed(loop)
+        notifier.progressed(loop)
         with self._lock:
-            self._turns[loop] = time.monotonic()
-            if min(self._turns.values()) - (self._report.turned_at or 0) >= _BEAT:
+            self._progressed_at[loop] = time.monotonic()
+            if min(self._progressed_at.values()) - (self._report.turned_at or 0) >= _HEARTBEAT:
                 self._write()
 
     def caught_up(self) -> None:
@@ -114,7 +114,7 @@ class Health:
                 report.polling = reason
 
     def failed(self, topic: Topic, message: str, *, lasting: bool = True) -> bool:
-        """Returns whether that is news. A lasting error holds until `recovered`."""
+        """Record an error, and return whether it is a new one. A lasting error holds until `recovered`."""
         with self._changing() as report:
             error, before = _error(message, clock.now()), report.errors.get(topic)
             report.last_error = error
@@ -124,7 +124,7 @@ class Health:
         return news
 
     def recovered(self, topic: Topic) -> bool:
-        """Returns whether that is news."""
+        """Clear a topic's error, and return whether it had one."""
         if news := topic in self._report.errors:
             with self._changing() as report:
                 del report.errors[topic]
@@ -137,10 +137,10 @@ class Health:
             self._write()
 
     def _write(self) -> None:
-        self._report.turned_at = min(self._turns.values())
+        self._report.turned_at = min(self._progressed_at.values())
         with suppress(OSError), open(places.open_private(file(), os.O_WRONLY), "wb", buffering=0) as stream:
-            room = max(_ROOM, os.fstat(stream.fileno()).st_size)
-            stream.write(json.dumps(asdict(self._report)).encode().ljust(room))
+            size = max(_RESERVED, os.fstat(stream.fileno()).st_size)
+            stream.write(json.dumps(asdict(self._report)).encode().ljust(size))
 
 
 health = Health()

@@ -12,7 +12,7 @@ Loop = Literal["capture", "upload"]
 _FEEDS = 100  # At most, in one watchdog period. So nearly all of the period is left for a long round.
 
 
-class Supervisor:
+class Notifier:
     def __init__(self) -> None:
         address, period = os.environ.get("NOTIFY_SOCKET", ""), os.environ.get("WATCHDOG_USEC", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
@@ -29,7 +29,7 @@ class Supervisor:
         self._send("STOPPING=1")
 
     def progressed(self, loop: Loop) -> None:
-        """The watchdog is fed once every loop has come round since it was last fed.
+        """Note a loop's round, and feed the watchdog once every loop has made one.
 
         A round that fails counts too: a restart would not free a disk or bring a server back.
         """
@@ -43,7 +43,7 @@ class Supervisor:
                 self._send("WATCHDOG=1")
 
     def standing_by(self, reason: str) -> None:
-        """The loops cannot start yet. That is no hang, and must not hold up whoever started the service."""
+        """Report that the loops cannot start yet, in a way that neither blocks `systemctl` nor trips the watchdog."""
         self.ready(f"waiting: {reason}")
         self._send("WATCHDOG=1")
 
@@ -54,4 +54,4 @@ class Supervisor:
                 channel.sendto(message.encode(errors="replace"), self._address)
 
 
-supervisor = Supervisor()
+notifier = Notifier()

@@ -4,10 +4,10 @@ import threading
 
 from ..model import places, settings
 from ..model.errors import SettingsError
+from ..model.log import log
 from ..model.settings import Settings
 from ..model.source import signature
 from ..vendors import PLUGINS
-from .log import log
 
 
 class LiveSettings:
@@ -32,7 +32,7 @@ class LiveSettings:
             return self._latest
 
     def valid(self) -> Settings | None:
-        """None while the file is broken: the user may be half way through adding a pattern to redact."""
+        """The settings, or None while the file is broken: the user may be half way through adding a redaction."""
         latest = self.latest()
         return None if self._broken else latest
 

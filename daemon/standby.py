@@ -5,16 +5,16 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..model.errors import KintailError
-from .log import log
-from .sd_notify import supervisor
+from ..model.log import log
+from .sd_notify import notifier
 
 T = TypeVar("T")
 
-_LOOK = 2.0  # Seconds between attempts.
+_POLL = 2.0  # Seconds between attempts.
 _LONGEST = 300.0  # Then the manager starts a new process: the cure may be an upgrade, which this one would never see.
 
 
-def once_possible(start: Callable[[], T]) -> T:
+def start_when_possible(start: Callable[[], T]) -> T:
     deadline, logged = time.monotonic() + _LONGEST, None
     while True:
         try:
@@ -26,5 +26,5 @@ def once_possible(start: Callable[[], T]) -> T:
         if reason != logged:
             log.warning("cannot start yet; waiting", reason=reason)
             logged = reason
-        supervisor.standing_by(reason)
-        time.sleep(_LOOK)
+        notifier.standing_by(reason)
+        time.sleep(_POLL)

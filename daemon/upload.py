@@ -1,4 +1,4 @@
-"""The uploading half of the daemon. It follows `connect`, `pause` and the settings, and gives way to `push`."""
+"""The daemon's upload loop. It follows `connect`, `pause` and the settings, and gives way to `push`."""
 
 from collections.abc import Callable
 
@@ -8,20 +8,20 @@ from ..archive import Archive
 from ..model import locks
 from ..model.delivery import Destination
 from ..model.errors import ArchiveError, KintailError, UnusableArchiveError, first_leaf
+from ..model.log import log, origin
 from ..model.settings import Settings
+from .clock_jumps import ClockJumps
 from .health import health
-from .jumps import Jumps
-from .log import log, origin
 from .settings import LiveSettings
 
-_LOOK = 1.0  # Seconds between looks for a destination.
+_POLL = 1.0  # Seconds between looks for a destination.
 _TICK = 2.0  # Between looks at what other processes have done, which are most of an idle daemon's cost.
 _LONGEST_WAIT = 180.0
-_PATIENCE = 10.0
+_TIMEOUT = 10.0
 _RETRY = 10.0
 
 
-class Delivering:
+class UploadLoop:
     def __init__(self, archive: Archive, settings: LiveSettings, push: locks.Probe) -> None:
         self.wake: Callable[[], None] = lambda: None
         self._archive = archive
@@ -38,7 +38,7 @@ class Delivering:
     async def run(self) -> None:
         while not self._stopped.is_set():
             health.progressed("upload")
-            pause = _LOOK
+            pause = _POLL
             try:
                 await self._deliver_if_possible()
                 health.recovered("upload")
@@ -70,7 +70,7 @@ class Delivering:
             with self._archive.writing():
                 self._archive.destinations.set_error(destination.id, self._unrecorded)
             self._unrecorded = None
-        jumps = Jumps()
+        jumps = ClockJumps()
 
         def stopping() -> bool:
             health.progressed("upload")  # The scheduler asks in every round, and before every request.
@@ -78,7 +78,7 @@ class Delivering:
                 return True
             return self._stopped.is_set() or self._settings.valid() != settings or self._push.is_held()
 
-        async with open_scheduler(self._archive, destination, settings, _LONGEST_WAIT, _PATIENCE) as scheduler:
+        async with open_scheduler(self._archive, destination, settings, _LONGEST_WAIT, _TIMEOUT) as scheduler:
             log.info("uploading", url=destination.url)
             health.recovered("upload")
             scheduler.on_error = _log_error

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..model.errors import KintailError
-from ..model.service import Launch, Manager, Standing
+from ..model.service import Manager, ServiceSpec, ServiceState
 
 _LABEL = "local.kintail"
 _DOMAIN = f"gui/{os.getuid()}"
@@ -29,11 +29,11 @@ class Launchd(Manager):
     def is_present(self) -> bool:
         return shutil.which(self.program[0]) is not None
 
-    def definition(self, launch: Launch) -> bytes:
+    def definition(self, spec: ServiceSpec) -> bytes:
         template = plistlib.loads(Path(__file__).with_name("agent.plist").read_bytes())
-        command = [*launch.command, "--log-file", str(_log_file())]
+        command = [*spec.command, "--log-file", str(_log_file())]
         return plistlib.dumps(
-            template | {"Label": _LABEL, "ProgramArguments": command, "EnvironmentVariables": launch.environment}
+            template | {"Label": _LABEL, "ProgramArguments": command, "EnvironmentVariables": spec.environment}
         )
 
     def start(self) -> None:
@@ -52,15 +52,15 @@ class Launchd(Manager):
         self._unload()
         self.file.unlink(missing_ok=True)
 
-    def standing(self) -> Standing:
+    def state(self) -> ServiceState:
         shown = self.ask("print", _TARGET)
         pid = _field(shown or "", "pid")
         disabled = re.search(f'"{re.escape(_LABEL)}" => (disabled|true)', self.ask("print-disabled", _DOMAIN) or "")
         enabled = self.file.exists() and not disabled
         if pid and pid.isdecimal():
-            return Standing(int(pid), enabled)
+            return ServiceState(int(pid), enabled)
         detail = "not loaded" if shown is None else f"last exit code: {_field(shown, 'last exit code') or 'none'}"
-        return Standing(None, enabled, detail)
+        return ServiceState(None, enabled, detail)
 
     def logs(self, limit: int | None) -> list[str]:
         lines: list[str] = []

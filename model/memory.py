@@ -11,7 +11,7 @@ _IS_GLIBC = hasattr(_LIBC, "gnu_get_libc_version")
 
 
 def share_one_pool() -> None:
-    """Call it before any thread starts."""
+    """Make all threads allocate from one pool. Call it before any thread starts."""
     if _IS_GLIBC:  # It would keep a pool for each thread, each as large as the most that it ever held.
         _LIBC.mallopt(_M_ARENA_MAX, 1)
 
@@ -36,5 +36,6 @@ def hiding(module: str) -> Generator[None]:
 
 
 def release() -> None:
+    """Give freed memory back to the system."""
     if _IS_GLIBC:
         _LIBC.malloc_trim(ctypes.c_size_t(0))

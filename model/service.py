@@ -10,7 +10,7 @@ from .errors import KintailError
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
+class ServiceSpec:
     """How to start the daemon. It goes into the manager's file, so it holds no secret."""
 
     command: tuple[str, ...]
@@ -18,12 +18,12 @@ class Launch:
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class ServiceState:
     """What the manager says of the service."""
 
     pid: int | None = None
     enabled: bool = False
-    """It starts at login."""
+    """Whether it starts at login."""
     detail: str | None = None
 
 
@@ -41,7 +41,7 @@ class Manager(ABC):
     def is_present(self) -> bool: ...
 
     @abstractmethod
-    def definition(self, launch: Launch) -> bytes:
+    def definition(self, spec: ServiceSpec) -> bytes:
         """The contents of `file`."""
 
     @abstractmethod
@@ -53,7 +53,7 @@ class Manager(ABC):
         """Stop the service and delete `file`. Either may have been done by hand."""
 
     @abstractmethod
-    def standing(self) -> Standing: ...
+    def state(self) -> ServiceState: ...
 
     @abstractmethod
     def logs(self, limit: int | None) -> list[str]:

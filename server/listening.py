@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import uvicorn
 
-from ..model import memory
+from ..model import log, memory
 from ..model.errors import KintailError
 from . import scrubbing
 from .app import application
@@ -49,12 +49,15 @@ def is_loopback(listener: socket.socket) -> bool:
 
 def serve(site: Site, listener: socket.socket, certificate: Certificate | None, ready: Callable[[], None]) -> None:
     """Serve until a signal comes. `ready` is called once connections are being queued."""
+    log.configure()
+    log.include_library("uvicorn")
     memory.economize()
     with closing(Archives(_CONNECTIONS)) as archives:
         config = uvicorn.Config(
             application(site, archives),
             ssl_certfile=certificate.chain if certificate else None,
             ssl_keyfile=certificate.key if certificate else None,
+            log_config=None,
             log_level="warning",
             access_log=False,
             server_header=False,

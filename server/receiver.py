@@ -1,6 +1,5 @@
 """The routes of the upload wire."""
 
-import logging
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -13,6 +12,7 @@ from ..archive import Archive
 from ..archive.tokens import Token
 from ..model import wire
 from ..model.errors import KintailError
+from ..model.log import log, origin
 from ..vendors import PLUGINS
 from . import bodies, deletion, requests
 from .access import bearer
@@ -28,7 +28,6 @@ Handler = Callable[[Request, Token], Awaitable[Answer]]
 Change = Callable[[Intake], None]
 
 _UNKNOWN = "no such session"
-_log = logging.getLogger("uvicorn.error")
 
 
 def routes(archives: Archives, metrics: Metrics) -> list[Route]:
@@ -83,7 +82,7 @@ class _Receiver:
             except RefusalError as refusal:
                 status, answer = refusal.status, {"message": str(refusal)}
             except (KintailError, OSError) as error:
-                _log.error("%s", error)
+                log.error("an upload failed", reason=str(error))
                 status, answer = 503, {"message": "the server's archive cannot be used now; try again"}
             self._metrics.answered(path.replace(":path", ""), status, time.monotonic() - began)
             return _reply(status, answer)
@@ -159,7 +158,7 @@ class _Receiver:
             except (RefusalError, KintailError, OSError, MemoryError):
                 raise
             except Exception as error:  # No input should cause it, and it must not jam the stream.
-                _log.error("lines are archived but not interpreted (%s); please report that", type(error).__name__)
+                log.error("lines are archived but not interpreted; please report that", error=origin(error))
                 deriving = False
                 answer = await self._write(request, token, change)
                 self._metrics.uninterpreted.inc()

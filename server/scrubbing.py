@@ -1,6 +1,5 @@
 """Rid SQLite's files of deleted uploads, beside the requests. What is owed is stored, and outlasts a restart."""
 
-import logging
 import threading
 import time
 from collections.abc import Generator
@@ -10,11 +9,11 @@ from ..archive import Archive
 from ..archive.database import let_others_write
 from ..archive.engines.sqlite import SQLite
 from ..model.errors import KintailError
+from ..model.log import log
 
 _LOOK_EVERY = 2.0  # Seconds.
 _AFTER_FAILURE = 60.0
 _REST = 10  # Times as long as a round took, so that a run of deletions shares a few rounds.
-_log = logging.getLogger("uvicorn.error")
 
 
 @contextmanager
@@ -41,7 +40,7 @@ def _run(stopping: threading.Event) -> None:
                     _round(archive, database, stopping)
                     took = time.monotonic() - began
         except (KintailError, OSError) as error:
-            _log.error("deleted sessions cannot be scrubbed now: %s", error)
+            log.error("deleted sessions cannot be scrubbed now", reason=str(error))
             stopping.wait(_AFTER_FAILURE)
 
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ..model.service import Launch, Manager, Standing, answer, output
+from ..model.service import Manager, ServiceSpec, ServiceState, answer, output
 from . import unit
 
 # `--user --unit` finds nothing where the journal is not split by user.
@@ -21,8 +21,8 @@ class Systemd(Manager):
     def is_present(self) -> bool:
         return self.ask("show", "--property=Version") is not None
 
-    def definition(self, launch: Launch) -> bytes:
-        return unit.render(launch).encode()
+    def definition(self, spec: ServiceSpec) -> bytes:
+        return unit.render(spec).encode()
 
     def start(self) -> None:
         self.tell("enable", str(self.file))  # By path, which also links it if the manager searches other folders.
@@ -39,12 +39,12 @@ class Systemd(Manager):
         self.tell("daemon-reload")
         self.ask("reset-failed", unit.NAME)
 
-    def standing(self) -> Standing:
+    def state(self) -> ServiceState:
         shown = self._properties()
         pid = int(shown.get("MainPID") or 0) or None
         telling = ("StatusText",) if pid else ("ActiveState", "SubState", "Result")
         detail = ", ".join(shown[key] for key in telling if shown.get(key))
-        return Standing(pid, shown.get("UnitFileState") == "enabled", detail or None)
+        return ServiceState(pid, shown.get("UnitFileState") == "enabled", detail or None)
 
     def logs(self, limit: int | None) -> list[str]:
         return output(*_JOURNAL, f"--lines={'all' if limit is None else min(limit, 1 << 30)}").splitlines()

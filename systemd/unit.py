@@ -3,7 +3,7 @@
 from pathlib import Path
 from string import Template
 
-from ..model.service import Launch
+from ..model.service import ServiceSpec
 
 NAME = "kintail.service"
 
@@ -12,14 +12,14 @@ _UNFIT_FOR_A_PROGRAM = frozenset("\"'\\$")
 _THROUGH_A_SHELL = ("/bin/sh", "-c", 'exec "$0" "$@"')
 
 
-def render(launch: Launch) -> str:
-    command = launch.command
+def render(spec: ServiceSpec) -> str:
+    command = spec.command
     if not _UNFIT_FOR_A_PROGRAM.isdisjoint(command[0]):
         command = _THROUGH_A_SHELL + command
     return Template(Path(__file__).with_name(NAME).read_text("utf-8")).substitute(
         # Only a command line expands variables.
         command=" ".join(_quoted(word).replace("$", "$$") for word in command),
-        environment="\n".join(f"Environment={_quoted('='.join(pair))}" for pair in launch.environment.items()),
+        environment="\n".join(f"Environment={_quoted('='.join(pair))}" for pair in spec.environment.items()),
     )
 
 

@@ -1,12 +1,12 @@
 """What every request for a page must pass, and what every answer carries."""
 
-import logging
 from collections.abc import Awaitable, Callable
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from ...model.errors import KintailError
+from ...model.log import log
 from ..site import Site
 from .rendering import problem
 
@@ -23,7 +23,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-DNS-Prefetch-Control": "off",
 }
-_log = logging.getLogger("uvicorn.error")
 
 
 def guarded(site: Site, handler: Handler) -> Handler:
@@ -37,7 +36,7 @@ def guarded(site: Site, handler: Handler) -> Handler:
         try:
             return await handler(request)
         except (KintailError, OSError) as error:
-            _log.error("a page failed: %s", error)
+            log.error("a page failed", reason=str(error))
             return problem(503, "The archive cannot be read", "The server's log says why.")
 
     async def endpoint(request: Request) -> Response:

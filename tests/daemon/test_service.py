@@ -20,9 +20,9 @@ import pytest
 
 from harness import COMMAND, eventually
 from kintail.archive import database
-from kintail.daemon import logfile, standby
-from kintail.daemon.sd_notify import Supervisor
-from kintail.model import locks, places
+from kintail.daemon import standby
+from kintail.daemon.sd_notify import Notifier
+from kintail.model import locks, log, places
 from kintail.model.errors import KintailError
 from transcripts import ClaudeSession, CodexThread
 
@@ -170,8 +170,8 @@ def recorded(file):
 def started(machine, file, extra=None):
     """Run the recorded command with nothing of this process's environment or folder."""
     command, environment = recorded(file)
-    with machine.log.open("wb") as log:
-        process = subprocess.Popen(command, env=environment | (extra or {}), cwd="/", stdout=log, stderr=log)
+    with machine.log.open("wb") as output:
+        process = subprocess.Popen(command, env=environment | (extra or {}), cwd="/", stdout=output, stderr=output)
     try:
         yield process
     finally:
@@ -357,16 +357,15 @@ def test_logs_come_from_the_journal_as_inert_text(machine, systemd):
 def test_agent_log_is_bounded_and_read_across_its_rotation(machine, launchd):
     file = install(machine)
     path = Path(recorded(file)[0][-1])
-    with closing(logfile.LogFile(path)) as log:
-        for number in range(3 * logfile.LARGEST // 1000):
-            log.info(f"{number:999}")
+    for number in range(3 * log.LARGEST_FILE // 1000):
+        log.Sink(path).info(f"{number:999}")
     with started(machine, file):
         eventually(lambda: "caught up" in path.read_text())
-    assert sum(one.stat().st_size for one in path.parent.iterdir()) <= 2 * logfile.LARGEST
+    assert sum(one.stat().st_size for one in path.parent.iterdir()) <= 2 * log.LARGEST_FILE
     assert {one.stat().st_mode & 0o777 for one in path.parent.iterdir()} == {0o600}
     numbers = [int(line) for line in machine.json("service", "logs") if line.strip().isdecimal()]
     assert numbers == list(range(numbers[0], number + 1))
-    assert len(numbers) > logfile.LARGEST // 1000
+    assert len(numbers) > log.LARGEST_FILE // 1000
     assert "caught up" in machine.out("service", "logs", "--limit", "1")
     (launchd.folder / "tail").symlink_to(TAIL)
     with machine.running("service", "logs", "--follow"):
@@ -402,12 +401,12 @@ def test_service_reports_ready_then_alive_then_stopping(machine, home, systemd, 
 def test_watchdog_is_not_fed_while_either_loop_is_stuck(notified, monkeypatch, turning, stuck):
     for name, value in notified.environment.items():
         monkeypatch.setenv(name, value)
-    supervisor = Supervisor()
+    notifier = Notifier()
     for _ in range(2):
         for _ in range(3):
-            supervisor.progressed(turning)
+            notifier.progressed(turning)
         assert notified.take() == []
-        supervisor.progressed(stuck)
+        notifier.progressed(stuck)
         assert notified.take() == ["WATCHDOG=1"]
 
 
@@ -416,7 +415,7 @@ def test_abstract_notify_socket_is_reached(monkeypatch):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
         channel.bind("")
         monkeypatch.setenv("NOTIFY_SOCKET", "@" + channel.getsockname()[1:].decode())
-        Supervisor().ready("two\nlines")
+        Notifier().ready("two\nlines")
         assert channel.recv(4096, socket.MSG_DONTWAIT) == b"READY=1\nSTATUS=two lines"
 
 
@@ -451,7 +450,7 @@ def test_waiting_ends_so_that_an_upgraded_program_gets_its_turn(monkeypatch):
 
     monkeypatch.setattr(standby, "_LONGEST", 0.0)
     with pytest.raises(KintailError, match="upgrade"):
-        standby.once_possible(start)
+        standby.start_when_possible(start)
 
 
 def test_install_says_that_the_service_will_not_use_postgresql(machine, systemd, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -59,7 +60,7 @@ class Served:
 
     def __exit__(self, *_):
         self.stop()
-        assert "Traceback" not in self.log.read_text(), self.log.read_text()
+        assert not re.search("Traceback|Exception in", self.log.read_text()), self.log.read_text()
 
     @contextmanager
     def inside(self):

@@ -10,7 +10,7 @@ import pytest
 from arrivals import afresh, archived, in_every_order, rebuilt
 from harness import eventually
 from kintail.archive import Archive
-from kintail.daemon import launch
+from kintail.daemon import service_spec
 from kintail.importer.capture.vendor_db import VendorDatabase
 from kintail.model.compression import zstd
 from omnigent_store import FAILED, IDLE, RUNNING, WAITING, OmnigentStore
@@ -353,9 +353,9 @@ def test_the_variables_name_other_databases(machine, home, monkeypatch):
 def test_a_service_keeps_a_sqlite_uri_and_no_other(machine, monkeypatch):
     monkeypatch.setattr("sys.argv", [machine.run("--help").args[0]])
     monkeypatch.setenv("OMNIGENT_DATABASE_URI", "sqlite:////data/team.db")
-    assert launch.record().environment["OMNIGENT_DATABASE_URI"] == "sqlite:////data/team.db"
+    assert service_spec.record().environment["OMNIGENT_DATABASE_URI"] == "sqlite:////data/team.db"
     monkeypatch.setenv("OMNIGENT_DATABASE_URI", f"postgresql://me:{secrets.token_hex(8)}@db.invalid/chat")
-    assert "OMNIGENT_DATABASE_URI" not in launch.record().environment
+    assert "OMNIGENT_DATABASE_URI" not in service_spec.record().environment
 
 
 def test_an_unknown_schema_is_named_and_stops_no_other_vendor(machine, home, store):

@@ -5,14 +5,14 @@ import time
 _SMALLEST = 30.0  # Seconds.
 
 
-class Jumps:
-    """Timers run on the monotonic clock, which does neither. After a jump they no longer mean what they did."""
+class ClockJumps:
+    """Compares the wall clock with the monotonic one, which timers use and which neither sleeps nor is set."""
 
     def __init__(self) -> None:
         self._offset = _offset()
 
     def happened(self) -> bool:
-        """Since this was made."""
+        """Whether the clock has jumped since this object was made."""
         return abs(_offset() - self._offset) >= _SMALLEST
 
 

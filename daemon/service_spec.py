@@ -10,7 +10,7 @@ from ..discovery import roots
 from ..discovery.files import Root
 from ..model import places
 from ..model.errors import KintailError
-from ..model.service import Launch
+from ..model.service import ServiceSpec
 from ..vendors import PLUGINS
 from ..vendors.plugin import Plugin
 
@@ -18,17 +18,17 @@ from ..vendors.plugin import Plugin
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
 
 
-def record() -> Launch:
+def record() -> ServiceSpec:
     executable = _executable()
     environment = {"HOME": os.path.abspath(Path.home())} | _root_overrides() | _own_folders() | _authorities()
     for name, value in (environment | {"the path of kintail": executable}).items():
         if _UNWRITABLE.search(value):
             raise KintailError(f"{name} holds a control character or invalid UTF-8; a service needs another path")
-    return Launch((executable, "watch", "--service"), environment)
+    return ServiceSpec((executable, "watch", "--service"), environment)
 
 
 def _executable() -> str:
-    """Symlinks are kept: an installer's link outlasts the versioned folder that it points to."""
+    """The path of `kintail`, with symlinks kept: an installer's link outlasts the folder that it points to."""
     path = os.path.abspath(sys.argv[0])
     if not (os.path.isfile(path) and os.access(path, os.X_OK)):
         raise KintailError("the kintail program cannot be found; run this through the installed `kintail` command")
@@ -36,10 +36,10 @@ def _executable() -> str:
 
 
 def _root_overrides() -> dict[str, str]:
-    """A value is made absolute if its plugin reads it as a path from here. Some are mere names."""
+    """The variables that move a vendor's root. A value is made absolute if its plugin reads it as a path."""
     overrides: dict[str, str] = {}
     for plugin in PLUGINS.values():
-        asked = _Asked()
+        asked = _RecordingEnvironment()
         found = roots.usual(plugin, Path.home(), asked)
         for name in sorted(asked.names):
             if not (value := os.environ.get(name)):
@@ -56,7 +56,7 @@ def _roots_with(plugin: Plugin, name: str, value: str) -> list[Root]:
 
 
 def _own_folders() -> dict[str, str]:
-    """One that has no effect here is recorded as empty, or the manager's own value could lead to another archive."""
+    """The XDG variables. An unused one is empty, since the manager's own value could lead to another archive."""
     in_use = {"XDG_DATA_HOME": places.data_folder().parent, "XDG_CONFIG_HOME": places.settings_file().parent.parent}
     return {
         name: str(folder.absolute()) if Path(os.environ.get(name, "").strip()) == folder else ""
@@ -77,7 +77,7 @@ def _absolute(path: str) -> str:
     return str(Path(os.path.expanduser(path)).absolute())
 
 
-class _Asked(Mapping[str, str]):
+class _RecordingEnvironment(Mapping[str, str]):
     """The environment, noting each name that is looked up. It lists nothing, so no token is swept up."""
 
     def __init__(self) -> None:
