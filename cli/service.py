@@ -38,6 +38,8 @@ def install_command(json: bool) -> None:
     """
     settings.load(PLUGINS.names)
     manager, recorded = _required_manager(), service_spec.record()
+    if obstacle := manager.obstacle(recorded):
+        raise KintailError(obstacle)
     advice = manager.advice()
     if locks.is_held(locks.DAEMON) and not manager.state().pid:
         advice.append("A `kintail watch` is already running. The service takes over when that ends.")
@@ -73,7 +75,7 @@ def install_command(json: bool) -> None:
 def uninstall_command(json: bool) -> None:
     """Stop the service and remove it. The archive and settings stay."""
     manager = _present_manager()
-    if not manager and (stranded := next((one for one in _MANAGERS if one.file.exists()), None)):
+    if not manager and (stranded := _installed_under()):
         raise KintailError(f"{stranded.name} does not answer; run this in a login session, or delete {stranded.file}")
     removed = False
     if manager:
@@ -91,6 +93,8 @@ def status_command(json: bool) -> None:
     """Say whether the service is installed and running."""
     manager = _present_manager()
     state = manager.state() if manager else ServiceState()
+    silent = None if manager else _installed_under()
+    manager = manager or silent
     installed = bool(manager and manager.file.exists())
     current = bool(manager and installed and _is_current(manager))
     document = {
@@ -98,7 +102,7 @@ def status_command(json: bool) -> None:
         "file": manager and places.printable(manager.file),
         "installed": installed,
         "enabled": state.enabled,
-        "running": state.pid is not None,
+        "running": None if silent else state.pid is not None,
         "pid": state.pid,
         "detail": state.detail,
         "current": current,
@@ -106,6 +110,9 @@ def status_command(json: bool) -> None:
     }
     if not manager:
         lines = [f"Not running: {_NO_MANAGER}."]
+    elif silent:
+        daemon = "A daemon is capturing" if document["daemon_running"] else "Nothing is being captured"
+        lines = [f"Installed, but {silent.name} does not answer here; run this in a login session.", f"{daemon}."]
     elif not installed and not state.pid:
         lines = ["The service is not installed; `kintail service install` starts it now and at every login."]
     else:
@@ -133,6 +140,10 @@ def logs_command(follow: bool, limit: int | None, json: bool) -> None:
 
 def _present_manager() -> Manager | None:
     return next((manager for manager in _MANAGERS if manager.is_present()), None)
+
+
+def _installed_under() -> Manager | None:
+    return next((manager for manager in _MANAGERS if manager.file.exists()), None)
 
 
 def _required_manager() -> Manager:

@@ -46,7 +46,7 @@ class Manager(ABC):
 
     @abstractmethod
     def start(self) -> None:
-        """Load `file`, enable the service, and start it in place of any that runs."""
+        """Load `file`, enable the service, and start it in place of any that runs. Fail if it does not start."""
 
     @abstractmethod
     def remove(self) -> None:
@@ -63,21 +63,31 @@ class Manager(ABC):
     def log_follower(self) -> list[str]:
         """A command that prints new lines as they come."""
 
+    def obstacle(self, spec: ServiceSpec) -> str | None:
+        """Why this manager could not run the daemon, if that is known beforehand."""
+        return None
+
+    def environment(self) -> dict[str, str]:
+        """The environment of commands to the manager."""
+        return dict(os.environ)
+
     def advice(self) -> list[str]:
         """What the user should know about running under this manager."""
         return []
 
     def ask(self, *words: str) -> str | None:
-        return answer(*self.program, *words)
+        """What the manager prints, or None if the command fails."""
+        return answer(*self.program, *words, environment=self.environment())
 
     def tell(self, *words: str) -> str:
-        return output(*self.program, *words)
+        """What the manager prints. A failure is an error."""
+        return output(*self.program, *words, environment=self.environment())
 
 
-def output(*command: str) -> str:
+def output(*command: str, environment: dict[str, str] | None = None) -> str:
     """What a program prints. If it fails, the error has its own words."""
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     except OSError as error:
         raise KintailError(f"{command[0]} cannot be run ({error.strerror}); check that it is on PATH") from None
     if done.returncode:
@@ -86,9 +96,9 @@ def output(*command: str) -> str:
     return done.stdout.decode(errors="replace")
 
 
-def answer(*command: str) -> str | None:
+def answer(*command: str, environment: dict[str, str] | None = None) -> str | None:
     """What a program prints, or None if it is missing or fails."""
     try:
-        return output(*command)
+        return output(*command, environment=environment)
     except KintailError:
         return None

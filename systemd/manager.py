@@ -1,6 +1,7 @@
 """Talk to the user's systemd."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from ..model.service import Manager, ServiceSpec, ServiceState, answer, output
@@ -51,6 +52,13 @@ class Systemd(Manager):
 
     def log_follower(self) -> list[str]:
         return [*_JOURNAL, "--follow"]
+
+    def environment(self) -> dict[str, str]:
+        """With the user's runtime folder, which leads to the manager. cron sets none, and `su` may keep another's."""
+        with suppress(KeyError, OSError):
+            if os.stat(os.environ["XDG_RUNTIME_DIR"]).st_uid == os.getuid():
+                return dict(os.environ)
+        return {**os.environ, "XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}"}
 
     def advice(self) -> list[str]:
         if (answer("loginctl", "show-user", str(os.getuid()), "--property=Linger") or "").strip() != "Linger=no":

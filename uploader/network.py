@@ -4,7 +4,7 @@ import os
 import ssl
 from contextlib import suppress
 from urllib.parse import SplitResult, urlsplit
-from urllib.request import getproxies
+from urllib.request import getproxies, proxy_bypass
 
 import truststore
 from yarl import URL
@@ -19,6 +19,8 @@ def proxy_for(url: str) -> URL | None:
     server, proxies = urlsplit(url), getproxies()
     named = proxies.get(server.scheme) or proxies.get("all")
     if not named or any(_names(entry, server) for entry in proxies.get("no", "").split(",")):
+        return None
+    if proxy_bypass(server.hostname or ""):  # The system's own proxy, on macOS, has its own list of exceptions.
         return None
     with suppress(ValueError):  # Its message may hold the proxy's password.
         proxy = URL(named if "://" in named else f"http://{named}")

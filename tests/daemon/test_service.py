@@ -31,6 +31,8 @@ AWKWARD = """a b %h 100% $HOME ${X} "q" it's \\n & <é> ; #"""
 
 SYSTEMCTL = """
 [ "$1" = --user ] && [ ! -e "$state/silent" ] || { echo "Failed to connect to bus" >&2; exit 1; }
+[ -n "$XDG_RUNTIME_DIR" ] || { echo "Failed to connect to bus: No medium found" >&2; exit 1; }
+echo "$XDG_RUNTIME_DIR" > "$state/runtime"
 case "$2" in
   restart) [ ! -s "$state/broken" ] || { echo "Job for kintail.service failed." >&2; exit 1; }; echo > "$state/up" ;;
   stop) [ -s "$state/up" ] || exit 5; : > "$state/up" ;;
@@ -45,7 +47,11 @@ esac
 # Like launchd, it refuses a label that is loaded, and also the first time after that was unloaded.
 LAUNCHCTL = """
 case "$1 $2" in
-  "print gui/"*/*) [ -s "$state/up" ] || exit 113; printf 'job = {\\n\\tstate = running\\n\\tpid = 4242\\n}\\n' ;;
+  "print gui/"*/*)
+    [ -s "$state/up" ] || exit 113
+    [ ! -s "$state/dead" ] || { printf 'job = {\\n\\tlast exit code = 1\\n}\\n'; exit; }
+    [ ! -s "$state/dying" ] || echo > "$state/dead"
+    printf 'job = {\\n\\tstate = running\\n\\tpid = 4242\\n}\\n' ;;
   "print "*) [ ! -e "$state/silent" ] ;;
   "bootout "*) : > "$state/up"; echo > "$state/draining" ;;
   "bootstrap "*)
@@ -236,8 +242,42 @@ def test_agent_starts_at_login_and_restarts_at_low_priority(machine, home, launc
     file = install(machine)
     agent = plistlib.loads(file.read_bytes())
     assert file == home / "Library/LaunchAgents" / f"{agent['Label']}.plist"
-    assert all(agent[key] for key in ("RunAtLoad", "KeepAlive", "LowPriorityIO", "Nice"))
-    assert not agent.keys() & {"StandardOutPath", "StandardErrorPath"}
+    assert all(agent[key] for key in ("RunAtLoad", "KeepAlive", "Nice"))
+    assert (agent["ProcessType"], agent.get("LowPriorityIO")) == ("Standard", None)  # Either would starve it.
+
+
+@pytest.mark.parametrize("fate", ["dead", "dying"])
+def test_agent_that_does_not_stay_up_fails_the_install_and_leaves_a_log(machine, launchd, fate):
+    launchd.become(fate)
+    assert "did not start (last exit code: 1)" in machine.error("service", "install")
+    agent = plistlib.loads(Path(machine.json("service", "status")["file"]).read_bytes())
+    Path(agent["StandardErrorPath"]).write_text("No module named kintail\n")
+    assert machine.json("service", "logs") == ["No module named kintail"]
+
+
+@pytest.mark.parametrize("folder", ["Documents", "downloads", "Library/Mobile Documents"])
+def test_agent_is_not_installed_from_a_folder_that_macos_protects(machine, home, launchd, folder):
+    command = [linked_command(home / folder / "bin"), "service", "install"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "macOS keeps from a service" in done.stderr) == (1, True)
+    assert not machine.json("service", "status")["installed"]
+
+
+def test_systemd_is_reached_from_a_shell_without_a_runtime_folder(machine, home, systemd, monkeypatch):
+    install(machine)
+    assert machine.json("service", "status")["running"]
+    assert (systemd.folder / "runtime").read_text() == f"/run/user/{os.getuid()}\n"
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(home))
+    machine.run("service", "status")
+    assert (systemd.folder / "runtime").read_text() == f"{home}\n"
+
+
+def test_status_does_not_call_a_service_stopped_when_its_manager_does_not_answer(machine, systemd):
+    install(machine)
+    systemd.become("silent")
+    status = machine.json("service", "status")
+    assert (status["installed"], status["running"]) == (True, None)
+    assert machine.out("service", "status").startswith("Installed, but systemd does not answer")
 
 
 @pytest.mark.parametrize("value", ["/a\nExecStartPre=/bin/false", os.fsdecode(b"/caf\xe9")], ids=["newline", "latin"])

@@ -237,6 +237,13 @@ def test_proxy_is_chosen_by_the_usual_variables(monkeypatch, variables, chosen):
     assert str(proxy_for("https://kin.example.test:8443/base")) == chosen
 
 
+def test_system_proxy_is_not_used_for_a_host_on_its_bypass_list(monkeypatch):
+    monkeypatch.setattr("kintail.uploader.network.getproxies", lambda: {"https": "http://relay.test"})
+    monkeypatch.setattr("kintail.uploader.network.proxy_bypass", lambda host: host == "inside.test")
+    assert proxy_for("https://inside.test:8443") is None
+    assert str(proxy_for("https://outside.test")) == "http://relay.test"
+
+
 @pytest.mark.parametrize(("name", "value"), [("SSL_CERT_FILE", "absent.pem"), ("HTTPS_PROXY", "ftp://me:hush@[::1]")])
 def test_variable_that_makes_no_sense_is_named(machine, home, monkeypatch, name, value):
     session = ClaudeSession(home).turn()
