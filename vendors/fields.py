@@ -47,6 +47,11 @@ def count(value: Any) -> int:
     return int(value) if type(value) in (int, float) and 0 < value < 1 << 36 else 0
 
 
+def dollars(value: Any) -> float | None:
+    """A cost that the vendor recorded. Programs write 0 when they know no price."""
+    return float(value) if type(value) in (int, float) and 0 < value < 1 << 36 else None
+
+
 def moment(value: Any) -> int | None:
     try:
         parsed = datetime.fromisoformat(value)
