@@ -28,6 +28,7 @@ class FilteredTable(ViewedTable):
             "s.parent": wanted.parents,
             "s.vendor": wanted.vendors,
             "s.agent": wanted.agents,
+            "s.branch": wanted.branches,
         }
         clauses += [_any_of(column, values) for column, values in columns.items() if values]
         if wanted.roots:

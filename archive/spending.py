@@ -1,14 +1,42 @@
 """The tokens that sessions spent themselves. Inherited responses, and those of unlisted sessions, are never counted."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 from ..model.filter import Filter
-from .database import Fragment
+from ..model.usage import Terms
+from .database import Fragment, among
 from .filters import FilteredTable
 
 _AT = "coalesce(r.at, s.started_at)"
-_ROOTS_AT_ONCE = 500
+_TERMS = ", ".join(f"r.{name}" for name in Terms._fields)
+_HAS_DOLLARS = "r.dollars > 0 AND r.dollars < 1000000000"
+
+
+def _flag(condition: str) -> str:
+    return f"CASE WHEN {condition} THEN 1 ELSE 0 END"
+
+
+_FLAGS = [
+    _flag("s.verdict = 'subagent'"),
+    "r.summed",
+    _flag("r.input IS NOT NULL"),
+    _flag("r.output IS NOT NULL"),
+]
+# Responses that differ in these could get different caveats, so they never share a lot.
+_UNITS_USED = [_flag(used) for used in (_HAS_DOLLARS, "r.cache_write_1h > 0", "r.web_searches > 0")]
+_COUNTS = [
+    "max(r.input)",
+    "count(*)",
+    "sum(r.input)",
+    "sum(CASE WHEN r.input > r.cache_read + r.cache_write THEN r.input - r.cache_read - r.cache_write END)",
+    "sum(r.cache_read)",
+    "sum(r.cache_write)",
+    "sum(CASE WHEN r.cache_write_1h < r.cache_write THEN r.cache_write_1h ELSE r.cache_write END)",
+    "sum(r.output)",
+    "sum(r.web_searches)",
+]
 
 
 class Lot(NamedTuple):
@@ -16,57 +44,63 @@ class Lot(NamedTuple):
 
     session: int
     root: int
-    subagent: bool
-    model: str | None
+    terms: Terms
     at: int | None
+    dollars: float | None
+    """What the vendor recorded for all of them, or None if it did for none."""
+    subagent: bool
+    summed: bool
+    has_input: bool
+    has_output: bool
     longest_input: int
     responses: int
     input: int
     uncached: int
     cache_read: int
     cache_write: int
+    cache_write_1h: int
     output: int
+    web_searches: int
 
 
 class Spending(FilteredTable):
     """`roots`, where it is given, keeps only those families."""
 
-    def models(self, among: Filter, roots: Sequence[int] | None) -> set[str]:
-        found = (
-            self._db.column(f"SELECT DISTINCT r.model {rest}", *values)
-            for rest, values in _own(self._conditions(among), among, roots)
-        )
-        return {model for models in found for model in models if model}
+    def terms(self, wanted: Filter, roots: Sequence[int] | None) -> set[Terms]:
+        """All the terms on which the responses were made."""
+        own, values = self._own_responses(wanted, roots)
+        return {Terms.recorded(*row) for row in self._db.rows(f"SELECT DISTINCT {_TERMS} {own}", *values)}
 
-    def lots(self, among: Filter, roots: Sequence[int] | None, grain: int, tiers: Sequence[int]) -> Iterator[Lot]:
+    def lots(self, wanted: Filter, roots: Sequence[int] | None, grain: int, tiers: Sequence[int]) -> Iterator[Lot]:
         """No lot spans a multiple of `grain` in time, or has inputs both above a tier's start and not."""
-        tier = " + ".join(["0", *["CASE WHEN r.input > ? THEN 1 ELSE 0 END"] * len(tiers)])
-        for rest, values in _own(self._conditions(among), among, roots):
-            query = f"""SELECT session, root, subagent, model, min(moment), max(input), count(*), sum(input),
-                    sum(CASE WHEN input > cache_read + cache_write THEN input - cache_read - cache_write ELSE 0 END),
-                    sum(cache_read), sum(cache_write), sum(output)
-                FROM (SELECT r.session, s.root, CASE WHEN s.verdict = 'subagent' THEN 1 ELSE 0 END AS subagent,
-                    r.model, coalesce(r.input, 0) AS input, r.cache_read, r.cache_write,
-                    coalesce(r.output, 0) AS output,
-                    {_AT} AS moment, {_AT} / ? AS slot, {tier} AS tier {rest}) AS own
-                GROUP BY session, slot, tier, model, root, subagent"""
-            for session, root, subagent, model, at, *counts in self._db.rows(query, grain, *tiers, *values):
-                yield Lot(session, root, bool(subagent), model, at, *map(int, counts))
+        own, values = self._own_responses(wanted, roots)
+        tier = " + ".join(_flag(f"r.input > {start:d}") for start in (0, *tiers))
+        alike = ", ".join(["r.session", "s.root", _TERMS, *_FLAGS])
+        query = f"""SELECT {alike}, {", ".join(_COUNTS)}, min({_AT}), sum(CASE WHEN {_HAS_DOLLARS} THEN r.dollars END)
+            {own} GROUP BY {alike}, {_AT} / {grain:d}, {tier}, {", ".join(_UNITS_USED)}"""
+        terms, named = cache(Terms.recorded), len(Terms._fields)
+        for session, root, *rest, at, dollars in self._db.rows(query, *values):
+            subagent, summed, has_input, has_output, *counts = rest[named:]
+            flags = bool(subagent), bool(summed), bool(has_input), bool(has_output)
+            yield Lot(session, root, terms(*rest[:named]), at, dollars, *flags, *(int(count or 0) for count in counts))
 
+    def unmetered_sessions(self, wanted: Filter) -> int:
+        """How many sessions have a model's words of their own, but no record of any usage."""
+        where, values = self._conditions(wanted)
+        query = f"""SELECT count(*) FROM sessions s WHERE {where}
+            AND NOT EXISTS (SELECT 1 FROM responses r WHERE r.session = s.id)
+            AND EXISTS (SELECT 1 FROM messages m
+                WHERE m.session = s.id AND m.role = 'assistant' AND m.marked + m.outranked = 0)"""
+        return self._db.value(query, *values)
 
-def _own(chosen: Fragment, among: Filter, roots: Sequence[int] | None) -> Iterator[tuple[str, list[Any]]]:
-    """The FROM and WHERE of each query to run, with their values."""
-    where, values = chosen
-    rest = f"""FROM sessions s JOIN responses r ON r.session = s.id
-        WHERE {where} AND r.marked = 0 AND r.outranked = 0
-        AND coalesce(r.input, 0) + coalesce(r.output, 0) > 0"""
-    if among.since is not None:
-        rest, values = f"{rest} AND {_AT} >= ?", [*values, among.since]
-    if among.until is not None:
-        rest, values = f"{rest} AND {_AT} < ?", [*values, among.until]
-    if roots is None:
-        yield rest, list(values)
-        return
-    for first in range(0, len(roots), _ROOTS_AT_ONCE):
-        some = roots[first : first + _ROOTS_AT_ONCE]
-        yield f"{rest} AND s.root IN ({', '.join('?' * len(some))})", [*values, *some]
+    def _own_responses(self, wanted: Filter, roots: Sequence[int] | None) -> Fragment:
+        """The FROM and WHERE of the responses that count."""
+        where, values = self._conditions(wanted)
+        sql = f"""FROM sessions s JOIN responses r ON r.session = s.id
+            WHERE {where} AND r.marked = 0 AND r.outranked = 0
+            AND (r.input > 0 OR r.output > 0 OR r.web_searches > 0 OR {_HAS_DOLLARS})"""
+        if wanted.since is not None:
+            sql, values = f"{sql} AND {_AT} >= ?", [*values, wanted.since]
+        if wanted.until is not None:
+            sql, values = f"{sql} AND {_AT} < ?", [*values, wanted.until]
+        return Fragment(sql if roots is None else f"{sql} AND s.root IN {among(roots)}", values)

@@ -25,6 +25,7 @@ _OPTIONS = (
     _repeatable("--project", "DIR", "Only sessions under this folder, or a folder of this name, worktrees included."),
     click.option("--no-subfolders", is_flag=True, help="Leave out the projects below that of --project."),
     _repeatable("--agent", "ROLE", "Only agents of this role or type."),
+    _repeatable("--branch", "NAME", "Only sessions that began on this git branch."),
     _repeatable("--since", "WHEN", "Only sessions active since a date, today, yesterday, or an age such as 3h or 7d."),
     _repeatable("--until", "WHEN", "Only sessions begun by then. A date includes its whole day."),
     click.option("--state", type=click.Choice(get_args(State)), multiple=True, help="Only sessions in this state."),

@@ -23,9 +23,11 @@ from ..redaction.redactor import Redactor
 from ..vendors import PLUGINS
 from ..views.documents import Document
 from ..views.hits import NOTHING_TO_FIND, can_be_found
+from ..views.pricing.prices import Prices
 from ..views.replies import Page, Replies
 from ..views.sanitizer import Sanitizer
 from ..views.text import shortened
+from ..views.usage import Grouping
 from . import arguments
 from .caller import Request, catch_up, find_requester
 from .filters import filter_from
@@ -45,6 +47,7 @@ _tool = server.tool(
 )
 _turn = threading.Lock()  # Calls arrive on threads of their own, and would only catch up against each other.
 _LONGEST_ERROR = 2000  # Characters.
+_FILTERS = ("parent", "vendor", "project", "agent", "branch", "since", "until", "state")
 
 Id = Annotated[str, Field(description="A session's id, or a unique prefix of it.")]
 IdOrCaller = Annotated[str | None, Field(description="A session's id or a unique prefix. Leave out to mean yourself.")]
@@ -55,6 +58,8 @@ Parent = Annotated[Several, Field(description="Only the direct children of this 
 Vendor = Annotated[Several, Field(description="Only this program's sessions.")]
 Project = Annotated[Several, Field(description="Only sessions under this absolute path, or a folder of this name.")]
 Agent = Annotated[Several, Field(description="Only agents of this role or type.")]
+Branch = Annotated[Several, Field(description="Only sessions that began on this git branch.")]
+Roots = Annotated[bool, Field(description="Only sessions with no parent.")]
 Since = Annotated[str | None, Field(description="Only work since YYYY-MM-DD, today, yesterday, or an age such as 7d.")]
 Until = Annotated[str | None, Field(description="Only work up to then. A date includes its whole day.")]
 States = State | list[State] | None
@@ -72,8 +77,10 @@ class _Call(NamedTuple):
         given: dict[str, Any] = (request.params or {}).get("arguments") or {}
         return find_requester(self.archive, self.settings, Request(tool, given, dict(request.meta or {})))
 
-    def filter(self, *, roots: bool = False, **given: str | Sequence[str] | None) -> Filter:
-        lists = {name: [value] if isinstance(value, str) else value or [] for name, value in given.items()}
+    def filter(self, *given: str | Sequence[str] | None, roots: bool = False) -> Filter:
+        """The filter for a tool's arguments, which are given in the order of `_FILTERS`."""
+        pairs = zip(_FILTERS, given, strict=True)
+        lists = {name: [value] if isinstance(value, str) else value or [] for name, value in pairs}
         options = {name: list(filter(None, values)) for name, values in lists.items()}  # Models send "" for unused.
         return filter_from(self.archive, options | {"roots": roots})
 
@@ -146,6 +153,7 @@ def search_sessions(
     vendor: Vendor = None,
     project: Project = None,
     agent: Agent = None,
+    branch: Branch = None,
     since: Since = None,
     until: Until = None,
     state: States = None,
@@ -156,19 +164,18 @@ def search_sessions(
     if not can_be_found(words := query.replace("\0", " ").split()):
         raise ToolError(NOTHING_TO_FIND)
     with _call() as call:
-        among = call.filter(
-            parent=parent, vendor=vendor, project=project, agent=agent, since=since, until=until, state=state
-        )
+        among = call.filter(parent, vendor, project, agent, branch, since, until, state)
         return _text(call.replies.hits(words, among, Page(offset, limit)))
 
 
 @_tool
 def list_sessions(
     parent: Parent = None,
-    roots: Annotated[bool, Field(description="Only sessions with no parent.")] = False,
+    roots: Roots = False,
     vendor: Vendor = None,
     project: Project = None,
     agent: Agent = None,
+    branch: Branch = None,
     since: Since = None,
     until: Until = None,
     state: States = None,
@@ -177,14 +184,32 @@ def list_sessions(
 ) -> str:
     """List sessions, subagents included, the most recently active first."""
     with _call() as call:
-        among = call.filter(
-            parent=parent,
-            vendor=vendor,
-            project=project,
-            agent=agent,
-            since=since,
-            until=until,
-            state=state,
-            roots=roots,
-        )
+        among = call.filter(parent, vendor, project, agent, branch, since, until, state, roots=roots)
         return _text(call.replies.sessions(among, Page(offset, limit)))
+
+
+@_tool
+def sum_usage(
+    by: Annotated[
+        Grouping | list[Grouping], Field(description="What a row is. A list gives each combination.")
+    ] = "day",
+    parent: Parent = None,
+    roots: Roots = False,
+    vendor: Vendor = None,
+    project: Project = None,
+    agent: Agent = None,
+    branch: Branch = None,
+    since: Since = None,
+    until: Until = None,
+    state: States = None,
+    offset: Offset = 0,
+    limit: Limit = 20,
+) -> str:
+    """Add up tokens, and their cost in US dollars at list prices.
+
+    A `cost` with ~ holds a guess, and one with + leaves something out. Its `caveats` say what: pass them on.
+    """
+    groupings: list[Grouping] = [by] if isinstance(by, str) else by or ["day"]
+    with _call() as call:
+        among = call.filter(parent, vendor, project, agent, branch, since, until, state, roots=roots)
+        return _text(call.replies.usage(Prices(call.settings.prices), among, groupings, Page(offset, limit)))

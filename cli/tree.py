@@ -42,7 +42,8 @@ def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | 
     """Draw families, newest first: each agent under the one that spawned it.
 
     With an ID or a filter, it draws the sessions that match, with all above and below them.
-    Each line has the agent's own cost, and after Σ that of its whole subtree. A + means that some work is unpriced.
+    Each line has the agent's own cost, and after Σ that of its whole subtree.
+    A cost with ~ holds a guess, and one with + leaves something out; `kintail usage` says what.
     """
     archive, settings = arguments.start()
     prices = Prices(settings.prices)
@@ -111,11 +112,7 @@ def _branches(members: list[Session]) -> Iterator[Branch]:
 
 def _document(archive: Archive, session: Session, costs: Costs) -> Document:
     own, subtree = costs.own[session.id], costs.subtree[session.id]
-    return member_document(archive, session) | {
-        "cost_usd": own.cost,
-        "unpriced_tokens": own.unpriced_tokens,
-        "subtree": subtree.document(),
-    }
+    return member_document(archive, session) | own.cost_document() | {"subtree": subtree.document()}
 
 
 def _row(archive: Archive, branch: Branch, costs: Costs) -> list[Text]:

@@ -6,7 +6,6 @@ import click
 
 from ..archive import Archive
 from ..views import figures
-from ..views.documents import Document
 from ..views.pricing.prices import Prices
 from ..views.spreadsheet import as_csv
 from ..views.usage import Group, Grouping, Report, report
@@ -15,64 +14,77 @@ from .filters import filter_from, filter_options
 from .terminal import note, one_line, print_json, print_styled, write
 
 _HEADINGS = ("COST", "SUBAGENTS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "SESSIONS")
+_BLANKS: dict[Grouping, str] = {"agent": "(none)", "user": "(this machine)"}
+_MOST_NOTES = 10
 
 
 @click.command("usage")
-@click.option("--by", type=click.Choice(get_args(Grouping)), default="day", show_default=True, help="What a row is.")
+@click.option(
+    "--by",
+    type=click.Choice(get_args(Grouping)),
+    multiple=True,
+    default=["day"],
+    help="What a row is: a day, unless given. Repeat it for a row per combination.",
+)
 @filter_options
 @click.option("--csv", is_flag=True, help="Print the rows for a spreadsheet.")
 @arguments.json_option
-def usage_command(by: Grouping, csv: bool, json: bool, limit: int | None, **filters: Any) -> None:
+def usage_command(by: tuple[Grouping, ...], csv: bool, json: bool, limit: int | None, **filters: Any) -> None:
     """Add up tokens and their cost at list prices, with the subagents' share of the tokens.
 
-    Days are local. With --since, only the responses since then count. A + means that some work is unpriced.
+    Days are local. With --since or --until, only the responses in that time count.
+    A cost with ~ holds a guess, and one with + leaves something out.
     """
     if csv and json:
         raise click.UsageError("give only one of --csv and --json")
     archive, settings = arguments.start()
     among = filter_from(archive, filters)
     with archive.reading():
-        found = report(archive, Prices(settings.prices), among, by)
-        rows = [_document(by, group, found) for group in found.groups[:limit]]
-        unpriced = found.unpriced_models
+        found = report(archive, Prices(settings.prices), among, *by)
+        groups = found.groups[:limit]
         if json:
-            print_json({"by": by, "rows": rows, "total": found.total.document(), "unpriced_models": unpriced})
+            print_json(found.summary() | {"rows": [group.document() for group in groups]})
             return
         if csv:
-            write(as_csv(list(_document(by, found.total, found)), rows).encode())
+            write(as_csv(found.columns, map(Group.document, groups)).encode())
         elif found.groups:
-            _print_table(archive, by, found.groups[:limit], found.total)
-        else:
+            _print_table(archive, found, groups)
+        elif not found.unmetered_sessions:
             note(arguments.nothing_found(archive, "usage"))
-    if unpriced:
-        tokens = figures.scaled(found.total.all.unpriced_tokens)
-        note(f"{tokens} tokens are unpriced, of {', '.join(unpriced)}; give rates under [prices] in the settings")
+    _print_notes(found)
 
 
-def _document(by: Grouping, group: Group, found: Report) -> Document:
-    about: Document = {}
-    if by in ("session", "tree"):
-        about = {"title": group.session and (group.session.title or group.session.prompt)}
-    elif by == "model":
-        about = {"priced_as": found.priced_as.get(group.key)}
-    return {by: group.key, **about, **group.document()}
+def _print_notes(found: Report) -> None:
+    notes = found.notes
+    for text in notes[:_MOST_NOTES]:
+        note(text)
+    if notes[_MOST_NOTES:]:
+        note(f"and {len(notes) - _MOST_NOTES} more, which --json lists")
+    if found.total.all.caveats:
+        note(
+            "~ marks a guess, and + a sum that leaves something out; rates can be given under [prices] in the settings"
+        )
 
 
-def _print_table(archive: Archive, by: Grouping, groups: list[Group], total: Group) -> None:
+def _print_table(archive: Archive, found: Report, groups: list[Group]) -> None:
     from rich.text import Text
 
     from .rows import FIGURE, PLAIN, SPARE_FIGURE, Column, aligned, short_id
 
-    titled = by in ("session", "tree")
-    rows = [[Text(heading, "bold") for heading in (by.upper(), "TITLE" * titled, *_HEADINGS)]]
+    def name(group: Group, by: Grouping) -> Text:
+        session = group.standing_for.get(by)
+        shown = short_id(archive, session) if session else group.keys[by] or _BLANKS.get(by, "(not recorded)")
+        return Text(one_line(shown), "cyan")
+
+    titled = "title" in found.columns
+    rows = [[Text(heading, "bold") for heading in (*map(str.upper, found.by), "TITLE" * titled, *_HEADINGS)]]
     for group in groups:
-        session = group.session
-        name = short_id(archive, session) if session else one_line(group.key or "(not recorded)")
-        title = one_line(session.title or session.prompt or "") if session else ""
-        rows.append([Text(name, "cyan"), Text(title), *map(Text, _figures(group))])
-    rows.append([Text(cell, "bold") for cell in ("total", "", *_figures(total))])
-    name, title = PLAIN if titled else Column(narrowest=12, comfortable=40), Column(False, 60, 12, 24)
-    print_styled(aligned(rows, (name, title, FIGURE, FIGURE, FIGURE, SPARE_FIGURE, SPARE_FIGURE, FIGURE, FIGURE)))
+        title = one_line(group.session.title or group.session.prompt or "") if group.session else ""
+        rows.append([*(name(group, by) for by in found.by), Text(title), *map(Text, _figures(group))])
+    rows.append([Text(cell, "bold") for cell in ("total", *[""] * len(found.by), *_figures(found.total))])
+    names = [PLAIN if by in ("session", "tree", "day") else Column(narrowest=12, comfortable=40) for by in found.by]
+    numbers = (FIGURE, FIGURE, FIGURE, SPARE_FIGURE, SPARE_FIGURE, FIGURE, FIGURE)
+    print_styled(aligned(rows, (*names, Column(False, 60, 12, 24), *numbers)))
 
 
 def _figures(group: Group) -> list[str]:

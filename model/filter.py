@@ -10,7 +10,7 @@ from typing import Self, cast, get_args
 from . import clock
 from .session import State
 
-TEXT_FILTERS = ("vendor", "project", "state", "user", "agent", "since", "until")
+TEXT_FILTERS = ("vendor", "project", "state", "user", "agent", "branch", "since", "until")
 """The filters that are given as text, under the names that users know."""
 
 _AGE = re.compile(r"(\d{1,5}) ?([mhdw])")
@@ -40,6 +40,7 @@ class Filter:
     states: tuple[State, ...] = ()
     users: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
+    branches: tuple[str, ...] = ()
     since: int | None = None
     until: int | None = None
     """The first moment that is left out."""
@@ -70,6 +71,7 @@ class Filter:
             states=cast(tuple[State, ...], texts["state"]),
             users=texts["user"],
             agents=texts["agent"],
+            branches=texts["branch"],
             since=since,
             until=until,
         )

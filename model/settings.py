@@ -12,13 +12,16 @@ from .errors import SettingsError
 
 
 class Rates(NamedTuple):
-    """US dollars for a million tokens."""
+    """US dollars for a million tokens, or for a thousand searches or requests. None is a rate that is not known."""
 
     input: float
-    """For those that were neither read from a cache nor written to one."""
+    """For tokens that were neither read from a cache nor written to one."""
     cache_read: float
     cache_write: float
     output: float
+    cache_write_1h: float | None = None
+    web_searches: float | None = None
+    requests: float = 0.0
 
 
 class Exclusions(NamedTuple):
@@ -90,8 +93,11 @@ def _rates(value: object, where: str) -> Rates:
         raise ValueError(f"{where} needs both input and output")
     for key, rate in given.items():
         if type(rate) not in (int, float) or not 0 <= rate < 1e9:
-            raise ValueError(f"{key} in {where} must be a number of dollars for a million tokens, 0 or more")
-    return Rates(*(float(given.get(key, given["input"])) for key in Rates._fields))
+            raise ValueError(f"{key} in {where} must be a number of dollars, 0 or more")
+    # A model with a rate for cache writes may well have another for the one-hour cache.
+    like_input = ["cache_read"] if "cache_write" in given else ["cache_read", "cache_write", "cache_write_1h"]
+    rates: dict[str, float] = {key: float(given["input"]) for key in like_input}
+    return Rates(**rates | {key: float(rate) for key, rate in given.items()})
 
 
 def _table(value: object, where: str, known: Collection[str]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """What a response consumed, as its vendor recorded it."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+_STANDARD = frozenset(("standard", "default", "auto", "on_demand", "global", "not_available"))
 
 
 class Usage(NamedTuple):
@@ -48,3 +50,27 @@ class Usage(NamedTuple):
     """
     summed: bool = False
     """The figures add up several responses, such as a turn's or a session's, so `input` is no one request's length."""
+
+
+class Terms(NamedTuple):
+    """What chooses the rates of a response, apart from its time and length. A mode is None if it is the standard."""
+
+    model: str | None
+    provider: str | None = None
+    speed: str | None = None
+    service_tier: str | None = None
+    region: str | None = None
+
+    @classmethod
+    def recorded(cls, model: str | None, provider: str | None, *modes: str | None) -> Self:
+        """The terms for these fields of a `Usage`."""
+        unusual = (None if not mode or mode.lower() in _STANDARD else mode.lower() for mode in modes)
+        return cls(model or None, provider or None, *unusual)
+
+    @property
+    def modes(self) -> list[str]:
+        return [mode for mode in (self.speed, self.service_tier, self.region) if mode]
+
+    @property
+    def label(self) -> str:
+        return self.model or "(not recorded)"

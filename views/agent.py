@@ -7,8 +7,9 @@ from ..archive.listing import is_withheld
 from ..model.session import Session
 from . import figures
 from .documents import Document
+from .pricing.spend import Spend
 from .sanitizer import Sanitizer
-from .usage import Costs, Spend, adds_to_cost
+from .usage import Costs, adds_to_cost
 
 
 class Agent(NamedTuple):

@@ -15,8 +15,10 @@ from ..model.session import Session
 from .documents import Document, message_document
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call, task_of
 from .hits import hit_document, pattern, with_snippets
+from .pricing.prices import Prices
 from .sanitizer import Sanitizer
 from .text import shortened
+from .usage import Group, Grouping, report
 
 _PAGE = 16_000  # Bytes of items in a reply: about 5,000 tokens.
 _MOST_ITEMS = 100
@@ -78,6 +80,12 @@ class Replies:
             found = with_snippets(self._archive, hits, pattern(words), self._sanitizer.searchable)
             return _paged("hits", (self._hit(hit, snippet) for hit, snippet in found), page)
 
+    def usage(self, prices: Prices, among: Filter, by: Sequence[Grouping], page: Page) -> Document:
+        with self._archive.reading():
+            found = report(self._archive, prices, among, *by)
+            summary = _small(self._sanitizer.document(found.summary())) | {"total": self._spending(found.total)}
+            return summary | _paged("rows", map(self._spending, found.groups[page.offset :]), page)
+
     def messages(self, session: Session, page: Page, start: int, inherited: bool) -> Document:
         """A message's index counts inherited ones too, so that it means the same in every reply."""
 
@@ -100,6 +108,12 @@ class Replies:
     def _brief(self, session: Session) -> Document:
         about = self._sanitizer.session(self._archive, session)
         return _small({key: about[key] for key in _BRIEF})
+
+    def _spending(self, group: Group) -> Document:
+        about = self._sanitizer.document(group.document()) | {"cost": group.all.price}
+        ids: Document = {by: session.label for by, session in group.standing_for.items()}
+        title = {"title": self._brief(group.session).get("title")} if group.session else {}
+        return _small(about | ids | title)
 
     def _child(self, child: Session, children: int) -> Document:
         about = {key: value for key, value in self._brief(child).items() if key != "parent"} | {"children": children}

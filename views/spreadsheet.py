@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from .documents import Document
 from .text import one_line
@@ -21,4 +22,6 @@ def as_csv(columns: Sequence[str], rows: Iterable[Document]) -> str:
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, list):
+        value = " | ".join(map(str, cast(list[object], value)))
     return _FORMULA.sub("'", one_line(value)) if isinstance(value, str) else value

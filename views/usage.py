@@ -1,9 +1,8 @@
-"""Tokens and their cost, added up by session, family, day, model, vendor or project. Call it inside `reading()`."""
+"""Tokens and cost, by any grouping or up a family tree. The command line, the pages and MCP all add them up here."""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -14,56 +13,133 @@ from ..model.filter import Filter
 from ..model.session import Session
 from . import figures
 from .documents import Document
-from .pricing.prices import Prices, cost_of
-from .pricing.tariff import Tariff
+from .pricing.charge import Charge, charge
+from .pricing.prices import Prices
+from .pricing.spend import Spend
 
-Grouping = Literal["session", "tree", "day", "model", "vendor", "project"]
+Grouping = Literal["day", "session", "tree", "model", "provider", "vendor", "project", "agent", "branch", "user"]
 
 _EVERY_SESSION = Filter()
 _QUARTER = 15 * clock.MINUTE  # Every time zone's day begins on a quarter of an hour.
 
 
-@dataclass(slots=True)
-class Spend:
-    responses: int = 0
-    input_tokens: int = 0
-    """Includes those read from a cache and written to one."""
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    output_tokens: int = 0
-    unpriced_tokens: int = 0
-    dollars: float = 0.0
+class Group:
+    """One row of a report."""
 
-    def add(self, other: "Spend") -> None:
-        for name in _SUMS:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+    def __init__(self, keys: dict[Grouping, str | None], standing_for: dict[Grouping, Session]) -> None:
+        self.keys = keys
+        """The row's value in each grouping. None if it is not recorded."""
+        self.standing_for = standing_for
+        """The session behind a key, in the groupings by session and by tree."""
+        self.all, self.subagents = Spend(), Spend()
+        self.sessions: set[int] = set()
+        self.priced_as: set[str] = set()
 
     @property
-    def tokens(self) -> int:
-        return self.input_tokens + self.output_tokens
+    def key(self) -> str | None:
+        """The row's value in the first grouping."""
+        return next(iter(self.keys.values()), None)
 
     @property
-    def cost(self) -> float | None:
-        """Of the work that has a price. None if there is no such work."""
-        return round(self.dollars, 6) if self.tokens > self.unpriced_tokens else None
+    def session(self) -> Session | None:
+        """The session whose title is the row's, if any."""
+        return self.standing_for.get("session") or self.standing_for.get("tree")
 
     @property
-    def price(self) -> str:
-        """The cost in words. It ends in a plus if it leaves out unpriced work."""
-        if self.cost is None:
-            return "unpriced" if self.unpriced_tokens else ""
-        return f"${self.dollars:,.2f}+" if self.unpriced_tokens else figures.dollars(self.dollars)
+    def subagent_share(self) -> float:
+        """The subagents' share of the tokens, which are known more often than the cost."""
+        return self.subagents.tokens / self.all.tokens if self.all.tokens else 0.0
+
+    def add(self, lot: Lot, priced_as: str | None, spend: Spend) -> None:
+        self.sessions.add(lot.session)
+        self.all.add(spend)
+        if lot.subagent:
+            self.subagents.add(spend)
+        if priced_as:
+            self.priced_as.add(priced_as)
 
     def document(self) -> Document:
-        return {name: getattr(self, name) for name in _SUMS if name != "dollars"} | {"cost_usd": self.cost}
+        about: Document = {str(grouping): key for grouping, key in self.keys.items()}
+        if self.keys.keys() & {"session", "tree"}:
+            about["title"] = self.session and (self.session.title or self.session.prompt)
+        if "model" in self.keys:
+            about["priced_as"] = ", ".join(sorted(self.priced_as)) or None
+        return about | {
+            "sessions": len(self.sessions),
+            **self.all.document(),
+            "subagent_tokens": self.subagents.tokens,
+            "subagent_cost_usd": self.subagents.cost if self.subagents.responses else 0.0,
+            "subagent_share": round(self.subagent_share, 4),
+        }
 
 
-_SUMS = [field.name for field in fields(Spend)]
+class Report(NamedTuple):
+    by: Sequence[Grouping]
+    groups: list[Group]
+    """The dearest first, within days from the newest if it is by day."""
+    total: Group
+    unpriced_models: list[str]
+    """The models of the responses that have no price at all."""
+    unmetered_sessions: int
+    """How many sessions are missing from it because their programs recorded no usage."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The keys of each row's document."""
+        return list(Group(dict.fromkeys(self.by), {}).document())
+
+    @property
+    def notes(self) -> list[str]:
+        """All that the total guesses or leaves out."""
+        unmetered = f"no usage is recorded for {figures.counted(self.unmetered_sessions, 'session')}"
+        return self.total.all.notes + [unmetered] * bool(self.unmetered_sessions)
+
+    def summary(self) -> Document:
+        """The report's JSON, but for its rows."""
+        return {
+            "by": self.by[0] if len(self.by) == 1 else list(self.by),
+            "total": self.total.document(),
+            "unpriced_models": self.unpriced_models,
+            "unmetered_sessions": self.unmetered_sessions,
+        }
 
 
-def adds_to_cost(own: Spend, subtree: Spend) -> bool:
-    """Whether the subtree's figure says anything that the agent's own does not."""
-    return subtree.tokens > own.tokens and (subtree.cost is not None or not own.tokens)
+def report(archive: Archive, prices: Prices, among: Filter, *by: Grouping) -> Report:
+    """Add up the responses, with a row for each combination of the groupings' values."""
+    by = tuple(dict.fromkeys(by))
+    session, projects = cache(archive.listing.get), cache(archive.projects.by_session)
+    key_of: dict[Grouping, Callable[[Lot], str | int | None]] = {
+        "day": lambda lot: figures.local_time(lot.at, "%Y-%m-%d"),
+        "session": lambda lot: lot.session,
+        "tree": lambda lot: lot.root,
+        "model": lambda lot: lot.terms.model,
+        "provider": lambda lot: lot.terms.provider,
+        "vendor": lambda lot: session(lot.session).vendor,
+        "project": lambda lot: projects().get(lot.session),
+        "agent": lambda lot: session(lot.session).agent,
+        "branch": lambda lot: session(lot.session).branch,
+        "user": lambda lot: session(lot.session).owner,
+    }
+
+    def new_group(keys: dict[Grouping, str | int | None]) -> Group:
+        shown: dict[Grouping, str | None] = {
+            name: session(key).label if isinstance(key, int) else key for name, key in keys.items()
+        }
+        return Group(shown, {name: session(key) for name, key in keys.items() if isinstance(key, int)})
+
+    groups: dict[tuple[str | int | None, ...], Group] = {}
+    total, unpriced = Group({}, {}), set[str]()
+    for lot, cost in _charges(archive, prices, among, None):
+        if (keys := tuple(key_of[grouping](lot) or None for grouping in by)) not in groups:
+            groups[keys] = new_group(dict(zip(by, keys, strict=True)))
+        spend = Spend.of(lot, cost)
+        for group in (groups[keys], total):
+            group.add(lot, cost.priced_as, spend)
+        if cost.dollars is None:
+            unpriced.add(lot.terms.label)
+    ordered = sorted(groups.values(), key=lambda g: (-g.all.dollars, -g.all.tokens, [k or "" for k in g.keys.values()]))
+    ordered.sort(key=lambda group: group.keys.get("day") or "", reverse=True)
+    return Report(by, ordered, total, sorted(unpriced), archive.spending.unmetered_sessions(among))
 
 
 class Costs(NamedTuple):
@@ -73,75 +149,10 @@ class Costs(NamedTuple):
     subtree: defaultdict[int, Spend]
 
 
-class Group:
-    def __init__(self, key: str | None, session: Session | None = None) -> None:
-        self.key = key
-        self.session = session
-        """The session or the family's root, if that is what the group stands for."""
-        self.all, self.subagents = Spend(), Spend()
-        self.sessions: set[int] = set()
-
-    @property
-    def subagent_share(self) -> float:
-        """Of the tokens, which unlike the cost are always known."""
-        return self.subagents.tokens / self.all.tokens if self.all.tokens else 0.0
-
-    def add(self, lot: Lot, spend: Spend) -> None:
-        self.sessions.add(lot.session)
-        self.all.add(spend)
-        if lot.subagent:
-            self.subagents.add(spend)
-
-    def document(self) -> Document:
-        return {
-            "sessions": len(self.sessions),
-            **self.all.document(),
-            "subagent_tokens": self.subagents.tokens,
-            "subagent_cost_usd": self.subagents.cost if self.subagents.tokens else 0.0,
-            "subagent_share": round(self.subagent_share, 4),
-        }
-
-
-class Report(NamedTuple):
-    groups: list[Group]
-    """Days from the newest; anything else from the dearest."""
-    total: Group
-    priced_as: dict[str | None, str | None]
-    """For each model, its entry in the price list, or None if it has no price."""
-
-    @property
-    def unpriced_models(self) -> list[str]:
-        return sorted(model or "(not recorded)" for model, entry in self.priced_as.items() if entry is None)
-
-
-def report(archive: Archive, prices: Prices, among: Filter, by: Grouping) -> Report:
-    session, projects = cache(archive.listing.get), cache(archive.projects.by_session)
-    keys: dict[Grouping, Callable[[Lot], str | int | None]] = {
-        "session": lambda lot: lot.session,
-        "tree": lambda lot: lot.root,
-        "day": lambda lot: figures.local_time(lot.at, "%Y-%m-%d") or None,
-        "model": lambda lot: lot.model,
-        "vendor": lambda lot: session(lot.session).vendor,
-        "project": lambda lot: projects().get(lot.session),
-    }
-    groups: dict[str | int | None, Group] = {}
-    total, priced_as = Group(None), dict[str | None, str | None]()
-    for lot, tariff, spend in _priced(archive, prices, among, None):
-        if (key := keys[by](lot)) not in groups:
-            groups[key] = Group(session(key).label, session(key)) if isinstance(key, int) else Group(key)
-        groups[key].add(lot, spend)
-        total.add(lot, spend)
-        priced_as[lot.model] = tariff.name if tariff else None
-    ordered = sorted(groups.values(), key=lambda group: group.key or "", reverse=by == "day")
-    if by != "day":
-        ordered.sort(key=lambda group: (-group.all.dollars, -group.all.tokens))
-    return Report(ordered, total, priced_as)
-
-
 def family_costs(archive: Archive, prices: Prices, roots: Sequence[int], among: Filter = _EVERY_SESSION) -> Costs:
     costs = Costs(defaultdict(Spend), defaultdict(Spend))
-    for lot, _, spend in _priced(archive, prices, among, roots):
-        costs.own[lot.session].add(spend)
+    for lot, cost in _charges(archive, prices, among, roots):
+        costs.own[lot.session].add(Spend.of(lot, cost))
     for root in roots:
         for member in sorted(archive.listing.members(root), key=lambda member: -member.depth):
             costs.subtree[member.id].add(costs.own[member.id])
@@ -150,18 +161,18 @@ def family_costs(archive: Archive, prices: Prices, roots: Sequence[int], among: 
     return costs
 
 
-def _priced(
+def adds_to_cost(own: Spend, subtree: Spend) -> bool:
+    """Whether the subtree's figure says anything that the agent's own does not."""
+    return subtree.responses > own.responses and (subtree.cost is not None or not own.responses)
+
+
+def _charges(
     archive: Archive, prices: Prices, among: Filter, roots: Sequence[int] | None
-) -> Iterator[tuple[Lot, Tariff | None, Spend]]:
+) -> Iterator[tuple[Lot, Charge]]:
     """Rates belong to a response, so the archive adds up only responses that no tier, period or midnight parts."""
-    tariffs = prices.tariffs(archive.spending.models(among, roots))
-    periods = [period for tariff in tariffs.values() for period in tariff.periods]
-    grain = math.gcd(_QUARTER, *(edge for period in periods for edge in period.daily or (period.since or 0,)))
+    tariffs = prices.tariffs(archive.spending.terms(among, roots))
+    periods = [period for tariff in tariffs.values() if tariff for period in tariff.periods]
+    grain = math.gcd(_QUARTER, *(edge for period in periods for edge in (period.since, period.time_of_day)))
     tiers = sorted({start for period in periods for start, _ in period.tiers if start})
     for lot in archive.spending.lots(among, roots, grain, tiers):
-        spend = Spend(lot.responses, lot.input, lot.cache_read, lot.cache_write, lot.output)
-        if tariff := tariffs.get(lot.model or ""):
-            spend.dollars = cost_of(lot, tariff)
-        else:
-            spend.unpriced_tokens = spend.tokens
-        yield lot, tariff, spend
+        yield lot, charge(lot, tariffs.get(lot.terms))

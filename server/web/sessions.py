@@ -10,7 +10,8 @@ from ...model.filter import Filter
 from ...model.session import Session
 from ...views import hits
 from ...views.agent import Agent
-from ...views.usage import Costs, Spend, family_costs
+from ...views.pricing.spend import Spend
+from ...views.usage import Costs, family_costs
 from .family import concerns
 from .visit import UNREDACTED, Visit
 

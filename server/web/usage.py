@@ -8,7 +8,8 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from ...views import figures
-from ...views.usage import Group, Spend, report
+from ...views.pricing.spend import Spend
+from ...views.usage import Group, report
 from .visit import Visit
 
 _FEWEST_DAYS, _MOST_DAYS = 14, 90
@@ -46,7 +47,7 @@ def show(visit: Visit) -> Response:
         models=_ranked(models.groups, measure),
         projects=_ranked(projects.groups, measure),
         most_rows=_MOST_ROWS,
-        unpriced=days.unpriced_models,
+        notes=days.notes,
         **visit.filter_form(),
     )
 

@@ -65,7 +65,7 @@ def test_orchestrator_that_knows_only_its_own_id_finds_all_its_children_and_read
     with connect() as agent:
         tools = agent.portal.call(agent.client.list_tools).tools
         assert {tool.name: tool.annotations.read_only_hint for tool in tools} == dict.fromkeys(
-            ("list_children", "who_spawned", "read_session", "search_sessions", "list_sessions"), True
+            ("list_children", "who_spawned", "read_session", "search_sessions", "list_sessions", "sum_usage"), True
         )
         children = agent.all("list_children", "children", session_id=lead.id, limit=1000)
         assert [child["id"] for child in children] == [child.id for child in (*done, stopped, lost)]
@@ -112,6 +112,12 @@ def test_tools_give_what_the_commands_give_while_the_daemon_runs(machine, connec
         assert [hop["id"] for hop in chain] == [grandchild.id, child.id, root.id]
         assert (chain[0]["spawn_prompt"], chain[0]["evidence"][0]["parent"]) == ("Tidy the app.", child.id)
         assert "no session has the id" in agent.error("read_session", session_id="nonsense")
+        spent = json.loads(
+            agent.text("sum_usage", by=["vendor", "model"], vendor=["claude", "codex"], until="2999-01-01")
+        )
+        assert spent["total"]["input_tokens"] == machine.json("usage")["total"]["input_tokens"]
+        assert (spent["rows"][0]["cost"], spent["by"]) == ("unpriced", ["vendor", "model"])
+        assert "claude-test: it has no price" in spent["total"]["caveats"]
         assert "YYYY-MM-DD" in agent.error("list_sessions", since="lately")
         assert "codex" in agent.error("list_sessions", vendor="emacs")
         assert "letters and digits" in agent.error("search_sessions", query="**")
@@ -130,8 +136,9 @@ def test_replies_are_redacted_before_they_are_cut_and_follow_the_settings(machin
             agent.text("read_session", session_id=child.id, from_character=4),
             agent.text("search_sessions", query="needle"),
             agent.text("list_sessions"),
+            agent.text("sum_usage", by=["session", "project"]),
         ]
-        assert [("REDACTED" in reply, secret[4:10] in reply) for reply in replies] == [(True, False)] * 6
+        assert [("REDACTED" in reply, secret[4:10] in reply) for reply in replies] == [(True, False)] * 7
         assert "nightjar" in replies[-1]
         machine.configure("[upload]\nredact = ['nightjar']")
         assert "nightjar" not in agent.text("list_sessions")

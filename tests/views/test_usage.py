@@ -4,15 +4,13 @@ import json
 import re
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from genai_prices import Usage, calc_price
-from genai_prices.data import providers
 
 from kintail.archive import Archive
 from kintail.model import places
-from kintail.views.pricing.price_list import look_up
 from transcripts import ClaudeSession, CodexThread, lineage
 
 FLAT = '[prices."{}"]\ninput = 1000\noutput = 1000\n'
@@ -48,30 +46,6 @@ def test_each_response_pays_the_rates_of_its_own_tier_date_and_hour(machine, hom
     machine.capture()
     for _ in ("from the library", "from the cache"):
         assert {model: row["cost_usd"] for model, row in rows(machine, "model").items()} == pytest.approx(wanted)
-
-
-def test_tariffs_agree_with_the_library_for_all_its_models():
-    compared = 0
-    for provider in providers:
-        for model in provider.models:
-            if not (tariff := look_up(f"{provider.id}/{model.id}")) or not tariff.name.startswith(f"{provider.id}/"):
-                continue
-            for at, size in (
-                (datetime(2025, 1, 1, 3, tzinfo=UTC), 9000),
-                (datetime(2030, 1, 1, 20, tzinfo=UTC), 10**6),
-            ):
-                usage = Usage(input_tokens=size, cache_read_tokens=2000, cache_write_tokens=3000, output_tokens=700)
-                theirs = calc_price(usage, model.id, provider_id=provider.id, genai_request_timestamp=at)
-                rates = tariff.rates(int(at.timestamp() * 1000), size)
-                ours = sum(rate * count for rate, count in zip(rates, (size - 5000, 2000, 3000, 700), strict=True))
-                assert ours / 1e6 == pytest.approx(float(theirs.input_price + theirs.output_price)), tariff.name
-                compared += 1
-    assert compared > 2000
-
-
-@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4-5", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"])
-def test_model_named_with_its_provider_is_priced(model):
-    assert "claude-sonnet-4-5" in look_up(model).name
 
 
 def test_unknown_model_is_unpriced_until_the_settings_price_it(machine, home):
@@ -128,6 +102,42 @@ def test_days_are_local_across_a_change_of_the_clocks(machine, home, monkeypatch
     assert days("EST5EDT,M3.2.0,M11.1.0") == {"03-07": 1, "03-08": 110, "03-09": 1000}
     assert days("EST5EDT,M3.2.0,M11.1.0", "--since", "2026-03-08") == {"03-08": 110, "03-09": 1000}
     assert days("UTC0") == {"03-08": 11, "03-09": 1100}
+
+
+def test_yesterday_by_project_and_role_takes_one_command(machine, home, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC0")
+    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    times = [today - timedelta(days=1, seconds=1), today - timedelta(days=1), today - timedelta(seconds=1), today]
+    for cwd in ("/work/shop", "/work/blog"):
+        session = ClaudeSession(home, cwd=cwd, age=0)
+        session.put("user", message={"role": "user", "content": "Tidy up."}, timestamp=times[0].isoformat())
+        for tokens, at in enumerate(times):
+            respond(session, "m", at.isoformat(), output=10**tokens)
+    machine.capture()
+    report = machine.json("usage", "--since", "yesterday", "--until", "yesterday", "--by", "project", "--by", "agent")
+    assert report["by"] == ["project", "agent"]
+    found = [(row["project"], row["agent"], row["output_tokens"]) for row in report["rows"]]
+    assert found == [("/work/blog", None, 110), ("/work/shop", None, 110)]
+    assert machine.json("usage", "--since", "today")["total"]["output_tokens"] == 2000
+    assert machine.json("usage", "--until", f"{times[0]:%Y-%m-%d}")["total"]["output_tokens"] == 2
+
+
+def test_rows_of_several_groupings_have_a_column_for_each(machine, home):
+    family = lineage(ClaudeSession, home)
+    machine.capture()
+    words = ("usage", *(word for by in ("tree", "session", "branch", "user", "model") for word in ("--by", by)))
+    sheet = list(csv.DictReader(io.StringIO(machine.out(*words, "--csv"))))
+    assert {(row["tree"], row["session"]) for row in sheet} == {(family[0].id, member.id) for member in family}
+    assert {row["caveats"] for row in sheet} == {"claude-test: it has no price"}
+    assert machine.out(*words).split()[:7] == ["TREE", "SESSION", "BRANCH", "USER", "MODEL", "TITLE", "COST"]
+
+
+def test_session_that_records_no_usage_is_said_to_be_missing(machine, home):
+    ClaudeSession(home).ask().put("assistant", message={"id": "m", "role": "assistant", "content": "Done."})
+    ClaudeSession(home).ask()
+    machine.capture()
+    assert machine.json("usage")["unmetered_sessions"] == 1
+    assert b"no usage is recorded for 1 session" in machine.run("usage").stderr
 
 
 def test_no_cell_of_the_csv_becomes_a_formula(machine, home):

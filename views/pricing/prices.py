@@ -1,4 +1,4 @@
-"""The price of tokens. The tariffs in use are kept in a file, since the price list takes longer to load than `tree`."""
+"""The tariffs in use: the user's own, and the list's. Those are cached, as the list is slower to load than `tree`."""
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -9,37 +9,51 @@ from typing import Any
 
 import orjson
 
-from ...archive.spending import Lot
-from ...model import clock, places
+from ...model import places
 from ...model.saving import save_private
 from ...model.settings import Rates
-from .tariff import Period, Tariff
+from ...model.usage import Terms
+from .tariff import SETTINGS, Period, Tariff
 
-_FORM = 1  # Raise it whenever the same price list would give other tariffs.
+_FORM = 2  # Raise it whenever the same price list would give other tariffs.
 
 
 class Prices:
-    def __init__(self, overrides: Mapping[str, Rates]) -> None:
-        self._overrides = {model: Tariff("settings", [Period([(0, rates)])]) for model, rates in overrides.items()}
+    def __init__(self, settings: Mapping[str, Rates]) -> None:
+        self._settings = settings
         self._file = places.data_folder() / "prices.json"
 
-    def tariffs(self, models: Collection[str]) -> dict[str, Tariff]:
-        """Leaves out the models that have no price."""
-        if missing := [model for model in models if model not in self._overrides and model not in self._listed]:
+    def tariffs(self, wanted: Collection[Terms]) -> dict[Terms, Tariff | None]:
+        """The tariff for each of the terms, or None if there is none."""
+        own = {terms: self._from_settings(terms) for terms in wanted}
+        if missing := [terms for terms in wanted if not own[terms] and terms not in self._listed]:
             from .price_list import look_up
 
-            self._listed.update({model: look_up(model) for model in missing})
+            self._listed.update({terms: look_up(terms) for terms in missing})
             with suppress(OSError):  # It only saves time.
-                kept = {"version": self._version, "models": self._listed}
+                kept = {"version": self._version, "tariffs": list(self._listed.items())}
                 save_private(self._file, orjson.dumps(kept, default=tuple))
-        return {model: tariff for model in models if (tariff := self._overrides.get(model) or self._listed[model])}
+        return {terms: own[terms] or self._listed[terms] for terms in wanted}
+
+    def _from_settings(self, terms: Terms) -> Tariff | None:
+        """The most specific of `PROVIDER/MODEL`, `MODEL` and `PROVIDER/*`, each with `:MODE` after it or without."""
+        names = [terms.model] if terms.model else []
+        if terms.provider:
+            names = [*(f"{terms.provider}/{name}" for name in names), *names, f"{terms.provider}/*"]
+        for name in names:
+            if rates := self._settings.get(":".join([name, *terms.modes])):
+                return Tariff.flat(SETTINGS, rates)
+            if rates := self._settings.get(name):
+                guess = f"the settings have no rates for {':'.join([name, *terms.modes])}, so it is priced as {name}"
+                return Tariff.flat(SETTINGS, rates, guess if any(rates) else None)
+        return None
 
     @cached_property
-    def _listed(self) -> dict[str, Tariff | None]:
-        with suppress(OSError, ValueError, TypeError, LookupError, AttributeError):
+    def _listed(self) -> dict[Terms, Tariff | None]:
+        with suppress(OSError, ValueError, TypeError, LookupError):
             kept = orjson.loads(self._file.read_bytes())
             if kept["version"] == self._version:
-                return {model: stored and _restored(*stored) for model, stored in kept["models"].items()}
+                return {Terms(*terms): stored and _restored(*stored) for terms, stored in kept["tariffs"]}
         return {}
 
     @cached_property
@@ -54,17 +68,11 @@ class Prices:
         return f"{_FORM} genai_prices-{version('genai-prices')}"
 
 
-def cost_of(lot: Lot, tariff: Tariff) -> float:
-    rates = tariff.rates(clock.now() if lot.at is None else lot.at, lot.longest_input)
-    cached = lot.cache_read * rates.cache_read + lot.cache_write * rates.cache_write
-    return (lot.uncached * rates.input + cached + lot.output * rates.output) / 1e6
-
-
 def _restored(name: str, periods: list[Any]) -> Tariff:
     return Tariff(
         name,
         [
-            Period([(int(start), Rates(*map(float, rates))) for start, rates in tiers], since, daily and tuple(daily))
-            for tiers, since, daily in periods
+            Period(int(since), int(time_of_day), [(int(start), Rates(*rates)) for start, rates in tiers], guess)
+            for since, time_of_day, tiers, guess in periods
         ],
     )

@@ -1,33 +1,40 @@
 """What one model costs, by the time of a response and the length of its input."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ...model import clock
 from ...model.settings import Rates
 
 DAY = 24 * clock.HOUR
+SETTINGS = "settings"
+"""The name of any tariff that the user gave."""
 
 
 class Period(NamedTuple):
+    """The rates from a date on, and from a time of day on, until another period takes over."""
+
+    since: int
+    time_of_day: int
+    """In milliseconds after midnight UTC."""
     tiers: list[tuple[int, Rates]]
     """Rising. A response whose input is longer than a tier's start pays that tier's rates for all its tokens."""
-    since: int | None = None
-    daily: tuple[int, int] | None = None
-    """From and until, in milliseconds after midnight UTC."""
+    guess: str | None = None
+    """Why these rates may be wrong, if they may."""
 
-    def covers(self, at: int) -> bool:
-        if self.daily:
-            start, end = self.daily
-            return (at - start) % DAY < (end - start) % DAY
-        return self.since is None or at >= self.since
+    def rates(self, input_tokens: int) -> Rates:
+        return next((rates for start, rates in reversed(self.tiers) if input_tokens > start), self.tiers[0][1])
 
 
 class Tariff(NamedTuple):
     name: str
-    """The entry in the price list, which may stand for several spellings."""
+    """The entry in the price list, or `settings`, `local` or `free`."""
     periods: list[Period]
-    """The last that covers a moment applies, and failing that the first."""
+    """In order of date, and then of time of day."""
 
-    def rates(self, at: int, input_tokens: int) -> Rates:
-        tiers = next((period for period in reversed(self.periods) if period.covers(at)), self.periods[0]).tiers
-        return next((rates for start, rates in reversed(tiers) if input_tokens > start), tiers[0][1])
+    @classmethod
+    def flat(cls, name: str, rates: Rates, guess: str | None = None) -> Self:
+        return cls(name, [Period(0, 0, [(0, rates)], guess)])
+
+    def period(self, at: int) -> Period:
+        begun = (period for period in reversed(self.periods) if period.since <= at and period.time_of_day <= at % DAY)
+        return next(begun, self.periods[0])
