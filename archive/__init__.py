@@ -19,6 +19,7 @@ from .engines.sqlite import SQLite
 from .erasure import Erasure
 from .evidence import Evidence
 from .files import Files
+from .forgotten import Forgotten
 from .identities import Identities
 from .inbox import Inbox
 from .items import Items
@@ -76,7 +77,23 @@ class Archive:
         self.streams = Streams(database)
         self.tokens = Tokens(database)
         self.tombstones = Tombstones(database)
+        self.forgotten = Forgotten(database, self.sessions)
         self._set_viewer(viewer)
+        self.apply_choices()
+
+    def apply_choices(self) -> None:
+        """Bring a restored, new or upgraded archive into line with the user's choices, which are kept outside it.
+
+        A failure stops uploads and nothing else, so that an archive on a full disk can still be read.
+        """
+        self.destinations.blocked_by = None
+        for choices in (self.destinations, self.forgotten):
+            try:
+                if not choices.file.is_applied():
+                    with self.writing(LOCAL):
+                        choices.apply_file()
+            except (ArchiveError, OSError) as error:
+                self.destinations.blocked_by = str(error)
 
     @property
     def owner(self) -> str:

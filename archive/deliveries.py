@@ -43,7 +43,9 @@ class Deliveries(Table):
         )
 
     def stays_private(self, destination: int, root: int) -> bool:
-        query = "SELECT stays_private FROM deliveries WHERE destination = ? AND session = ?"
+        query = """SELECT 1 FROM deliveries WHERE destination = ?1 AND session = ?2 AND stays_private = 1
+            UNION SELECT 1 FROM destinations t JOIN sessions s ON s.id = ?2
+            WHERE t.id = ?1 AND coalesce(s.began, 0) < t.private_before"""
         return bool(self._db.value(query, destination, root))
 
     def get(self, destination: int, session: int) -> Delivery | None:

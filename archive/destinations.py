@@ -1,32 +1,108 @@
-"""The servers that this archive uploads to, and what it knows of each."""
+"""The user's choice of server, and what the archive knows of each server that it has uploaded to.
+
+The choice is kept in a file outside the archive, so that going back to a backup does not undo it.
+"""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import orjson
 
 from ..model import clock
-from ..model.delivery import Destination, Scope
-from .database import Table
+from ..model.delivery import Connection, Destination, Scope
+from ..model.errors import ArchiveError
+from .choice_files import ChoiceFile
+from .database import Database, Table
+
+
+@dataclass(frozen=True, slots=True)
+class _Choices:
+    connection: Connection | None
+    private_until: dict[str, int] = field(default_factory=dict[str, int])
+    """For each server, when uploads to it last stopped being private."""
 
 
 class Destinations(Table):
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self.file = ChoiceFile(database, "connection", _Choices, "remove it, and `kintail connect` again")
+        self.blocked_by: str | None = None
+        """Why the user's choices could not be applied to the archive. Nothing may be uploaded until they are."""
+
     def connected(self) -> Destination | None:
-        row = self._db.row(
-            "SELECT id, url, scope, visibility, paused, connected_at FROM destinations WHERE connected = 1"
-        )
-        if row is None:
+        chosen = self._choices().connection
+        if chosen is None:
             return None
-        scope = orjson.loads(row[2])
-        limits = Scope(tuple(scope["include"]), tuple(scope["exclude"]), scope["since"])
-        return Destination(row[0], row[1], limits, row[3], bool(row[4]), row[5])
+        if self.blocked_by:
+            raise ArchiveError(f"nothing is uploaded, because {self.blocked_by}")
+        if (number := self._id_under(chosen)) is None:  # Another process is in the middle of connecting.
+            return None
+        return Destination(number, chosen.url, chosen.scope, chosen.visibility, chosen.paused, chosen.connected_at)
 
     def id_of(self, url: str) -> int | None:
         return self._db.value("SELECT id FROM destinations WHERE url = ?", url)
 
     def connect(self, url: str, scope: Scope, visibility: str) -> None:
-        """Replaces any other destination. A URL that was connected before keeps its cursors, and a pause holds."""
-        before = self.connected()
-        self.disconnect()
+        """Replaces any other connection. A URL that was connected before keeps its cursors, and a pause holds."""
+        before = self._choices().connection
+        connection = Connection(url, scope, visibility, bool(before and before.paused), clock.now())
+        self._begin(connection)
+        self._choose(connection)
+
+    def disconnect(self) -> str | None:
+        """Returns the URL that was connected."""
+        before = self._choices().connection
+        self._choose(None)
+        return before and before.url
+
+    def set_paused(self, paused: bool) -> None:
+        choices = self._choices()
+        self.file.save(replace(choices, connection=choices.connection and replace(choices.connection, paused=paused)))
+
+    def apply_file(self) -> None:
+        """Bring the archive into line with the file, which is made from the archive if there is none yet."""
+        choices = self._choices()
+        if (connection := choices.connection) and self._id_under(connection) is None:
+            self._begin(connection)
+            # The archive has missed a connection, and so does not know which sessions went as private meanwhile.
+            until = choices.private_until.get(connection.url, 0)
+            self._db.rows("UPDATE destinations SET private_before = ? WHERE url = ?", until, connection.url)
+        self.file.save(choices)
+        self._db.rows("UPDATE destinations SET connected = 0, paused = 0, scope = '{}'")
+
+    def _choices(self) -> _Choices:
+        return self.file.load() or self._of_older_format()
+
+    def _of_older_format(self) -> _Choices:
+        """Until format 4, the archive itself held the connection."""
+        once_private = self._db.column(
+            """SELECT url FROM destinations WHERE (visibility = 'private' AND connected = 0)
+            OR id IN (SELECT destination FROM deliveries WHERE stays_private = 1)"""
+        )
+        private_until = dict.fromkeys(once_private, clock.now())
+        query = (
+            "SELECT url, scope, visibility, paused, connected_at, vendors_read FROM destinations WHERE connected = 1"
+        )
+        if (row := self._db.row(query)) is None:
+            return _Choices(None, private_until)
+        url, limits, visibility, paused, connected_at, vendors = row
+        limits, vendors = orjson.loads(limits), sorted(orjson.loads(vendors or "[]"))
+        scope = Scope(tuple(limits["include"]), tuple(limits["exclude"]), limits["since"], tuple(vendors))
+        return _Choices(Connection(url, scope, visibility, bool(paused), connected_at), private_until)
+
+    def _choose(self, connection: Connection | None) -> None:
+        choices = self._choices()
+        before = choices.connection
+        ended = {before.url: clock.now()} if before and before.visibility == "private" else {}
+        self.file.save(_Choices(connection, choices.private_until | ended))
+
+    def _id_under(self, connection: Connection) -> int | None:
+        query = "SELECT id FROM destinations WHERE url = ? AND connected_at = ?"
+        return self._db.value(query, connection.url, connection.connected_at)
+
+    def _begin(self, connection: Connection) -> None:
+        """Prepare the server's row and its deliveries for a new connection."""
+        url, visibility = connection.url, connection.visibility
         if visibility == "private":  # A shared session that grows is made private first. Never the other way round.
             shared = "SELECT id FROM destinations WHERE url = ? AND visibility <> 'private'"
             self._db.rows(f"UPDATE deliveries SET visibility_set = 0 WHERE destination IN ({shared})", url)
@@ -34,23 +110,13 @@ class Destinations(Table):
             private = "SELECT id FROM destinations WHERE url = ? AND visibility = 'private'"
             self._db.rows(f"UPDATE deliveries SET stays_private = 1 WHERE destination IN ({private})", url)
         self._db.rows(
-            """INSERT INTO destinations (url, connected, scope, visibility, paused, connected_at)
-            VALUES (?, 1, ?, ?, ?, ?)
-            ON CONFLICT (url) DO UPDATE SET connected = 1, scope = excluded.scope, visibility = excluded.visibility,
-                paused = excluded.paused, connected_at = excluded.connected_at, error = NULL, error_at = NULL,
-                stated_revision = 0""",
+            """INSERT INTO destinations (url, connected, scope, visibility, connected_at) VALUES (?, 0, '{}', ?, ?)
+            ON CONFLICT (url) DO UPDATE SET visibility = excluded.visibility, connected_at = excluded.connected_at,
+                error = NULL, error_at = NULL, stated_revision = 0""",
             url,
-            orjson.dumps(scope).decode(),
             visibility,
-            bool(before and before.paused),
-            clock.now(),
+            connection.connected_at,
         )
-
-    def disconnect(self) -> None:
-        self._db.rows("UPDATE destinations SET connected = 0, paused = 0")
-
-    def set_paused(self, destination: int, paused: bool) -> None:
-        self._db.rows("UPDATE destinations SET paused = ? WHERE id = ?", paused, destination)
 
     def set_error(self, destination: int, error: str | None) -> None:
         at = clock.now() if error else None

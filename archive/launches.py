@@ -53,5 +53,11 @@ class Launches(Table):
         query = f"SELECT child FROM starts WHERE token = ? AND at BETWEEN ? AND ? AND {owner_of('child')} = ?"
         return self._db.column(query, self._db.key(launch.token), *span, self._db.owner)
 
+    def makers_at(self, moment: int) -> list[int]:
+        """The sessions with a launch that could have started an agent then, whatever its prompt."""
+        query = f"""SELECT DISTINCT parent FROM launches WHERE ? BETWEEN at AND coalesce(until, at + {_LONGEST_OPEN})
+            AND {owner_of("parent")} = ?"""
+        return self._db.column(query, moment, self._db.owner)
+
     def withdraw(self, parent: int, source: int, before_line: int) -> None:
         self._db.rows("DELETE FROM launches WHERE source = ? AND line < ? AND parent = ?", source, before_line, parent)

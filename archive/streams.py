@@ -55,3 +55,8 @@ class Streams(Table):
 
     def origins(self, session: int) -> list[int]:
         return self._db.column("SELECT origin FROM origins WHERE session = ? ORDER BY origin", session)
+
+    def running(self, since: int) -> list[int]:
+        """The sessions that are in mid-turn, and have been at work since then."""
+        query = "SELECT id FROM sessions WHERE state = 'running' AND active_at >= ? AND owner = ?"
+        return self._db.column(query, since, self._db.owner)

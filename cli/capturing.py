@@ -38,8 +38,10 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
         closing(Importer(archive)) as importer,
         progress("Importing") as advance,
     ):
+        locks.set_behind(True)
         importer.sweep(searched)
         importer.finish(advance)
+        locks.set_behind(False)
 
     total, all_subagents = archive.listing.counts()
     found = troubles(archive)

@@ -1,4 +1,4 @@
-"""`kintail push`, `pause` and `resume`."""
+"""`kintail push`."""
 
 from collections.abc import Iterable
 
@@ -11,6 +11,7 @@ from ..model.settings import Settings
 from ..views.documents import Document
 from ..views.figures import counted
 from . import arguments
+from .connecting import connected
 from .terminal import progress, report
 
 timeout_option = click.option(
@@ -29,29 +30,13 @@ timeout_option = click.option(
 def push_command(timeout: float, close: bool, json: bool) -> None:
     """Deliver what the archive owes the server."""
     archive, settings = arguments.start()
-    destination = _connected(archive)
+    destination = connected(archive)
     if destination.paused:
         raise KintailError("uploads are paused; run `kintail resume` first")
     delivery = deliver(destination, settings, timeout, close)
     report(delivery, json, delivered_line(delivery))
     if delivery["error"]:
         raise KintailError(delivery["error"])
-
-
-@click.command("pause")
-@arguments.json_option
-def pause_command(json: bool) -> None:
-    """Hold uploads back. Capturing goes on."""
-    _set_paused(
-        True, json, "Uploads are paused. `kintail resume` lets them go on, with all that was captured meanwhile."
-    )
-
-
-@click.command("resume")
-@arguments.json_option
-def resume_command(json: bool) -> None:
-    """Let uploads go on."""
-    _set_paused(False, json, "Uploads go on: from the daemon if it runs, or with `kintail push`.")
 
 
 def deliver(destination: Destination, settings: Settings, timeout: float, close: bool = False) -> Document:
@@ -105,22 +90,9 @@ def delivered_line(delivery: Document) -> str:
     remarks = {
         "lines_owed": "Still owed: {:,} lines.",
         "open": "Sessions left open until they are over: {:,}.",
-        "awaiting_root": "Waiting for their root: {:,}.",
+        "awaiting_root": "Waiting for their root or parent: {:,}.",
         "out_of_scope": "Kept home: {:,}.",
         "vendor_not_taken": "Of vendors that this server does not take: {:,}.",
     }
     line = f"Delivered: {counted(delivery['lines'], 'line')} to {delivery['url']}."
     return " ".join([line, *(text.format(delivery[key]) for key, text in remarks.items() if delivery[key])])
-
-
-def _connected(archive: Archive) -> Destination:
-    if destination := archive.destinations.connected():
-        return destination
-    raise KintailError("no server is connected; run `kintail connect URL --include DIR` first")
-
-
-def _set_paused(paused: bool, json: bool, message: str) -> None:
-    archive, _ = arguments.start()
-    with archive.writing():
-        archive.destinations.set_paused(_connected(archive).id, paused)
-    report({"paused": paused}, json, message)

@@ -138,6 +138,8 @@ def _upload(archive: Archive, destination: Destination) -> Document:
         "open": backlog.open,
         "awaiting_root": backlog.unaddressed,
         "out_of_scope": backlog.out_of_scope,
+        "folder_unreadable": backlog.unreadable,
+        "vendors_not_allowed": dict(sorted(backlog.not_allowed.items())),
         "vendor_not_taken": backlog.unsupported,
         "cut_lines": summary.cut,
         "placeholder_lines": summary.placeholders,

@@ -96,13 +96,17 @@ def _explain_upload(upload: Document | None) -> Iterator[str]:
     scope += [f"except {', '.join(upload['exclude'])}"] * bool(upload["exclude"])
     scope += [f"started since {upload['since']}"] * bool(upload["since"])
     owed = f"{counted(upload['lines_owed'], 'line')} of {counted(upload['streams_owed'], 'session')}"
+    new = ", ".join(f"{count:,} of {vendor}" for vendor, count in upload["vendors_not_allowed"].items())
+    allow = f"`kintail allow {' '.join(upload['vendors_not_allowed'])}`"
     details = {
         "url": f"scope: {'; '.join(scope)}",
         "streams_sent": f"sent: {counted(upload['streams_sent'], 'session')}, last {_ago(upload['acknowledged_at'])}",
         "streams_owed": f"owed: {owed}, the oldest last written {_ago(upload['owed_since'])}",
         "open": f"open until they are over: {upload['open']:,}",
-        "awaiting_root": f"waiting to learn their root: {upload['awaiting_root']:,}",
+        "awaiting_root": f"waiting to learn their root or parent: {upload['awaiting_root']:,}",
         "out_of_scope": f"kept home: {upload['out_of_scope']:,}",
+        "folder_unreadable": f"of those, until a folder of theirs can be read: {upload['folder_unreadable']:,}",
+        "vendors_not_allowed": f"of programs that kintail did not read when you connected: {new}; {allow} uploads them",
         "vendor_not_taken": f"of vendors that the server has not said it takes: {upload['vendor_not_taken']:,}",
         "cut_lines": f"sent with long strings cut: {counted(upload['cut_lines'], 'line')}",
         "placeholder_lines": f"sent as a placeholder: {counted(upload['placeholder_lines'], 'line')}",

@@ -10,7 +10,7 @@ from ..archive.database import let_others_write
 from ..discovery import roots
 from ..discovery.files import Found, Root, Unreadable, look_at
 from ..importer.importer import Importer
-from ..model import clock, memory
+from ..model import clock, locks, memory
 from ..model.errors import ArchiveError, UnusableArchiveError
 from ..model.log import log, origin
 from ..model.settings import Settings
@@ -42,6 +42,8 @@ class CaptureLoop:
         """`catching_up` is closed once the first sweep's files are all archived."""
         self._settings = settings
         self._catching_up: ExitStack | None = catching_up
+        self._backlog: ExitStack | None = None
+        """It holds the catch-up lock while the files of any sweep are being archived."""
         self._on_archived = on_archived
         self._woken = threading.Event()
         self._stopped = threading.Event()
@@ -178,6 +180,8 @@ class CaptureLoop:
         self._sweep_at = time.monotonic() + min(max(_SWEEP, pause), _LONGEST_SWEEP)
 
     def _work(self, archive: Archive, importer: Importer) -> None:
+        if importer.has_backlog:
+            self._begin_backlog()
         if importer.busy:
             began = time.monotonic()
             importer.work(_BATCH)
@@ -185,6 +189,8 @@ class CaptureLoop:
             self._needs_merge = True
             if not importer.busy:
                 self._stopped.wait(min(_REST_SHARE * (time.monotonic() - began), _LONGEST_REST))
+        if self._backlog and not importer.has_backlog:
+            self._end_backlog(self._backlog)
         if self._needs_merge and not importer.has_backlog:
             self._needs_merge = archive.database.tidy_index()
         if health.recovered("capture"):
@@ -192,6 +198,7 @@ class CaptureLoop:
         if self._catching_up and self._sweep_at and not importer.has_backlog:
             self._catching_up.close()
             self._catching_up = None
+            locks.set_behind(False)
             health.caught_up()
             log.info("caught up", lines=importer.lines)
             self._on_archived()
@@ -203,6 +210,19 @@ class CaptureLoop:
             archive.database.release_memory()
             memory.release()
         self._woken.wait(self._poll_at - time.monotonic())
+
+    def _begin_backlog(self) -> None:
+        """A sweep's files come in any order, so uploads must know that a session's parent may still be on its way."""
+        if self._backlog is None:
+            self._backlog = ExitStack()
+            self._backlog.enter_context(locks.catching_up())
+            locks.set_behind(True)
+
+    def _end_backlog(self, backlog: ExitStack) -> None:
+        locks.set_behind(False)
+        backlog.close()
+        self._backlog = None
+        self._on_archived()
 
 
 def _is_recent(found: Found) -> bool:

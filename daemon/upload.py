@@ -56,6 +56,8 @@ class UploadLoop:
                 await self._stopped.wait()
 
     async def _deliver_if_possible(self) -> None:
+        if self._archive.destinations.blocked_by:
+            self._archive.apply_choices()
         destination, settings = self._archive.destinations.connected(), self._settings.valid()
         if destination and settings and not destination.paused and not self._push.is_held():
             with locks.attempt(locks.UPLOAD) as taken:

@@ -5,25 +5,48 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Scope:
+    """Which sessions may be uploaded."""
+
     include: tuple[str, ...]
     """Empty means every folder."""
     exclude: tuple[str, ...] = ()
     since: int | None = None
+    vendors: tuple[str, ...] | None = None
+    """The programs whose sessions the user has agreed to upload. None means any."""
+    exclude_targets: tuple[str, ...] = ()
+    """Where excluded symlinks led when the user connected, in case they cannot be followed later."""
 
     @property
     def has_limits(self) -> bool:
+        """Whether it limits folders or time."""
         return bool(self.include or self.exclude or self.since is not None)
+
+    def allows_vendor(self, vendor: str) -> bool:
+        return self.vendors is None or vendor in self.vendors
 
 
 @dataclass(frozen=True, slots=True)
-class Destination:
-    id: int
+class Connection:
+    """The server that the user chose, and on what terms."""
+
     url: str
     scope: Scope
     visibility: str
     paused: bool
     connected_at: int
     """It makes a reconnection compare unequal, so that an uploader starts afresh."""
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    """A connection, with the id under which the archive keeps its deliveries."""
+
+    id: int
+    url: str
+    scope: Scope
+    visibility: str
+    paused: bool
+    connected_at: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,8 @@
 import fcntl
 import os
 from collections.abc import Generator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
 
 from . import places
 
@@ -13,6 +14,7 @@ PUSH = "push"
 """Held by a `push` that wants the upload lock, so that a daemon gives it up."""
 CATCH_UP = "catch-up"
 """Shared. While it is held, a session that is missing from the archive may yet be on its way."""
+_BEHIND = "behind"
 
 
 class Probe:
@@ -45,6 +47,20 @@ def catching_up() -> AbstractContextManager[bool]:
     return _flock(CATCH_UP, fcntl.LOCK_SH)
 
 
+def set_behind(behind: bool) -> None:
+    """Note that a catch-up has begun or has ended. Unlike the lock, the note outlasts a process that is cut short."""
+    with suppress(OSError):  # On a disk that takes no file, the catch-up archives nothing either.
+        if behind:
+            os.close(_open(_BEHIND))
+        else:
+            _path(_BEHIND).unlink(missing_ok=True)
+
+
+def was_left_behind() -> bool:
+    """Whether a catch-up was cut short, and no process is carrying it on."""
+    return _path(_BEHIND).exists() and not is_held(CATCH_UP) and not is_held(DAEMON)
+
+
 @contextmanager
 def _flock(name: str, operation: int) -> Generator[bool]:
     descriptor = _open(name)
@@ -55,7 +71,11 @@ def _flock(name: str, operation: int) -> Generator[bool]:
 
 
 def _open(name: str) -> int:
-    return places.open_private(places.data_folder() / f"{name}.lock", os.O_RDWR)
+    return places.open_private(_path(name), os.O_RDWR)
+
+
+def _path(name: str) -> Path:
+    return places.data_folder() / f"{name}.lock"
 
 
 def _take(descriptor: int, operation: int) -> bool:

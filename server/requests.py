@@ -77,7 +77,7 @@ def address(session_id: str, agent_id: str | None) -> Address:
 
 def visibility(level: str | None) -> Visibility:
     """A client's level as this server's. `project` is narrower than all of a server's users, so it shares nothing."""
-    return "team" if level in ("team", "org_public", "public") else "private"
+    return "team" if level in ("team", "org", "org_public", "public") else "private"
 
 
 def shown(header: str | None) -> Shown | None:

@@ -19,6 +19,10 @@ class Backlog:
     """Streams that are up to date, and will be closed when they are over."""
     unaddressed: int = 0
     out_of_scope: int = 0
+    unreadable: int = 0
+    """Those out of scope that have a folder which cannot be read."""
+    not_allowed: Counter[str] = field(default_factory=Counter[str])
+    """The sessions of each program that kintail did not read when the user connected."""
     unsupported: int = 0
     sessions_by_project: Counter[str] = field(default_factory=Counter[str])
     bytes_by_project: Counter[str] = field(default_factory=Counter[str])
@@ -34,6 +38,9 @@ def survey(archive: Archive, destination: Destination) -> Backlog:
             route, session = reader.route(number), reader.view.session(number)
             if isinstance(route, Held):
                 backlog.out_of_scope += route.out_of_scope
+                backlog.unreadable += route.unreadable
+                if session.listed and not destination.scope.allows_vendor(session.vendor):
+                    backlog.not_allowed[session.vendor] += 1
                 backlog.unsupported += route.unsupported
                 backlog.unaddressed += route.until is not None
             elif route.stream.has_lines:

@@ -27,6 +27,8 @@ def push(
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Progress:
     """Upload until all is acknowledged, or `timeout` seconds pass without progress. The result then has an error."""
+    if destination.scope.has_limits and locks.was_left_behind():
+        raise KintailError("an import was cut short, and its rest may keep sessions home; run `kintail import` first")
     request_timeout = min(max(timeout / 3, 2.0), 10.0)  # So that a request that stalls can still be tried again.
 
     async def deliver(workers: Workers) -> Progress:

@@ -255,13 +255,15 @@ class Router:
             self._deferred.add(session)
         if route.unsupported:
             self._handshake.waiting.add(session)
+        if route.unreadable:
+            self._look_again(session, clock.now() + clock.MINUTE)
         if route.until:
             self._look_again(session, route.until)
         return None
 
     def _depends_on(self, rebuilding: set[str], route: Route | Held, reader: StreamReader) -> bool:
         """Whether the route may be wrong until these vendors are rebuilt, as their sessions and links are missing."""
-        if self._destination.scope.has_limits:  # Any session may turn out to descend from one that stays home.
+        if reader.view.gate.is_limited:  # Any session may turn out to descend from one that stays home.
             return True
         if isinstance(route, Held) or not (route.stream.has_lines or route.stream.is_open):
             return True  # Its metadata alone would take back links that are about to be found again.

@@ -1,79 +1,140 @@
-"""Whether a session may leave. When in doubt, it may not."""
+"""Decide whether a session may be uploaded. When in doubt, it may not.
+
+A session is judged together with its lineage: every session that may have started it, in any tool and by any kind of
+link, every session whose history it copies, and theirs in turn.
+"""
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, cached_property
 
 from ..archive import Archive
-from ..discovery.folders import lies_in, names, resolve, spellings
-from ..model import places
+from ..discovery import folders
+from ..discovery.lineage.identity import Identifier
 from ..model.delivery import Scope
 from ..model.session import Session
+from ..vendors import PLUGINS
 
 
 class Gate:
-    """Make one for each decision: it holds the folders as they resolve at that moment."""
+    """The scope's verdicts as of one moment. Make one for each decision, since it remembers what it has read."""
 
     def __init__(self, archive: Archive, scope: Scope, session: Callable[[int], Session]) -> None:
+        self.is_limited = scope.has_limits or not all(map(scope.allows_vendor, PLUGINS))
+        """Whether any session can be out of scope."""
         self._archive = archive
         self._scope = scope
         self._session = session
-        self._include = [os.path.realpath(folder) for folder in scope.include]
-        self._exclude = spellings(scope.exclude)
+        self._resolve = cache(folders.resolve)
+        self._recorded = cache(archive.streams.folders)
+        self._above: dict[int, list[Session]] = {}
 
     def may_address(self, root: Session) -> bool:
-        """Whether anything may be sent under the root, even its start."""
-        return self._started_in_scope(root) and self._origins_may_leave(root)
+        """Whether anything may be sent under the root, even its start or its end."""
+        return not self.is_limited or all(map(self._started_in_scope, self.lineage(root)))
 
     def may_send(self, session: Session) -> bool:
-        """Whether its lines may leave, given that its root may be addressed."""
-        return self._is_clear(session) and self._origins_may_leave(session)
+        """Whether the session's lines may leave, given that its root may be addressed."""
+        if self._archive.tombstones.forgotten_among([session.id]):  # A restored archive holds it until the next import.
+            return False
+        return not self.is_limited or all(map(self._is_clear, self.lineage(session)))
+
+    def may_quote(self, record: Session, host: Session) -> bool:
+        """Whether the id, title and role in an orchestrator's record may leave with the session it is merged into."""
+        return record.declared is None or self.may_send(replace(record, listed=True, cwd=record.cwd or host.cwd))
+
+    def may_quote_all(self, host: Session) -> bool:
+        """Whether that holds for every record that is merged into the session."""
+        return all(self.may_quote(self._session(r), host) for r in self._archive.sessions.merged_into(host.id))
+
+    def is_unreadable(self, session: Session) -> bool:
+        """Whether a folder that decides on the session cannot be read now."""
+        if not (self._scope.include or self._scope.exclude):
+            return False
+        recorded = (folder for member in self.lineage(session) for folder in self._recorded(member.id))
+        return any(self._resolve(folder).home == folders.UNKNOWN for folder in recorded)
+
+    def lineage(self, session: Session) -> list[Session]:
+        """The session, and all that it may descend from or copy."""
+        found, seen = [session], {session.id}
+        for member in found:
+            if member.id not in self._above:
+                self._above[member.id] = self._directly_above(member)
+            found += (other for other in self._above[member.id] if other.id not in seen)
+            seen.update(other.id for other in self._above[member.id])
+        return found
+
+    def _directly_above(self, session: Session) -> list[Session]:
+        archive = self._archive
+        certain = [session.linked_parent, *archive.streams.origins(session.id)]
+        # An overruled link, or a launch that fits as well as another does, may still be the true one.
+        rivals = [link.parent for link in self._identifier.links(session) if not link.withdrawn]
+        for name in () if session.forked_from else (session.id, *archive.sessions.merged_into(session.id)):
+            rivals += (fit.parent for fit in archive.launches.fitting(name))
+        above = [self._shown(number) for number in certain if number]
+        above += (rival for rival in map(self._shown, rivals) if rival.listed or archive.tombstones.get(rival.id))
+        return list({other.id: other for other in above}.values())
+
+    def _shown(self, number: int) -> Session:
+        return self._session(self._session(number).merged_into or number)
 
     def _is_clear(self, session: Session) -> bool:
+        """Whether it started in scope, and has recorded no excluded folder since."""
         if not self._started_in_scope(session):
             return False
-        recorded = self._archive.streams.folders(session.id) if self._exclude else {}
-        return not any(self._is_excluded(folder, then) for folder, then in recorded.items())
-
-    def _origins_may_leave(self, session: Session) -> bool:
-        if not self._scope.has_limits:
-            return True
-        seen, waiting = {session.id}, [session.id]
-        while waiting:
-            for origin in set(self._archive.streams.origins(waiting.pop())) - seen:
-                copied = self._session(self._session(origin).merged_into or origin)
-                if not (self._is_clear(copied) and self._started_in_scope(self._session(copied.root))):
-                    return False
-                seen.add(origin)
-                waiting += {origin, copied.id, copied.root}
-        return True
+        recorded = self._recorded(session.id) if self._scope.exclude else {}
+        return not any(self._is_excluded(folder, then) for folder, then in recorded.items() if folder != session.cwd)
 
     def _started_in_scope(self, session: Session) -> bool:
-        since = self._scope.since
+        scope, since = self._scope, self._scope.since
+        if not scope.allows_vendor(session.vendor):
+            return False
         if since is not None and not session.listed and self._archive.tombstones.is_erased(session.id):
             return False
         if since is not None and (session.started_at or session.active_at or since) < since:
             return False
-        if not self._include and not self._exclude:
+        if not scope.include and not scope.exclude:
             return True
         while session.listed and session.cwd is None and session.parent:
             session = self._session(session.parent)
         folder = session.cwd
         if not session.listed or folder is None or not os.path.isabs(folder) or "\0" in folder:
             return False
-        then = self._archive.streams.folders(session.id).get(folder, folder)
+        then = self._recorded(session.id).get(folder, folder)
         return self._is_included(folder, then) and not self._is_excluded(folder, then)
 
     def _is_included(self, folder: str, then: str) -> bool:
-        if not self._include:
+        """`then` is what the folder stood for when it was captured, which counts once the folder is gone."""
+        if not self._scope.include:
             return True
-        if not os.path.exists(folder):
-            return any(places.is_within(os.path.realpath(then), included) for included in self._include)
-        real, home, worktree = resolve(folder)
+        now = self._resolve(folder)
+        if now.home == folders.UNKNOWN or (then == folders.UNKNOWN and not now.exists):
+            return False
+        if not now.exists:
+            return any(folders.contains(included, self._resolve(then).real) for included in self._included)
         # A worktree counts as its repository, unless it was itself named.
         return any(
-            places.is_within(real if worktree and places.is_within(included, worktree) else home, included)
-            for included in self._include
+            folders.contains(top, now.real if now.worktree and folders.contains(now.worktree, top) else now.home)
+            for top in self._included
         )
 
     def _is_excluded(self, folder: str, then: str) -> bool:
-        return lies_in({then, *names(folder)}, self._exclude)
+        if not self._scope.exclude:
+            return False
+        now = self._resolve(folder)
+        if now.home == folders.UNKNOWN or (then == folders.UNKNOWN and not now.exists):
+            return True
+        return folders.lies_in({os.path.normpath(folder), then, now.real, now.home}, self._excluded)
+
+    @cached_property
+    def _included(self) -> list[str]:
+        return [self._resolve(folder).real for folder in self._scope.include]
+
+    @cached_property
+    def _excluded(self) -> set[str]:
+        return folders.spellings(self._scope.exclude) | set(self._scope.exclude_targets)
+
+    @cached_property
+    def _identifier(self) -> Identifier:
+        return Identifier(self._archive, self._session)

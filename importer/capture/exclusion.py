@@ -1,6 +1,6 @@
 """The rule for what stays out of the archive. While it is in doubt whether the settings exclude a file, that waits."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ...archive import Archive
@@ -94,11 +94,13 @@ class ExclusionRule:
             return True
         if seen.is_child and seen.parents:
             return not self._any_archived(parents)
-        if self._folders(seen):
-            return False
+        if names := self._folders(seen):
+            return folders.UNKNOWN in names
         return bool(seen.folder_key) or not (seen.has_messages or self._any_archived(own + parents))
 
-    def _folders(self, seen: Peek) -> Iterable[str]:
+    def _folders(self, seen: Peek) -> Collection[str]:
+        if folders.UNKNOWN in seen.folders:  # It may have become readable since.
+            return {name for folder in seen.folders if folder != folders.UNKNOWN for name in folders.names(folder)}
         named = seen.folder_key and not seen.folders and self._archive.sessions.folder_named(seen.folder_key)
         return folders.names(named) if named else seen.folders
 

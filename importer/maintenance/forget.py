@@ -13,7 +13,7 @@ from ...archive.search import searchable
 from ...archive.skips import Skip
 from ...archive.tombstones import Tombstone
 from ...model.errors import KintailError
-from ...model.session import Session
+from ...model.session import LOCAL, Session
 from ...model.source import Source
 from ...vendors import PLUGINS
 from ..derive.apply import apply
@@ -73,6 +73,8 @@ def erase(archive: Archive, plan: Plan, reason: Literal["forgotten", "pruned"] =
     batch = Batch(archive)
     batch.touched = affected
     apply(archive, batch)
+    if reason == "forgotten" and archive.owner == LOCAL:
+        archive.forgotten.apply_file()
 
 
 def scrub(archive: Archive, *, compact: bool = False) -> None:

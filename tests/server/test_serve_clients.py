@@ -120,10 +120,10 @@ def test_facts_are_redacted_and_never_name_a_parent_that_stays_home(machine, hom
     token = served.connect(exclude=["/private"])
     assert machine.deliver(close=True) is None
     found = served.sessions(machine)
-    assert [found[worker.id][key] for key in ("parent", "verdict", "provenance")] == [None, "subagent", "unattributed"]
+    assert worker.id not in found
     assert found[titled.id]["title"] == "Rotate [REDACTED]"
     held = stored(machine, served)
-    assert [text for text in (secret, lead.id, f'"{call}"', "/private") if text in held] == []
+    assert [text for text in (secret, lead.id, TASK, f'"{call}"', "/private") if text in held] == []
     served.connect(token=token)
     assert machine.deliver(close=True) is None
     assert served.sessions(machine)[worker.id]["parent"] == lead.id

@@ -31,14 +31,14 @@ def test_only_included_folders_leave(machine, home, server, writer):
     assert machine.json("status")["upload"]["out_of_scope"] == 5
 
 
-def test_excluded_child_blocks_nothing_and_is_named_in_no_addition(machine, home, server):
+def test_excluded_child_keeps_its_own_children_home_and_blocks_nothing(machine, home, server):
     root = CodexThread(home).ask()
     private = CodexThread(home, root, cwd="/diary").ask()
     grandchild = CodexThread(home, private, cwd=root.cwd).turn()
     machine.connect(server, exclude=["/diary"])
     assert machine.deliver() is None
-    assert server.has_all_of(root, grandchild)
-    assert not server.ever_saw(address(private)[1])
+    assert server.has_all_of(root)
+    assert stayed(server, private, grandchild)
 
 
 def test_stream_stops_once_it_records_an_excluded_folder(machine, home, server):

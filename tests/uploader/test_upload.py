@@ -331,7 +331,7 @@ def test_shared_session_is_made_private_before_it_grows_under_a_private_connecti
         machine.run("connect", server.url, "--all", "--visibility", visibility)
         root.turn()
         machine.deliver()
-    assert [seen.body["visibility"] for seen in server.seen if seen.route == "visibility"] == ["public", "none"]
+    assert [seen.body["visibility"] for seen in server.seen if seen.route == "visibility"] == ["org", "none"]
 
 
 def test_line_on_which_the_server_always_hangs_up_is_cut_in_the_end(machine, home, server):

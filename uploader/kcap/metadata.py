@@ -26,7 +26,7 @@ def describe(archive: Archive, view: SessionView, session: Session) -> SessionMe
         host = view.session(session.merged_into)
         return SessionMetadata(name_of(session), merged_into=name_of(host)) if view.may_name(host) else None
     merged = list(map(view.session, archive.sessions.merged_into(session.id)))
-    aliases = [alias for alias in merged if _may_name_alias(view, alias, session)]
+    aliases = [alias for alias in merged if view.gate.may_quote(alias, session)]
     link = _link(archive, view, session)
     description = _description(archive, view, session) if session.listed else None
     if description and session.linked_parent and not link:
@@ -52,10 +52,6 @@ def redacted(archive: Archive, session: int, metadata: SessionMetadata, redactor
         texts = {key: redactor.text(text) for key in _FROM_TRANSCRIPTS if (text := getattr(described, key))}
         described = replace(described, **texts, details=orjson.loads(redactor.json(orjson.dumps(described.details))))
     return replace(metadata, link=link, description=described)
-
-
-def _may_name_alias(view: SessionView, alias: Session, host: Session) -> bool:
-    return alias.declared is None or view.gate.may_send(replace(alias, listed=True, cwd=alias.cwd or host.cwd))
 
 
 def _link(archive: Archive, view: SessionView, session: Session) -> StatedLink | None:

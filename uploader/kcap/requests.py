@@ -87,7 +87,8 @@ class RequestBuilder:
         return self._hook(f"session-start/{_escaped(root.vendor)}", body | model)
 
     def visibility(self, visibility: str) -> HttpRequest:
-        body = orjson.dumps({"visibility": "none" if visibility == "private" else _level(visibility)})
+        """This route has words of its own. Levels that go by a repository share nothing, since none is sent."""
+        body = orjson.dumps({"visibility": "org" if visibility in ("team", "public") else "none"})
         return HttpRequest("PUT", f"/api/sessions/{_escaped(self._session_id)}/visibility", body, tolerated=(404,))
 
     def facts(self, visibility: str) -> HttpRequest:
@@ -138,9 +139,10 @@ class RequestBuilder:
     def _child_event(self, name: str) -> dict[str, Any]:
         child, spelling = self._session, self._wire_format
         has_folder = spelling.child_takes_root_path and self._view.gate.may_send(child)
+        role = child.agent if self._view.gate.may_send(child) and self._view.gate.may_quote_all(child) else None
         return {
             "hook_event_name": name,
-            "agent_type": child.wire_type or child.agent or spelling.default_agent_type,
+            "agent_type": child.wire_type or role or spelling.default_agent_type,
             "transcript_path": self._path(self._root if spelling.child_takes_root_path else child),
             "cwd": (child.cwd or "") if has_folder else "",
             "strict": True,

@@ -8,6 +8,7 @@ from ...model import clock
 from ...model.delivery import Delivery, Destination
 from ...model.session import Ref, Session
 from ...vendors import PLUGINS
+from ..open_calls import unsettled_until
 from .metadata import describe, fingerprint
 from .plan import Stream
 from .view import SessionView
@@ -32,10 +33,12 @@ class Held(NamedTuple):
 
     out_of_scope: bool = False
     until: int | None = None
-    """When it goes under the best address known, unless a certain one turns up first."""
+    """When it stops waiting to learn its root or its parent, unless that is settled first."""
     catching_up: bool = False
     unsupported: bool = False
     """The server has not said that it takes the vendor."""
+    unreadable: bool = False
+    """It stays home while one of its folders cannot be read."""
 
 
 class Route(NamedTuple):
@@ -74,22 +77,31 @@ class StreamReader:
         root = self.view.session(delivery.root)
         if self.view.is_gone(delivery):
             return Held(out_of_scope=session.listed)
-        # An import may yet bring the root, or show that the session is an unmarked fork of one that stays home.
-        may_be_fork = self._destination.scope.has_limits and PLUGINS[session.vendor].unmarked_copies
-        if self._catching_up and (may_be_fork or not root.listed):
+        if self._catching_up and self._awaits_import(session, root):
             return Held(catching_up=True)
         # An erased root has no folder left to judge it by, but what was started under it must still be closed.
         only_closing = all(map(self._archive.tombstones.is_erased, (root.id, number)))
         if not (only_closing or self.view.gate.may_address(root)):
-            return self._only_merged(session, delivery) or Held(out_of_scope=True)
+            return self._only_merged(session, delivery) or self._kept_home(session)
         if delivery.is_root:
             route = Route(self._stream(root, delivery), None)
         else:
             root_delivery = self.view.delivery(root.id) or Delivery(root.id, root.id)
             route = Route(self._stream(root, root_delivery, closing=False), self._stream(session, delivery))
         if not (route.stream.sendable or route.stream.is_open or route.stream.metadata):
-            return Held(out_of_scope=session.listed)
-        return route if self.view.is_taken(session) else Held(unsupported=True)
+            return self._kept_home(session) if session.listed else Held()
+        if not self.view.is_taken(session):
+            return Held(unsupported=True)
+        until = None if delivery.started else unsettled_until(self._archive, self.view.gate, self.view.session, session)
+        return Held(until=until) if until else route
+
+    def _awaits_import(self, session: Session, root: Session) -> bool:
+        """Whether an import may yet bring the root, or a parent or unmarked origin that stays home."""
+        begun = (delivery := self.view.delivery(root.id)) and delivery.started
+        return not root.listed or (self.view.gate.is_limited and (not begun or PLUGINS[session.vendor].unmarked_copies))
+
+    def _kept_home(self, session: Session) -> Held:
+        return Held(out_of_scope=True, unreadable=self.view.gate.is_unreadable(session))
 
     def _is_worth_sending(self, session: Session) -> bool:
         """A kintail server also hears of a session with no lines, and of an absent one between two that are not."""
@@ -144,7 +156,7 @@ class StreamReader:
         sendable = session.listed and not unvetted and self.view.gate.may_send(session)
         reading = "reading" in notes or (delivery.is_root and self._catching_up)
         closes_at = self._closes_at(session, delivery, "unfinished" in notes) if closing and not reading else None
-        title = session.title if delivery.is_root else None
+        title = session.title if delivery.is_root and session.title and self.view.gate.may_quote_all(session) else None
         stream = Stream(
             delivery,
             session.last_number,

@@ -38,3 +38,9 @@ CREATE TABLE unknown_records (
     count BIGINT NOT NULL,
     PRIMARY KEY (source, type, release)
 );
+
+-- The user's choices move to files outside the archive. A connection keeps to the programs that were read until now.
+CREATE TABLE choice_files (name TEXT COLLATE "C" PRIMARY KEY, signature TEXT COLLATE "C" NOT NULL);
+ALTER TABLE destinations ADD COLUMN private_before BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE destinations ADD COLUMN vendors_read TEXT COLLATE "C";
+UPDATE destinations SET vendors_read = (SELECT json_agg(vendor)::text FROM plugins WHERE owner = '');

@@ -38,3 +38,9 @@ CREATE TABLE unknown_records (
     count INTEGER NOT NULL,
     PRIMARY KEY (source, type, release)
 ) WITHOUT ROWID;
+
+-- The user's choices move to files outside the archive. A connection keeps to the programs that were read until now.
+CREATE TABLE choice_files (name TEXT PRIMARY KEY, signature TEXT NOT NULL) WITHOUT ROWID;
+ALTER TABLE destinations ADD COLUMN private_before INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE destinations ADD COLUMN vendors_read TEXT;
+UPDATE destinations SET vendors_read = (SELECT json_group_array(vendor) FROM plugins WHERE owner = '');
