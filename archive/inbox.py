@@ -27,8 +27,27 @@ class Upload:
     cwd: str | None = None
     title: str | None = None
     born: int | None = None
+    described_by: str | None = None
+    described_at: int | None = None
+    """The sender of the metadata that stands, and the time of the last record that it had."""
 
 
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    """How far one sender has got with one of its sources."""
+
+    upload: int
+    sender: str
+    key: int
+    source: int
+    position: int
+    """The sender has sent all that the stored source holds before this byte."""
+    mark: int
+    mark_hash: str
+
+
+_CURSOR = Shape(Cursor)
+_CURSORS = f"SELECT {_CURSOR.columns} FROM upload_cursors WHERE upload = ? AND sender = ?"
 _UPLOAD = Shape(Upload)
 _SELECT = f"SELECT {_UPLOAD.columns} FROM uploads WHERE owner = ? AND session_id = ?"
 _CHANGING = _UPLOAD.names[3:]
@@ -66,6 +85,20 @@ class Inbox(Table):
 
     def add_source(self, upload: int, key: int, source: int) -> None:
         self._db.rows("INSERT INTO upload_sources VALUES (?, ?, ?)", upload, key, source)
+
+    def cursor(self, upload: int, sender: str, key: int) -> Cursor | None:
+        return _CURSOR.first(self._db.rows(f"{_CURSORS} AND key = ?", upload, sender, key))
+
+    def last_cursor(self, upload: int, sender: str) -> Cursor | None:
+        """The one with the sender's highest line number in the stream."""
+        return _CURSOR.first(self._db.rows(f"{_CURSORS} ORDER BY mark DESC LIMIT 1", upload, sender))
+
+    def save_cursor(self, cursor: Cursor) -> None:
+        self._db.rows(
+            f"""INSERT INTO upload_cursors ({_CURSOR.columns}) VALUES ({_CURSOR.marks})
+            ON CONFLICT (upload, sender, key) DO UPDATE SET {_CURSOR.from_excluded}""",
+            *_CURSOR.values(cursor),
+        )
 
     def is_under_private_root(self, session: int) -> bool:
         """Whether any of the streams that brought the session is not shared."""

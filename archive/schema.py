@@ -23,7 +23,7 @@ _KEPT_BY_ERASURE = frozenset((
     *("tombstones", "erased_sources", "erased_keys", "skips"),  # They keep it from being captured again.
     *("deliveries", "altered_lines", "deletions"),  # They tell what a server holds.
 ))  # fmt: skip
-_KEPT_BY_REBUILD = frozenset(("chunks", "items", "links", "segments", "upload_sources"))
+_KEPT_BY_REBUILD = frozenset(("chunks", "items", "links", "segments", "upload_sources", "upload_cursors"))
 _DERIVED_WITHOUT_SOURCE = frozenset(("claims", "starts"))
 # A row's source is always one of its session's transcripts, so `session` alone finds it, and by an index.
 _OWN_LINES = frozenset(("messages", "responses", "calls", "segments"))

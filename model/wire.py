@@ -33,6 +33,8 @@ def dashed(name: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Name:
+    """What identifies a session on any machine."""
+
     vendor: str
     name: str
     scope: str = ""
@@ -48,6 +50,8 @@ class Name:
 
 @dataclass(frozen=True, slots=True)
 class StatedLink:
+    """The link that gives a session its parent on the client."""
+
     parent: Name
     kind: LinkKind
     call: str | None = None
@@ -56,7 +60,7 @@ class StatedLink:
 
 @dataclass(frozen=True, slots=True)
 class Description:
-    """Each field is also one of `Traits`."""
+    """A session's own fields, as the client has them."""
 
     verdict: Verdict | None = None
     state: State | None = None
@@ -78,7 +82,7 @@ class Description:
 
 @dataclass(frozen=True, slots=True)
 class SessionMetadata:
-    """A client's word on one session: its "facts"."""
+    """What a client knows of one session beyond its lines. The wire calls it "facts"."""
 
     session: Name
     description: Description | None = None
@@ -105,4 +109,4 @@ class SentSource:
     continues: bool = False
     born: Number | None = None
     shift: Number = 0
-    """A stream that is sent again above the mark makes new sources."""
+    """What the client adds to its line numbers, to send the stream again above the high-water mark."""

@@ -1,11 +1,13 @@
 """Apply one request to a user's part of the archive, inside one transaction."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from hashlib import sha256
 
 import orjson
 
 from ..archive import Archive
-from ..archive.inbox import Upload
+from ..archive.inbox import Cursor, Upload
 from ..importer.derive.deriver import Deriver
 from ..importer.derive.rebuild import adopt_plugins
 from ..importer.derive.received import Given
@@ -18,6 +20,8 @@ from ..model.wire import DELETED, Description, Name, SentSource, SessionMetadata
 from ..vendors import PLUGINS
 from ..vendors.capabilities import Located, WireStream
 from ..vendors.fields import moment, word
+from . import overlap
+from .overlap import Overlap
 from .refusal import RefusalError
 from .requests import Additions, Address, Hook, Lines, visibility
 
@@ -26,14 +30,25 @@ _ROOT = "upload:"
 _DELETED = "this session was deleted, and is not taken again"
 _HEAD = 1024
 
+Numbered = list[tuple[int, bytes]]
+
 
 def refuse_deleted(*uploads: Upload | None) -> None:
     if any(upload and upload.deleted for upload in uploads):
         raise RefusalError(DELETED, _DELETED)
 
 
+def high_water_mark(archive: Archive, address: Address, sender: str | None) -> tuple[int, str | None] | None:
+    """The number and hash of the stream's last line, or of the last that this sender brought. None if there is none."""
+    root = archive.inbox.find(address.session_id, "")
+    upload = archive.inbox.find(*address) if root and address.agent_id else root
+    refuse_deleted(root, upload)
+    last = archive.inbox.last_cursor(upload.id, sender) if upload and sender else upload
+    return (last.mark, last.mark_hash) if last and last.mark >= 0 else None
+
+
 def share(archive: Archive, root: Upload, level: Visibility) -> None:
-    """Of all that was uploaded under the root."""
+    """Set the visibility of all that was uploaded under the root."""
     root.visibility = level
     archive.inbox.save(root)
     for upload in archive.inbox.family(root.session_id):
@@ -42,7 +57,7 @@ def share(archive: Archive, root: Upload, level: Visibility) -> None:
 
 
 def _set_visibility(archive: Archive, session: int, level: Visibility) -> None:
-    """Any stream can name any of the user's sessions, which must be no way to share one."""
+    """Set a session's visibility. Any stream can name any of the user's sessions, which must not share one."""
     if level == "team":
         shown = session, *archive.sessions.merged_into(session)
         level = "private" if any(map(archive.inbox.is_under_private_root, shown)) else level
@@ -55,6 +70,8 @@ def _sessions_of(archive: Archive, upload: Upload) -> set[int]:
 
 
 class Intake:
+    """Applies one request to its stream."""
+
     def __init__(self, archive: Archive, address: Address, *, deriving: bool) -> None:
         """Without `deriving`, what arrives is only archived."""
         self.lines = 0
@@ -77,7 +94,7 @@ class Intake:
         self.describe(hook)
 
     def describe(self, hook: Hook) -> None:
-        """A repeat may make a session private, but never shares one."""
+        """Take the request's visibility and metadata. It may make a session private, but never shares one."""
         level, before = visibility(hook.default_visibility), self._root.visibility
         if hook.default_visibility and level != before and before != "private":
             share(self._archive, self._root, level)
@@ -93,36 +110,85 @@ class Intake:
         self._finish(hook.kintail)
 
     def append(self, batch: Lines) -> None:
-        upload, taken = self._upload, list[bytes]()
-        last: bytes | None = None
-        for number, text in sorted(zip(batch.line_numbers, batch.lines, strict=True), key=lambda pair: pair[0]):
-            if number >= _SYNTHETIC and number > upload.synthetic_mark:
-                upload.synthetic_mark = number
-                taken.append(text.encode())
-            elif _SYNTHETIC > number > upload.mark:
-                upload.mark, last = number, text.encode()
-                taken.append(last)
-        if last is not None:
-            upload.mark_hash = sha256(last).hexdigest()
-        if taken:
-            self.lines, sent = len(taken), batch.kintail.source
-            head = digest(taken[0][:_HEAD])
-            source = self._sent_source(sent, head) if sent else self._plain_source(batch.vendor, head)
-            source.modified_at = max(source.modified_at, sent.modified_at if sent else clock.now())
-            # To JSON a newline is white space, and a line that holds one must stay one line.
-            self._store(source, b"".join(line.replace(b"\n", b" ") + b"\n" for line in taken))
-            upload.session, unknown = self._archive.sources.get(source.id).session or upload.session, not upload.session
-            if unknown and not sent and upload.session:
+        numbered = sorted(zip(batch.line_numbers, map(str.encode, batch.lines), strict=True), key=lambda pair: pair[0])
+        sender, sent = batch.kintail.sender, batch.kintail.source
+        if sender and sent:
+            self._merge(numbered, sender, sent)
+        else:
+            self._append_by_number(numbered, batch.vendor, sent)
+        self._finish(batch.kintail)
+
+    def _append_by_number(self, numbered: Numbered, vendor: str | None, sent: SentSource | None) -> None:
+        """Store the lines above the stream's high-water mark, as the common wire has it."""
+        upload = self._upload
+        real = _above(upload.mark, [pair for pair in numbered if pair[0] < _SYNTHETIC])
+        synthetic = _above(max(upload.synthetic_mark, _SYNTHETIC - 1), numbered)
+        if real:
+            upload.mark, upload.mark_hash = _mark_of(real)
+        if synthetic:
+            upload.synthetic_mark = synthetic[-1][0]
+        if taken := [_one_line(line) for _, line in real + synthetic]:
+            source = self._sent_source(sent, taken[0]) if sent else self._plain_source(vendor, taken[0])
+            was_unknown = not upload.session
+            self._add_lines(source, taken, sent.modified_at if sent else clock.now())
+            if was_unknown and not sent and upload.session:
                 self._refuse_erased(upload.session)
                 self._pass_on_hints()
-        self._finish(batch.kintail)
+
+    def _merge(self, numbered: Numbered, sender: str, sent: SentSource) -> None:
+        """Store the lines that no sender has brought yet. Each sender has a high-water mark of its own."""
+        inbox, upload, key = self._archive.inbox, self._upload, _key(sent)
+        last = inbox.last_cursor(upload.id, sender)
+        if not (numbered := _above(last.mark if last else -1, numbered)):
+            return
+        batch = [_one_line(line) for _, line in numbered]
+        source, position, new = self._place(batch, sent, inbox.cursor(upload.id, sender, key))
+        mark, mark_hash = _mark_of(numbered)
+        if new:
+            was_at_end = position == source.size
+            self._add_lines(source, new, sent.modified_at)
+            position = source.size if was_at_end else position
+            if upload.mark < mark < _SYNTHETIC:  # For the clients that name no sender.
+                upload.mark, upload.mark_hash = mark, mark_hash
+        inbox.save_cursor(Cursor(upload.id, sender, key, source.id, position, mark, mark_hash))
+
+    def _place(self, batch: list[bytes], sent: SentSource, cursor: Cursor | None) -> Overlap:
+        """The stored source that the batch belongs to. A file that agrees with none begins another."""
+        archive, upload = self._archive, self._upload.id
+        current, position = (archive.sources.get(cursor.source), cursor.position) if cursor else (None, 0)
+        as_items = replace(sent, itemized=True, generation=1, shift=0)
+        if sent.itemized:
+            return overlap.in_items(archive, batch, current or self._sent_source(as_items, batch[0]), position)
+
+        def copies() -> Iterator[Source]:
+            items = archive.inbox.source(upload, _key(as_items))
+            for source in map(archive.sources.get, archive.inbox.sources(upload)):
+                is_named = source.name == archive.database.key(sent.name.lstrip("/")) or source.root == _ROOT
+                if is_named and source.vendor == sent.session.vendor and source.id != items:
+                    yield source
+
+        if found := overlap.in_file(archive, batch, current, position, copies()):
+            return found
+        source = self._create_sent(sent, current.head if current and position else _head(batch[0]))
+        for piece in archive.chunks.read(current.id, 0, position) if current else ():
+            archive.chunks.append(source.id, source.size, piece)
+            source.size += len(piece)
+        return Overlap(source, source.size, batch)
+
+    def _add_lines(self, source: Source, lines: list[bytes], modified_at: int) -> None:
+        self.lines = len(lines)
+        source.modified_at = max(source.modified_at, modified_at)
+        self._store(source, b"".join(line + b"\n" for line in lines))
+        self._upload.session = self._archive.sources.get(source.id).session or self._upload.session
 
     def _finish(self, additions: Additions) -> None:
         archive, upload = self._archive, self._upload
         upload.machine = word(additions.machine) or upload.machine
         if facts := additions.facts:
             upload.session = self._admitted(facts.session)
-            self._state(facts, "facts")
+            if not self._is_behind(additions):
+                upload.described_by, upload.described_at = additions.sender, additions.updated_at
+                self._store_metadata(facts, "facts")
         archive.inbox.save(upload)
         if self._grew and self._root.visibility is None:  # From here on, no start can share it.
             share(archive, self._root, "private")
@@ -137,8 +203,13 @@ class Intake:
             if facts and upload.session and (host := archive.sessions.get(upload.session).merged_into):
                 _set_visibility(archive, host, archive.sessions.get(host).visibility)
 
+    def _is_behind(self, additions: Additions) -> bool:
+        """Whether another sender has described the session from later records than this one has."""
+        upload, known_until = self._upload, additions.updated_at
+        return additions.sender != upload.described_by and 0 < (known_until or 0) < (upload.described_at or 0)
+
     def _admitted(self, name: Name) -> int:
-        """A deleted session is refused under any other address too."""
+        """The named session. One that was deleted is refused, under any address."""
         session = self._archive.sessions.find_or_create(name.vendor, name.ref)
         self._refuse_erased(session)
         return session
@@ -148,15 +219,15 @@ class Intake:
             raise RefusalError(DELETED, _DELETED)
 
     def _pass_on_hints(self) -> None:
-        """What the lifecycle requests said, once the lines have told whose stream it is."""
+        """Store the title and folder from the lifecycle requests, once the lines have told whose stream it is."""
         upload = self._upload
         if upload.session and (upload.title or upload.cwd):
             session = self._archive.sessions.get(upload.session)
             hints = Description(title=upload.title, cwd=upload.cwd)
-            self._state(SessionMetadata(Name(session.vendor, session.name, session.scope), hints), "hints")
+            self._store_metadata(SessionMetadata(Name(session.vendor, session.name, session.scope), hints), "hints")
 
-    def _state(self, metadata: SessionMetadata, what: str) -> None:
-        """One source for each session, whichever stream brings it, so that the latest version holds."""
+    def _store_metadata(self, metadata: SessionMetadata, what: str) -> None:
+        """Append to the session's one source of metadata, whichever stream brings it, so that the latest holds."""
         sources, named = self._archive.sources, metadata.session
         name, line = f"/{what}/{named.scope}/{named.name}", orjson.dumps(metadata) + b"\n"
         if known := sources.named(named.vendor, name):
@@ -169,15 +240,19 @@ class Intake:
         source.modified_at = clock.now()
         self._store(source, line)
 
-    def _sent_source(self, sent: SentSource, head: int) -> Source:
-        key = digest(orjson.dumps([sent.session, sent.name, sent.generation, sent.itemized, sent.shift]))
-        if known := self._archive.inbox.source(self._upload.id, key):
-            return self._archive.sources.get(known)
+    def _sent_source(self, sent: SentSource, first_line: bytes) -> Source:
+        known = self._archive.inbox.source(self._upload.id, _key(sent))
+        return self._archive.sources.get(known) if known else self._create_sent(sent, _head(first_line))
+
+    def _create_sent(self, sent: SentSource, head: int | None) -> Source:
         self._admitted(sent.session)
+        key = _key(sent)
+        while self._archive.inbox.source(self._upload.id, key):  # Another sender's file of that name says otherwise.
+            key = digest(b"%d" % key)
         given = Given(sent.session, sent.header, sent.verdict, sent.continues, sent.born, stated=True)
         return self._create(key, sent.session.vendor, sent.name, sent.root, sent.path, head, given)
 
-    def _plain_source(self, vendor: str | None, head: int) -> Source:
+    def _plain_source(self, vendor: str | None, first_line: bytes) -> Source:
         vendor = vendor or next((p.name for p in PLUGINS.values() if not p.wire_format.named_in_batches), "unnamed")
         key = digest(vendor.encode())
         if known := self._archive.inbox.source(self._upload.id, key):
@@ -189,10 +264,12 @@ class Intake:
         if header:
             name, under = Name(vendor, *header.session[:2]), Name(vendor, root) if agent else None
             given = Given(name, name, header.verdict, header.continues, header.born, under=under)
-        return self._create(key, vendor, path, _ROOT, path, head, given)
+        return self._create(key, vendor, path, _ROOT, path, _head(first_line), given)
 
-    def _create(self, key: int, vendor: str, name: str, root: str, path: str, head: int, given: Given | None) -> Source:
-        # No name of a statement's source can be among these, which lack its leading slash.
+    def _create(
+        self, key: int, vendor: str, name: str, root: str, path: str, head: int | None, given: Given | None
+    ) -> Source:
+        # Only the name of a source of metadata begins with a slash.
         source = self._archive.sources.create(vendor, name.lstrip("/"), "transcript", root, path, head)
         source.given = orjson.dumps(given).decode() if given else None
         self._archive.inbox.add_source(self._upload.id, key, source.id)
@@ -204,7 +281,35 @@ class Intake:
         self._derive(source)
 
     def _derive(self, source: Source) -> None:
-        """Lines of a vendor with no plugin here wait for one."""
+        """Interpret the source's new lines. Those of a vendor with no plugin here wait for one."""
         if self._deriver and source.vendor in PLUGINS:
             for _ in self._deriver.catch_up(source.id):
                 pass
+
+
+def _above(mark: int, numbered: Numbered) -> Numbered:
+    """The lines numbered above the mark, each number once."""
+    kept: Numbered = []
+    for number, line in numbered:
+        if number > mark:
+            kept.append((mark := number, line))
+    return kept
+
+
+def _mark_of(numbered: Numbered) -> tuple[int, str]:
+    number, line = numbered[-1]
+    return number, sha256(line).hexdigest()
+
+
+def _one_line(line: bytes) -> bytes:
+    """To JSON a newline is white space, and a line that holds one must stay one line."""
+    return line.replace(b"\n", b" ")
+
+
+def _head(first_line: bytes) -> int:
+    return digest(first_line[:_HEAD])
+
+
+def _key(sent: SentSource) -> int:
+    """What tells one of a client's sources from its others."""
+    return digest(orjson.dumps([sent.session, sent.name, sent.generation, sent.itemized, sent.shift]))

@@ -18,7 +18,7 @@ from . import bodies, deletion, requests
 from .access import bearer
 from .archives import Archives
 from .bodies import Bodies, Body
-from .intake import Intake, refuse_deleted, share
+from .intake import Intake, high_water_mark, refuse_deleted, share
 from .monitoring import Metrics
 from .refusal import RefusalError
 from .requests import Address, Hook, Lines, Sharing
@@ -113,12 +113,9 @@ class _Receiver:
         address = _address_in(request)
 
         def probe(archive: Archive) -> Answer:
-            root = archive.inbox.find(address.session_id, "")
-            upload = archive.inbox.find(*address) if root and address.agent_id else root
-            refuse_deleted(root, upload)
-            if upload is None or upload.mark < 0:
+            if (last := high_water_mark(archive, address, request.query_params.get("sender"))) is None:
                 raise RefusalError(404, _UNKNOWN)
-            return {"last_line_number": upload.mark, "last_line_sha256": upload.mark_hash}
+            return {"last_line_number": last[0], "last_line_sha256": last[1]}
 
         return await self._read(request, token, probe)
 

@@ -32,7 +32,10 @@ class Shown(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Additions:
     machine: str | None = None
+    sender: Annotated[str, msgspec.Meta(max_length=64)] | None = None
     facts: SessionMetadata | None = None
+    updated_at: Number | None = None
+    """The time of the session's last record that the sender has."""
     source: SentSource | None = None
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import shutil
 import socket
 
 import anyio
@@ -50,20 +49,6 @@ def stored(machine, served):
         sources = map(archive.sources.get, archive.sources.ids())
         held = b"".join(piece for source in sources for piece in archive.chunks.read(source.id, 0, source.size))
         return held.decode() + str(machine.sql("SELECT * FROM uploads") + machine.sql("SELECT * FROM sessions"))
-
-
-def back_up(served):
-    served.stop()
-    backup = shutil.copytree(served.home, served.home.with_suffix(".backup"))
-    served.start()
-    return backup
-
-
-def restore(served, backup):
-    served.stop()
-    shutil.rmtree(served.home)
-    shutil.copytree(backup, served.home)
-    served.start()
 
 
 @pytest.mark.both_engines
@@ -156,13 +141,13 @@ def test_a_restored_server_gets_all_that_it_lacks_though_others_have_written_sin
     served.connect()
     grown, doomed = ClaudeSession(home).turn(), CodexThread(home).turn()
     agree(machine, served)
-    backup = back_up(served)
+    backup = served.back_up()
     grown.turn()
     lineage(CodexThread, home)
     with Archive() as archive, archive.writing():
         erasing.erase(archive, erasing.plan(archive, [archive.listing.starting_with(doomed.id)[0].id]))
     agree(machine, served)
-    restore(served, backup)
+    served.restore(backup)
     other, stranger = Client(served, "ann"), ClaudeSession(home / "elsewhere")
     assert {other.start(stranger) for _ in range(20)} == {200}
     assert len(agree(machine, served)) == 4
@@ -194,7 +179,7 @@ def test_another_users_token_at_the_same_url_gets_everything_again(machine, home
 def test_an_idle_uploader_refills_a_server_that_has_lost_its_sessions(machine, home, served, monkeypatch):
     monkeypatch.setattr(handshake, "_VALID_FOR_KINTAIL", 0.3)
     served.connect()
-    backup = back_up(served)
+    backup = served.back_up()
     lineage(CodexThread, home)
     expected, rounds = machine.capture(), []
 
@@ -207,7 +192,7 @@ def test_an_idle_uploader_refills_a_server_that_has_lost_its_sessions(machine, h
                 if d.finished and d.progress.requests > sum(rounds):
                     rounds.append(d.progress.requests)
                     if len(rounds) == 1:
-                        restore(served, backup)
+                        served.restore(backup)
                 return len(rounds) > 1
 
             with anyio.fail_after(60):

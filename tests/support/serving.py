@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -53,6 +54,18 @@ class Served:
         self.process.kill()
         self.process.wait()
         self.process.stdout.close()
+
+    def back_up(self):
+        self.stop()
+        backup = shutil.copytree(self.home, self.home.with_suffix(".backup"))
+        self.start()
+        return backup
+
+    def restore(self, backup):
+        self.stop()
+        shutil.rmtree(self.home)
+        shutil.copytree(backup, self.home)
+        self.start()
 
     def __enter__(self):
         self.start()

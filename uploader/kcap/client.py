@@ -19,7 +19,7 @@ from . import batches, plan
 from .batches import Batch, BatchBuilder
 from .handshake import Handshake, Receipts
 from .plan import Action, Request, Stream
-from .requests import HttpRequest, RequestBuilder
+from .requests import HttpRequest, RequestBuilder, sender_id
 from .view import SessionView
 
 _TRUSTED_FOR = 30.0  # Seconds for which a server that has answered is trusted not to have restarted or lost anything.
@@ -67,6 +67,7 @@ class Client:
         self._transport = transport
         self._batch_builder = batch_builder
         self._remotes: dict[int, RemoteState] = {}
+        self._sender = sender_id()
         self._sizer = BatchSizer()
         self._group_commit = GroupCommit(archive)
 
@@ -89,7 +90,7 @@ class Client:
             self._destination.id, stream.delivery.root
         ):
             visibility = "private"
-        builder = RequestBuilder(self._archive, view, stream, self._batch_builder.redactor)
+        builder = RequestBuilder(self._archive, view, stream, self._batch_builder.redactor, self._sender)
         match request.action:
             case "probe":
                 return builder.probe(), None

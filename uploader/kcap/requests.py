@@ -1,7 +1,9 @@
 """The requests of the wire, as paths and bodies."""
 
+import os
 import socket
 import zlib
+from hashlib import blake2b
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -42,6 +44,11 @@ def deletion(archive: Archive, session: int, root: int) -> HttpRequest:
     return HttpRequest("DELETE", f"/api/sessions/{session_id}{'' if session == root else f'?agentId={agent_id}'}")
 
 
+def sender_id() -> str:
+    """What tells this archive from the user's others. It is stored nowhere, so a copy on another machine differs."""
+    return blake2b(os.fsencode(f"{socket.gethostname()} {places.archive_file()}"), digest_size=12).hexdigest()
+
+
 def id_of(archive: Archive, session: Session) -> str:
     """The session's id on the wire. A scoped top-level session gets a suffix, to tell it from its namesakes."""
     name, scope = session.name, session.scope
@@ -57,13 +64,14 @@ def id_of(archive: Archive, session: Session) -> str:
 class RequestBuilder:
     """Builds the requests of one stream."""
 
-    def __init__(self, archive: Archive, view: SessionView, stream: Stream, redactor: Redactor) -> None:
+    def __init__(self, archive: Archive, view: SessionView, stream: Stream, redactor: Redactor, sender: str) -> None:
         delivery = stream.delivery
         self._stream = stream
         self._archive = archive
         self._view = view
         self._delivery = delivery
         self._redactor = redactor
+        self._sender = sender
         self._session = view.session(delivery.session)
         self._root = view.session(delivery.root)
         self._wire_format = PLUGINS[self._session.vendor].wire_format
@@ -71,8 +79,10 @@ class RequestBuilder:
         self._agent_id = None if delivery.is_root else id_of(archive, self._session)
 
     def probe(self) -> HttpRequest:
-        query = f"?agentId={_escaped(self._agent_id)}" if self._agent_id else ""
-        return HttpRequest("GET", f"/api/sessions/{_escaped(self._session_id)}/last-line{query}", tolerated=(404,))
+        terms = [f"agentId={_escaped(self._agent_id)}"] if self._agent_id else []
+        terms += [f"sender={self._sender}"] if self._stream.is_kintail_server else []
+        path = f"/api/sessions/{_escaped(self._session_id)}/last-line"
+        return HttpRequest("GET", f"{path}?{'&'.join(terms)}" if terms else path, tolerated=(404,))
 
     def start(self, visibility: str) -> HttpRequest:
         if self._agent_id:
@@ -171,7 +181,7 @@ class RequestBuilder:
         metadata = self._stream.metadata
         machine = self._redactor.text(places.printable(socket.gethostname()))
         facts = metadata and redacted(self._archive, self._session.id, metadata, self._redactor)
-        return {"machine": machine, "facts": facts}
+        return {"machine": machine, "sender": self._sender, "facts": facts, "updated_at": self._session.updated_at}
 
     def _sent_source(self, source: Source) -> SentSource:
         session, hide = self._session, self._redactor.text

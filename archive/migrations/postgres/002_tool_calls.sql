@@ -44,3 +44,18 @@ CREATE TABLE choice_files (name TEXT COLLATE "C" PRIMARY KEY, signature TEXT COL
 ALTER TABLE destinations ADD COLUMN private_before BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE destinations ADD COLUMN vendors_read TEXT COLLATE "C";
 UPDATE destinations SET vendors_read = (SELECT json_agg(vendor)::text FROM plugins WHERE owner = '');
+
+-- How far each of a user's machines has got with each source of a stream.
+CREATE TABLE upload_cursors (
+    upload BIGINT NOT NULL,
+    sender TEXT COLLATE "C" NOT NULL,
+    key BIGINT NOT NULL,
+    source BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    mark BIGINT NOT NULL,
+    mark_hash TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (upload, sender, key)
+);
+CREATE INDEX upload_cursors_by_source ON upload_cursors (source);
+ALTER TABLE uploads ADD COLUMN described_by TEXT COLLATE "C";
+ALTER TABLE uploads ADD COLUMN described_at BIGINT;

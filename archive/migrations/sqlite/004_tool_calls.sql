@@ -44,3 +44,18 @@ CREATE TABLE choice_files (name TEXT PRIMARY KEY, signature TEXT NOT NULL) WITHO
 ALTER TABLE destinations ADD COLUMN private_before INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE destinations ADD COLUMN vendors_read TEXT;
 UPDATE destinations SET vendors_read = (SELECT json_group_array(vendor) FROM plugins WHERE owner = '');
+
+-- How far each of a user's machines has got with each source of a stream.
+CREATE TABLE upload_cursors (
+    upload INTEGER NOT NULL,
+    sender TEXT NOT NULL,
+    key INTEGER NOT NULL,
+    source INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    mark INTEGER NOT NULL,
+    mark_hash TEXT NOT NULL,
+    PRIMARY KEY (upload, sender, key)
+) WITHOUT ROWID;
+CREATE INDEX upload_cursors_by_source ON upload_cursors (source);
+ALTER TABLE uploads ADD COLUMN described_by TEXT;
+ALTER TABLE uploads ADD COLUMN described_at INTEGER;
