@@ -67,6 +67,89 @@ def test_every_branch_is_kept_and_every_billed_entry_counted(machine, home):
     assert machine.said(session.id) == said
 
 
+def undone(machine, session):
+    machine.capture()
+    return [message["text"] for message in machine.messages(session.id) if message["undone"]]
+
+
+def test_abandoned_branch_is_undone_until_the_user_returns_to_it(machine, home):
+    session = PiSession(home).ask("Begin.").answer("Begun.")
+    junction = session.leaf
+    first = session.ask("One way.").answer("First.").leaf
+    assert undone(machine, session) == []
+    session.leaf = junction
+    session.put("model_change", modelId="other").ask("Another way.").answer("Second.")
+    assert undone(machine, session) == ["One way.", "First."]
+    session.leaf = first
+    session.ask("Back again.")
+    assert undone(machine, session) == ["Another way.", "Second."]
+    session.leaf = None
+    session.ask("From the top.")
+    assert len(undone(machine, session)) == len(machine.messages(session.id)) - 1
+
+
+def test_return_to_a_turn_far_back_undoes_all_that_followed(machine, home):
+    session = PiSession(home).turn("Kept.")
+    junction, kept = session.leaf, len(session.lines()) - 1
+    for _ in range(150):
+        session.turn()
+    session.leaf = junction
+    session.ask("Again.")
+    assert len(undone(machine, session)) == 150 * kept
+
+
+def test_entry_whose_parent_is_lost_undoes_nothing(machine, home):
+    session = PiSession(home).turn()
+    session.leaf = "damaged"
+    assert undone(machine, session.turn()) == []
+
+
+@pytest.mark.parametrize(
+    ("prompt", "title"),
+    [
+        ('<skill name="audit" location="/s/SKILL.md">\nRules.\n</skill>\n\nthe cart', "/skill:audit the cart"),
+        ('<file name="/work/a.py">\nRules.\n</file>\n<file name="/work/b.png"></file>\nFix it.', "Fix it."),
+    ],
+)
+def test_skills_and_files_in_a_prompt_are_not_the_users_words(machine, home, prompt, title):
+    session = PiSession(home).ask(prompt)
+    assert machine.capture()[session.id]["title"] == title
+    assert [(m["role"], "Rules." in m["text"]) for m in machine.messages(session.id)] == [
+        ("system", True),
+        ("user", False),
+    ]
+
+
+def test_failed_call_and_failed_turn_say_so(machine, home):
+    session = PiSession(home).ask().work()
+    session.result(session.use("bash", command="false"), isError=True).respond("error", errorMessage="400 no")
+    assert fields(machine.capture()[session.id], "failed_calls", "reason") == (1, "400 no")
+
+
+def test_usage_has_the_provider_the_hours_cache_and_pis_own_dollars(machine, home):
+    usage = {"input": 5, "output": 1, "cacheWrite": 30, "cacheWrite1h": 20, "cost": {"total": 0.25}}
+    PiSession(home).ask().message("assistant", "Done.", model="m", provider="house", usage=usage)
+    machine.capture()
+    assert machine.sql("SELECT provider, input, cache_write_1h, dollars FROM responses") == [("house", 35, 20, 0.25)]
+
+
+@pytest.mark.parametrize("late", range(3))
+@pytest.mark.parametrize("place", ["1a2b3c4d/run-0/session", "forks/2026-01-02T03-04-05-006Z_0123456789abcdef"])
+def test_extensions_run_folders_are_no_ancestors(machine, home, place, late):
+    root = PiSession(home).ask()
+    call = root.use("subagent", agent="scout", task="Look.")
+    child = root.child(place).turn()
+    grandchild = child.child("5e6f7a8b/run-1/session").turn()
+    root.result(call, tool="subagent", details={"results": [{"agent": "scout", "sessionFile": str(child.path)}]})
+    path = (root, child, grandchild)[late].path
+    aside = path.rename(home / "aside")
+    machine.capture()
+    aside.rename(path)
+    sessions = machine.capture()
+    assert fields(sessions[child.id], "parent", "spawn_call", "agent") == (root.id, call, "scout")
+    assert [member["id"] for member in machine.json("tree")] == [root.id, child.id, grandchild.id]
+
+
 def test_extensions_child_in_a_result_is_neither_listed_nor_counted(machine, home):
     session, spent = PiSession(home).ask(), {"input": 99, "output": 99}
     child = {"id": "one", "usage": spent, "messages": [{"role": "assistant", "content": "Inner.", "usage": spent}]}

@@ -4,19 +4,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ...model.facts import Facts, Header, Message
+from ...model.facts import Header, Message
 from ..capabilities import TERSE
-from ..plugin import Claimed, Plugin, Reader, Record
+from ..plugin import Claimed, Plugin, Record
 from . import layout
 from .messages import messages_in
+from .parser import IGNORED, READ, PiParser
 from .roots import session_folders
-from .transcript import Transcript
 
 
 class Pi(Plugin):
     name = "pi"
-    version = 1
+    version = 2
     folders = ("",)
+    parser = PiParser
+    reads, ignores = READ, IGNORED
     restates = True
     wire_format = replace(TERSE, end_reason="pi-import")
     programs = (
@@ -45,9 +47,6 @@ class Pi(Plugin):
         if intact and record.get("type") != "title":  # OMP keeps a line for the title above the header.
             raise ValueError("the first record is no header")
         return None
-
-    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
-        return Transcript(layout.place_of(path), header.session, memory, facts).read
 
     def messages(self, record: Record) -> list[Message]:
         return messages_in(record)

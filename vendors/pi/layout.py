@@ -1,7 +1,8 @@
 """What a path says about a session.
 
-A file's *place* is the part of its path that survives a move: `<time>_<id>` for a session, and `<time>_<id>/Scout`
-for a child that OMP keeps in the folder named after its parent's file.
+A file's *place* is the part of its path that survives a move: `<time>_<id>` for a session. Children lie in a folder
+named after their parent's file: `<time>_<id>/Scout` in OMP, and `<time>_<id>/<run>/run-0/session` or
+`<time>_<id>/forks/<time>_<id>` with the pi-subagents extension.
 """
 
 import re
@@ -9,10 +10,12 @@ import zlib
 
 from ...model.session import Ref
 from ..fields import UUID, word
-from ..plugin import Record
+from ..records import Record
 
 _STEM = re.compile(r"(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:-\d+)?Z)_([^/]+)")
 _PROJECT = re.compile(r"--[^/]+--")
+# One step from a parent's place to its child's: any folders of the extension's, and then the file's name.
+_GENERATION = re.compile(rf"(?:(?:[^/]+/(?:run|parallel|async)-[0-9a-f-]+|[0-9a-f]{{8}}|{UUID}|forks)/)*[^/]+")
 _GENERATED_ID = re.compile(rf"{UUID}|[0-9a-f]{{16,}}")
 _ABOVE_PROJECTS = (".pi", ".omp", "agent", "sessions")
 
@@ -36,8 +39,18 @@ def place_of(path: str) -> str:
     return "/".join(parts[top:])
 
 
+def is_unique(place: str) -> bool:
+    """Whether the place can belong to one session only, as a bare `session` cannot."""
+    return _STEM.match(place) is not None
+
+
+def ancestors_of(place: str) -> list[Ref]:
+    """The sessions in whose folders a file lies, outermost first."""
+    return [session_at(place[: step.end()]) for step in _GENERATION.finditer(place)][:-1]
+
+
 def session_at(place: str) -> Ref:
-    """How other files name the session. Where that is not how it names itself, it takes this as an alias."""
+    """The name by which other files know a session. If the session has another, this one is its alias."""
     stem = _STEM.fullmatch(place)
     if not stem:
         return Ref(place)
@@ -45,7 +58,7 @@ def session_at(place: str) -> Ref:
 
 
 def session_in(path: str, header: Record) -> Ref:
-    """Pi keeps an id that a caller chose unique only within one project, and only while its file exists."""
+    """The session that a header names. An id that a caller chose is unique only in its project, so it gets a scope."""
     name = word(header.get("id")) or session_at(place_of(path)).name
     if _GENERATED_ID.fullmatch(name):
         return Ref(name)
