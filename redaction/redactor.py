@@ -1,119 +1,162 @@
 """The one redactor. All that leaves the machine passes through it."""
 
-import codecs
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import orjson
 
 from ..model.patterns import Pattern, PatternSet
-from .colours import Reading, readings
-from .rules import RULES
+from . import assignments, commands, readings, shapes, strings, structures, tables
+from .readings import Reading
+from .rule import Passage, Rule, Span
 
 MASK = b"[REDACTED]"
 
-_STRING = re.compile(rb'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(\s*:)?')
-_JSON_ONLY_ESCAPE = re.compile(rb"\\[u/]")  # Python's own decoders, which are quicker, read the others alike.
+RULES = (*shapes.RULES, *assignments.RULES, *structures.RULES, *tables.RULES, *commands.RULES)
+
+_DEEPEST = 6  # Strings within strings.
 _ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[Az]")
 
 
-class _Span(NamedTuple):
-    start: int
-    end: int
-    whole_value: bool = False
-
-
 class Redactor:
-    """Raises if a text cannot be scanned. The caller must then not let it out."""
+    """Hides the secrets that the rules find, and whatever matches the user's own patterns.
+
+    Its methods raise if a text cannot be scanned. The caller must then not let that text out.
+    """
 
     def __init__(self, own_patterns: Sequence[str] = ()) -> None:
         self.own_patterns = own_patterns
-        self._rules = [Pattern(rule.pattern) for rule in RULES]
         self._own = [Pattern(pattern) for pattern in own_patterns]
-        self._any = PatternSet([*(rule.hint or rule.pattern for rule in RULES), *own_patterns])
-        # An anchor means the edge of one string, which a scan of the whole line cannot see.
+        # An anchor means the edge of one string, which a scan of a whole document cannot see.
         self._anchored = any(map(_ANCHOR.search, own_patterns))
+        self._any_own = PatternSet(own_patterns)
 
     def text(self, text: str) -> str:
         return orjson.loads(self.json(orjson.dumps(text)))
 
     def json(self, document: bytes) -> bytes:
-        """Redact a valid JSON document. Only the strings that hold a secret are written anew."""
-        found = [(index, view) for view in readings(_view(document)) for index in self._any.matching(view.text)]
-        spans = sorted(span for index, view in found if index < len(RULES) for span in self._spans(index, view))
-        own = self._own if self._anchored or any(index >= len(RULES) for index, _ in found) else []
-        return b"".join(_rewrite(document, spans, own)) if spans or own else document
+        """The valid JSON document with its secrets masked, and every other byte as it was."""
+        spans = list(_in_document(document)) if _has_hint(document) else []
+        if self._may_match_own(document):
+            spans += (span for content in strings.in_json(document) for span in self._own_matches(document, content))
+        return b"".join(_masked(document, readings.merged(spans))) if spans else document
 
     def suspects(self, documents: Sequence[bytes]) -> bool:
-        """False only if `json` would change none of them. One scan of many is far cheaper than a scan of each."""
-        views = readings(b",".join(map(_view, documents)))
-        return self._anchored or any(self._any.matching(view.text) for view in views)
+        """False only if `json` would change none of the documents. One scan of many is cheaper than a scan of each."""
+        joined = b",".join(documents)
+        return _has_hint(joined) or self._may_match_own(joined)
 
-    def _spans(self, index: int, view: Reading) -> Iterator[_Span]:
-        rule, text = RULES[index], view.text
-        for begin, start, end in self._rules[index].last_groups(text):
-            if rule.confirm is None or rule.confirm(text[begin:start], text[start:end], text[end : end + 1]):
-                yield _Span(*view.in_whole(start, end), rule.whole_value)
+    def _may_match_own(self, document: bytes) -> bool:
+        if self._anchored or not self._own:
+            return self._anchored
+        # With its own quotes escaped, a document is the content of one string, and can be decoded in one go.
+        content = document.replace(b"\\\\", b"\0").replace(b'\\"', b'"').replace(b'"', b'\\"').replace(b"\0", b"\\\\")
+        text = strings.unescaped(content).text
+        forms = {text, plain := readings.without_rare_escapes(text), readings.rendered(Reading(plain)).text}
+        return any(map(self._any_own.matching, forms))
 
-
-def _view(document: bytes) -> bytes:
-    """The document with its strings unescaped in place, so that each value still stands beside its key."""
-    if b"\\" not in document:
-        return document
-    if not _JSON_ONLY_ESCAPE.search(document):
-        return codecs.escape_decode(document)[0]  # pyright: ignore[reportReturnType]
-    if document.isascii() and b"\\/" not in document:
-        with suppress(UnicodeEncodeError):  # It does not pair surrogates.
-            return document.decode("unicode_escape").encode()
-    quoted = document.replace(b"\\\\", b"\0").replace(b'\\"', b'"').replace(b'"', b'\\"').replace(b"\0", b"\\\\")
-    return _unescape(quoted)
-
-
-def _unescape(content: bytes) -> bytes:
-    if b"\\" not in content:
-        return content
-    string = b'"%b"' % content
-    try:
-        return orjson.loads(string).encode()
-    except orjson.JSONDecodeError:  # A lone surrogate, or a tab between tokens.
-        return json.loads(string, strict=False).encode(errors="replace")
+    def _own_matches(self, text: bytes, content: Span, depth: int = 1) -> Iterator[Span]:
+        """Where the user's patterns match in any reading of one of the text's strings."""
+        start, end = content
+        string = strings.unescaped(text[start:end], text[start - 1 : start])
+        plain = readings.without_colours(string)
+        for reading in {string, readings.rendered(plain), *readings.layers(plain)}:
+            found = [span for pattern in self._own for span in pattern.spans(reading.text)]
+            if reading is plain and depth < _DEEPEST and b"\\" in plain.text:
+                for inner in strings.inner_texts(plain.text)[0]:
+                    found += self._own_matches(plain.text, inner, depth + 1)
+            yield from _moved(reading.in_original(found), start)
 
 
-def _rewrite(document: bytes, spans: list[_Span], own: list[Pattern]) -> Iterator[bytes]:
-    """Carry spans of the view back to the strings they fall in."""
-    copied = shrunk = 0
-    waiting = spans[::-1]
-    current: list[_Span] = []
-    for string in _STRING.finditer(document):
-        content = _unescape(string[1])
-        start = string.start(1) - shrunk
-        end = start + len(content)
-        shrunk += len(string[1]) - len(content)
-        while waiting and waiting[-1].start < end:
-            current.append(waiting.pop())
-        current = [span for span in current if span.end > start]
-        views = readings(content) if own else []
-        hidden = [view.in_whole(*span) for view in views for pattern in own for span in pattern.spans(view.text)]
-        for span in current:
-            if string[2] and not (start <= span.start and span.end <= end):
-                continue  # A key that a secret merely runs past.
-            whole = span.whole_value and span.start == start
-            hidden.append((max(span.start - start, 0), len(content) if whole else span.end - start))
-        if hidden:
-            yield document[copied : string.start()]
-            yield orjson.dumps(b"".join(_masked(content, hidden)).decode(errors="replace"))
-            copied = string.end(1) + 1
+@cache
+def _hints() -> PatternSet:
+    """The rules' hints, by the rules' indexes, and then the signs of what can split a hint."""
+    return PatternSet([*(rule.hint for rule in RULES), readings.ESCAPES_HINT, readings.MARKUP_HINT])
+
+
+def _has_hint(text: bytes) -> bool:
+    """Whether any reading of the text may hold a secret."""
+    found = _hints().matching(text)
+    for sign, remove in enumerate((readings.without_rare_escapes, readings.without_markup), len(RULES)):
+        if sign in found and min(found) >= len(RULES):
+            found = _hints().matching(text := remove(text))
+    return bool(found) and min(found) < len(RULES)
+
+
+def _in_document(document: bytes) -> Iterator[Span]:
+    """Where the rules find secrets: among the document's keys and values, and in the text of each string."""
+    skipped, texts = strings.inner_texts(document)
+    yield from _found(Passage(document, skipped))
+    for content in texts:
+        yield from _in_string(document, content, 1)
+
+
+def _in_string(text: bytes, content: Span, depth: int) -> Iterator[Span]:
+    """Where the rules find secrets in one of the text's strings."""
+    start, end = content
+    if _has_hint(text[start : end + 1]):
+        string = strings.unescaped(text[start:end], text[start - 1 : start])
+        yield from _moved(string.in_original(_in_text(string.text, depth)), start)
+
+
+def _in_text(text: bytes, depth: int) -> Iterator[Span]:
+    """Where the rules find secrets in any reading of a text, and in the strings that it quotes in turn."""
+    plain = readings.without_colours(Reading(text))
+    if plain.text != text:  # A colour may be all that parts a token from the word before it.
+        yield from _found(Passage(text), among=shapes.TOKEN_RULES)
+    layers = list(readings.layers(plain))
+    is_escaped = strings.is_escaped(plain.text)
+    quoting = plain if is_escaped else layers[-1]  # The one reading whose strings are opened.
+    for reading in {*layers, readings.rendered(layers[-1])}:
+        skipped, texts = strings.inner_texts(reading.text) if depth < _DEEPEST else ([], [])
+        found = list(_found(Passage(reading.text, skipped)))
+        if reading is quoting and depth < _DEEPEST:
+            for content in [(0, len(reading.text))] if is_escaped else texts:
+                found += _in_string(reading.text, content, depth + 1)
+        yield from reading.in_original(found)
+
+
+def _found(passage: Passage, among: Sequence[Rule] | None = None) -> Iterator[Span]:
+    """What the rules find in a passage. Only those run whose hint it has."""
+    for index in _hints().matching(passage.text):
+        if index < len(RULES) and (among is None or RULES[index] in among):
+            yield from RULES[index].find(passage)
+
+
+def _moved(spans: list[Span], offset: int) -> Iterator[Span]:
+    return ((start + offset, end + offset) for start, end in spans)
+
+
+def _masked(document: bytes, spans: list[Span]) -> Iterator[bytes]:
+    """The document in pieces, with a mask for each part of a span that lies in a string. It stays valid JSON."""
+    copied = first = 0
+    for start, end in strings.in_json(document):
+        while first < len(spans) and spans[first][1] <= start:
+            first += 1
+        if first == len(spans):
+            break
+        is_key = strings.is_key(document, end)
+        kept, position, index = list[bytes](), start, first
+        while index < len(spans) and spans[index][0] < end:
+            left, right = spans[index]
+            if not is_key or (start <= left and right <= end):  # A key stays if a secret merely runs past it.
+                kept.append(document[position : max(left, start)])
+                position = min(right, end)
+            index += 1
+        if kept:
+            content = MASK.join([*kept, document[position:end]])
+            yield document[copied:start]
+            yield content if _is_valid(content) else MASK
+            copied = end
     yield document[copied:]
 
 
-def _masked(content: bytes, spans: Iterable[tuple[int, int]]) -> Iterator[bytes]:
-    position = -1
-    for start, end in sorted(spans):
-        if start > position:
-            yield content[max(position, 0) : start]
-            yield MASK
-        position = max(position, end)
-    yield content[position:]
+def _is_valid(content: bytes) -> bool:
+    """Whether a string's content is still JSON, which it is not if a mask has split an escape or a character."""
+    try:
+        json.loads(b'"%b"' % content)
+    except ValueError:
+        return False
+    return True
