@@ -1,5 +1,6 @@
 """Folders as projects. They may be another machine's or long gone, so nothing here looks at a disk."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -45,9 +46,13 @@ def is_same(folder: str, wanted: str) -> bool:
 
 def _out_of_worktrees(folder: str) -> str:
     """The matching folder in the repository, if the path shows a worktree inside one."""
-    while (found := _WORKTREES.fullmatch(folder)) and not _HOME.fullmatch(found["above"].replace("\\", "/")):
+    while (found := _WORKTREES.fullmatch(folder)) and not _is_home(found["above"]):
         folder = found["above"] + found["below"]
     return folder
+
+
+def _is_home(folder: str) -> bool:
+    return bool(_HOME.fullmatch(folder.replace("\\", "/"))) or folder == os.path.expanduser("~")
 
 
 def _namesake(folder: str, by_name: dict[str, list[str]]) -> str | None:

@@ -20,6 +20,8 @@ from .pricing.spend import Spend
 Grouping = Literal["day", "session", "tree", "model", "provider", "vendor", "project", "agent", "branch", "user"]
 
 _EVERY_SESSION = Filter()
+# These columns come last, so that a spreadsheet finds the main figures in fixed places.
+_DETAILS = ("cache_write_1h_tokens", "web_searches", "partial_responses", "guessed_tokens", "recorded_usd", "caveats")
 _QUARTER = 15 * clock.MINUTE  # Every time zone's day begins on a quarter of an hour.
 
 
@@ -85,8 +87,8 @@ class Report(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
-        """The keys of each row's document."""
-        return list(Group(dict.fromkeys(self.by), {}).document())
+        """The keys of each row's document, in the order for a spreadsheet."""
+        return sorted(Group(dict.fromkeys(self.by), {}).document(), key=lambda key: key in _DETAILS)
 
     @property
     def notes(self) -> list[str]:

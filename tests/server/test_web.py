@@ -344,3 +344,18 @@ def test_page_past_the_end_does_not_say_that_nothing_matches(machine, home, visi
     visitor.sign_in()
     for words in ("", "tidy"):
         assert "ends before this page" in visitor.page("/", q=words, page=2)
+
+
+def test_usage_takes_the_filters_of_the_command_and_says_what_it_leaves_out(machine, home, visitor):
+    reply = {"model": "claude-opus-5", "usage": {"input_tokens": 100_000, "output_tokens": 0}, "content": "Done."}
+    for cwd in ("/work/shop", "/work/shop/api", "/work/blog", "/work/other"):
+        ClaudeSession(home, cwd=cwd).ask().put("assistant", message=reply | {"id": cwd})
+    CodexThread(home, cwd="/work/blog").turn()
+    machine.capture()
+    visitor.sign_in()
+    both = visitor.page("/usage?project=shop&project=/work/blog&since=7d&until=today")
+    assert "<dt>Cost</dt><dd>$1.50+<" in both
+    assert "it has no price" in both
+    assert both.count('<select name="project">') == 2
+    alone = visitor.page("/usage", project="/work/shop", subfolders="no")
+    assert "<dt>Cost</dt><dd>$0.50<" in alone
