@@ -93,4 +93,4 @@ def function_output(function_response: Record) -> str:
 
 def _plain_block(block: Record) -> str:
     kind = word(block.get("type"))
-    return text(block.get("text")) if "text" in block or kind in ("text", None) else f"[{kind}]"
+    return text(block.get("text")) if "text" in block or kind in ("text", None) else f"[{kind.removeprefix('input_')}]"

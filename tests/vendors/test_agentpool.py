@@ -427,3 +427,12 @@ def test_forks_and_visitors_of_an_excluded_folder_stay_home(machine, home, serve
     machine.connect(server, exclude=["/private"])
     assert machine.deliver() is None
     assert {seen.stream[0] for seen in server.seen} == {public.id}
+
+
+def test_calls_have_kinds_and_one_that_must_be_retried_has_failed(machine, home):
+    session = Pool(home, PYPI).session("lead").ask()
+    session.result(session.use("edit", path="a.py", old_string="x", new_string="y"), "no match", "retry-prompt")
+    session.result(session.use("ask_coder", prompt="Fix it."))
+    session.answer()
+    assert machine.capture()[session.id]["failed_calls"] == 1
+    assert [m["tool_kind"] for m in machine.messages(session.id) if m["kind"] == "tool_call"] == ["edit", "spawn"]

@@ -149,10 +149,20 @@ def test_each_kind_of_item_is_shown_in_its_role(machine, store):
         ("assistant", "tool_call", '{"command": "make"}'),
         ("tool", "tool_result", "ok"),
         ("assistant", "tool_call", '{"type":"web_search_call"}'),
+        ("tool", "tool_result", ""),
         ("system", "text", "So far."),
         ("system", "text", "/review all"),
         ("system", "text", "ls"),
     ]
+
+
+def test_calls_have_kinds_and_a_failed_command_or_turn_says_so(machine, store):
+    session = store.conversation().ask()
+    session.result(session.use("mcp__omnigent__sys_os_edit", path="a.py", oldText="x", newText="y"), "{}")
+    session.result(session.use("sys_os_shell", command="make"), '{"stdout": "", "exit_code": 2}')
+    session.put("error", {"message": "The model is overloaded."})
+    assert pick(machine.capture()[session.id], "failed_calls", "reason") == (1, "The model is overloaded.")
+    assert [message.get("tool_kind") for message in machine.messages(session.id)[1:4]] == ["edit", None, "run"]
 
 
 @pytest.mark.parametrize("packing", [b"\0\1", b"\0\0", None])

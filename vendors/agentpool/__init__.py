@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ...model.facts import Facts, Header, Message
+from ...model.facts import Header, Message
 from ...model.session import Ref
 from ..fields import table, word
-from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record, default_and_override
 from ..stores import Item, Store
 from . import allowed, changes, items
 from .conversation import Conversation
@@ -18,9 +18,10 @@ _APPLICATIONS = ("agentpool", "wolfharness")
 
 class Agentpool(Plugin):
     name = "agentpool"
-    version = 1
+    version = 2
     files = (_DATABASE,)
     tables = allowed.TABLES
+    parser = Conversation
     programs = _APPLICATIONS
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
@@ -41,9 +42,6 @@ class Agentpool(Plugin):
         """The reader sets the verdict, which changes as rows arrive."""
         name = word(table(record.get("row")).get("id" if record.get("table") == "conversation" else "session_id"))
         return Header(Ref(name), "indeterminate") if name else None
-
-    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
-        return Conversation(header.session, memory, facts).read
 
     def messages(self, record: Record) -> list[Message]:
         return messages_in(table(record.get("row"))) if record.get("table") == "message" else []

@@ -31,7 +31,7 @@ def delegations_in(messages: list[Message]) -> list[Delegation]:
     found: list[Delegation] = []
     for call, following in zip(messages, [*messages[1:], None], strict=False):
         tool = call.tool or ""
-        if call.kind != "tool_call" or not call.call or not (tool == "task" or tool.startswith("ask_")):
+        if not (call.call and call.action and call.action.kind == "spawn"):
             continue
         arguments = table(embedded(call.text))
         target = word(arguments.get("agent_or_team") if tool == "task" else tool.removeprefix("ask_"))
@@ -83,8 +83,8 @@ def launches_of(session: str, calls: list[Delegation], teams: list[object], turn
                 _token("child", session, call.target): "it began during its parent's call to its name",
                 _token("agent", call.target, call.prompt): "it began during a call with its name and prompt",
             }
-        room = None if call.target in teams else 1
-        launches += (Launch(token, basis, call.call, at, until, room) for token, basis in bases.items())
+        most = None if call.target in teams else 1
+        launches += (Launch(token, basis, call.call, at, until, most) for token, basis in bases.items())
     return launches
 
 

@@ -4,12 +4,28 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, cast
 
-from ...model.message import Message, Role
+from ...model.message import Action, Message, Role
 from ..fields import as_text, embedded, fingerprint, moment, table, tables, text, word
-from ..plugin import Record
+from ..records import Record
+from ..tools import Tools, result
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant"}
 _SPEAKERS: dict[str, Role] = {"user-prompt": "user", "text": "assistant"}
+
+
+class _Tools(Tools):
+    def action(self, tool: str, arguments: Any) -> Action:
+        """Each worker is a tool, named after it."""
+        return super().action("task" if tool.startswith("ask_") and "prompt" in table(arguments) else tool, arguments)
+
+
+_TOOLS = _Tools(
+    read=["read", "read_file"],
+    edit=["write", "write_file", "edit", "edit_file"],
+    search=["grep", "glob", "list_directory"],
+    fetch=["download_file"],
+    spawn=["task"],
+)
 
 
 def messages_in(row: Record) -> list[Message]:
@@ -41,9 +57,10 @@ def _part(part: Record, at: int | None) -> Message:
     kind, content = text(part.get("part_kind")), part.get("content")
     tool, call = word(part.get("tool_name")), word(part.get("tool_call_id"))
     if kind.endswith("tool-call"):
-        return Message("", "assistant", "tool_call", as_text(part.get("args") or {}), tool, call, at=at)
+        return _TOOLS.call("", tool, call, part.get("args") or {}, at)
     if kind.endswith("tool-return") or (kind == "retry-prompt" and tool):
-        return Message("", "tool", "tool_result", as_text(content), tool, call, at=at)
+        failed = kind == "retry-prompt" or part.get("outcome") in ("failed", "denied")
+        return result("", call, as_text(content), failed=failed, at=at)
     if kind == "thinking":
         return Message("", "assistant", "thinking", text(content), at=at)
     if kind == "user-prompt" and isinstance(content, list):

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..fields import table
-from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record, default_and_override
 from ..stores import Item
 from . import agents, contracts, events, index, names, receipts
 
@@ -18,8 +18,9 @@ _INDEX = "surface-session-index.json"
 
 class Cmuxlayer(Plugin):
     name = names.VENDOR
-    version = 1
+    version = 2
     folders = ("",)
+    parser = agents.AgentRecords
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return default_and_override(home / ".local/state/cmux-agents", environment.get("CMUXLAYER_STATE_DIR"))
@@ -43,9 +44,6 @@ class Cmuxlayer(Plugin):
     def judge(self, path: str, record: Record, intact: bool) -> Header | None:
         """No record can say that its agent is top level: a sweep erases parents."""
         return Header(agents.ref_of(table(record.get("row"))), "indeterminate")
-
-    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
-        return lambda record: agents.read_record(header.session, table(record.get("row")), memory, facts)
 
     def annotate(self, path: str, record: Record, facts: Facts) -> None:
         if path == _INDEX:

@@ -2,8 +2,9 @@
 
 from ...model.facts import Facts, Message, Traits
 from ...model.session import Ref, State
-from ..fields import moment, opening, text, word
-from ..plugin import Record
+from ..fields import moment, opening, table, text, word
+from ..parser import Parser, reason_in
+from ..records import Record
 from ..stores import Item
 from . import names
 
@@ -37,34 +38,36 @@ def messages_in(record: Record) -> list[Message]:
     return [Message("prompt", "user", "text", prompt)] if prompt else []
 
 
-def read_record(agent: Ref, record: Record, memory: Record, facts: Facts) -> None:
-    """Keeps in `memory` the last `parent` that was stored."""
-    traits, created_at = facts.traits(agent), moment(record.get("created_at"))
-    at = moment(record.get("updated_at")) or created_at
-    traits.saw(created_at)
-    traits.saw(at)
-    _describe(traits, record)
-    facts.messages(agent, messages_in(record), created_at, False)
-    for folder in filter(None, (word(record.get("launch_cwd")), word(record.get("worktree_path")))):
-        traits.cwd = traits.cwd or folder
-        facts.folder(folder)
+class AgentRecords(Parser):
+    """Reads each version of an agent's record. Keeps in `memory` the last `parent` that was stored."""
 
-    # Dated when it was seen, since a sweep may already have put the grandparent here: any earlier word outranks it.
-    if (parent := word(record.get("parent_agent_id"))) and parent != memory.get("parent"):
-        memory["parent"] = parent
-        facts.link(agent, Ref(parent), "registry", None, at)
+    def read(self, record: Record) -> None:
+        row = table(record.get("row"))
+        created_at = moment(row.get("created_at"))
+        at = moment(row.get("updated_at")) or created_at
+        self.say(messages_in(row), created_at)
+        self.traits.saw(at)
+        _describe(self.traits, row)
+        self.enter(row.get("launch_cwd"))
+        self.enter(row.get("worktree_path"))
+        # Dated when it was seen, since a sweep may already have put the grandparent here: any earlier word outranks it.
+        if (parent := word(row.get("parent_agent_id"))) and parent != self.memory.get("parent"):
+            self.memory["parent"] = parent
+            self.child_of(Ref(parent), at, kind="registry")
+        self._tie_to_sessions(row, at)
 
-    session_id = word(record.get("cli_session_id"))
-    sessions = names.sessions_of(agent.name, session_id, record.get("cli")) if session_id else []
-    for session in sessions:
-        facts.same(agent, session)
-        if traits.closed:
-            stopped = facts.traits(session)
-            stopped.outcome, stopped.outcome_at = "interrupted", at
-    if agent.scope:
-        for bearer in (agent, *sessions):
-            facts.bears(bearer, Ref(agent.name))
-        _tie_to_first_record(agent, record, facts)
+    def _tie_to_sessions(self, row: Record, at: int | None) -> None:
+        agent, facts, session_id = self.session, self.facts, word(row.get("cli_session_id"))
+        sessions = names.sessions_of(agent.name, session_id, row.get("cli")) if session_id else []
+        for session in sessions:
+            facts.same(agent, session)
+            if self.traits.closed:
+                stopped = facts.traits(session)
+                stopped.outcome, stopped.outcome_at = "interrupted", at
+        if agent.scope:
+            for bearer in (agent, *sessions):
+                facts.bears(bearer, Ref(agent.name))
+            _tie_to_first_record(agent, row, facts)
 
 
 def _was_spawned(record: Record) -> bool:
@@ -83,6 +86,7 @@ def _describe(traits: Traits, record: Record) -> None:
     traits.model = None if model in ("unknown", record.get("cli")) else model
     traits.closed = record.get("user_killed") is True
     traits.state = "interrupted" if traits.closed else _ENDINGS.get(text(record.get("state")), "running")
+    traits.reason = reason_in(record.get("error"))
     traits.details = {key: value for key in ("cli", "repo", "error") if (value := word(record.get(key)))}
 
 

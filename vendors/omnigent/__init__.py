@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ...model.facts import Facts, Header, Message
+from ...model.facts import Header, Message
 from ..codex import Codex
 from ..fields import table
-from ..plugin import Claimed, Plugin, Reader, Record, SingleFile, default_and_override
+from ..plugin import Claimed, Plugin, Record, SingleFile, default_and_override
 from ..stores import Item, Store
 from . import schema
 from .conversation import Conversation, header_of
@@ -22,10 +22,13 @@ _SQLITE_URI = re.compile(r"sqlite(?:\+\w+)?:///(/[^?]+)(?:\?.*)?")
 
 class Omnigent(Plugin):
     name = "omnigent"
-    version = 1
+    version = 2
     folders = (_HOMES,)
     files = ("chat.db",)
     tables = schema.TABLES
+    parser = Conversation
+    ignores = frozenset(("resource_event", "routing_decision"))
+    reads = frozenset(schema.ITEM_TYPES.values()) - ignores
     programs = ("omnigent", "omni")
     no_new_session = ("resume", "--resume", "-r", "--continue", "-c", "--fork", "--no-session")
 
@@ -52,8 +55,8 @@ class Omnigent(Plugin):
     def judge(self, path: str, record: Record, intact: bool) -> Header | None:
         return header_of(table(record.get("row"))) if record.get("table") == schema.CONVERSATIONS else None
 
-    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
-        return Conversation(header.session, memory, facts).read
+    def record_type(self, record: Record) -> str | None:
+        return schema.item_type(table(record.get("row"))) if record.get("table") == schema.ITEMS else None
 
     def messages(self, record: Record) -> list[Message]:
         return messages_in(table(record.get("row"))) if record.get("table") == schema.ITEMS else []

@@ -1,19 +1,19 @@
 """Read a conversation's lines in order: who it is, which items are its own, its children and its usage."""
 
-import os
-
-from ...model.facts import Facts, Header, Message
-from ...model.session import Ref
+from ...model.facts import Header
+from ...model.message import Message
+from ...model.session import Ref, State
 from ..fields import embedded, opening, remember, table, text, word
-from ..plugin import Record
+from ..parser import Parser, reason_in
+from ..records import Record
 from . import mirrors, schema
 from .messages import messages_in
 from .naming import naming
-from .schema import label, plain_id, seconds
-from .turns import ending_of, state_of
+from .schema import item_type, label, plain_id, seconds
 from .usage import additions
 
-_SPAWNING_TOOLS = ("sys_session_create", "sys_session_send")  # A hosted program puts its MCP prefix before them.
+_INTERRUPTED = "[System: interrupted]"
+_IDLE, _RUNNING, _WAITING, _FAILED = 1, 2, 3, 4
 
 
 def header_of(row: Record) -> Header | None:
@@ -22,27 +22,21 @@ def header_of(row: Record) -> Header | None:
     return Header(Ref(name, str(workspace or "")), "subagent" if is_child else "not_subagent") if name else None
 
 
-class Conversation:
+class Conversation(Parser):
     """Keeps in `memory`:
 
     - `created`, `status`, `mirror`: from the latest version of its row
     - `linked`: the parent and the call that were last reported
     - `may_copy`: it is top level and was not imported, so old items are a fork's copies
     - `copied`: the position of the last of those
-    - `position`, `ending`: the furthest item, and how the items up to there end
+    - `position`, `ending`, `error`: the furthest item, and how the items up to there end
     - `prompted`: the position of its first prompt
     - `calls`, `children`: the spawning calls that await their result, and the children whose call is known
     - `usage`: the totals that have been counted
     """
 
-    def __init__(self, session: Ref, memory: Record, facts: Facts) -> None:
-        self._session = session
-        self._memory = memory
-        self._facts = facts
-        self._traits = facts.traits(session)
-
     def read(self, record: Record) -> None:
-        row, memory, traits = table(record.get("row")), self._memory, self._traits
+        row, memory, traits = table(record.get("row")), self.memory, self.traits
         if record.get("table") == schema.CONVERSATIONS:
             self._describe(row)
             self._relate(row)
@@ -50,27 +44,27 @@ class Conversation:
             self._item(row)
         else:
             self._usage(row)
-        traits.state = state_of(memory.get("ending"), memory.get("status"), traits.closed)
+        traits.state = _state(memory.get("ending", "running"), memory.get("status"), traits.closed)
+        traits.reason = memory.get("error")
         # The labels that mark a mirror come after its row, but before its items.
         traits.may_merge = bool(memory.get("mirror")) or "position" not in memory
 
     def _describe(self, row: Record) -> None:
-        traits, created = self._traits, seconds(row.get("created_at"))
+        traits, created = self.traits, seconds(row.get("created_at"))
         traits.saw(created)
-        traits.agent, traits.title, traits.closed = naming(row, self._session.name)
+        traits.agent, traits.title, traits.closed = naming(row, self.session.name)
         traits.model = word(row.get("model")) or traits.model
         traits.prompt = opening(label(row, "codex_native.prompt") or "") or traits.prompt
         details = {"branch": word(row.get("git_branch")), "nickname": label(row, "codex_native.agent_nickname")}
         traits.details = {key: value for key, value in details.items() if value}
-        if folder := word(row.get("workspace")):
-            traits.cwd = traits.cwd or folder
-            self._facts.folder(folder)
-        if created != self._memory.get("created"):
-            self._memory.pop("position", None)
-        self._memory.update(created=created, status=row.get("live_status"), mirror=mirrors.program(row))
+        traits.branch = traits.branch or details["branch"]
+        self.enter(row.get("workspace"))
+        if created != self.memory.get("created"):
+            self.memory.pop("position", None)
+        self.memory.update(created=created, status=row.get("live_status"), mirror=mirrors.program(row))
 
     def _relate(self, row: Record) -> None:
-        session, traits, facts = self._session, self._traits, self._facts
+        session, traits, facts = self.session, self.traits, self.facts
         if (spelt := text(row.get("id"))) != session.name:
             facts.same(self._sibling(spelt), session)
         if original := mirrors.original(row):
@@ -83,32 +77,36 @@ class Conversation:
             traits.forked_from = label(row, "fork.source_id")
             for holder in filter(None, (session, original)):  # omnigent may write the copies into its transcript.
                 facts.origin(holder, self._sibling(origin))
-        self._memory["may_copy"] = not traits.spawned and not label(row, "import.source")
+        self.memory["may_copy"] = not traits.spawned and not label(row, "import.source")
         call = label(row, "claude_native.tool_use_id") or label(row, "codex_native.collab_tool_call_id")
-        if (parent := plain_id(row.get("parent_conversation_id"))) and [parent, call] != self._memory.get("linked"):
-            self._memory["linked"] = [parent, call]
-            facts.link(session, self._sibling(parent), "registry", call, self._memory["created"])
+        if (parent := plain_id(row.get("parent_conversation_id"))) and [parent, call] != self.memory.get("linked"):
+            self.memory["linked"] = [parent, call]
+            self.child_of(self._sibling(parent), self.memory["created"], call, "registry")
             facts.claim(session, self._token(parent, session.name))
 
     def _item(self, item: Record) -> None:
         messages, at, position = messages_in(item), seconds(item.get("created_at")), int(item["position"])
         inherited = self._is_copy(position, at, messages)
-        self._traits.saw(at, own=not inherited)
-        self._facts.messages(self._session, messages, at, inherited)
-        is_last = position >= self._memory.get("position", 0)
-        if is_last:
-            self._memory["position"] = position
-        for message in messages:
-            if is_last:
-                self._memory["ending"] = ending_of(item, message) or self._memory.get("ending")
-            if message.kind == "tool_call":
-                self._note_folders(table(embedded(message.text)))
-            if not inherited:
-                self._follow(message, position, at)
+        self.say(messages, at, inherited=inherited)
+        if position >= self.memory.get("position", 0):
+            self.memory["position"] = position
+            if ending := self._ending(item, messages):
+                self.memory.update(ending=ending, error=reason_in(messages[0].text) if ending == "failed" else None)
+        for message in () if inherited else messages:
+            self._follow(message, position, at)
+
+    def _ending(self, item: Record, messages: list[Message]) -> State | None:
+        """None if the item leaves the turn as it was."""
+        data = table(item["data"])
+        if messages and item_type(item) == "error":
+            return None if data.get("level") == "info" else "failed"
+        if any(data.get("interrupted") or (m.role == "system" and m.text.startswith(_INTERRUPTED)) for m in messages):
+            return "interrupted"
+        return self.state_after(messages)
 
     def _is_copy(self, position: int, at: int | None, messages: list[Message]) -> bool:
         """A fork opens with items that are older than itself. Within its first second, its own begin with a prompt."""
-        memory, created = self._memory, self._memory.get("created")
+        memory, created = self.memory, self.memory.get("created")
         if not memory.get("may_copy") or at is None or created is None:
             return False
         if position <= memory.get("position", -1):
@@ -118,41 +116,47 @@ class Conversation:
         unprompted = "copied" in memory and not any(message.role == "user" for message in messages)
         if at > created or (at == created and not unprompted):
             return False
-        if "copied" not in memory and not self._traits.forked_from:  # Nobody can vouch that its origin may leave.
-            self._facts.origin(self._session, self._sibling(f"origin of {self._session.name}"))
+        if "copied" not in memory and not self.traits.forked_from:  # Nobody can vouch that its origin may leave.
+            self.facts.origin(self.session, self._sibling(f"origin of {self.session.name}"))
         memory["copied"] = position
         return True
 
-    def _note_folders(self, arguments: Record) -> None:
-        for key in ("cwd", "workdir"):
-            if folder := word(arguments.get(key)):
-                self._facts.folder(os.path.join(self._traits.cwd or "", folder))
-
     def _follow(self, message: Message, position: int, at: int | None) -> None:
-        calls: Record = self._memory.setdefault("calls", {})
-        children: Record = self._memory.setdefault("children", {})
-        if message.role == "user" and self._memory.setdefault("prompted", position) == position:
-            self._traits.prompt = opening(message.text)
-        elif message.call and text(message.tool).endswith(_SPAWNING_TOOLS):
+        calls: Record = self.memory.setdefault("calls", {})
+        children: Record = self.memory.setdefault("children", {})
+        if message.role == "user" and self.memory.setdefault("prompted", position) == position:
+            self.traits.prompt = opening(message.text)
+        elif message.call and message.action and message.action.kind == "spawn":
             remember(calls, message.call, at)
         elif message.call and message.kind == "tool_result" and message.call in calls:
             called_at, result = calls.pop(message.call), table(embedded(message.text))
             child = plain_id(result.get("conversation_id"))
             if child and result.get("kind") == "sub_agent" and child not in children:
                 remember(children, child, True)
-                self._facts.offer(self._session, self._token(self._session.name, child), message.call, called_at)
+                self.facts.offer(self.session, self._token(self.session.name, child), message.call, called_at)
 
     def _usage(self, row: Record) -> None:
         if type(row.get("session_usage")) is not dict:
             raise ValueError("usage that is no JSON object")
-        for usage in additions(row["session_usage"], self._memory.setdefault("usage", {}), self._traits.model):
-            self._traits.model = self._traits.model or usage.model
-            self._facts.usage(self._session, usage, seconds(row.get("updated_at")), False)
+        for usage in additions(row["session_usage"], self.memory.setdefault("usage", {}), self.traits.model):
+            self.traits.model = self.traits.model or usage.model
+            self.facts.usage(self.session, usage, seconds(row.get("updated_at")), False)
 
     def _sibling(self, name: str) -> Ref:
         """A conversation in the same workspace."""
-        return Ref(name, self._session.scope)
+        return Ref(name, self.session.scope)
 
     def _token(self, parent: str, child: str) -> str:
         """Both must name both, since anyone may send to a conversation, and a fork repeats its origin's results."""
-        return f"omnigent {self._session.scope} {parent} {child}"
+        return f"omnigent {self.session.scope} {parent} {child}"
+
+
+def _state(ending: State, status: object, closed: bool) -> State:
+    """From how the items end, and what the runner last reported."""
+    if status in (_RUNNING, _WAITING) and not closed:
+        return "running"
+    if ending != "running":  # Even if it is marked as failed, as 0.6.0 marks all whose runner exits.
+        return ending
+    if status == _IDLE:
+        return "no_answer"
+    return "interrupted" if closed else "failed" if status == _FAILED else "running"

@@ -2,12 +2,31 @@
 
 from typing import Any
 
-from ...model.message import Kind, Message, Role
-from ..fields import as_text, table, tables, text, word
-from ..plugin import Record
+from ...model.message import Action, Message
+from ..content import plain, said
+from ..fields import as_text, embedded, table, text, word
+from ..records import Record
+from ..tools import Tools, result
 from .schema import item_type
 
 _INJECTED = "[System: "  # `user_authored` is no test: it is set on these too.
+
+
+class _Tools(Tools):
+    def action(self, tool: str, arguments: Any) -> Action:
+        """A hosted program puts its MCP prefix before omnigent's own tools."""
+        return super().action(tool[max(tool.rfind("sys_"), 0) :], arguments)
+
+
+# Its own, and those of the programs that it hosts.
+_TOOLS = _Tools(
+    read=["sys_os_read", "Read"],
+    edit=["sys_os_write", "sys_os_edit", "Write", "Edit", "MultiEdit", "apply_patch"],
+    run=["sys_os_shell"],
+    search=["Grep", "Glob"],
+    fetch=["web_fetch", "web_search", "web_search_call", "WebFetch", "WebSearch"],
+    spawn=["sys_session_create", "sys_session_send", "Agent", "Task", "spawn_agent"],
+)
 
 
 def messages_in(item: Record) -> list[Message]:
@@ -16,38 +35,27 @@ def messages_in(item: Record) -> list[Message]:
     key, data = str(item["position"]), table(item["data"])
     match item_type(item):
         case "message":
-            content = _joined(data.get("content"))
+            content = plain(data.get("content"))
             typed = data.get("role") == "user" and not data.get("is_meta") and not content.startswith(_INJECTED)
-            role = "assistant" if data.get("role") == "assistant" else "user" if typed else "system"
-            return _said(key, role, "text", content)
+            return said(key, "assistant" if data.get("role") == "assistant" else "user" if typed else "system", content)
         case "function_call":
-            tool, call = word(data.get("name")), word(data.get("call_id"))
-            return [Message(key, "assistant", "tool_call", as_text(data.get("arguments")), tool, call)]
+            return [_TOOLS.call(key, word(data.get("name")), word(data.get("call_id")), data.get("arguments"))]
         case "function_call_output":
-            return [Message(key, "tool", "tool_result", as_text(data.get("output")), None, word(data.get("call_id")))]
+            output = table(embedded(data.get("output")))
+            failed = bool(output.get("error") or output.get("exit_code"))
+            return [result(key, word(data.get("call_id")), as_text(data.get("output")), failed=failed)]
         case "reasoning":
-            return _said(key, "assistant", "thinking", _joined(data.get("summary")) or _joined(data.get("content")))
-        case "native_tool":
+            return said(key, "assistant", plain(data.get("summary")) or plain(data.get("content")), "thinking")
+        case "native_tool":  # The model's provider ran it, so no other item holds its result.
             used = table(data.get("item"))
-            return [Message(key, "assistant", "tool_call", as_text(used), word(used.get("type")), word(used.get("id")))]
+            call, status = word(used.get("id")), text(used.get("status"))
+            ended = result(f"{key} result", call, status, failed=status == "failed")
+            return [_TOOLS.call(key, word(used.get("type")), call, used), ended]
         case "slash_command":
             command = f"/{text(data.get('name'))} {text(data.get('arguments'))}".rstrip()
-            return _said(key, "system", "text", f"{command}\n{text(data.get('output'))}".rstrip())
+            return said(key, "system", f"{command}\n{text(data.get('output'))}".rstrip())
         case "error" | "compaction" | "terminal_command":
             parts = (text(data.get(field)) for field in ("message", "summary", "input", "stdout", "stderr"))
-            return _said(key, "system", "text", "\n".join(filter(None, parts)))
+            return said(key, "system", "\n".join(filter(None, parts)))
         case _:
             return []
-
-
-def _said(key: str, role: Role, kind: Kind, content: str) -> list[Message]:
-    return [Message(key, role, kind, content)] if content else []
-
-
-def _joined(content: Any) -> str:
-    return text(content) or "\n".join(filter(None, map(_part, tables(content))))
-
-
-def _part(part: Record) -> str:
-    kind = text(part.get("type"))
-    return text(part.get("text")) or (f"[{kind.removeprefix('input_')}]" if kind.endswith(("image", "file")) else "")

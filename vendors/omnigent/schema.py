@@ -49,7 +49,7 @@ LABEL_KEYS = (
 QUEUED = "pending_input"
 """The `response_id` of an input that another row will replace."""
 
-_ITEM_TYPES = {
+ITEM_TYPES = {
     1: "message",
     2: "function_call",
     3: "function_call_output",
@@ -82,7 +82,7 @@ def label(conversation: Record, key: str) -> str | None:
 
 def item_type(item: Record) -> str:
     stored = item.get("type")
-    return _ITEM_TYPES.get(stored, "") if type(stored) is int else text(stored)
+    return ITEM_TYPES.get(stored, str(stored)) if type(stored) is int else text(stored)
 
 
 def seconds(value: Any) -> int | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...model.facts import Usage
+from ...model.usage import Usage
 from ..fields import count, remember, table, word
 from ..plugin import Record
 
@@ -20,7 +20,8 @@ def additions(totals: Record, counted: Record, default_model: str | None) -> Ite
         fresh, read, written, output = share = list(map(min, left, grown))
         left = [had - taken for had, taken in zip(left, share, strict=True)]
         if any(share):
-            yield Usage(f"{reading} {model}", model or default_model, fresh + read + written, read, written, output)
+            tokens = fresh + read + written, read, written, output
+            yield Usage(f"{reading} {model}", model or default_model, *tokens, summed=True)
 
 
 def _growth(totals: Record, counted: Record, key: str) -> list[int]:
