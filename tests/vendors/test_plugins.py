@@ -1,11 +1,13 @@
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from transcripts import CodexThread
+from transcripts import CodexThread, line_of
 
 GUIDE = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
 BLOCKS = dict(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL))
@@ -50,6 +52,35 @@ def test_the_guides_plugin_is_captured_searched_and_uploaded(machine, install, s
     assert machine.json("push")["vendor_not_taken"] == 0
     assert list(server.held["a1", "b2"].values()) == BLOCKS["json"].splitlines()
     assert server.breaches == []
+
+
+def test_plugin_from_the_guide_of_release_0_3_runs_unchanged(machine, install, built):
+    shutil.copy(Path(__file__).parents[1] / "fixtures/released/plugin-0.3.0.txt", built / "kintail_quill.py")
+    child = listed(machine)["b2"]
+    assert [child[key] for key in ("vendor", "parent", "state", "input_tokens")] == ["quill", "a1", "completed", 900]
+    assert [hit["session"] for hit in machine.json("search", "carts", "--vendor", "quill")] == ["b2"]
+
+
+def test_the_guides_plugin_keeps_the_contract_and_one_that_forgets_its_state_does_not(install, home):
+    check = "import sys, pathlib, kintail.testing.contract as c; c.check_contract(pathlib.Path(sys.argv[1]))"
+    counting = "\nLog.say = lambda self, *_: setattr(self.traits, 'title', str(len(self.facts.folders)))\n"
+    for added, complaint in (("", ""), (counting, "when the files arrive in pieces, b2 differs")):
+        install(added)
+        done = subprocess.run([sys.executable, "-c", check, home], capture_output=True, text=True, check=False)
+        assert (done.returncode, complaint in done.stderr) == (bool(complaint), True), done.stderr
+
+
+def test_plugin_installed_later_gets_the_parent_that_started_it_from_a_shell(machine, install, home, monkeypatch):
+    parent, pythonpath = CodexThread(home).ask(), os.environ["PYTHONPATH"]
+    call = parent.shell("quill 'Count the carts that hold a coupon.'")
+    records = [{"session": "q1"}, {"id": "m", "role": "user", "text": "Count the carts that hold a coupon."}]
+    (home / ".quill/logs/q1.jsonl").write_bytes(b"".join(line_of(r | {"time": parent.stamp()}) for r in records))
+    parent.result(call, "Twelve.")
+    monkeypatch.delenv("PYTHONPATH")
+    assert "q1" not in listed(machine)
+    monkeypatch.setenv("PYTHONPATH", pythonpath)
+    install("\nQuill.programs = ('quill',)\n")
+    assert listed(machine)["q1"]["parent"] == parent.id
 
 
 def failing(method):
