@@ -61,6 +61,11 @@ class Sources(Table):
             ((source, key(kind), key(release), count) for (kind, release), count in counts.items()),
         )
 
+    def unknown_records(self) -> list[tuple[str, str, str, int]]:
+        """The vendor, type, release and count of those in any source, the most frequent first."""
+        return self._db.rows("""SELECT s.vendor, u.type, u.release, sum(u.count) FROM unknown_records u
+            JOIN sources s ON s.id = u.source GROUP BY 1, 2, 3 ORDER BY 4 DESC, 1, 2, 3""")
+
     def sessionless(self, vendor: str) -> list[tuple[int, str, str]]:
         """The id, name and path of each that is not a transcript, or has no verdict."""
         query = "SELECT id, name, path FROM sources WHERE session IS NULL AND vendor = ? AND owner = ?"

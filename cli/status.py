@@ -16,6 +16,7 @@ from ..vendors import PLUGINS
 from ..views.documents import Document
 from . import arguments
 from .connecting import scope_document
+from .drift import find_drift
 from .status_text import explain
 from .terminal import as_json, report
 from .troubles import noting_damage, troubles, uncaptured
@@ -23,7 +24,17 @@ from .verdict import judge
 
 _NAMED = 10  # Files of each kind, unless --all is given.
 _COUNTS = ("archive_bytes", "sessions", "subagents", "sources", "source_bytes", "damaged_lines")
-_LISTS = ("roots", "failed_plugins", "uncaptured", "waiting", "unreadable", "damaged", "loops")
+_LISTS = (
+    "unknown_records",
+    "unclaimed_files",
+    "roots",
+    "failed_plugins",
+    "uncaptured",
+    "waiting",
+    "unreadable",
+    "damaged",
+    "loops",
+)
 
 
 @click.command("status")
@@ -101,6 +112,7 @@ def _contents(archive: Archive, settings: Settings) -> Document:
             ],
             "failed_plugins": _failed_plugins(archive),
             "uncaptured": behind,
+            **find_drift(archive, configured, settings),
             "left_out": archive.skips.counts(),
             "waiting": found.waiting,
             "unreadable": found.unreadable,

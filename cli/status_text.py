@@ -7,6 +7,7 @@ from ..model import clock
 from ..views.documents import Document
 from ..views.figures import counted, duration, size
 from . import arguments
+from .drift import explain_drift
 
 _LEFT_OUT = {
     "excluded": "excluded by the settings",
@@ -54,6 +55,7 @@ def explain(status: Document, most: int | None) -> Iterator[str]:
             yield from ("", heading, *map(_explain_file, entries[:most]))
         if most is not None and len(entries) > most:
             yield f"  and {len(entries) - most:,} more; `kintail status --all` names them"
+    yield from explain_drift(status, most)
     if status["loops"]:
         yield from (
             "",

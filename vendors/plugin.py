@@ -53,6 +53,8 @@ class Plugin(Sidecars, Databases, Documents, Copies, CommandLine, Listener, Wire
     """The types of record that it understands. If it names any, `status` reports those that it has never heard of."""
     ignores: frozenset[str] = frozenset()
     """The types of record that it passes over on purpose."""
+    ignored_files: tuple[str, ...] = ()
+    """Patterns for the JSON-lines files under a root that it leaves on purpose, so that `status` does not name them."""
 
     @abstractmethod
     def roots(self, home: Path, environment: Mapping[str, str]) -> Sequence[Path | SingleFile]:
