@@ -26,6 +26,10 @@ class Root(NamedTuple):
     only: str | None = None
     """Limits the search to this file or folder, relative to the root."""
 
+    def __reduce__(self) -> tuple[Callable[..., "Root"], tuple[str, str, str | None]]:
+        """A root goes to another process with its plugin's name, since a plugin need not be picklable."""
+        return _root_of, (self.plugin.name, self.path, self.only)
+
     @property
     def entries(self) -> list[str]:
         """Where searching starts, relative to the root."""
@@ -50,6 +54,10 @@ class Root(NamedTuple):
         folders = [self.only] if self.only else self.plugin.folders
         within = any(places.is_within(path, f"{self.path}/{folder}") for folder in folders)
         return within or self.is_single_file(path.removeprefix(f"{self.path}/"))
+
+
+def _root_of(vendor: str, path: str, only: str | None) -> Root:
+    return Root(PLUGINS[vendor], path, only)
 
 
 class Found(NamedTuple):

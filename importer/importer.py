@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import partial
 
 from ..archive import Archive
 from ..archive.chunks import DamagedChunkError
@@ -16,11 +18,14 @@ from ..vendors import PLUGINS
 from .capture import file
 from .capture.database import capture_items
 from .capture.filter import CaptureFilter
+from .crash_notes import noting
 from .derive.deriver import Deriver
 from .derive.rebuild import adopt_plugins
 from .maintenance import forget
+from .quarantine import REASON, Quarantine
 from .queue import Job, Jobs, Steps
 from .sweep import Walk, released, sweep
+from .trials import FatalWorkError
 
 _STEP_COST = 16 << 10  # Opening a file and saving its rows costs about as much as this many bytes.
 _BATCH = 16 << 20  # Bytes of work that are held in memory before they are written.
@@ -45,17 +50,19 @@ class Importer:
         self._roots: list[Root] = []
         self._on_failure = on_failure
         self._jobs = Jobs()
+        self._settings = settings
+        self._quarantine = Quarantine(lambda job: self._set_aside(job, REASON, FatalWorkError()))
         self._workers: Workers | None = None
         self._others: dict[str, Importer] = {}
         """For the other owners whose sources must be derived again. A transaction writes for only one."""
 
     @property
     def busy(self) -> bool:
-        return bool(self._jobs or self._others)
+        return bool(self._jobs or self._others or self._quarantine)
 
     @property
     def has_backlog(self) -> bool:
-        return bool(self._jobs.backlog or self._jobs.underway)
+        return bool(self._jobs.backlog or self._jobs.underway or self._quarantine)
 
     @property
     def lines(self) -> int:
@@ -66,6 +73,7 @@ class Importer:
         """Queue all that is new or changed under the roots."""
         self._roots = list(roots)
         self._review()
+        self._quarantine.refresh(self._archive, retry=not only_recent)
         found = sweep(self._archive, self._roots, walk, only_recent=only_recent, filtered=self._filter.is_active)
         if found.unreadable or found.gone:
             self._update_notes(found.unreadable, found.gone)
@@ -86,6 +94,10 @@ class Importer:
         """In one transaction, do about `budget` bytes of work, and as much again while `another` says so."""
         if self._others and not self._jobs:
             self._work_for_another(budget)
+            return
+        if self._quarantine and not self._jobs:
+            settings = self._settings() if self._settings else None
+            self._deriver.lines += self._quarantine.try_next(partial(Importer._in_trial, self._archive.owner, settings))
             return
         if self._jobs.queued_bytes - self._done_bytes >= _WORTH_WORKERS:
             self._workers = self._workers or Workers()
@@ -129,6 +141,19 @@ class Importer:
         self._jobs.close()
         self._stop_workers()
 
+    @classmethod
+    def _in_trial(cls, owner: str, settings: Settings | None, jobs: list[Job]) -> int:
+        """Do the jobs in a trial's process, and return how many lines were interpreted."""
+        with (
+            Archive() as archive,
+            archive.acting_for(owner),
+            closing(cls(archive, settings=settings and (lambda: settings))) as importer,
+        ):
+            for job in jobs:
+                importer._jobs.add(job)
+            importer.finish()
+            return importer.lines
+
     def _stop_workers(self) -> None:
         if self._workers:
             self._workers.close()
@@ -164,14 +189,19 @@ class Importer:
     def _run(self, budget: int, attempted: dict[Job, None]) -> bool:
         """One batch. Returns whether the transaction may take more."""
         enough, may_go_on = self._deriver.work + budget, True
-        for queue in self._jobs.turns(lambda: self._deriver.work < enough, lambda: self._deriver.workers_need_more):
-            may_go_on = not queue[0].suspect
-            if may_go_on or not attempted:
-                attempted[job := queue.popleft()] = None
-                self._step(job)
-            if not may_go_on:
-                break
-        self._deriver.apply()
+        with noting() as note:
+            for queue in self._jobs.turns(lambda: self._deriver.work < enough, lambda: self._deriver.workers_need_more):
+                if not queue[0].steps and self._quarantine.takes(queue[0]):
+                    self._jobs.finished(queue.popleft())
+                    continue
+                may_go_on = not queue[0].suspect
+                if may_go_on or not attempted:
+                    attempted[job := queue.popleft()] = None
+                    note(job.key)
+                    self._step(job)
+                if not may_go_on:
+                    break
+            self._deriver.apply()
         return may_go_on
 
     def _step(self, job: Job) -> None:
@@ -232,7 +262,9 @@ class Importer:
         if len(attempted) == 1:
             job = attempted[0]
             self._jobs.drop([job.key])
-            reason = f"kintail or its {job.vendor} plugin failed on it ({type(error).__name__})"
-            self._update_notes([Unreadable(job.key, reason)], [])
-            if self._on_failure:
-                self._on_failure(job.key, error)
+            self._set_aside(job, f"kintail or its {job.vendor} plugin failed on it ({type(error).__name__})", error)
+
+    def _set_aside(self, job: Job, reason: str, error: Exception) -> None:
+        self._update_notes([Unreadable(job.key, reason)], [])
+        if self._on_failure:
+            self._on_failure(job.key, error)

@@ -1,7 +1,8 @@
 """The routes of the upload wire."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import contextmanager
 from typing import Any
 
 from starlette.requests import Request
@@ -20,12 +21,12 @@ from .archives import Archives
 from .bodies import Bodies, Body
 from .intake import Intake, high_water_mark, refuse_deleted, share
 from .monitoring import Metrics
+from .quarantine import Change, Quarantine
 from .refusal import RefusalError
 from .requests import Address, Hook, Lines, Sharing
 
 Answer = dict[str, Any]
 Handler = Callable[[Request, Token], Awaitable[Answer]]
-Change = Callable[[Intake], None]
 
 _UNKNOWN = "no such session"
 
@@ -73,6 +74,7 @@ class _Receiver:
         self._archives = archives
         self._metrics = metrics
         self._bodies = Bodies()
+        self._quarantine = Quarantine()
 
     def route(self, method: str, path: str, handler: Handler) -> Route:
         async def endpoint(request: Request) -> Response:
@@ -90,19 +92,19 @@ class _Receiver:
         return Route(path, endpoint, methods=[method])
 
     def hook(self, apply: Callable[[Intake, Hook], None], *, of_child: bool | None) -> Handler:
-        def read(body: Body) -> tuple[Address, Change]:
+        def read(body: Body) -> Change:
             hook = body.parse(Hook)
             if of_child and not hook.agent_id:
                 raise RefusalError(400, "agent_id must name the child")
             address = requests.address(hook.session_id, None if of_child is False else hook.agent_id)
-            return address, lambda intake: apply(intake, hook)
+            return Change(address, apply, hook)
 
         return lambda request, token: self._take(request, token, read)
 
     async def transcript(self, request: Request, token: Token) -> Answer:
-        def read(body: Body) -> tuple[Address, Change]:
+        def read(body: Body) -> Change:
             batch = body.parse(Lines)
-            return requests.address(batch.session_id, batch.agent_id), lambda intake: intake.append(batch)
+            return Change(requests.address(batch.session_id, batch.agent_id), Intake.append, batch)
 
         return await self._take(request, token, read)
 
@@ -140,27 +142,31 @@ class _Receiver:
         address = _address_in(request)
         return await self._write(request, token, lambda archive: deletion.delete(archive, address))
 
-    async def _take(self, request: Request, token: Token, read: Callable[[Body], tuple[Address, Change]]) -> Answer:
-        deriving, lines = True, 0
+    async def _take(self, request: Request, token: Token, read: Callable[[Body], Change]) -> Answer:
+        def commit(archive: Archive, change: Change, *, deriving: bool) -> Answer:
+            with _transaction(archive, request, token) as answer:
+                lines = change.apply(archive, deriving=deriving)
+            self._metrics.lines.inc(lines)
+            return answer
 
-        def change(archive: Archive) -> None:
-            nonlocal lines
-            address, apply = read(body)
-            apply(intake := Intake(archive, address, deriving=deriving))
-            lines = intake.lines
+        def work(archive: Archive) -> Answer:
+            change = read(body)
+            with self._quarantine.guarding(archive, token.owner, change) as safe:
+                try:
+                    if safe:
+                        return commit(archive, change, deriving=True)
+                    failure = "they crash kintail or exhaust its memory"
+                except (RefusalError, KintailError, OSError, MemoryError):
+                    raise
+                except Exception as error:  # No input should cause it, and it must not jam the stream.
+                    failure = origin(error)
+                log.error("lines are archived but not interpreted; please report that", error=failure)
+                answer = commit(archive, change, deriving=False)
+            self._metrics.uninterpreted.inc()
+            return answer
 
         async with self._bodies.receive(request, token.owner) as body:
-            try:
-                answer = await self._write(request, token, change)
-            except (RefusalError, KintailError, OSError, MemoryError):
-                raise
-            except Exception as error:  # No input should cause it, and it must not jam the stream.
-                log.error("lines are archived but not interpreted; please report that", error=origin(error))
-                deriving = False
-                answer = await self._write(request, token, change)
-                self._metrics.uninterpreted.inc()
-        self._metrics.lines.inc(lines)
-        return answer
+            return await self._archives.write(token.owner, work)
 
     async def _read(self, request: Request, token: Token, look: Callable[[Archive], Answer]) -> Answer:
         def work(archive: Archive) -> Answer:
@@ -172,13 +178,22 @@ class _Receiver:
 
     async def _write(self, request: Request, token: Token, change: Callable[[Archive], None]) -> Answer:
         def work(archive: Archive) -> Answer:
-            archive.database.check_in_place()
-            with archive.writing(token.owner):
-                client = _checked_client(archive, request)
+            with _transaction(archive, request, token) as answer:
                 change(archive)
-                return {"receipt": archive.receipts.issue(client)} if client else {}
+            return answer
 
         return await self._archives.write(token.owner, work)
+
+
+@contextmanager
+def _transaction(archive: Archive, request: Request, token: Token) -> Generator[Answer]:
+    """A request's transaction. The answer that it gives gets its receipt when the block ends."""
+    archive.database.check_in_place()
+    with archive.writing(token.owner):
+        client, answer = _checked_client(archive, request), Answer()
+        yield answer
+        if client:
+            answer["receipt"] = archive.receipts.issue(client)
 
 
 def _address_in(request: Request) -> Address:
