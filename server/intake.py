@@ -284,7 +284,7 @@ class Intake:
         """Interpret the source's new lines. Those of a vendor with no plugin here wait for one."""
         if self._deriver and source.vendor in PLUGINS:
             for _ in self._deriver.catch_up(source.id):
-                pass
+                self._deriver.apply()  # A step at a time, so that a large request's facts are never all in memory.
 
 
 def _above(mark: int, numbered: Numbered) -> Numbered:

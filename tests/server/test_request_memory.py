@@ -60,6 +60,7 @@ def test_json_that_expands_into_objects_is_refused(served):
 
 
 @linux
+@pytest.mark.slow
 def test_line_that_expands_into_objects_is_archived_as_damaged_and_its_neighbours_are_read(machine, home, served):
     token, line = served.token("ann"), f'{{"x":{SWARM}}}'
     whole, torn, codex = ClaudeSession(home).turn(), ClaudeSession(home).turn(), CodexThread(home).turn()
@@ -74,6 +75,7 @@ def test_line_that_expands_into_objects_is_archived_as_damaged_and_its_neighbour
 
 
 @linux
+@pytest.mark.slow
 def test_many_large_requests_at_once_cost_no_more_than_a_few(served):
     token = served.token("ann")
     plain = json.dumps({"session_id": "a", "lines": [], "line_numbers": [], "x": "x" * (24 << 20)})
@@ -81,6 +83,16 @@ def test_many_large_requests_at_once_cost_no_more_than_a_few(served):
     with ThreadPoolExecutor(len(bodies)) as pool:
         assert list(pool.map(lambda body: post(served, token, *body), bodies)) == [200, 200, 400] * 8
     assert peak(served) < MOST
+
+
+@linux
+@pytest.mark.slow
+def test_lines_of_many_small_messages_are_stored_a_few_at_a_time(home, served):
+    writer, blocks = ClaudeSession(home).turn(), [{"type": "text", "text": "a"}] * 10_000
+    record = {"type": "user", "sessionId": writer.id, "message": {"role": "user", "content": blocks}}
+    lines = [json.dumps(record | {"uuid": f"u{number}"}) for number in range(32)]
+    assert post(served, served.token("ann"), packed(batch(writer, *lines))) == 200
+    assert peak(served) < 200 << 20
 
 
 def test_long_record_is_read_though_its_strings_look_like_json():
