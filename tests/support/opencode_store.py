@@ -9,7 +9,8 @@ from contextlib import closing
 DAY = 86_400
 
 _SESSION = """id text PRIMARY KEY, parent_id text, slug text, directory text NOT NULL, title text, version text,
-    share_url text, agent text, model text, time_created integer NOT NULL, time_updated integer NOT NULL"""
+    share_url text, agent text, model text, revert text,
+    time_created integer NOT NULL, time_updated integer NOT NULL"""
 _ROW = "session_id text NOT NULL, time_created integer NOT NULL, time_updated integer NOT NULL, data text NOT NULL"
 _BOTH = f"""
     CREATE TABLE IF NOT EXISTS credential (id text PRIMARY KEY, value text);
@@ -109,6 +110,19 @@ class Session:
         self.spent = [self.spent[0] + 1130 + size, self.spent[1] + 15 + size]
         return {"input": 1000 + size, "output": 10 + size, "reasoning": 5, "cache": {"read": 100, "write": 30}}
 
+    def revert(self, prompt):
+        """As `/undo` does, or with None as `/redo` does."""
+        self.update(revert=prompt and {"messageID": prompt, "diff": "-old"})
+        return self
+
+    def commit_revert(self):
+        """As the next prompt does."""
+        table = "message" if self.generation == 1 else "session_message"
+        first = self.row["revert"]["messageID"]
+        self.database.run(f"DELETE FROM {table} WHERE session_id = ? AND id >= ?", self.id, first)
+        self.database.after_write()
+        return self.revert(None)
+
     def work(self, tool="read", **given):
         self.begin().result(self.call(tool, **given or {"path": "cart.py"}), "def total(): ...")
         return self.finish("tool-calls")
@@ -175,7 +189,9 @@ class First(Session):
     def progress(self, call, **metadata):
         self._state(call, metadata=metadata, time={"start": self.database.now()})
 
-    def result(self, call, output, status="completed"):
+    def result(self, call, output, status="completed", **metadata):
+        if metadata:
+            self.progress(call, **metadata)
         times = self.calls[call][1]["state"]["time"] | {"end": self.database.now()}
         self._state(call, status=status, time=times, **{"error" if status == "error" else "output": output})
         return self
@@ -242,7 +258,7 @@ class Second(Session):
 
     def ask(self, text="Look at the cart."):
         self.update(time_suspended=self.database.now())
-        self.message("user", {"text": text})
+        self.prompt_id = self.message("user", {"text": text})
         return self
 
     def begin(self):

@@ -352,6 +352,50 @@ def test_a_session_started_from_a_shell_call_is_inferred(machine, database, gene
     assert listed[too_late.id]["parent"] is None
 
 
+def undone(machine, session):
+    machine.capture()
+    return [message["text"] for message in machine.messages(session.id) if message["undone"]]
+
+
+@both
+@pytest.mark.parametrize("watched", [True, False])
+def test_a_reverted_turn_is_undone_and_still_counted(machine, database, generation, watched):
+    root = database.session(generation).ask("Begin.").answer("Begun.")
+    first = root.prompt_id
+    root.ask("Drop it.").answer("Dropped.")
+    machine.capture()
+    if watched:
+        database.after_write = machine.capture
+    root.revert(root.prompt_id).commit_revert().ask("Keep it.").answer("Kept.")
+    assert undone(machine, root) == ["Drop it.", "Dropped."]
+    assert len(undone(machine, root.revert(first))) == 6
+    assert undone(machine, root.revert(None)) == ["Drop it.", "Dropped."]
+    assert tokens(machine.sessions()[root.id]) == root.spent
+
+
+@both
+def test_errors_and_non_zero_exits_are_failed_calls_and_an_error_is_the_reason(machine, database, generation):
+    root = database.session(generation).ask().begin()
+    root.result(root.call("bash", command="true"), "", exit=0).result(root.call("bash", command="false"), "", exit=1)
+    root.result(root.call("edit", filePath="a.py"), "not found", "error").finish(None, "400 no").idle("failed")
+    listed = machine.capture()[root.id]
+    assert (listed["failed_calls"], listed["state"], listed["reason"]) == (2, "failed", "400 no")
+
+
+def test_a_call_that_was_aborted_ends_the_turn_though_its_reply_is_left_open(machine, database):
+    root = database.session(1).ask().begin()
+    root.result(root.call("bash", command="sleep 9"), "Tool execution aborted", "error")
+    assert machine.capture()[root.id]["state"] == "interrupted"
+
+
+@pytest.mark.parametrize(("total", "output"), [(130, 30), (140, 40)])
+def test_usage_has_provider_and_cost_and_counts_reasoning_once(machine, database, total, output):
+    counts = {"input": 100, "output": 30, "reasoning": 10, "total": total}
+    database.session(1).ask().begin(providerID="house", cost=0.25, tokens=counts)
+    machine.capture()
+    assert machine.sql("SELECT provider, dollars, output FROM responses") == [("house", 0.25, output)]
+
+
 def test_the_other_messages_of_2x(machine, database, server):
     root = database.session(2, title=None).turn()
     root.message("user", {"text": "See this.", "files": [{"mime": "image/png", "name": "cart.png", "data": "AAAA"}]})

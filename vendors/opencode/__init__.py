@@ -5,28 +5,35 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ...model.facts import Facts, Header, Message
+from ...model.facts import Header, Message
 from ...model.session import Ref
 from ..capabilities import TERSE, Located, WireStream
-from ..fields import table, word
-from ..plugin import Claimed, Plugin, Reader, Record, SingleFile, default_and_override
+from ..fields import table, tables, word
+from ..plugin import Claimed, Plugin, Record, SingleFile, default_and_override
 from ..stores import Item, Store
 from .changes import changed_items
-from .entries import entry_of
+from .entries import as_item, entry_of
 from .messages import messages_in
-from .schema import MESSAGE, SESSION, TABLES
-from .transcript import Transcript
-from .versions import session_versions
-from .wire import as_item
+from .parser import OpenCodeParser
+from .schema import MESSAGE, REMOVAL, SESSION, TABLES, session_versions
 
 _NOT_ON_THE_WIRE = ("idle", "system")  # 1.x stores nothing like them.
+_KINDS = ("user", "assistant", "synthetic", "system", "idle", "shell", "skill", "compaction", "location-switched")
+_PARTS = ("text", "reasoning", "tool", "file", "subtask")
+_IGNORED_PARTS = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry", "compaction")
 
 
 class OpenCode(Plugin):
+    """A fork of the program can subclass this, with its own names. Its data folder is named after `name`."""
+
     name = "opencode"
-    version = 1
+    version = 2
     files = ("opencode.db", "opencode-*.db")
+    file_variable = "OPENCODE_DB"
     tables = TABLES
+    parser = OpenCodeParser
+    reads = frozenset((SESSION, REMOVAL, *_KINDS))
+    ignores = frozenset(("agent-switched", "model-switched"))
     wire_format = replace(TERSE, end_reason="opencode-import")
     programs = ("opencode", "opencode2", "opencode-ai", "@opencode/cli")
     no_new_session = ("--continue", "-c", "--session", "-s")
@@ -34,15 +41,15 @@ class OpenCode(Plugin):
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
         shared = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
-        folders = [folder / "opencode" for folder in shared]
-        named = environment.get("OPENCODE_DB")
+        folders = [folder / self.name for folder in shared]
+        named = environment.get(self.file_variable)
         if not named or named == ":memory:":
             return [*folders]
         files = dict.fromkeys(folder / named for folder in folders)
         return [*folders, *(SingleFile(file) for file in files if not os.path.isdir(file))]
 
     def claim(self, path: str) -> Claimed:
-        """Only `files` and the one in `OPENCODE_DB`, which can have any name, are ever offered."""
+        """Only `files` and the one in `file_variable`, which can have any name, are ever offered."""
         return Claimed("transcript", path, form="database")
 
     def versions(self, store: Store) -> Mapping[str, str]:
@@ -64,12 +71,17 @@ class OpenCode(Plugin):
             return None
         return Header(Ref(name), "subagent" if row.get("parent_id") else "not_subagent")
 
-    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
-        if header.born:  # No session's row is uploaded, and a fork's copies are known by being older than it.
-            memory.setdefault("born", header.born)
-            facts.traits(header.session).saw(header.born)
-        transcript = Transcript(header.session, memory, facts)
-        return lambda record: transcript.read(as_item(record))
+    def record_type(self, record: Record) -> str | None:
+        """A message goes by its role or type, unless it has a part of an unknown type."""
+        item = as_item(record)
+        if item["table"] != MESSAGE:
+            return item["table"]
+        row, data = item["row"], table(item["row"]["data"])
+        parts = (*tables(data.get("content")), *(table(part["data"]) for part in tables(row["parts"])))
+        for kind in filter(None, (word(part.get("type")) for part in parts)):
+            if kind not in _PARTS and kind not in _IGNORED_PARTS:
+                return f"part/{kind}"
+        return word(row.get("type") or data.get("role"))
 
     def messages(self, record: Record) -> list[Message]:
         item = as_item(record)

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from ..fields import milliseconds, table, tables, text
+from ..fields import milliseconds, table, tables, text, word
 from ..records import Record
+from .schema import MESSAGE
 from .translation import translated
 
 _ONLY_IN_REPLIES = ("step-start", "step-finish", "reasoning", "tool")
@@ -24,7 +25,7 @@ class Entry(NamedTuple):
 
 
 def entry_of(row: Record) -> Entry:
-    """What is damaged is left out."""
+    """The entry in a message's row and its parts. Damaged parts are left out."""
     name, created = str(row["id"]), milliseconds(row["time_created"])
     stored = [part for part in tables(row["parts"]) if type(part["data"]) is dict]
     if "type" in row:
@@ -44,9 +45,26 @@ def entry_of(row: Record) -> Entry:
     return Entry(kind, created, info, [part | session | {"messageID": name} for part in parts], inserted)
 
 
+def as_item(record: Record) -> Record:
+    """An archived item as it is, or an uploaded `{"info": …, "parts": […]}` as the 1.x row that would give it."""
+    if "table" in record:
+        return record
+    info = record["info"]
+    parts = [{"id": part.get("id"), "time_created": None, "data": part} for part in tables(record.get("parts"))]
+    created = table(info.get("time")).get("created")
+    row = {"id": info["id"], "session_id": info.get("sessionID"), "time_created": created, "data": info, "parts": parts}
+    return {"table": MESSAGE, "key": info["id"], "stage": "final", "row": row}
+
+
 def is_damaged(row: Record) -> bool:
     return any(type(piece["data"]) is not dict for piece in (row, *row["parts"]))
 
 
 def is_open(part: Record) -> bool:
     return part.get("type") == "tool" and table(part.get("state")).get("status") not in ("completed", "error")
+
+
+def child_of(state: Record) -> str | None:
+    """The session that a call's state names as its subagent."""
+    metadata = table(state.get("metadata"))
+    return word(metadata.get("sessionId")) or word(metadata.get("sessionID"))

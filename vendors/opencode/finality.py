@@ -4,14 +4,13 @@ from typing import Any
 
 from ..fields import table, tables
 from ..records import Record
-from .entries import entry_of, is_open
-from .spawns import child_of
+from .entries import child_of, entry_of, is_open
 
 _STREAMED = ("output", "summary")  # Of a 2.x shell command and compaction.
 
 
 def is_final(row: Record, replied: int, copied: bool) -> bool:
-    """`replied`: when the session's newest reply began."""
+    """Whether the message is whole. `replied` is when the session's newest reply began."""
     entry = entry_of(row)
     created, from_first_generation = entry.created or 0, "type" not in row
     if entry.kind in ("shell", "compaction"):  # These can run beside a reply.
@@ -33,7 +32,8 @@ def is_half_copied(row: Record) -> bool:
     return bool(table(row["data"]).get("finish")) and "step-start" in kinds and "step-finish" not in kinds
 
 
-def essence_of(row: Record) -> object:
+def without_heartbeats(row: Record) -> object:
+    """What is compared to tell whether a message has really changed."""
     data = row["data"]
     if table(data).get("status") == "running":
         data = {key: value for key, value in data.items() if key not in _STREAMED}

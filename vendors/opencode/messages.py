@@ -3,12 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator
 
-import orjson
-
 from ...model.message import Kind, Message
 from ..fields import fingerprint, milliseconds, table, tables, text, word
 from ..records import Record
+from ..tools import Tools, result
 from .entries import Entry, is_open
+
+TOOLS = Tools(
+    read=["read"],
+    edit=["write", "edit", "multiedit", "apply_patch", "patch"],
+    run=["bash", "shell"],
+    search=["grep", "glob", "list"],
+    fetch=["webfetch", "websearch", "codesearch"],
+    spawn=["task", "subagent"],
+)
 
 _KINDS: dict[str, Kind] = {"text": "text", "reasoning": "thinking", "tool": "tool_call"}
 _TIME_IN_AN_ID = 16  # Characters. Injected text that a migration splits off its prompt keeps these.
@@ -22,14 +30,22 @@ def messages_in(entry: Entry) -> list[Message]:
         said = [Message(f"{info.get('parentID') or name} summary", "system", "text", _joined(entry.parts))]
     else:
         said = _reply(entry)
-    error = table(info.get("error"))
-    reason = text(table(error.get("data")).get("message")) or text(error.get("name"))
-    said.append(Message(f"{name} error", "system", "text", reason, at=entry.completed))
+    said.append(Message(f"{name} error", "system", "text", error_in(entry), at=entry.completed))
     return [message for message in said if message.text or message.role in ("assistant", "tool")]
 
 
+def prompt_key(message: str) -> str:
+    """The key of the user's words in the stored message with this id."""
+    return f"{message} prompt"
+
+
+def error_in(entry: Entry) -> str:
+    error = table(entry.info.get("error"))
+    return text(table(error.get("data")).get("message")) or text(error.get("name"))
+
+
 def began(entry: Entry, part: Record) -> int | None:
-    """1.x moves a call's start whenever it reports progress, and a copy's row is younger than what it holds."""
+    """When a part began. 1.x moves a call's start as it reports progress, and a copy's row is younger than that."""
     times = milliseconds(_times(part).get("start")), entry.inserted.get(str(part["id"]))
     return min(filter(None, times), default=entry.created)
 
@@ -40,21 +56,28 @@ def ended(part: Record) -> int | None:
 
 def _prompt(entry: Entry) -> list[Message]:
     name = entry.info["id"]
-    injected = [part for part in entry.parts if part.get("synthetic") or part.get("ignored")]
-    own = [part for part in entry.parts if not (part.get("synthetic") or part.get("ignored"))]
+    injected = [part for part in entry.parts if _is_injected(part)]
+    own = [part for part in entry.parts if not _is_injected(part)]
     typed = _joined(own) or "\n\n".join(text(part.get("prompt")) for part in own if part.get("type") == "subtask")
     files = "\n".join(_attachment(part) for part in own if part.get("type") == "file")
     notice = _joined(injected)
     first_line = fingerprint(notice.partition("\n")[0])  # The rest may still be on its way.
     return [
-        Message(f"{name} prompt", "user", "text", typed),
-        Message(f"{name} files", "system" if typed else "user", "text", files),
+        Message(prompt_key(name), "user", "text", typed or files),
+        Message(f"{name} files", "system", "text", files if typed else ""),
         Message(f"{name[:_TIME_IN_AN_ID]} {entry.created} {first_line}", "system", "text", notice),
     ]
 
 
+def _is_injected(part: Record) -> bool:
+    """Reminders, such as the editor's open file, are not always flagged."""
+    words = text(part.get("text")).strip()
+    is_reminder = words.startswith("<system-reminder>") and words.endswith("</system-reminder>")
+    return bool(part.get("synthetic") or part.get("ignored")) or is_reminder
+
+
 def _reply(entry: Entry) -> list[Message]:
-    """In the order in which it all appeared, so that it is the same whether or not it was watched."""
+    """A reply's messages in the order in which they appeared, which is the same whether or not it was watched."""
     timed: list[tuple[int, Message]] = []
     reached = 0
     for key, kind, part in _shown(entry):
@@ -64,11 +87,11 @@ def _reply(entry: Entry) -> list[Message]:
             timed.append((reached, Message(key, "assistant", kind, text(part.get("text")), at=at)))
             continue
         state, call = table(part.get("state")), word(part.get("callID"))
-        arguments = text(state.get("raw")) if state.get("status") == "pending" else _as_json(state.get("input"))
-        timed.append((reached, Message(key, "assistant", kind, arguments, word(part.get("tool")), call, at=at)))
+        arguments = text(state.get("raw")) if state.get("status") == "pending" else state.get("input", {})
+        timed.append((reached, TOOLS.call(key, word(part.get("tool")), call, arguments, at)))
         if not is_open(part):
-            result = Message(f"{key} result", "tool", "tool_result", _outcome(state), None, call, at=ended(part) or at)
-            timed.append((max(reached, result.at or 0), result))
+            outcome = result(f"{key} result", call, _output(state), failed=_failed(part), at=ended(part) or at)
+            timed.append((max(reached, outcome.at or 0), outcome))
     return [message for _, message in sorted(timed, key=lambda pair: pair[0])]
 
 
@@ -85,7 +108,14 @@ def _shown(entry: Entry) -> Iterator[tuple[str, Kind, Record]]:
             yield f"{entry.info['id']} {kind} {seen[kind]}", kind, part
 
 
-def _outcome(state: Record) -> str:
+def _failed(call: Record) -> bool:
+    """A command is `completed` whatever its exit, which is null if it was killed. A bad call runs as `invalid`."""
+    state = table(call.get("state"))
+    exit_code = table(state.get("metadata")).get("exit", 0)
+    return state.get("status") == "error" or exit_code != 0 or call.get("tool") == "invalid"
+
+
+def _output(state: Record) -> str:
     if state.get("status") == "error":
         pieces = [text(table(state.get("metadata")).get("output")), text(state.get("error"))]
     else:
@@ -103,7 +133,3 @@ def _joined(parts: list[Record]) -> str:
 
 def _times(part: Record) -> Record:
     return table(part.get("time") or table(part.get("state")).get("time"))
-
-
-def _as_json(given: object) -> str:
-    return given if isinstance(given, str) else orjson.dumps(given or {}).decode()

@@ -4,17 +4,12 @@ from ...model.facts import Facts, Launch
 from ...model.session import Ref
 from ..fields import fingerprint, remember, table, text, word
 from ..records import Record
-from .entries import Entry, is_open
+from .entries import Entry, child_of, is_open
 from .messages import began, ended
 
 _TOOLS = ("task", "subagent")
 _BASIS = "the parent's open call had its title and its prompt"
 _LONGEST_PREAMBLE = 8  # Lines that may come before the call's prompt in the child's. 2.2 writes one.
-
-
-def child_of(state: Record) -> str | None:
-    metadata = table(state.get("metadata"))
-    return word(metadata.get("sessionId")) or word(metadata.get("sessionID"))
 
 
 def read_spawns(session: Ref, entry: Entry, memory: Record, facts: Facts) -> None:
@@ -41,7 +36,7 @@ def read_spawns(session: Ref, entry: Entry, memory: Record, facts: Facts) -> Non
 
 
 def claim_call(child: Ref, parent: str, title: str, prompt: str, at: int | None, facts: Facts) -> None:
-    """2.x names the child only when the call ends, and so never after a crash."""
+    """Match a child to its call by title and prompt. 2.x names the child only when the call ends."""
     lines = prompt.split("\n", _LONGEST_PREAMBLE)
     for skipped in range(len(lines)):
         facts.start(child, _token(parent, title, "\n".join(lines[skipped:])), at)
