@@ -48,9 +48,12 @@ _LONGEST_OWNER = 200  # Bytes.
 class Archive:
     """One connection, for one thread at a time. Changes are made inside `writing()`."""
 
-    def __init__(self, viewer: Viewer = LOCAL, *, durable: bool = True) -> None:
-        """Unless a viewer is given, no private session of a server's users is listed, found or counted."""
-        database = _open(durable)
+    def __init__(self, viewer: Viewer = LOCAL, *, durable: bool = True, only_reads: bool = False) -> None:
+        """Unless a viewer is given, no private session of a server's users is listed, found or counted.
+
+        With `only_reads`, an archive that cannot be opened for writing, as on a full disk, is opened without.
+        """
+        database = _open(durable, only_reads)
         schema = Schema(database)
         self.database = database
         self._writing = False
@@ -153,9 +156,9 @@ def postgres_url() -> str:
     return os.environ.get("KINTAIL_DATABASE_URL", "").strip()
 
 
-def _open(durable: bool) -> Database:
+def _open(durable: bool, only_reads: bool) -> Database:
     if not (url := postgres_url()):
-        return SQLite(places.archive_file(), durable=durable)
+        return SQLite(places.archive_file(), durable=durable, only_reads=only_reads)
     try:
         from .engines.postgres import PostgreSQL
     except ImportError as error:

@@ -12,6 +12,7 @@ _SIZE = 256 << 10
 _SMALL = _SIZE // 4
 _LIVE = 4 << 10
 _SMALL_RUN = 32  # Live lines are stored as they come, and packed together once this many pieces have gathered.
+_CHECKSUM = 4  # Bytes at the end of a frame.
 _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 3, zstd.CompressionParameter.checksum_flag: 1}
 
 
@@ -40,7 +41,7 @@ class Chunks(Table):
         self._uncompressed.append((source, start, data))
 
     def compress_meanwhile(self) -> None:
-        """Call it before other work in the database, which leaves the second core and the interpreter's lock free."""
+        """Start compressing the appended bytes on another thread, while the caller works in the database."""
         if sum(len(data) for _, _, data in self._uncompressed) >= _SIZE:
             self._compressing.append(self._helper.submit(_compress, self._uncompressed))
             self._uncompressed = []
@@ -51,15 +52,59 @@ class Chunks(Table):
         self.reset()
 
     def reset(self) -> None:
-        """Let go of what is held."""
+        """Drop the appended bytes that have not been inserted."""
         self._uncompressed, self._compressing, self._uninserted = [], [], {}
 
     def close(self) -> None:
         self._helper.shutdown(cancel_futures=True)
 
     def read(self, source: int, start: int, stop: int) -> Iterator[bytes]:
-        """No query stays open between pieces, so the caller may write or commit meanwhile."""
+        """The source's bytes, in pieces. No query stays open between them, so the caller may write meanwhile."""
         return ChunkReader(self).read(source, start, stop)
+
+    def read_what_is_left(self, source: int, start: int, stop: int) -> Iterator[bytes]:
+        """Like `read`, with zeros in place of any bytes that are lost."""
+        for offset, end, data in self._walk(source, start, stop):
+            yield bytes(end - offset) if data is None else data
+
+    def losses(self, source: int, size: int) -> Iterator[tuple[int, int]]:
+        """The start and stop of each chunk that is missing, or fails its checksum."""
+        return ((start, stop) for start, stop, data in self._walk(source, 0, size) if data is None)
+
+    def agree(self, one: int, other: int, size: int) -> bool:
+        """Whether two sources begin with the same `size` bytes, as far as the first has not lost them."""
+        return all(
+            data is None or data == b"".join(self.read_what_is_left(other, start, stop))
+            for start, stop, data in self._walk(one, 0, size)
+        )
+
+    def was(self, source: int, start: int, data: bytes) -> bool:
+        """Whether what is left of a damaged chunk shows that it held this data: its checksum, or else all the rest."""
+        query = "SELECT data FROM chunks WHERE source = ? AND start = ?"
+        damaged, sound = self._db.value(query, source, start), _compress([(source, start, data)])[0][-1]
+        if not isinstance(damaged, bytes):
+            return False
+        return damaged[-_CHECKSUM:] == sound[-_CHECKSUM:] or damaged[:-_CHECKSUM] == sound[:-_CHECKSUM]
+
+    def replace(self, source: int, start: int, data: bytes) -> None:
+        """Store the data in place of a range that `losses` gave."""
+        self._db.rows(
+            "DELETE FROM chunks WHERE source = ? AND start >= ? AND start < ?", source, start, start + len(data)
+        )
+        self._db.each("INSERT INTO chunks VALUES (?, ?, ?, ?)", _compress([(source, start, data)]))
+
+    def _walk(self, source: int, start: int, stop: int) -> Iterator[tuple[int, int, bytes | None]]:
+        """Each piece's start, stop and bytes, which are None if they are lost."""
+        while start < stop:
+            try:
+                for piece in self.read(source, start, stop):
+                    yield start, start + len(piece), piece
+                    start += len(piece)
+            except DamagedChunkError:
+                following = "SELECT min(start) FROM chunks WHERE source = ? AND start > ?"
+                end = min(self._db.value(following, source, start) or stop, stop, start + _SIZE)
+                yield start, end, None
+                start = end
 
     def around(self, source: int, offset: int, stop: int) -> tuple[int, bytes]:
         """The start and the bytes of the chunk that holds the offset, and of any small ones after it up to `stop`."""
@@ -79,7 +124,7 @@ class Chunks(Table):
             pieces.append(data)
             end += size
         if end <= offset:
-            raise DamagedChunkError(f"{self._db.path} has lost bytes of source {source}; run `kintail verify`")
+            raise DamagedChunkError(f"{self._db.path} has lost bytes of source {source}; run `kintail verify --repair`")
         return first, b"".join(pieces)
 
     def _small_run(self, source: int, end: int) -> int:

@@ -6,7 +6,7 @@ SQL is written in what SQLite and PostgreSQL share, with `?` or `?1` for values.
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -39,7 +39,7 @@ class Database(ABC):
     def close(self) -> None: ...
 
     def check_in_place(self) -> None:  # noqa: B027
-        """A process that stays for long must not go on writing to a file that the user has put aside."""
+        """Raise an error if the archive's file has been moved, replaced or deleted since it was opened."""
 
     @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Row]:
@@ -94,13 +94,13 @@ class Database(ABC):
         """The condition that a row of `search` holds every phrase, and its rank, with the best lowest."""
 
     def fit_cache(self) -> None:  # noqa: B027
-        """For a process that is about to write much."""
+        """Size the cache for a process that is about to write much."""
 
     def release_memory(self) -> None:  # noqa: B027
-        """For a process that is about to be idle."""
+        """Empty the cache of a process that is about to be idle."""
 
     def tidy_index(self) -> bool:
-        """Outside any transaction, do a little of what a commit would otherwise do at once. False if none is due."""
+        """Outside any transaction, merge a little of the search index. Returns False if there was nothing to merge."""
         return False
 
     @abstractmethod
@@ -109,13 +109,24 @@ class Database(ABC):
     @abstractmethod
     def size(self) -> int: ...
 
+    def is_short_of_room(self) -> bool:
+        """Whether one large transaction could fill the disk."""
+        return False
+
+    def give_back_room(self) -> None:  # noqa: B027
+        """Outside any transaction, return to the disk whatever unused space takes no room to return."""
+
+    def without_zeroing(self) -> AbstractContextManager[None]:
+        """Inside a transaction: delete without overwriting, which takes less room. `scrub` makes up for it."""
+        return nullcontext()
+
     @abstractmethod
     def scrub(self, *, compact: bool) -> None:
         """Outside any transaction, rid the files of what was deleted. `compact` also gives the space back."""
 
     @abstractmethod
     def copy_to(self, empty_file: str) -> None:
-        """The archive as of one moment, without holding up any writer."""
+        """Copy the archive as of one moment, without holding up any writer."""
 
     def _refuse_newer(self, version: int, known: int) -> None:
         if version > known:
@@ -126,7 +137,7 @@ class Database(ABC):
 
 
 def owner_of(session: str) -> str:
-    """For a table whose rows have their owner only through a session."""
+    """SQL for the owner of the session in this column."""
     return f"(SELECT owner FROM sessions WHERE id = {session})"
 
 
@@ -148,7 +159,7 @@ def larger(one: str, other: str) -> str:
 
 
 def let_others_write() -> None:
-    """Call between transactions that follow each other closely."""
+    """Pause between two transactions, long enough for a waiting writer to take the lock."""
     time.sleep(3 * LOCK_POLL)
 
 

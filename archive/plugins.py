@@ -1,15 +1,14 @@
 """Which version of each plugin the derived data comes from. Each owner moves to a new one separately."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from typing import NamedTuple
 
 import orjson
 
+from .database import among
 from .schema import SchemaTable
 
 _THEIRS = "vendor = ?1 AND owner = ?2"
-_SESSIONS = f"(SELECT id FROM sessions WHERE {_THEIRS})"
-_SOURCES = f"(SELECT id FROM sources WHERE {_THEIRS})"
 
 
 class Adopted(NamedTuple):
@@ -24,25 +23,34 @@ class Plugins(SchemaTable):
         return {vendor: Adopted(version, set(orjson.loads(listeners))) for vendor, version, listeners in rows}
 
     def adopt(self, vendor: str, adopted: Adopted) -> set[int]:
-        """Drop all that was derived from the vendor's sources. Returns the sessions whose rows are now out of date."""
-        owner = self._db.owner
-        self._db.rows("UPDATE files SET signature = '' WHERE source IS NULL AND owner = ?", owner)  # It may take more.
+        """Move to another version of the plugin. Returns the sessions whose rows are now out of date."""
+        # The new version may accept files that the old one left out.
+        self._db.rows("UPDATE files SET signature = '' WHERE source IS NULL AND owner = ?", self._db.owner)
         self.save(vendor, adopted)
-        if not self._db.value(f"SELECT 1 WHERE EXISTS {_SOURCES} OR EXISTS {_SESSIONS}", vendor, owner):
+        return self.drop_derived(vendor)
+
+    def drop_derived(
+        self, vendor: str, spared_sessions: Iterable[int] = (), spared_sources: Iterable[int] = ()
+    ) -> set[int]:
+        """Drop all that was derived from the vendor's sources. Returns the sessions whose rows are now out of date."""
+        sessions = f"(SELECT id FROM sessions WHERE {_THEIRS} AND id NOT IN {among(spared_sessions)})"
+        sources = f"(SELECT id FROM sources WHERE {_THEIRS} AND id NOT IN {among(spared_sources)})"
+        values = vendor, self._db.owner
+        if not self._db.value(f"SELECT 1 WHERE EXISTS {sources} OR EXISTS {sessions}", *values):
             return set()
-        affected = self._schema.sessions_related_to(_SESSIONS, _SOURCES, vendor, owner)
-        affected.update(self._db.column(f"SELECT id FROM sessions WHERE {_THEIRS}", vendor, owner))
+        affected = self._schema.sessions_related_to(sessions, sources, *values)
+        affected.update(self._db.column(f"SELECT id FROM sessions WHERE id IN {sessions}", *values))
         derived = [table for table in self._schema.referrers if table.is_derived]
         for statement in (
-            f"DELETE FROM search WHERE rowid IN (SELECT id FROM messages WHERE session IN {_SESSIONS})",
-            *(f"DELETE FROM {table.name} WHERE {table.derived_from(_SESSIONS, _SOURCES)}" for table in derived),
-            # Evidence is never erased. What the new plugin finds again is reinstated, with its first date.
-            f"UPDATE links SET withdrawn = 1 WHERE source IN {_SOURCES}",
-            f"UPDATE sessions SET input_tokens = NULL, output_tokens = NULL WHERE {_THEIRS}",
+            f"DELETE FROM search WHERE rowid IN (SELECT id FROM messages WHERE session IN {sessions})",
+            *(f"DELETE FROM {table.name} WHERE {table.derived_from(sessions, sources)}" for table in derived),
+            # Evidence is never erased. What the plugin finds again is reinstated, with its first date.
+            f"UPDATE links SET withdrawn = 1 WHERE source IN {sources}",
+            f"UPDATE sessions SET input_tokens = NULL, output_tokens = NULL WHERE id IN {sessions}",
             f"""UPDATE sources SET derived = 0, line = 0, line_start = 0, header = NULL, memory = '{{}}',
-                damaged = 0, first_damaged = NULL, last_damaged = NULL WHERE {_THEIRS}""",
+                damaged = 0, first_damaged = NULL, last_damaged = NULL WHERE id IN {sources}""",
         ):
-            self._db.rows(statement, vendor, owner)
+            self._db.rows(statement, *values)
         return affected
 
     def others_behind(self) -> list[str]:

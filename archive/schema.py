@@ -3,7 +3,7 @@
 Erasing, rebuilding and merging all work from this, so a new table is covered by the names of its columns:
 
 - A row is erased with any session or source that it refers to.
-- A row that refers to a source was derived from it, and a rebuild drops it.
+- A row that refers to a source or a message was derived from it, and a rebuild drops it.
 - A row that refers only to sessions was observed, and a rebuild keeps it.
 
 Only the exceptions are listed here.
@@ -58,7 +58,7 @@ class Schema(Table):
     @cached_property
     def referrers(self) -> list[Referrer]:
         """Every table that refers to sessions or sources, except `sources` itself."""
-        found = (_referrer(name, columns) for name, columns in self._db.tables().items() if name != "sources")
+        found = (describe(name, columns) for name, columns in self._db.tables().items() if name != "sources")
         return [table for table in found if table.session_columns or table.source_columns]
 
     def sessions_related_to(self, sessions: str, sources: str, *values: object) -> set[int]:
@@ -80,9 +80,10 @@ class SchemaTable(Table):
         self._schema = schema
 
 
-def _referrer(name: str, columns: Sequence[str]) -> Referrer:
+def describe(name: str, columns: Sequence[str]) -> Referrer:
+    """What the names of a table and its columns say of it."""
     own_lines, is_erased = name in _OWN_LINES, name not in _KEPT_BY_ERASURE
-    has_origin = name in _DERIVED_WITHOUT_SOURCE or any(column in _SOURCE_COLUMNS for column in columns)
+    has_origin = name in _DERIVED_WITHOUT_SOURCE or not {"message", *_SOURCE_COLUMNS}.isdisjoint(columns)
     return Referrer(
         name,
         ["session"] if own_lines else [column for column in columns if column in _SESSION_COLUMNS],

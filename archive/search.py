@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ..model.filter import Filter
 from ..model.message import Kind
-from .database import NO_LIMIT
+from .database import NO_LIMIT, owner_of
 from .filters import FilteredTable
 from .messages import MESSAGE_COLUMNS, StoredMessage, stored_message
 
@@ -13,6 +13,7 @@ LONGEST_INDEXED = 8 << 20  # Characters of one message.
 
 # Scripts written without spaces. Each character is indexed as a word, so that any run of them is a phrase.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff]+")
+_UNINDEXED = "NOT EXISTS (SELECT 1 FROM search WHERE search.rowid = m.id)"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _ESCAPE = re.compile(r'\\(?:u[0-9a-cA-Ce-fE-F][0-9a-fA-F]{3}|[nrt"\\])')
 
@@ -36,6 +37,16 @@ class Search(FilteredTable):
 
     def remove(self, messages: Iterable[int]) -> None:
         self._db.each("DELETE FROM search WHERE rowid = ?", ((message,) for message in messages))
+
+    def count_unindexed(self) -> int:
+        """How many messages of any owner the index lacks. Only damage leaves any."""
+        return self._db.value(f"SELECT count(*) FROM messages m WHERE {_UNINDEXED}")
+
+    def unindexed(self, limit: int) -> list[StoredMessage]:
+        """The first of the owner's messages that the index lacks."""
+        where = f"{_UNINDEXED} AND {owner_of('m.session')} = ?"
+        query = f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE {where} ORDER BY m.id LIMIT ?"
+        return list(map(stored_message, self._db.rows(query, self._db.owner, limit)))
 
     def find(self, words: Sequence[str], among: Filter, limit: int | None) -> list[StoredMessage]:
         """The messages that hold every word, best first. A copy is a hit only if what it copies is not archived."""

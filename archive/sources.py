@@ -74,6 +74,18 @@ class Sources(Table):
     def ids(self) -> list[int]:
         return self._db.column("SELECT id FROM sources ORDER BY id")
 
+    def owners(self) -> list[str]:
+        return self._db.column("SELECT DISTINCT owner FROM sources ORDER BY owner")
+
+    def bytes_to_derive(self, outdated: Container[str], installed: Container[str]) -> int:
+        """How much awaits an installed plugin, if the outdated vendors' sources are all derived again."""
+        pending = "SELECT vendor, sum(whole - derived) FROM sources WHERE derived < whole AND owner = ? GROUP BY vendor"
+        sizes = dict(self._db.rows(pending, self._db.owner))
+        if outdated:
+            totals = self._db.rows("SELECT vendor, sum(whole) FROM sources GROUP BY vendor")
+            sizes.update((vendor, size) for vendor, size in totals if vendor in outdated)
+        return sum(size for vendor, size in sizes.items() if vendor in installed)
+
     def underived(self) -> list[int]:
         """Those whose bytes are archived but not yet interpreted."""
         return self._db.column("SELECT id FROM sources WHERE derived < whole AND owner = ? ORDER BY id", self._db.owner)

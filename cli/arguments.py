@@ -15,6 +15,8 @@ from ..model.filter import FilterError, parse_moment
 from ..model.session import Session
 from ..model.settings import Settings
 from ..vendors import PLUGINS
+from .freshness import freshen
+from .terminal import note
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,10 +27,18 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 limit_option = click.option("--limit", type=click.IntRange(0, 1 << 62), metavar="N", help="Print at most this many.")
 
 
-def start() -> tuple[Archive, Settings]:
-    """Every command reads the settings, so that a mistake in them shows at once."""
+def start(*, only_reads: bool = False) -> tuple[Archive, Settings]:
+    """Open the archive. Every command reads the settings too, so that a mistake in them shows at once."""
     loaded = settings.load(PLUGINS.names)
-    return click.get_current_context().with_resource(Archive(Role.OPERATOR)), loaded
+    return click.get_current_context().with_resource(Archive(Role.OPERATOR, only_reads=only_reads)), loaded
+
+
+def start_reading() -> tuple[Archive, Settings]:
+    """Open the archive for a command that answers from it: bring it up to date, or say that it is behind."""
+    archive, loaded = start(only_reads=True)
+    if reason := freshen(archive, loaded):
+        note(f"this may be out of date: {reason}")
+    return archive, loaded
 
 
 class Moment(click.ParamType[int]):

@@ -11,15 +11,12 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 from typing import Any, NamedTuple
 
 from ..archive import Archive
-from ..discovery import roots
 from ..discovery.shell_scripts import UNKNOWN, Command, commands_in
-from ..importer.importer import Importer
 from ..importer.message_text import Texts
-from ..model import clock, locks
+from ..model import clock
 from ..model.errors import KintailError
 from ..model.facts import Message
 from ..model.filter import Filter
@@ -28,6 +25,7 @@ from ..model.settings import Settings
 from ..vendors import PLUGINS
 from ..vendors.fields import embedded, table, word
 from ..vendors.plugin import Plugin
+from .freshness import catch_up
 
 _PAUSES = (0.2, 0.4, 0.8, 0.0)  # Seconds. An agent can start a command a moment before it writes down the call.
 _MOST_NAMED = 10
@@ -38,12 +36,6 @@ class Request(NamedTuple):
     tool: str
     arguments: Mapping[str, Any]
     meta: Mapping[str, Any]
-
-
-def catch_up(archive: Archive, settings: Settings, *, only_recent: bool = False) -> None:
-    with locks.catching_up(), closing(Importer(archive)) as importer:
-        importer.sweep(roots.configured(settings), only_recent=only_recent)
-        importer.finish()
 
 
 def find_caller(archive: Archive, settings: Settings, arguments: Sequence[str]) -> Session:

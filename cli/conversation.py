@@ -33,7 +33,7 @@ _ROLE_STYLES = {"user": "bold green", "assistant": "bold blue", "tool": "bold ma
 @arguments.json_option
 def show_command(session_id: str, follow: bool, full: bool, json: bool) -> None:
     """Print a session's conversation."""
-    archive, _ = arguments.start()
+    archive, _ = arguments.start_reading()
     session = arguments.archived(archive, session_id)
     if json and not follow:
         with archive.reading():

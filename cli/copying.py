@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import click
 
+from ..discovery import roots
 from ..importer.maintenance.restore import restore
 from ..model import places
 from ..model.errors import KintailError
@@ -20,10 +21,10 @@ from .terminal import report
 @arguments.json_option
 def restore_command(given: str, to: str | None, json: bool) -> None:
     """Write a session's family back to disk, so that its agent can resume it. No file is overwritten."""
-    archive, _ = arguments.start()
+    archive, settings = arguments.start_reading()
     session = arguments.known(archive, given)
     with archive.acting_for(session.owner), archive.reading():
-        result = restore(archive, session, None if to is None else arguments.absolute(to))
+        result = restore(archive, session, None if to is None else arguments.absolute(to), roots.configured(settings))
     report(
         asdict(result),
         json,
@@ -41,7 +42,7 @@ def restore_command(given: str, to: str | None, json: bool) -> None:
 @arguments.json_option
 def backup_command(file: str, json: bool) -> None:
     """Copy the archive to a new file, even while the daemon writes."""
-    archive, _ = arguments.start()
+    archive, _ = arguments.start(only_reads=True)
     path = arguments.absolute(file)
     shown, live = places.printable(path), os.path.realpath(places.archive_file())
     if os.path.realpath(path) in (live + suffix for suffix in ("", "-wal", "-shm", "-journal")):

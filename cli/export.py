@@ -46,7 +46,7 @@ def export_command(
     if json and form not in (None, "json"):
         raise click.UsageError("--json is the same as --format json; give only one format")
     form = form or (_BY_SUFFIX.get(output.suffix.lower(), "json") if output and not json else "json")
-    archive, settings = arguments.start()
+    archive, settings = arguments.start_reading()
     with archive.reading():
         session = arguments.archived(archive, session_id)
         if form == "json":

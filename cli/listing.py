@@ -21,7 +21,7 @@ FAMILIES_ON_A_TERMINAL = 20
 @arguments.json_option
 def list_command(json: bool, limit: int | None, **filters: Any) -> None:
     """List sessions, children included, newest first."""
-    archive, _ = arguments.start()
+    archive, _ = arguments.start_reading()
     among = filter_from(archive, filters)
     with archive.reading():
         sessions = archive.listing.matching(among, limit)

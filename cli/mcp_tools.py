@@ -29,8 +29,9 @@ from ..views.sanitizer import Sanitizer
 from ..views.text import shortened
 from ..views.usage import Grouping
 from . import arguments
-from .caller import Request, catch_up, find_requester
+from .caller import Request, find_requester
 from .filters import filter_from
+from .freshness import catch_up
 from .terminal import as_json
 
 server: MCPServer[Any] = MCPServer(

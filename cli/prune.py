@@ -2,12 +2,20 @@
 
 import click
 
+from ..archive import Archive
 from ..importer.maintenance import forget as erasing
+from ..importer.maintenance.prune import prune
+from ..model.errors import DiskFullError, KintailError
 from ..uploader.retention import expired
 from ..views.figures import size
 from . import arguments
 from .removal import capped, confirm, plan_document, plan_lines, scrub
 from .terminal import report
+
+_CRAMPED = (
+    "There is too little room to rewrite the archive's file. New sessions will use the space that is free within it; "
+    "to give that back to the disk, free some more and prune again."
+)
 
 
 @click.command("prune")
@@ -27,14 +35,22 @@ def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
     if roots and not dry_run:
         if not yes:
             confirm(plan_lines(plan, "Would remove"), "Remove them from the archive?")
-        with archive.writing():  # Some may have been resumed while the user made up their mind.
-            still, kept = expired(archive, before)
-            plan = erasing.plan(archive, set(roots) & set(still), inferred=True)
-            erasing.erase(archive, plan, "pruned")
-    if not dry_run and archive.tombstones.awaits_scrub():
-        scrub(archive, compact=True)
+        plan = prune(archive, roots, lambda: expired(archive, before)[0])
+    cramped = not dry_run and archive.tombstones.awaits_scrub() and not _compact(archive)
     freed = max(occupied - archive.database.size(), 0)
     lines = plan_lines(plan, "Would remove" if dry_run else "Removed")
     lines += capped(f"Kept {label}: {reason}." for label, reason in kept.items())
     lines += [f"The archive is {size(freed)} smaller."] * bool(freed)
+    lines += [_CRAMPED] * cramped
     report(plan_document(plan) | {"dry_run": dry_run, "kept": kept, "freed_bytes": freed}, json, *lines)
+
+
+def _compact(archive: Archive) -> bool:
+    """Give the free space back to the disk. Returns False if that would take more room than there is."""
+    try:
+        scrub(archive, compact=True)
+    except KintailError as error:
+        if not isinstance(error.__cause__, DiskFullError):
+            raise
+        return False
+    return True

@@ -29,7 +29,7 @@ def search_command(words: tuple[str, ...], json: bool, limit: int | None, **filt
     """
     if not can_be_found(words):
         raise click.UsageError(NOTHING_TO_FIND)
-    archive, _ = arguments.start()
+    archive, _ = arguments.start_reading()
     capped = limit is None and not json and sys.stdout.isatty()
     among = filter_from(archive, filters)
     with archive.reading():

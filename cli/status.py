@@ -9,6 +9,7 @@ from ..archive import Archive
 from ..archive.engines.sqlite import lack_of_room
 from ..daemon import health
 from ..discovery import roots
+from ..importer.maintenance.last_check import known_damage
 from ..model import clock, locks, places
 from ..model.delivery import Destination
 from ..model.settings import Settings
@@ -54,7 +55,9 @@ def status_command(name_all: bool, check: bool, json: bool) -> None:
     faults: list[str] = []
     with noting_damage(faults.append):
         status["daemon_running"] = locks.is_held(locks.DAEMON)
-        contents = _contents(*arguments.start())
+        archive, settings = arguments.start(only_reads=True)
+        faults += known_damage(archive)
+        contents = _contents(archive, settings)
         as_json(contents)  # Damage may have turned a text into bytes.
         status |= contents
     if full := lack_of_room(places.archive_file()):

@@ -45,7 +45,7 @@ def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | 
     Each line has the agent's own cost, and after Σ that of its whole subtree.
     A cost with ~ holds a guess, and one with + leaves something out; `kintail usage` says what.
     """
-    archive, settings = arguments.start()
+    archive, settings = arguments.start_reading()
     prices = Prices(settings.prices)
     among = filter_from(archive, filters)
     focus = None if session_id is None else arguments.known(archive, session_id, sole_user(filters)).id

@@ -1,17 +1,17 @@
 """What was skipped or is waiting, for `import` to count and `status` to name."""
 
-import os
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..archive import Archive
-from ..discovery.files import Found, Root, walk
+from ..discovery.files import Root
 from ..model import clock, places
 from ..model.errors import ArchiveError, KintailError
 from ..model.source import FileNote
 from ..views.documents import Document
 from ..views.figures import duration
+from .freshness import uncaptured_files
 
 _OVERDUE = 10 * clock.MINUTE  # Twice the longest time between a daemon's sweeps.
 
@@ -49,28 +49,25 @@ def noting_damage(note: Callable[[str], None]) -> Generator[None]:
     except Exception as error:  # SQLite has no checksums, so damage can surface as any value of any type.
         note(
             f"{places.printable(places.archive_file())} holds data that makes no sense ({type(error).__name__}); "
-            "if it is damaged, restore a backup or move it away"
+            "if it is damaged, run `kintail verify --repair`, restore a backup or move it away"
         )
 
 
 def uncaptured(archive: Archive, roots: list[Root]) -> list[Document]:
     """The files that are not as they were when they were last read, the longest waiting first."""
-    on_disk = [found for root in roots for found in walk(root) if isinstance(found, Found)]
-    with archive.reading():
-        known, notes = archive.files.signatures(), {file.path: file.note for file in archive.files.noted()}
     entries: list[Document] = []
-    for found in sorted(on_disk, key=lambda found: found.status.st_ctime_ns):
-        path, age = os.fsencode(found.path), clock.now() - found.status.st_ctime_ns // 1_000_000
-        if not found.is_as(known.get(path)) and notes.get(path) != "unreadable":
-            entries.append(
-                {
-                    "path": places.printable(path),
-                    "vendor": found.root.plugin.name,
-                    "root": places.printable(found.root.path),
-                    "reason": f"{'changed' if path in known else 'written'} {duration(age)} ago",
-                    "attention": age >= _OVERDUE,
-                }
-            )
+    files = uncaptured_files(archive, roots)
+    for found, last_signature in sorted(files, key=lambda file: file.found.status.st_ctime_ns):
+        age = clock.now() - found.status.st_ctime_ns // 1_000_000
+        entries.append(
+            {
+                "path": places.printable(found.path),
+                "vendor": found.root.plugin.name,
+                "root": places.printable(found.root.path),
+                "reason": f"{'written' if last_signature is None else 'changed'} {duration(age)} ago",
+                "attention": age >= _OVERDUE,
+            }
+        )
     return entries
 
 

@@ -37,7 +37,7 @@ def usage_command(by: tuple[Grouping, ...], csv: bool, json: bool, limit: int | 
     """
     if csv and json:
         raise click.UsageError("give only one of --csv and --json")
-    archive, settings = arguments.start()
+    archive, settings = arguments.start_reading()
     among = filter_from(archive, filters)
     with archive.reading():
         found = report(archive, Prices(settings.prices), among, *by)

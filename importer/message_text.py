@@ -1,10 +1,11 @@
 """Read sessions back from the archived lines."""
 
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 
 from ..archive import Archive
-from ..archive.chunks import ChunkReader
+from ..archive.chunks import ChunkReader, DamagedChunkError
 from ..archive.messages import StoredMessage
 from ..model.facts import Message
 from ..model.session import Session
@@ -14,9 +15,11 @@ from ..vendors.tools import action_of
 from . import lines
 from .derive import received
 
+DAMAGED = "[this message is damaged in the archive; run `kintail verify --repair`]"
+
 
 class Texts:
-    """Messages that stand near each other share the work of inflating and parsing."""
+    """Reads stored messages. Those that stand near each other share the work of inflating and parsing."""
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
@@ -30,7 +33,8 @@ class Texts:
             return Message(
                 "", stored.role, stored.kind, f"[only the {vendor} plugin can read this; see `kintail status`]"
             )
-        messages = self._messages(stored.position)
+        if (messages := self._messages(stored.position)) is None:
+            return Message("", stored.role, stored.kind, DAMAGED)
         if stored.part >= len(messages):  # The plugin has changed, and the rebuild has yet to run.
             return Message("", stored.role, stored.kind, "")
         message = messages[stored.part]._replace(role=stored.role)
@@ -46,21 +50,28 @@ class Texts:
             return message._replace(text=whole or message.text)
         return message
 
-    def _messages_at(self, position: Position) -> list[Message]:
-        line = b"".join(self._reader.read(position.source, position.start, position.start + position.length))
+    def _messages_at(self, position: Position) -> list[Message] | None:
+        """The messages of the record that stands there. None if the archive has lost it."""
         source = self._source(position.source)
-        return PLUGINS[source.vendor].messages(received.parse(source, line).records[position.record])
+        try:
+            line = b"".join(self._reader.read(source.id, position.start, position.start + position.length))
+        except DamagedChunkError:
+            return None
+        parsed = received.parse(source, line).records
+        return PLUGINS[source.vendor].messages(parsed[position.record]) if position.record < len(parsed) else None
 
 
 def overflow_text(archive: Archive, vendor: str, name: str, limit: int) -> str | None:
+    """The text of a file that holds a long output. None if it is absent or damaged."""
     for source in map(archive.sources.get, archive.sources.named(vendor, name)[:1]):
-        return records.decode(b"".join(archive.chunks.read(source.id, 0, min(source.size, limit))))
+        with suppress(DamagedChunkError):
+            return records.decode(b"".join(archive.chunks.read(source.id, 0, min(source.size, limit))))
     return None
 
 
 def item_at(archive: Archive, source: Source, line: int) -> tuple[str | None, str | None]:
     """The table and the key of the item that a line was made from."""
-    for found in islice(lines.split(archive.chunks.read(source.id, 0, source.size), 0), line, line + 1):
+    for found in islice(lines.split(archive.chunks.read_what_is_left(source.id, 0, source.size), 0), line, line + 1):
         for item in records.parse(found.content).records:
             return item.get("table"), item.get("key")
     return None, None
@@ -69,8 +80,20 @@ def item_at(archive: Archive, source: Source, line: int) -> tuple[str | None, st
 def raw_sources(archive: Archive, session: Session, all_generations: bool = False) -> list[Source]:
     """The transcripts that hold the session, in order. Of a file that was restated, only the newest form."""
     sources = archive.sources.holding(session.id)
-    if all_generations or session.vendor not in PLUGINS or not PLUGINS[session.vendor].restates:
+    if all_generations:
+        return sources
+    sources = [source for source in sources if not any(_was_captured_again(archive, source, s) for s in sources)]
+    if session.vendor not in PLUGINS or not PLUGINS[session.vendor].restates:
         return sources
     newest = {source.name: source for source in sorted(sources, key=lambda s: (s.modified_at, s.generation))}
     # A restatement has another header. With the same one, the file was only cut short, and its old lines still count.
     return [source for source in sources if newest[source.name].head == source.head]
+
+
+def _was_captured_again(archive: Archive, source: Source, later: Source) -> bool:
+    """Whether `later` repeats all of the source, as it does when capture met damage and archived the file afresh."""
+    same_start = (later.name, later.head) == (source.name, source.head)
+    if not same_start or later.generation <= source.generation or later.size < source.size:
+        return False
+    is_whole = not any(archive.chunks.losses(source.id, source.size))
+    return is_whole and archive.chunks.agree(source.id, later.id, source.size)

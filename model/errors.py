@@ -15,6 +15,10 @@ class ArchiveError(KintailError):
     """The archive could not be read or written."""
 
 
+class DiskFullError(ArchiveError):
+    """The archive's disk has no room for the write, which was undone."""
+
+
 class UnusableArchiveError(ArchiveError):
     """Trying again will not help, and writing to it could do harm."""
 

@@ -77,6 +77,10 @@ class Source:
     def location(self) -> str:
         return f"{self.root}/{self.path}"
 
+    def is_compressed_at(self, path: bytes) -> bool:
+        """Whether a file at this path holds the source's bytes compressed."""
+        return self.kind == "transcript" and path.endswith(b".zst")
+
 
 class Position(NamedTuple):
     """Where a record stands in a source."""

@@ -10,16 +10,22 @@ from typing import Any
 import apsw
 
 from ...model import places
-from ...model.errors import ArchiveError, UnusableArchiveError
-from ..database import LOCK_PATIENCE, LOCK_POLL, Database, Fragment, Row, grouped
+from ...model.errors import ArchiveError, DiskFullError, UnusableArchiveError
+from ..database import LOCK_PATIENCE, LOCK_POLL, NO_LIMIT, Database, Fragment, Row, grouped
 
 MIGRATIONS = sorted((Path(__file__).parents[1] / "migrations/sqlite").glob("*.sql"))
 
+TABLES = """SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c
+    WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' ORDER BY t.name, c.cid"""
+
+_CANNOT_WRITE = (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError, apsw.PermissionsError)
 _APPLICATION_ID = int.from_bytes(b"ktal")
 _LEAST_CACHE, _MOST_CACHE = 8 << 10, 32 << 10  # KiB.
 _CACHE_SHARE = 20  # The indexes of hashes, which are written all over, are about a thirtieth of an archive.
 _CHECKPOINT_TRIES = 4
 _MERGE_STEP = 128  # Pages of the index.
+_LONGEST_VACUUM_STEP = 8192  # Pages.
+_PAGES_WRITTEN_FOR_ONE_MOVED = 6  # Itself, its parent and the pointers to both, with a margin.
 _BRIEF_WAIT = 200  # Milliseconds.
 _LEAST_ROOM = 128 << 10  # Bytes: about what one small commit takes.
 
@@ -27,42 +33,52 @@ _LEAST_ROOM = 128 << 10  # Bytes: about what one small commit takes.
 class SQLite(Database):
     """Writers take turns, whoever they write for."""
 
-    def __init__(self, path: Path, *, durable: bool) -> None:
+    def __init__(self, path: Path, *, durable: bool, only_reads: bool = False) -> None:
         """Without `durable`, a power cut may undo the last commits, though it cannot damage the file."""
         super().__init__(os.fspath(path))
-        self._translating = _Translation(path)
+        self.errors = ErrorTranslator(path)
         if not path.exists():  # Closing a descriptor on the file would drop the locks of our other connections.
             os.close(places.open_private(path, os.O_RDWR))
         self._identity = _identity(path)
-        with self._translating:
-            # Its annotations do not resolve before Python 3.12.
-            self._connection: Any = apsw.Connection(
-                os.fspath(path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=200
-            )
         try:
-            with self._translating:
+            self._connect(path.absolute().as_uri(), durable)
+        except ArchiveError as error:
+            if not (only_reads and isinstance(error.__cause__, _CANNOT_WRITE)):
+                raise
+            try:  # Readers share an index of the log, in a file that needs room. This keeps it in memory instead.
+                self._connect(f"{path.absolute().as_uri()}?readonly_shm=1", durable)
+            except ArchiveError:
+                raise error from None
+
+    def _connect(self, uri: str, durable: bool) -> None:
+        flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
+        with self.errors:
+            # Its annotations do not resolve before Python 3.12.
+            self.connection: Any = apsw.Connection(uri, flags=flags, statementcachesize=200)
+        try:
+            with self.errors:
                 self._prepare(durable)
         except ArchiveError:
-            self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # Leave it exactly as it was.
-            self._connection.close()
+            self.connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # Leave it exactly as it was.
+            self.connection.close()
             raise
 
     def close(self) -> None:
-        if self._translating.met_damage:
-            self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-        self._connection.close()
+        if self.errors.met_damage:
+            self.connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        self.connection.close()
 
     def check_in_place(self) -> None:
         if _identity(Path(self.path)) != self._identity:
             raise UnusableArchiveError(f"{self.path} was moved, replaced or deleted while it was in use")
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
-        with self._translating:
-            return self._connection.execute(sql, values).fetchall()
+        with self.errors:
+            return self.connection.execute(sql, values).fetchall()
 
     def each(self, sql: str, bindings: Iterable[Sequence[Any]]) -> list[Row]:
-        with self._translating:
-            return self._connection.executemany(sql, bindings).fetchall()
+        with self.errors:
+            return self.connection.executemany(sql, bindings).fetchall()
 
     def reading(self) -> AbstractContextManager[None]:
         return self._transaction("BEGIN")
@@ -74,9 +90,7 @@ class SQLite(Database):
             yield
 
     def tables(self) -> dict[str, list[str]]:
-        query = """SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c
-            WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' ORDER BY t.name, c.cid"""
-        return grouped(self.rows(query))
+        return grouped(self.rows(TABLES))
 
     def unique_keys(self, table: str) -> list[list[str]]:
         query = """SELECT '', name FROM pragma_table_info(?1) WHERE pk
@@ -98,32 +112,69 @@ class SQLite(Database):
         self.rows(f"PRAGMA cache_size = -{min(max(self.size() // _CACHE_SHARE >> 10, _LEAST_CACHE), _MOST_CACHE)}")
 
     def release_memory(self) -> None:
-        self._connection.release_memory()
+        self.connection.release_memory()
 
     def tidy_index(self) -> bool:
         return self._merge(_MERGE_STEP)
 
     def integrity_problems(self) -> list[str]:
         problems = [problem for problem in self.column("PRAGMA integrity_check") if problem != "ok"]
-        self._translating.met_damage |= bool(problems)
+        self.errors.met_damage |= bool(problems)
         return problems
 
     def size(self) -> int:
         return self.value("PRAGMA page_count") * self.value("PRAGMA page_size")
 
+    def is_short_of_room(self) -> bool:
+        return _room(Path(self.path)) < 2 * self.size()  # The log may come to hold a copy of every page.
+
+    def give_back_room(self) -> None:
+        self.empty_log_if_idle()
+        with suppress(DiskFullError):  # The pages stay free within the file, and the next call may do better.
+            while self.value("PRAGMA auto_vacuum") and self.value("PRAGMA freelist_count"):
+                pages = _room(Path(self.path)) // self.value("PRAGMA page_size") // _PAGES_WRITTEN_FOR_ONE_MOVED
+                with self.writing():
+                    self.rows(f"PRAGMA incremental_vacuum({min(max(pages, 1), _LONGEST_VACUUM_STEP)})")
+                self.empty_log_if_idle()
+
+    @contextmanager
+    def without_zeroing(self) -> Generator[None]:
+        self.rows("INSERT INTO unzeroed VALUES (1); PRAGMA secure_delete = FAST")
+        try:
+            yield
+        finally:
+            self.rows("PRAGMA secure_delete = ON")
+
     def scrub(self, *, compact: bool) -> None:
-        """`secure_delete` has overwritten the rows. That leaves the index, the log, and what format 1 left behind."""
-        with self.writing():
-            self.rows("INSERT INTO search (search) VALUES ('optimize')")  # Deleted words stay until a merge.
-        if compact or self.value("SELECT 1 FROM unzeroed"):
-            self.rows("VACUUM")
+        """`secure_delete` has overwritten the rows. That leaves the index, the log, and what `unzeroed` stands for."""
+        if self.is_short_of_room():
+            for _ in self.rewrite_index():
+                self.empty_log_if_idle()
+        else:
             with self.writing():
-                self.rows("DELETE FROM unzeroed")
+                self.rows("INSERT INTO search (search) VALUES ('optimize')")  # Deleted words stay until a merge.
+        if compact:
+            self.give_back_room()
+        if self.value("SELECT 1 FROM unzeroed") or (compact and self.value("PRAGMA freelist_count")):
+            self._rewrite_file()
         tries = 0
         while self.value("PRAGMA wal_checkpoint(TRUNCATE)"):  # It does not wait for another checkpoint by itself.
             if (tries := tries + 1) > _CHECKPOINT_TRIES:
                 raise ArchiveError(f"{self.path} stays in use by another process; end it, and try again")
             time.sleep(tries)
+
+    def _rewrite_file(self) -> None:
+        """It also lets a file from before format 4 shrink in small steps from then on."""
+        in_use = self.size() - self.value("PRAGMA freelist_count") * self.value("PRAGMA page_size")
+        self.empty_log_if_idle()
+        if _room(Path(self.path)) < in_use // 2:  # An attempt would only fill the disk under the running agents.
+            raise DiskFullError(_full(Path(self.path)))
+        try:
+            self.rows("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+        finally:
+            self.empty_log_if_idle()
+        with self.writing():
+            self.rows("DELETE FROM unzeroed")
 
     def rewrite_index(self) -> Iterator[None]:
         """Rids the index of deleted words, in short transactions. It yields between them."""
@@ -134,28 +185,34 @@ class SQLite(Database):
                 yield
 
     def empty_log_if_idle(self) -> bool:
-        """Writers wait while it waits for readers, so it soon gives up."""
+        """Empty the write-ahead log, unless it is in use. Writers wait while this waits, so it soon gives up."""
         self.rows("PRAGMA wal_checkpoint(PASSIVE)")
-        self._connection.set_busy_timeout(_BRIEF_WAIT)
-        try:
+        with self.waiting_briefly():
             return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @contextmanager
+    def waiting_briefly(self) -> Generator[None]:
+        """Within the block, a lock that another process holds is waited for only a moment."""
+        self.connection.set_busy_timeout(_BRIEF_WAIT)
+        try:
+            yield
         finally:
-            self._connection.set_busy_handler(_wait_for_lock)
+            self.connection.set_busy_handler(_wait_for_lock)
 
     def _merge(self, pages: int) -> bool:
-        """Whether there was anything to merge."""
+        """Merge some pages of the index. Returns whether there was anything to merge."""
         with self.writing():
-            before = self._connection.total_changes()
+            before = self.connection.total_changes()
             self.rows("INSERT INTO search (search, rank) VALUES ('merge', ?)", pages)
-            return self._connection.total_changes() - before > 1
+            return self.connection.total_changes() - before > 1
 
     def copy_to(self, empty_file: str) -> None:
         try:
-            self._connection.execute("VACUUM INTO ?", (empty_file,))
+            self.connection.execute("VACUUM INTO ?", (empty_file,))
         except (apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:
             raise ArchiveError(f"the copy cannot be written ({error}); check its disk") from error
         except apsw.Error:
-            with self._translating:
+            with self.errors:
                 raise
         copy: Any = apsw.Connection(empty_file)
         with closing(copy):
@@ -168,16 +225,18 @@ class SQLite(Database):
             yield
             self.rows("COMMIT")
         finally:
-            if self._connection.in_transaction:
+            if self.connection.in_transaction:
                 self.rows("ROLLBACK")
 
     def _prepare(self, durable: bool) -> None:
-        self._connection.set_busy_handler(_wait_for_lock)
+        self.connection.set_busy_handler(_wait_for_lock)
         with self.reading():
             version = self._version()
         self.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         self.rows(f"PRAGMA fullfsync = ON; PRAGMA cache_size = -{_LEAST_CACHE}; PRAGMA journal_size_limit = 16777216")
         self.rows("PRAGMA secure_delete = ON")  # Always, or erasing a session would mean rewriting the whole file.
+        if not version:
+            self.rows("PRAGMA auto_vacuum = INCREMENTAL")  # So that the file can shrink with no room for a second one.
         if version < len(MIGRATIONS):
             self._enter_wal_mode()
             with self.writing():
@@ -190,7 +249,7 @@ class SQLite(Database):
         tries = 0
         while True:
             try:
-                self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
+                self.connection.execute("PRAGMA journal_mode = WAL").fetchall()
                 return
             except apsw.BusyError:
                 if not _wait_for_lock(tries := tries + 1):
@@ -204,12 +263,12 @@ class SQLite(Database):
         return version
 
 
-class _Translation:
-    """A class and not a generator, because it is entered for every statement."""
+class ErrorTranslator:
+    """Turns SQLite's errors into the user's terms. It is no generator, because every statement enters it."""
 
     def __init__(self, path: Path) -> None:
         self.met_damage = False
-        """Then closing leaves the file exactly as it is."""
+        """Once it is set, closing leaves the file exactly as it is."""
         self._path = path
 
     def __enter__(self) -> None:
@@ -221,24 +280,32 @@ class _Translation:
         if isinstance(error, apsw.CorruptError | apsw.NotADBError):
             self.met_damage = True
             raise UnusableArchiveError(
-                f"{self._path} is damaged ({error}); restore a backup, or move it and its -wal file away"
+                f"{self._path} is damaged ({error}); run `kintail verify --repair`, restore a backup, "
+                "or move it and its -wal file away"
             ) from error
         if isinstance(error, apsw.FullError):
-            raise ArchiveError(_full(self._path)) from error
+            raise DiskFullError(_full(self._path)) from error
         if isinstance(error, apsw.BusyError):
             raise ArchiveError(f"{self._path} stays locked by another process; end it, and try again") from error
-        if isinstance(error, apsw.IOError | apsw.CantOpenError | apsw.ReadOnlyError | apsw.PermissionsError):
-            unusable = f"{self._path} cannot be used ({error}); check the disk, its quota and its permissions"
-            raise ArchiveError(lack_of_room(self._path) or unusable) from error
+        if isinstance(error, _CANNOT_WRITE):
+            if full := lack_of_room(self._path):  # SQLite reports some writes to a full disk as mere I/O errors.
+                raise DiskFullError(full) from error
+            raise ArchiveError(
+                f"{self._path} cannot be used ({error}); check the disk, its quota and its permissions"
+            ) from error
 
 
 def lack_of_room(path: Path) -> str | None:
-    """SQLite reports some writes to a full disk as mere I/O errors."""
+    """The message that the file's disk is full, if it is."""
+    return _full(path) if _room(path) < _LEAST_ROOM else None
+
+
+def _room(path: Path) -> int:
+    """The free bytes on the file's disk. One that does not say is taken to have plenty."""
     with suppress(OSError):
-        disk = os.statvfs(path.parent)
-        if disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_ROOM:
-            return _full(path)
-    return None
+        if (disk := os.statvfs(path.parent)).f_blocks:
+            return disk.f_bavail * disk.f_frsize
+    return NO_LIMIT
 
 
 def _full(path: Path) -> str:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from operator import attrgetter
 
 from ...archive import Archive
-from ...archive.chunks import DamagedChunkError
 from ...archive.search import LONGEST_INDEXED
 from ...model.facts import Header, Known
 from ...model.session import Ref
@@ -161,9 +160,4 @@ class Deriver:
 
     def _stored(self, source: Source, start: int, stop: int) -> Iterator[bytes]:
         """Bytes that the archive has lost read as zeros, which count as damage. `verify` reports the loss."""
-        try:
-            for piece in self._archive.chunks.read(source.id, start, stop):
-                start += len(piece)
-                yield piece
-        except DamagedChunkError:
-            yield from (bytes(min(STEP, stop - offset)) for offset in range(start, stop, STEP))
+        return self._archive.chunks.read_what_is_left(source.id, start, stop)

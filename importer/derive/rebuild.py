@@ -1,22 +1,26 @@
 """Derive a vendor's data again whenever the same lines would give other facts."""
 
+from typing import TYPE_CHECKING
+
 from ...archive import Archive
 from ...archive.plugins import Adopted
 from ...model.errors import NewerArchiveError
 from ...vendors import PLUGINS
 from ...vendors.registry import is_ours
-from .deriver import Deriver
+
+if TYPE_CHECKING:  # Every reading command asks `outdated`, and must not wait for this import.
+    from .deriver import Deriver
 
 _FACTS_VERSION = 2  # Raise it when kintail itself derives something new from the same messages.
 
 
-def adopt_plugins(archive: Archive, deriver: Deriver) -> bool:
+def adopt_plugins(archive: Archive, deriver: "Deriver") -> bool:
     """Returns whether any sources now await deriving."""
     stored, adopted = archive.plugins.adopted(), False
     listeners = _readers_of_every_vendor()
     for name, plugin in PLUGINS.items():
         before = stored.get(name)
-        if before and before.version == plugin.version and listeners <= before.listeners:
+        if before and _is_current(before, plugin.version, listeners):
             if listeners != before.listeners:  # One has gone. Should it return, it will have missed some lines.
                 archive.plugins.save(name, Adopted(plugin.version, listeners))
             continue
@@ -28,6 +32,17 @@ def adopt_plugins(archive: Archive, deriver: Deriver) -> bool:
         deriver.apply()
         adopted = True
     return adopted
+
+
+def outdated(archive: Archive) -> set[str]:
+    """The vendors whose data the next import will derive again."""
+    listeners = _readers_of_every_vendor()
+    stored = ((name, before) for name, before in archive.plugins.adopted().items() if name in PLUGINS)
+    return {name for name, before in stored if not _is_current(before, PLUGINS[name].version, listeners)}
+
+
+def _is_current(before: Adopted, version: int, listeners: set[str]) -> bool:
+    return before.version == version and listeners <= before.listeners
 
 
 def _readers_of_every_vendor() -> set[str]:

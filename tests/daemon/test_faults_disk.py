@@ -1,5 +1,6 @@
 """A full disk, a damaged archive, and other processes at the same archive."""
 
+import json
 import os
 import random
 import resource
@@ -19,10 +20,10 @@ from harness import COMMAND, eventually
 from kintail.cli.main import kintail
 from kintail.daemon import health
 from kintail.model import places
-from transcripts import BOTH, ClaudeSession, CodexThread, lineage
+from transcripts import BOTH, DAY, ClaudeSession, CodexThread, lineage
 
 PRIVATE = ("unshare", "--map-root-user", "--mount")
-MOUNT = 'mount -t tmpfs -o size=8m small "$0" && echo && cat'
+MOUNT = 'mount -t tmpfs -o size=16m small "$0" && echo && cat'
 
 
 class SmallDisk:
@@ -35,10 +36,14 @@ class SmallDisk:
     def run(self, *words):
         return subprocess.run([*self.within, COMMAND, *words], stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
-    def fill(self):
+    def fill(self, leaving=0):
         with (self.folder / "ballast").open("wb", buffering=0) as ballast, suppress(OSError):
             while True:
                 ballast.write(bytes(4096))
+        os.truncate(self.folder / "ballast", (self.folder / "ballast").stat().st_size - leaving)
+
+    def room(self):
+        return shutil.disk_usage(self.folder).free
 
     def free(self):
         (self.folder / "ballast").unlink()
@@ -81,6 +86,59 @@ def test_daemon_says_that_the_disk_is_full_and_goes_on_once_it_is_freed(machine,
         assert "is full" in freed["daemon"]["last_error"]["message"]
     disk.copy_out()
     assert_whole(machine, server, members)
+
+
+def test_reading_and_a_backup_to_another_disk_work_on_a_full_disk(machine, home, disk):
+    thread = CodexThread(home).turn()
+    assert disk.run("import").returncode == 0
+    disk.fill()
+    captured = thread.path.read_text()
+    thread.turn()
+    listed = disk.run("list", "--json")
+    assert [session["id"] for session in json.loads(listed.stdout)] == [thread.id]
+    assert "out of date" in listed.stderr
+    assert "is full" in listed.stderr
+    assert disk.run("export", thread.id, "--format", "raw").stdout == captured
+    for words in (("search", "Tidy"), ("verify",), ("backup", home / "backup.db")):
+        assert disk.run(*words).returncode == 0
+    (home / "backup.db").rename(places.archive_file())
+    assert machine.raw(thread.id).decode() == captured
+
+
+def move_to(disk, machine, before_format_4):
+    """Import, and put the archive on the disk with 900 kB left."""
+    machine.capture()
+    if before_format_4:
+        machine.sql("PRAGMA auto_vacuum = NONE; VACUUM")
+    shutil.copy(places.archive_file(), disk.folder)
+    disk.fill(leaving=900_000)
+
+
+@pytest.mark.parametrize("families", [1, 6])
+@pytest.mark.parametrize("before_format_4", [False, True])
+def test_prune_works_with_far_less_room_than_it_removes(machine, home, disk, families, before_format_4):
+    kept = CodexThread(home).turn()
+    for number in range(families):
+        CodexThread(home, age=40 * DAY).turn().event("noise", text=noise(8_000_000 // families + number))
+    move_to(disk, machine, before_format_4)
+    pruned = disk.run("prune", "--older-than", "30d", "--yes", "--json")
+    assert len(json.loads(pruned.stdout or "{}").get("sessions", ())) == families, pruned.stderr
+    assert disk.room() > 4_000_000
+    disk.copy_out()
+    assert machine.sql("SELECT * FROM unzeroed") == []
+    assert_whole(machine, None, [kept])
+
+
+@pytest.mark.parametrize("before_format_4", [False, True])
+def test_prune_that_keeps_more_than_the_disk_has_room_for(machine, home, disk, before_format_4):
+    kept = CodexThread(home).turn().event("noise", text=noise(8_000_000))
+    CodexThread(home, age=40 * DAY).turn().event("noise", text=noise(1_000_000))
+    move_to(disk, machine, before_format_4)
+    told = disk.run("prune", "--older-than", "30d", "--yes")
+    assert (told.returncode, told.stdout.startswith("Removed 1 session")) == (0, True), told.stderr
+    assert ("too little room" in told.stdout, disk.room() > 1_300_000) == (before_format_4, not before_format_4)
+    disk.copy_out()
+    assert_whole(machine, None, [kept])
 
 
 def test_commands_on_a_full_disk_say_so_and_lose_nothing(machine, home, disk):

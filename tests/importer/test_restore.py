@@ -1,3 +1,4 @@
+import os
 import shutil
 import stat
 import time
@@ -9,9 +10,10 @@ from harness import eventually
 from kintail.model import places
 from kintail.model.compression import zstd
 from opencode_store import Database
+from pi_store import PiSession
 from remains import spill
 from serving import Served
-from transcripts import DAY, ClaudeSession, CodexThread, lineage
+from transcripts import BOTH, DAY, ClaudeSession, CodexThread, lineage
 
 
 def files_in(folder):
@@ -50,6 +52,64 @@ def test_fork_brings_the_compressed_history_that_it_points_at(machine, home):
     assert files_in(home / "out") == original
     machine.run("forget", "--yes", origin.id)
     assert f"history of {origin.id}" in machine.error("restore", fork.id, "--to", home / "out")
+
+
+@pytest.mark.parametrize("writer", [ClaudeSession, PiSession])
+def test_transcript_deleted_under_a_running_agent_comes_back_with_both_parts(machine, home, writer):
+    session = writer(home).turn().turn()
+    machine.capture()
+    before = session.path.read_bytes()
+    session.path.unlink()
+    whole = before + session.ask("And the cart?").answer().path.read_bytes()
+    assert "holds only part" in machine.error("restore", session.id)
+    for _ in range(2):
+        session.path.unlink()
+        machine.run("restore", session.id)
+        assert session.path.read_bytes() == whole
+        machine.capture()
+
+
+@pytest.mark.parametrize("writer", BOTH)
+@pytest.mark.parametrize("tail", [b"", b'{"torn'], ids=["clean", "torn"])
+@pytest.mark.parametrize("copy_first", [False, True])
+def test_stale_copy_decides_neither_the_content_nor_the_place(machine, home, writer, tail, copy_first):
+    session = writer(home).turn()
+    copy = machine.folder / "copy" / session.path.relative_to(home)
+    copy.parent.mkdir(parents=True)
+    copy.write_bytes(session.path.read_bytes() + tail)
+    os.utime(copy, (time.time() - 7200,) * 2)
+    whole = session.turn().path.read_bytes()
+    if not copy_first:
+        machine.capture()
+    machine.run("import", machine.folder / "copy")
+    machine.capture()
+    shutil.rmtree(machine.folder / "copy")
+    session.path.unlink()
+    machine.capture()
+    assert machine.json("restore", session.id)["written"] == [str(session.path)]
+    assert session.path.read_bytes() == whole
+
+
+def test_rewritten_transcript_comes_back_as_its_program_left_it(machine, home):
+    session = ClaudeSession(home).turn().turn()
+    machine.capture()
+    session.path.write_text("".join(f"{line}\n" for line in session.lines()[4:]))
+    rewritten = session.turn().path.read_bytes()
+    machine.capture()
+    session.path.unlink()
+    machine.run("restore", session.id)
+    assert session.path.read_bytes() == rewritten
+
+
+def test_restated_transcript_comes_back_in_its_new_form_alone(machine, home):
+    old = CodexThread(home, legacy=True).turn()
+    machine.capture()
+    old.path.unlink()
+    restated = CodexThread(home, id=old.id).turn().path.read_bytes()
+    machine.capture()
+    old.path.unlink()
+    machine.run("restore", old.id)
+    assert old.path.read_bytes() == restated
 
 
 def test_nothing_is_written_outside_the_target(machine, home):

@@ -1,0 +1,85 @@
+"""With no daemon, keep a command from answering out of an archive that is behind the files."""
+
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from typing import NamedTuple
+
+from ..archive import Archive
+from ..discovery import roots
+from ..discovery.files import Found, Root, walk
+from ..importer.derive.rebuild import outdated
+from ..model import locks, places
+from ..model.errors import ArchiveError
+from ..model.settings import Settings
+from ..vendors import PLUGINS
+from ..views.figures import counted
+
+# About a second or two of importing.
+_MOST_FILES = 500
+_MOST_BYTES = 32 << 20
+_DATABASE_CHANGE = 1 << 20  # Only the changed sessions of a known database are read, so its size says little.
+
+
+class Uncaptured(NamedTuple):
+    found: Found
+    last_signature: str | None
+    """None if the file has never been read."""
+
+
+def freshen(archive: Archive, settings: Settings) -> str | None:
+    """Capture what is due, if that is little and this machine has been captured before. Otherwise, return why not."""
+    try:
+        return None if locks.is_held(locks.DAEMON) else _freshen(archive, settings)
+    except (ArchiveError, OSError) as error:
+        return places.printable(str(error))
+
+
+def catch_up(archive: Archive, settings: Settings, *, only_recent: bool = False) -> None:
+    """Capture whatever is due under this machine's roots."""
+    from ..importer.importer import Importer
+
+    with locks.catching_up(), closing(Importer(archive)) as importer:
+        importer.sweep(roots.configured(settings), only_recent=only_recent)
+        importer.finish()
+
+
+def uncaptured_files(archive: Archive, under: Iterable[Root]) -> list[Uncaptured]:
+    """The files that are not as they were when they were last read, except those known to be unreadable."""
+    on_disk = [found for root in under for found in walk(root) if isinstance(found, Found)]
+    with archive.reading():
+        known, noted = archive.files.signatures(), archive.files.noted()
+    unreadable = {file.path for file in noted if file.note == "unreadable"}
+    paths = ((found, os.fsencode(found.path)) for found in on_disk)
+    return [Uncaptured(f, known.get(path)) for f, path in paths if not (f.is_as(known.get(path)) or path in unreadable)]
+
+
+def _freshen(archive: Archive, settings: Settings) -> str | None:
+    configured = roots.configured(settings)
+    files = uncaptured_files(archive, configured)
+    partly_read = [
+        max(os.path.getsize(file.path) - file.matched, 0)
+        for file in archive.files.noted()
+        if file.note == "reading" and os.path.exists(file.path)
+    ]
+    to_derive = archive.sources.bytes_to_derive(outdated(archive), PLUGINS)
+    if not (files or partly_read or to_derive):
+        return None
+    if locks.is_held(locks.CATCH_UP):
+        return "an import is still running"
+    count, size = len(files) + len(partly_read), sum(map(_bytes_due, files)) + sum(partly_read) + to_derive
+    captured = archive.sources.transcripts_by_root()
+    if count <= _MOST_FILES and size <= _MOST_BYTES and any(places.printable(r.path) in captured for r in configured):
+        catch_up(archive, settings)
+        return None
+    behind = f"{counted(count, 'file')} to capture" if count else "sessions to derive again"
+    return f"{behind}, and no daemon; run `kintail import` or `kintail service install`"
+
+
+def _bytes_due(file: Uncaptured) -> int:
+    status, form = file.found.status, file.found.claimed.form
+    if file.last_signature and form == "database":
+        return min(status.st_size, _DATABASE_CHANGE)
+    inode, size, _ = f"{file.last_signature or ''}::".split(":", 2)
+    only_grew = form == "bytes" and inode == str(status.st_ino) and int(size) < status.st_size
+    return status.st_size - int(size) if only_grew else status.st_size

@@ -1,0 +1,86 @@
+"""Choose, among the archived generations of one file, what its program would now expect to find."""
+
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
+
+import orjson
+
+from ...archive import Archive
+from ...model.source import Source
+from ...model.traits import Traits
+from ...vendors import PLUGINS, records
+from ...vendors.plugin import Plugin
+from ...vendors.records import Record
+from .. import lines
+
+
+def current_form(archive: Archive, generations: Sequence[Source], own_roots: Container[str]) -> list[Source]:
+    """The generations whose bytes, one after another, make the file. Usually that is the newest alone."""
+    if len(generations) == 1:
+        return list(generations)
+    if generations[0].kind != "transcript":
+        return [max(generations, key=lambda source: (source.root in own_roots, source.modified_at, source.generation))]
+
+    def age(source: Source) -> tuple[int, bool, int, int]:
+        """A copy's file time says only when it was made, so the time of the last record comes first."""
+        last_record = _traits(archive, source).updated_at
+        return last_record or source.modified_at, source.root in own_roots, source.modified_at, source.generation
+
+    readable = [source for source in generations if source.session or any(_records(archive, source))]
+    candidates: list[Source] = []
+    for source in sorted(readable or generations, key=lambda source: (source.size, source.generation), reverse=True):
+        if not any(_is_start_of(archive, source, longer) for longer in candidates):
+            candidates.append(source)
+    *older, newest = sorted(candidates, key=age)
+    if not (older and (plugin := PLUGINS.get(newest.vendor))):
+        return [newest]
+    # A file that is deleted under a running agent comes back with only the later lines. A rewrite repeats some.
+    parts, held = [newest], _message_keys(archive, plugin, newest)
+    for source in reversed(older):
+        if plugin.restates and _restates(_traits(archive, parts[0]), _traits(archive, source)):
+            break
+        if held.isdisjoint(keys := _message_keys(archive, plugin, source)):
+            parts.insert(0, source)
+            held |= keys
+        elif not any(part.session for part in parts):  # Those later lines have no header, and this one has them too.
+            parts, held = [source], keys
+    return parts
+
+
+def joined(archive: Archive, parts: Sequence[Source]) -> Iterator[bytes]:
+    """The bytes of the sources, one after another. A last line that lacks its newline does not run into the next."""
+    piece = b"\n"
+    for source in parts:
+        if not piece.endswith(b"\n"):
+            yield b"\n"
+        for piece in archive.chunks.read(source.id, 0, source.size):
+            yield piece
+
+
+def _is_start_of(archive: Archive, source: Source, longer: Source) -> bool:
+    """Whether `longer` begins with all the finished lines of `source`, as it does if that is a stale copy."""
+    return source.head == longer.head and archive.chunks.agree(source.id, longer.id, source.line_start)
+
+
+def _restates(newer: Traits, older: Traits) -> bool:
+    """Whether one generation tells the other's history again, though perhaps under other message ids."""
+    begins_within = newer.began is not None and older.updated_at is not None and newer.began < older.updated_at
+    return begins_within or (newer.prompt is not None and newer.prompt == older.prompt)
+
+
+def _traits(archive: Archive, source: Source) -> Traits:
+    stored = archive.sessions.traits(source.session, source.id) if source.session else None
+    return Traits(**orjson.loads(stored)) if stored else Traits()
+
+
+def _message_keys(archive: Archive, plugin: Plugin, source: Source) -> set[str]:
+    keys: set[str] = set()
+    for record in _records(archive, source):
+        with suppress(Exception):  # A record that the plugin fails on is counted as damaged where it is derived.
+            keys.update(message.key for message in plugin.messages(record))
+    return keys
+
+
+def _records(archive: Archive, source: Source) -> Iterator[Record]:
+    for line in lines.split(archive.chunks.read_what_is_left(source.id, 0, source.size), 0):
+        yield from records.parse(line.content).records if line.length else ()
