@@ -76,7 +76,8 @@ def _cookies(word: bytes) -> Span | None:
 
 def _typed(word: bytes) -> Span | None:
     """Picks the word if it looks like a password, for places that may hold something else."""
-    return (0, len(word)) if values.is_unlike_a_word(word) else None
+    is_path = b"/" in word and not values.is_generated(word)
+    return _whole(word) if values.is_unlike_a_word(word) and not is_path else None
 
 
 def _literal(word: bytes) -> Span | None:
@@ -96,6 +97,8 @@ _PROGRAMS: dict[str, dict[str, _Pick]] = {
     },
     "(?:docker|podman|buildah|skopeo|nerdctl|oras|crane|registry|az|acr|oc|cf|fly|argocd|ibmcloud|cosign|auth) login"
     "|twine upload|poetry publish": {_option("-p"): _whole},
+    # Most programs that log in, or take a user, spell the password's option alike.
+    r"az|login|\w+ (?:-[uU]|--user|--username)": {_spaced("-[pP]"): _typed},
     "redis-(?:cli|benchmark)|(?:valkey|keydb)-cli": {_spaced("-a"): _whole, _spaced("(?i:auth)"): _typed},
     "sqlcmd|bcp|osql|isql|tsql|mosquitto_(?:pub|sub)|ipmitool|zip|unzip|ssh-keygen": {_option("-P"): _whole},
     "ssh-keygen": {_spaced("-N"): _whole},
@@ -116,7 +119,10 @@ _PROGRAMS: dict[str, dict[str, _Pick]] = {
     "htpasswd -[a-zA-Z]*b[a-zA-Z]*|mosquitto_passwd -b": {_operand(2): _typed, _operand(3): _whole},
     "rabbitmqctl (?:add_user|change_password|authenticate_user)|net user|wpa_passphrase|cf auth": {_operand(2): _whole},
     "mc (?:alias set|config host add)": {_operand(4): _whole},
-    "vault login|ngrok (?:config add-)?authtoken|cargo login|openssl passwd": {_operand(1): _typed},
+    r"poetry config http-basic\S+": {_operand(2): _whole},
+    r"poetry config pypi-token\S+|vault login|ngrok (?:config add-)?authtoken|cargo login|openssl passwd": {
+        _operand(1): _typed
+    },
     "(?:secrets?|variable) (?:set|create)|create secret": {
         _spaced("-b|--body|--value"): _whole,
         _spaced("--from-literal"): _literal,
@@ -132,12 +138,12 @@ _PROGRAMS: dict[str, dict[str, _Pick]] = {
 _READS_A_SECRET = (
     r"--(?:password|passwd|token)-stdin|--with-token|--passphrase-fd|--data-file[= ]-|sudo(?: -\w+)* -[a-z]*S|chpasswd"
     r"|\| *(?:sudo )?(?:smb|ht)?passwd |passwd --stdin"
-    r"|secrets? (?:create|set|put)|\bkinit\b|cryptsetup|vault login|vercel env add"
+    r"|secrets? (?:create|set|put)|\bkinit\b|cryptsetup|vault (?:login|kv put)|vercel env add"
 )
 _READER = Pattern(_READS_A_SECRET)
 _PIPED = re.compile(
-    rf"""(?s).*\b(?:echo|printf){_OPTIONS}(?:{_GAP}["']?%s(?:\\n)?["']?)?{_GAP}({_WORD}){_GAP}?"""
-    rf"\|(?:\s*+(?:[^|\n]|\\\n)*+)$".encode()
+    rf"""(?s).*\b(?:echo|printf){_OPTIONS}(?:{_GAP}["']?%s(?:\\n)?["']?)?{_GAP}({_WORD}|[^\s|]++){_GAP}?"""
+    rf"\|\s*+(?:\\\n|[^|\n])*+$".encode()
 )
 _PIPED_DOCUMENT = re.compile(rb"""<<-? ?["']?(\w+)["']? *\|""")
 _REDIRECTED = re.compile(rb"""(?:[^\n<]|\\\n)*+(?:<<< *|<<-? ?["']?(\w+)["']?(?=\n))""")
@@ -208,7 +214,8 @@ def _on_standard_input(passage: Passage) -> Iterator[Span]:
 def _input(text: bytes, earliest: int, start: int, end: int) -> Span | None:
     """The literal input of the command that has a sign of reading a secret from `start` to `end`."""
     if piped := _PIPED.match(text, max(start - 2000, earliest), start + 1):
-        return _given_word(text, piped.start(1))
+        span = _given_word(text, piped.start(1))
+        return span and (span[0], min(span[1], piped.end(1)))
     redirected = _REDIRECTED.match(text, end, end + JUDGED)
     if redirected and not redirected[1]:
         return _given_word(text, redirected.end())

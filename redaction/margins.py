@@ -12,8 +12,7 @@ _MARGINS = (
     r" ?\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]{8,18}Z?\]? ",
     r" ?[\w.-]{1,60}[-_][0-9]+ {1,40}\| ?",
     # Line numbers: cat -n, nl, bat, grep -n, and agents' tools for reading.
-    r" {0,12}L?[0-9]{1,9}(?:[#:]\w{2,4}\||\t|→|[ +~_-]{0,4}│ ?| ?\| ?|[.)] |[:-]| |$)",
-    r" ?│ ?",
+    r" {0,12}L?[0-9]{1,9}(?:[#:]\w{2,4}\||\t|→|(?: [ +~_-] | )?│ ?| ?\| ?|[.)] |[:-]| |$)",
     # grep and rg, with a line number and without. File names may hold dashes, so an extension is the surest end.
     rf" ?{_PATH}{{0,200}}?{_EXTENSION}(?::[0-9]+:|-[0-9]+-)",
     rf" ?{_PATH}{{1,200}}?(?::[0-9]+:|-[0-9]+-)",

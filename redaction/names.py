@@ -45,7 +45,7 @@ _SIGN = r"""(?:\\*["'])?\]? *[:=] *"""
 HINT = "|".join(
     (
         "(?i:pass(?:word|wd|phrase|code)|secret|mnemonic|authtok)",
-        rf"(?:[\w./-](?i:token|{_SHORT})|{KEY_NAME})[0-9]*(?:[^\w.-]|$)",
+        rf"(?:[\w./-](?i:token|{_SHORT})|{KEY_NAME}|_PAT)[0-9]*(?:[^\w.-]|$)",
         rf"""(?i:token|{_SHORT})[0-9]*(?: *(?:[=:?|│"'`<>,*\]\t]|\\+["'t])|  | \S*[0-9])""",
         rf"""(?:(?i:token|pass|pwd)|{KEY_NAME})(?:[_.-]|[A-Z][a-z])[\w.-]*{_SIGN}(?:\\*["'])?{_NO_NUMBER}""",
         rf"(?:(?i:token)|{KEY_NAME})[sS]{_SIGN}(?:[\[\r\n\\\"']|[\w-]{{12}})",
@@ -79,7 +79,7 @@ _PASSWORD = re.compile(
 )
 _TOKEN = re.compile(f"(?:token|credentials?|creds|pass|pwd|(?:^|_)(?:pw|auth)|(?:{_KEY_USES})_?keys?)$")
 _VAGUE = re.compile(
-    f"pass(?:word|wd|phrase)|secret|(?:^|_)(?:token|pass|pwd)_|(?:{_KEY_USES})_?key|(?:tokens|salt|pepper|auth)$"
+    f"pass(?:word|wd|phrase)|secret|(?:^|_)(?:token|pass|pwd)_|(?:{_KEY_USES})_?key|(?:tokens|salt|pepper|auth|_pat)$"
 )
 
 

@@ -30,7 +30,7 @@ MARKUP_HINT = rf"\w\\+[_.-]|{_ENTITY}|{_INVISIBLE}|(?:^|[^\\])[A-Za-z_-][0-9]*(?
 _ANY_MARKUP = Pattern(MARKUP_HINT)
 
 # Escapes of characters that need none, and of the few others that hints mention.
-_RARE = r"u00[2-7][0-9a-fA-F]|u00[aA][dD]|u2502|u20(?:0[b-dB-D]|60)|u[fF][eE][fF]{2}|/"
+_RARE = r"u00[2-7][0-9a-fA-F]|u00[aA][dD]|u250[23]|u2551|u20(?:0[b-dB-D]|60)|u[fF][eE][fF]{2}|/"
 _RARE_ESCAPE = re.compile(rf"\\(?<!\\\\)\\*+(?:u001[bB](?:{_COLOUR}|\(B)|x1b{_COLOUR}|({_RARE}))".encode())
 ESCAPES_HINT = rf"\x1b|\\(?:u001[bB]|x1b|{_RARE})"
 

@@ -17,6 +17,7 @@ MASK = b"[REDACTED]"
 RULES = (*shapes.RULES, *assignments.RULES, *structures.RULES, *tables.RULES, *commands.RULES)
 
 _DEEPEST = 6  # Strings within strings.
+_KEY_END = re.compile(rb'"(?<!\\")\s*+:')
 _ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[Az]")
 
 
@@ -34,6 +35,7 @@ class Redactor:
         self._any_own = PatternSet(own_patterns)
 
     def text(self, text: str) -> str:
+        """The text with its secrets masked."""
         return orjson.loads(self.json(orjson.dumps(text)))
 
     def json(self, document: bytes) -> bytes:
@@ -88,7 +90,10 @@ def _has_hint(text: bytes) -> bool:
 def _in_document(document: bytes) -> Iterator[Span]:
     """Where the rules find secrets: among the document's keys and values, and in the text of each string."""
     skipped, texts = strings.inner_texts(document)
-    yield from _found(Passage(document, skipped))
+    for start, end in _found(Passage(document, skipped)):
+        # A secret in a key must not run on over the rest of the record, whose ids the server needs.
+        key_end = _KEY_END.search(document, start, end + 1)
+        yield start, key_end.start() if key_end else end
     for content in texts:
         yield from _in_string(document, content, 1)
 

@@ -13,14 +13,17 @@ from .values import Style
 _WIDEST = 2000  # Bytes in a header.
 
 _HEADING = rf"(?:(?i:pass(?:word|wd|phrase)?|pwd|secret|token)|{KEY_NAME})"
-_BEFORE_A_CELL = rf"""{_HEADING}(?:\\*["'`*])*(?: *(?:[,;|│\t]|\\+t)|  )"""
-_IN_THE_LAST_CELL = rf"""(?:[,;|│] *|\t|\\t|\w[A-Za-z]  +)["\\]*(?:[\w-]+ )*[\w-]*{_HEADING} *(?:["\r\n]|\\+[nr"]|$)"""
-_NAME_IN_ROW = Pattern(rf"""{_HEADING}["'`*]*(?: *[,;|│\t]|  | *(?m:$))""")
+_BEFORE_A_CELL = rf"""{_HEADING}(?:\\*["'`*])*(?: *(?:[,;|│┃║\t]|\\+t)|  )"""
+_IN_THE_LAST_CELL = (
+    rf"""(?:[,;|│┃║] *|\t|\\t|\w[A-Za-z]  +)["\\]*(?:[\w-]+ )*[\w-]*{_HEADING} *(?:["\r\n]|\\+[nr"]|$)"""
+)
+_NAME_IN_ROW = Pattern(rf"""{_HEADING}["'`*]*(?: *[,;|│┃║\t]|  | *(?m:$))""")
 
+_BOX_SIDES = tuple(side.encode() for side in "│┃║")
 _QUOTED_CELL = rb'"(?:[^"\n]|"")*+"'
 # The cells of a row, for each way of parting them. The first that occurs in the header applies.
 _CELLS = {
-    "│".encode(): re.compile(rb"((?:[^\xe2\n]|\xe2(?!\x94\x82))*+)(?:\xe2\x94\x82|$)"),
+    **dict.fromkeys(_BOX_SIDES, re.compile(rb"(.*?)(?:%b|$)" % b"|".join(_BOX_SIDES))),
     b"|": re.compile(rb"((?:\\\||[^|\n])*+)(?:\||$)"),
     b",": re.compile(rb"( *+%b|[^,\n]*+)(?:,|$)" % _QUOTED_CELL),
     b";": re.compile(rb"( *+%b|[^;\n]*+)(?:;|$)" % _QUOTED_CELL),
@@ -117,7 +120,7 @@ def _is_secret(text: bytes, cell: Span, kind: Kind, sure: bool) -> bool:
         return values.is_quoted_secret(value, kind) and (
             values.is_noise(value) or not values.is_code(value, Style.LITERAL)
         )
-    if re.match(rb"[0-9]{4}-[0-9]{2}-[0-9]{2}", value):
+    if b'"' in value or re.match(rb"[0-9]{4}-[0-9]{2}-[0-9]{2}", value):  # A field of JSON, or a date.
         return False
     return values.is_plainly_secret(value, kind)
 

@@ -44,8 +44,8 @@ _NO_VALUE = re.compile(
 
 # For telling generated text from names.
 _SEGMENT = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
-_WORDS = re.compile(rb"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,6}(?![a-z])|[0-9]++|_)++")
-_LONG_WORD = re.compile(rb"[A-Z_][a-z]{3,}|^[a-z]{4,}")
+_WORDS = re.compile(rb"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,6}(?![a-z])|[0-9]++|[_-])++")
+_LONG_WORD = re.compile(rb"[A-Z_-][a-z]{3,}|^[a-z]{4,}")
 _GENERATED = re.compile(rb"[\w+/=:.~%-]+")
 _INTERPOLATION = re.compile(rb"[$#]?\{[A-Za-z_][\w.]{0,40}\}")
 _LONG_HEX = re.compile(rb"[0-9a-fA-F-]{20,}")

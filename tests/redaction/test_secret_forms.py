@@ -172,3 +172,13 @@ def test_redacted_document_is_json_of_the_same_shape(texts, ascii_only):
     line = json.dumps({"password": texts[0], "lines": texts[1:], "count": 1}, ensure_ascii=ascii_only).encode()
     sent = json.loads(REDACTOR.json(line))
     assert (list(sent), len(sent["lines"]), sent["count"]) == (["password", "lines", "count"], 2, 1)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"DB_PASSWORD=otter123": 1}, {"db:5432:shop:app:otter123": 1}, {"a": ["b", "password", "c"]}]
+)
+def test_ids_after_a_telling_key_or_list_stay_whole(fields):
+    call = filled("call_@@@@", random.Random(4))[0]
+    line = json.dumps({"pad": "x" * 300, **fields, "id": call}, separators=(",", ":")).encode()
+    sent = REDACTOR.json(line)
+    assert (json.loads(sent)["id"], b"otter123" in sent) == (call, False)
