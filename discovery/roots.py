@@ -1,7 +1,10 @@
 """The folders in which agents keep their files."""
 
 import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..model.errors import KintailError
@@ -10,28 +13,63 @@ from ..vendors import PLUGINS
 from ..vendors.plugin import Plugin, SingleFile
 from .files import Found, Root, walk
 
+_WILDCARD = re.compile(r"[*?\[]")
+
 
 def configured(settings: Settings) -> list[Root]:
-    """The vendors' own roots and the extra ones in the settings, whether or not they exist."""
-    roots: dict[tuple[str, str, str | None], Root] = {}
+    """The vendors' own roots and the extra ones in the settings. A plain path is listed whether or not it exists."""
+    roots: dict[tuple[str, object, str | None], Root] = {}
     for name, plugin in PLUGINS.items():
-        extra = [Root(plugin, os.path.normpath(path)) for path in settings.roots.get(name, ())]
+        extra = [Root(plugin, folder) for path in settings.roots.get(name, ()) for folder in expand(path)]
         for root in (*usual(plugin, Path.home(), os.environ), *extra):
-            roots.setdefault((name, os.path.realpath(root.path), root.only), root)
+            roots.setdefault((name, _identity(root.path), root.only), root)
     return list(roots.values())
 
 
 def usual(plugin: Plugin, home: Path, environment: Mapping[str, str]) -> list[Root]:
+    """The roots that a plugin names for a home folder."""
     try:
-        return [
-            Root(plugin, os.path.normpath(place.path.parent), place.path.name)
-            if isinstance(place, SingleFile)
-            else Root(plugin, os.path.normpath(place))
+        places = [
+            (place.path.parent, place.path.name) if isinstance(place, SingleFile) else (place, None)
             for place in plugin.roots(home, environment)
         ]
+        return [Root(plugin, folder, only) for path, only in places for folder in expand(path)]
     except Exception as error:
         PLUGINS.fail(plugin.name, "naming its folders", error)
         return []
+
+
+def expand(pattern: Path) -> list[str]:
+    """The folders that match a pattern, or the path itself if it is none.
+
+    A name such as `backup [old]` stands for itself where a folder has it, so no home or variable needs escaping.
+    """
+    path = os.path.normpath(pattern)
+    if not (wildcard := _WILDCARD.search(path)):
+        return [path]
+    fixed = path.rfind("/", 0, wildcard.start()) + 1
+    found = [path[:fixed]]
+    for name in path[fixed:].split("/"):
+        found = [match for folder in found for match in _folders_named(folder, name)]
+    return found
+
+
+def _folders_named(folder: str, name: str) -> list[str]:
+    if os.path.isdir(literal := os.path.join(folder, name)):
+        return [literal]
+    if _WILDCARD.search(name):
+        with suppress(OSError), os.scandir(folder) as listing:
+            return sorted(entry.path for entry in listing if fnmatchcase(entry.name, name) and os.path.isdir(entry))
+    return []
+
+
+def _identity(path: str) -> object:
+    """The same for every name of a folder. One `stat` costs far less than resolving a long path."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
 
 
 def at(given: Path) -> list[Root]:
