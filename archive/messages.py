@@ -77,6 +77,19 @@ class Messages(Table):
             session, source, line, first, last, undone,
         )  # fmt: skip
 
+    def undo_from(self, session: int, source_name: str, start: int) -> None:
+        """Mark as undone the session's messages that stand at or after an offset in the sources of this name."""
+        self._db.rows(
+            """UPDATE messages SET undone = 1 WHERE session = ?1 AND undone = 0 AND start >= ?3 AND first_source IN
+            (SELECT s.id FROM traits t JOIN sources s ON s.id = t.source WHERE t.session = ?1 AND s.name = ?2)""",
+            session, source_name, start,
+        )  # fmt: skip
+
+    def set_injected(self, messages: Sequence[tuple[int, int]]) -> None:
+        """Give the role `system` to these messages, each a key and a session."""
+        if messages:
+            self._db.each("UPDATE messages SET role = 'system' WHERE key = ? AND session = ?", messages)
+
     def get(self, message: int) -> StoredMessage:
         return stored_message(self._db.rows(f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE id = ?", message)[0])
 

@@ -72,6 +72,7 @@ class Facts:
         """For each call in `said` that names a path, the folder that its session was in."""
         self.failures: list[tuple[Ref, str]] = []
         self.undone: list[tuple[Ref, int, str, str | None, bool]] = []
+        self.injected_keys: list[tuple[Ref, str]] = []
         self.responses: list[tuple[Ref, int, Usage, int | None, bool]] = []
         self.inherited_before: dict[Ref, int] = {}
         self.links: list[tuple[Ref, Ref, LinkKind, int, str | None, int | None]] = []
@@ -120,6 +121,10 @@ class Facts:
         With `undone=False` they are live again.
         """
         self.undone.append((session, self.place[0], first_key, last_key, undone))
+
+    def injected(self, session: Ref, key: str) -> None:
+        """An earlier message that was reported as the user's turns out to be the harness's."""
+        self.injected_keys.append((session, key))
 
     def usage(self, session: Ref, usage: Usage, at: int | None, inherited: bool) -> None:
         self.responses.append((session, self.place[0], usage, at, inherited))

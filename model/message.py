@@ -26,7 +26,7 @@ class Action(NamedTuple):
     paths: tuple[str, ...] = ()
     """The files or folders that it names, as it gives them."""
     command: str | None = None
-    """The shell script that it runs."""
+    """The shell script that it runs. In a call whose kind is not `run`, `nested` calls will report the same work."""
     folder: str | None = None
     """Where it runs, if the call names a folder of its own."""
     background: bool = False
@@ -34,6 +34,8 @@ class Action(NamedTuple):
     subject: str | None = None
     """The task of a spawned agent, the pattern of a search, or the address of a fetch."""
     edits: tuple[Edit, ...] = ()
+    nested: bool = False
+    """It is one step of a program that another call runs, and is reported only once it has ended."""
 
 
 class Message(NamedTuple):

@@ -14,7 +14,7 @@ class Traits:
     began: int | None = None
     """The time of the first record, copied or not."""
     foreign_start: bool = False
-    """The first record bears another session's id."""
+    """It opens with a copy: its first record bears another session's id, or that session's records say so."""
     started_at: int | None = None
     updated_at: int | None = None
     cwd: str | None = None
@@ -35,6 +35,10 @@ class Traits:
     prompt: str | None = None
     """The opening words of its task, which stand in for a title."""
     forked_from: str | None = None
+    reverts_to: str | None = None
+    """This source carries on from the session's source whose name ends so. All that came in between is undone."""
+    reverts_at: int = 0
+    """The offset in that source from which its messages are undone."""
     top_level: str | None = None
     """The name of the root of its family, where the records make that certain."""
     state: State | None = None

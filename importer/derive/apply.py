@@ -15,7 +15,7 @@ from ...model import clock
 from ...model.session import Link, Ref, Session
 from ..message_text import overflow_text
 from .batch import Batch
-from .merge import holds_records, merge, merge_launch, merge_record
+from .merge import holds_records, merge, merge_launch, merge_record, reverted
 from .totals import Totals
 
 
@@ -26,6 +26,7 @@ def apply(archive: Archive, batch: Batch) -> None:
     _pair_calls(archive, batch, ids)
     for undone in batch.undone:
         archive.messages.set_undone(*undone)
+    archive.messages.set_injected(batch.injected)
     archive.plugins.add_failures(batch.plugin_failures)
     for key, folder in batch.folder_names.items():
         batch.touched.update(archive.sessions.name_folder(key, folder))
@@ -161,7 +162,10 @@ class _SessionUpdate:
     def _merge_one(self, session: Session) -> None:
         was_listed, rank = session.listed, (session.began, session.foreign_start)
         sessions = self._archive.sessions
-        merge(session, sessions.fields_by_source(session.id))
+        sources = sessions.fields_by_source(session.id)
+        merge(session, sources)
+        for name, start in reverted(sources):
+            self._archive.messages.undo_from(session.id, name, start)
         if not session.cwd and session.folder_key and (folder := sessions.folder_named(session.folder_key)):
             session.cwd = folder
             self._batch.record_folders(session.id, {folder})

@@ -46,6 +46,7 @@ class Batch:
         """Until they are written, each names its message by its place in `messages`."""
         self.outcomes: list[Outcome] = []
         self.undone: list[tuple[int, int, int, int, int | None, bool]] = []
+        self.injected: list[tuple[int, int]] = []
         self.responses: list[tuple[Any, ...]] = []
         self.links: list[Link] = []
         self.offers: list[Offer] = []
@@ -141,6 +142,7 @@ class Batch:
         for ref, line, first, last, undone in facts.undone:
             keys = key_of(ids[ref], first), None if last is None else key_of(ids[ref], last)
             self.undone.append((ids[ref], source.id, line, *keys, undone))
+        self.injected += ((key_of(ids[ref], key), ids[ref]) for ref, key in facts.injected_keys)
         for ref, line, usage, at, inherited in facts.responses:
             self.responses.append((ids[ref], key_of(ids[ref], usage.key), source.id, line, at, *usage[1:], inherited))
         self.inherited.update(((ids[ref], source.id), line) for ref, line in facts.inherited_before.items())

@@ -51,7 +51,8 @@ class CrossVendor:
             self._tell(listener, session, prompt, at)
 
     def _called(self, session: Ref, call: Message, at: int | None) -> None:
-        launches = shell_launches.launches_in(action_of(call), call.call, at) if at else []
+        action = action_of(call)
+        launches = shell_launches.launches_in(action, call.call, at) if at and not action.nested else []
         for launch, _ in launches:
             self._facts.launch(session, launch)
         awaiting = [listener.name for listener in PLUGINS.listeners if self._awaits(listener, call)]

@@ -1,6 +1,6 @@
 """Make a session's row from what each source says of it, in an order that does not depend on their arrival."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -25,19 +25,20 @@ def merge(session: Session, sources: Sequence[SourceFields]) -> None:
     stated = next((source for source in sources if source.kind == "statement" and source.traits.verdict), None)
     sources = [_with_latest_times(stated, sources)] if stated else sorted(sources, key=_order)
     own = [source.traits for source in sources if source.traits.verdict]
+    others = [source.traits for source in sources if not source.traits.verdict]
     # A sidecar has the last word on a title or role; failing that, the spawning call; failing that, its own records.
     everyone = [source.traits for source in reversed(sources)]
 
     session.declared = own[0].verdict if own else None
     session.began = _first(traits.began for traits in own)
-    session.foreign_start = bool(own) and own[0].foreign_start
+    session.foreign_start = any(traits.foreign_start for traits in (*own[:1], *others))
     hinted = (source.traits.cwd for source in sources if source.kind == "statement")
     session.cwd = _first(traits.cwd for traits in own) or _first(hinted)
     session.branch = _first(traits.branch for traits in own)
     session.folder_key = _first(traits.folder_key for traits in own)
     session.may_merge = any(traits.may_merge for traits in own)
     session.prompt = _first(traits.prompt for traits in own)
-    session.forked_from = _first(traits.forked_from for traits in own)
+    session.forked_from = _first(traits.forked_from for traits in (*own, *others))
     session.top_level = _first(traits.top_level for traits in own)
     session.wire_type = _first(traits.wire_type for traits in own)
     session.agent = _first(traits.agent for traits in everyone)
@@ -52,6 +53,16 @@ def merge(session: Session, sources: Sequence[SourceFields]) -> None:
     session.written_at = max((source.modified_at for source in sources if source.traits.verdict), default=None)
     session.active_at = min((at for at in (session.updated_at, session.written_at) if at is not None), default=None)
     session.state, session.reason = _state(own, everyone, session.updated_at or 0)
+
+
+def reverted(sources: Sequence[SourceFields]) -> Iterator[tuple[str, int]]:
+    """The name of each source whose messages a later source took back, with the offset at which those start."""
+    ordered = sorted((source for source in sources if source.traits.verdict), key=_order)
+    for index, source in enumerate(ordered):
+        base, names = source.traits.reverts_to, [other.name for other in ordered[:index] if other.name != source.name]
+        if base and (kept := next((name for name in names if name.endswith(base)), None)):
+            yield kept, source.traits.reverts_at
+            yield from ((name, 0) for name in names[names.index(kept) :] if name != kept)
 
 
 def merge_record(session: Session, record: Session) -> None:
