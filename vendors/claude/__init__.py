@@ -7,17 +7,27 @@ from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..capabilities import Located, WireFormat, WireStream
 from ..fields import word
-from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
-from . import layout
+from ..plugin import Claimed, Plugin, Record, default_and_override
+from . import layout, record_types
 from .companions import read_companion
 from .messages import messages_in
 from .transcript import Transcript
 
+_XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
+_DESKTOP_APPS = ("Library/Application Support/Claude*", ".config/Claude*")
+_DESKTOP_TASKS = (
+    "local-agent-mode-sessions/*/*/local_*/.claude",
+    "local-agent-mode-sessions/*/*/agent/local_*/.claude",
+)
+
 
 class Claude(Plugin):
     name = "claude"
-    version = 3
+    version = 4
     folders = ("projects",)
+    parser = Transcript
+    reads = record_types.READ
+    ignores = record_types.IGNORED
     unmarked_copies = True
     wire_format = WireFormat(named_in_batches=False, default_agent_type="task", child_takes_root_path=True)
     programs = ("claude", "@anthropic-ai/claude-code")
@@ -27,7 +37,9 @@ class Claude(Plugin):
     request_call_key = "claudecode/toolUseId"
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        return default_and_override(home / ".claude", environment.get("CLAUDE_CONFIG_DIR"))
+        usual = default_and_override(home / ".claude", environment.get("CLAUDE_CONFIG_DIR"))
+        tasks = [home / app / task for app in _DESKTOP_APPS for task in _DESKTOP_TASKS]
+        return [*usual, home / ".config/claude", home / _XCODE, *tasks]
 
     def claim(self, path: str) -> Claimed | None:
         return layout.claim(path)
@@ -47,9 +59,6 @@ class Claude(Plugin):
         top_level = word(record.get("sessionId")) or layout.session_folder(path) or ""
         child = Ref(word(record.get("agentId")) or agent, top_level)
         return Header(child, "subagent", continues=intact and record.get("parentUuid") is not None)
-
-    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
-        return Transcript(path, header, memory, facts).read
 
     def same_agent(self, header: Header, others: Sequence[Header]) -> bool:
         """Children's ids get reused, so two sessions share a child only if one of its files carries another on."""

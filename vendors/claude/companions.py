@@ -3,7 +3,7 @@
 from ...model.facts import Facts
 from ...model.session import Ref
 from ..fields import word
-from ..plugin import Record
+from ..records import Record
 from . import layout
 
 

@@ -5,12 +5,11 @@ import re
 from ...model.facts import Facts, Message
 from ...model.session import Ref, State
 from ..fields import fingerprint, remember, table, tables, text, word
-from ..plugin import Record
+from ..records import Record
 from . import layout, teams
 from .messages import TASK_NOTICE
 
-_SPAWNING_TOOLS = ("Agent", "Task")
-_NOTICE = re.compile(r"<(task-id|status)>([^<]{1,200})</")
+_NOTICE = re.compile(r"<(task-id|status|summary)>([^<]{1,1000})</")
 _TRAILER = re.compile(r"^agentId: ([\w-]{1,100}) \(", re.MULTILINE)
 _OUTCOMES: dict[str, State] = {
     "completed": "completed",
@@ -36,13 +35,13 @@ class Spawns:
 
     def read(self, speaker: Ref, record: Record, messages: list[Message], at: int | None) -> None:
         for message in messages:
-            if message.call and message.tool in _SPAWNING_TOOLS:
+            if message.call and message.action and message.action.kind == "spawn":
                 self._called(speaker, message.call, record, at)
             elif message.call and message.kind == "tool_result":
                 self._returned(speaker, message.call, table(record.get("toolUseResult")), message.text, at)
             elif message.role == "system" and message.text.startswith(TASK_NOTICE):
                 notice = dict(reversed(_NOTICE.findall(message.text, 0, 5000)))
-                self._ended(notice.get("task-id"), notice.get("status"), at)
+                self._ended(notice.get("task-id"), notice.get("status"), at, notice.get("summary"))
 
     def inline_child(self, record: Record, messages: list[Message], at: int | None) -> Ref:
         """The child that a sidechain record in a top-level file belongs to. It is named after its first record."""
@@ -103,7 +102,7 @@ class Spawns:
         traits = self._facts.traits(child)
         traits.agent, traits.title = asked["agent"], asked["title"]
 
-    def _ended(self, name: str | None, status: object, at: int | None) -> None:
+    def _ended(self, name: str | None, status: object, at: int | None, reason: str | None = None) -> None:
         if name and (outcome := _OUTCOMES.get(text(status))):
             traits = self._facts.traits(Ref(name, self.top_level))
-            traits.outcome, traits.outcome_at = outcome, at
+            traits.outcome, traits.outcome_at, traits.outcome_reason = outcome, at, reason

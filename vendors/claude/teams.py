@@ -4,7 +4,7 @@ from ...model import clock
 from ...model.facts import Facts, Launch
 from ...model.session import Ref
 from ..fields import word
-from ..plugin import Record
+from ..records import Record
 
 _BOOT = 10 * clock.MINUTE  # The pane can wait on a prompt of its own. The bound is arbitrary.
 

@@ -1,131 +1,205 @@
-"""Read a transcript's records in order: whose each is, which are copies, and their usage."""
+"""Read a transcript's records in order: whose each is, which are copies, and how each moves the state."""
 
-from ...model.facts import Facts, Header, Message, Traits, Usage
-from ...model.session import Ref
-from ..fields import count, moment, opening, table, word
-from ..plugin import Record
+from ...model.facts import Facts, Header
+from ...model.message import Message
+from ...model.session import Ref, State
+from ...model.usage import Usage
+from ..fields import moment, table, text, word
+from ..parser import Parser
+from ..records import Record
 from . import layout, teams
-from .messages import FORK_NOTICE, is_synthetic, messages_in, response_key
+from .messages import FORK_NOTICE, INTERRUPTED, LOCAL, identity, is_synthetic, messages_in
+from .queue import Queue
+from .responses import Responses
+from .rewinds import Rewinds
 from .spawns import Spawns
-from .turns import state_after
+from .titles import TITLE_KEYS, Titles
 
 
-class Transcript:
-    """Keeps in `memory`:
+class Transcript(Parser):
+    """Keeps in `memory`, beside what its helpers keep there:
 
     - `opened`: the first record of the conversation has been read
     - `diverged`: the copied history, if there was any, is over
-    - `named`: the user has set the title, so a generated one no longer replaces it
     """
 
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
-        self._path = path
-        self._header = header
-        self._session = header.session
+        super().__init__(path, header, memory, facts)
         self._is_child = header.verdict == "subagent"
-        self._memory = memory
-        self._facts = facts
-        self._traits = facts.traits(header.session)
-        self._counted: Usage | None = None
-        self._spawns = Spawns(header.session.scope if self._is_child else header.session.name, memory, facts)
+        self._counted: list[Usage] = []
+        self._spawns = Spawns(self.session.scope if self._is_child else self.session.name, memory, facts)
+        self._responses = Responses(memory)
+        self._queue = Queue(memory)
+        self._rewinds = Rewinds(memory)
+        self._titles = Titles(self.traits, memory)
 
     def read(self, record: Record) -> None:
-        if folder := word(record.get("cwd")):
-            self._facts.folder(folder)
         at = moment(record.get("timestamp"))
-        if "uuid" not in record and record.get("type") not in ("user", "assistant"):
+        if folder := word(record.get("cwd")):
+            self.facts.folder(folder)
+        self.traits.release = word(record.get("version")) or self.traits.release
+        if "uuid" in record or record.get("type") in ("user", "assistant") or "attachment" in record:
+            self._conversation(record, at)
+        else:
             self._bookkeeping(record, at)
-            return
-        if not self._memory.get("opened"):
+
+    def state_after(self, messages: list[Message]) -> State | None:
+        """The messages alone do not tell. See `_move_state`."""
+        return None
+
+    def _bookkeeping(self, record: Record, at: int | None) -> None:
+        kind = text(record.get("type"))
+        self.traits.saw(at)
+        if kind in TITLE_KEYS:
+            self._titles.read(kind, record, leaf_seen=self._rewinds.ends_a_turn(text(record.get("leafUuid"))))
+        elif kind == "queue-operation":
+            self._queue.operate(record, self.facts.place)
+        elif kind == "api-request-route":
+            self._responses.route(record)
+        elif kind == "continued-in" and record.get("sessionId") in (self.session.name, None):
+            self._handed_over(word(record.get("continuedInSessionId")))
+
+    def _conversation(self, record: Record, at: int | None) -> None:
+        if not self.memory.get("opened"):
             self._open(record, at)
         if self._is_child and (top_level := word(record.get("sessionId"))) and top_level != self._spawns.top_level:
             self._also_under(top_level)
             self._spawns.top_level = top_level
-        messages = messages_in(record)
-        speaker, traits = self._session, self._traits
-        if record.get("isSidechain") is True and not self._is_child:
-            self._traits.cwd = self._traits.cwd or folder
-            self._traits.saw(at)
-            speaker = self._spawns.inline_child(record, messages, at)
-            traits = self._facts.traits(speaker)
-        inherited = self._is_copy(record, messages)
+        responds = record.get("type") == "assistant" and not is_synthetic(record)
+        response = self._responses.key_of(record) if responds else identity(record)
+        messages = messages_in(record, response)
+        prompts = record.get("type") == "user" and any(message.role == "user" for message in messages)
+        if record.get("type") == "user":
+            self._responses.followed_by(prompt=prompts)
 
-        traits.saw(at, own=not inherited)
-        traits.cwd = traits.cwd or folder
-        traits.state = state_after(traits.state, record, messages)
-        self._facts.messages(speaker, messages, at, inherited)
-        if record.get("type") == "assistant" and not is_synthetic(record):
-            self._count(speaker, traits, record, at, inherited)
+        inherited, speaker = self._is_copy(record, messages), self.session
+        if record.get("isSidechain") is True and not self._is_child:
+            self.traits.cwd = self.traits.cwd or word(record.get("cwd"))
+            self.traits.saw(at)
+            speaker = self._spawns.inline_child(record, messages, at)
+        else:
+            if taken_back := self._rewinds.follow(record, messages):
+                self.facts.undo(self.session, taken_back)
+            self._catch_up_with_queue(record, messages, prompts=prompts)
+            if not inherited:
+                self._titles.follow(record, messages)
+
+        self._locate(speaker, record)
+        self.say(messages, at, inherited=inherited, speaker=speaker)
+        self._move_state(speaker, record, messages)
+        if responds:
+            self._count(speaker, response, table(record.get("message")), at, inherited)
         if not inherited:
             self._spawns.read(speaker, record, messages, at)
-            if traits.prompt is None:
-                traits.prompt = next((opening(message.text) for message in messages if message.role == "user"), None)
 
-    def _bookkeeping(self, record: Record, at: int | None) -> None:
-        kind = record.get("type")
-        self._traits.saw(at)
-        if kind == "custom-title" and (title := word(record.get("customTitle"))):
-            self._traits.title, self._memory["named"] = title, True
-        elif kind == "ai-title" and not self._memory.get("named"):
-            self._traits.title = word(record.get("aiTitle")) or self._traits.title
+    def _locate(self, speaker: Ref, record: Record) -> None:
+        self.enter(record.get("cwd"), speaker=speaker)
+        traits = self.facts.traits(speaker)
+        if traits.branch is None and (branch := word(record.get("gitBranch"))) != "HEAD":  # As it is outside git.
+            traits.branch = branch
+
+    def _catch_up_with_queue(self, record: Record, messages: list[Message], *, prompts: bool) -> None:
+        """Report the queued input that no record repeats, from the lines that queued it."""
+        if record.get("type") == "assistant":
+            released = self._queue.delivered()
+        else:
+            released = self._queue.heard(messages, prompts=prompts)
+        here = self.facts.place
+        for entry in released:
+            self.facts.place = tuple(entry["place"])
+            self.say(messages_in(entry["record"]), moment(entry["record"].get("timestamp")))
+        self.facts.place = here
+
+    def _count(self, speaker: Ref, response: str, message: Record, at: int | None, inherited: bool) -> None:
+        traits = self.facts.traits(speaker)
+        traits.model = word(message.get("model")) or traits.model
+        usages = list(self._responses.usage_in(response, message))
+        if usages != self._counted:  # Each line of a response repeats them.
+            for usage in usages:
+                self.spend(usage, at, inherited=inherited, speaker=speaker)
+            self._counted = usages
+
+    def _move_state(self, speaker: Ref, record: Record, messages: list[Message]) -> None:
+        """Claude Code writes no record for the start or end of a turn."""
+        kind, before = record.get("type"), self.facts.traits(speaker).state
+        texts = [message.text.lstrip() for message in messages if message.kind == "text"]
+        if kind == "assistant" and not is_synthetic(record):
+            stop = table(record.get("message")).get("stop_reason")
+            state = _after_response(before, stop, messages)
+            self.end(state, stop if state == "no_answer" and stop != "end_turn" else None, speaker=speaker)
+        elif record.get("isApiErrorMessage"):
+            self.end("failed", "\n".join(texts), speaker=speaker)
+        elif kind == "system" and record.get("subtype") == "api_error":
+            self.end("running", speaker=speaker)
+        elif kind != "user" or any(map(record.get, ("isMeta", "isCompactSummary", "queueTranscriptOnly"))):
+            return
+        elif notice := next((words for words in texts if words.startswith(INTERRUPTED)), None):
+            self.end("interrupted", notice.strip("[]"), speaker=speaker)
+        elif len(texts) < len(messages) or not all(words.startswith(LOCAL) for words in texts):
+            self.end("running", speaker=speaker)
+        elif before is None and texts:  # A local command, such as /clear, needs no answer.
+            self.end("completed", speaker=speaker)
 
     def _open(self, record: Record, at: int | None) -> None:
-        self._memory["opened"] = True
-        name, top_level, _ = self._session
+        self.memory["opened"] = True
+        name, top_level, _ = self.session
         if not self._is_child:
             if (origin := word(record.get("sessionId"))) and origin != name:
-                self._traits.foreign_start = True
-                self._forked_from(origin)
-            teams.opened(self._session, record, at, self._facts)
+                self.traits.foreign_start = True
+                self.fork_of(Ref(origin))
+            teams.opened(self.session, record, at, self.facts)
         elif top_level:
-            self._facts.link(self._session, Ref(top_level), "family", None, at)
+            self.child_of(Ref(top_level), at, kind="family")
             # After /clear a child goes on under the new session, which is not the one that spawned it.
-            self._traits.top_level = None if self._header.continues else top_level
-            if (folder := layout.session_folder(self._path)) and folder != top_level:
+            self.traits.top_level = None if self.header.continues else top_level
+            if (folder := layout.session_folder(self.path)) and folder != top_level:
                 self._also_under(folder)
-            if run := layout.workflow_of(self._path):
-                self._facts.claim(self._session, layout.token(top_level, run))
+            if run := layout.workflow_of(self.path):
+                self.facts.claim(self.session, layout.token(top_level, run))
 
     def _also_under(self, top_level: str) -> None:
         """/branch copies a child to a new session, where its sidecar and its later children know it by that."""
-        self._facts.alias(self._session, Ref(self._session.name, top_level))
+        self.facts.alias(self.session, Ref(self.session.name, top_level))
+
+    def _handed_over(self, successor: str | None) -> None:
+        """A session that is sent to the background goes on under a new id, with a copy that may bear no mark."""
+        if successor is None or successor == self.session.name:
+            return
+        traits = self.facts.traits(Ref(successor))
+        traits.forked_from, traits.foreign_start = self.session.name, True
+        self.facts.origin(Ref(successor), self.session)
+        if self.traits.state == "running":
+            self.end("interrupted", f"continued in {successor}")
 
     def _is_copy(self, record: Record, messages: list[Message]) -> bool:
         """Whether the record is marked as a copy. A mark also betrays the unmarked records that led up to it."""
-        leading = not self._memory.get("diverged")
+        leading = not self.memory.get("diverged")
         if self._is_child:
             if leading and any(message.kind == "text" and message.text.startswith(FORK_NOTICE) for message in messages):
-                self._memory["diverged"] = True
+                self.memory["diverged"] = True
                 self._disown_so_far()
             return False
         origin = word(table(record.get("forkedFrom")).get("sessionId")) or word(record.get("requestSessionId"))
-        if origin is None or origin == self._session.name:
+        if origin is None or origin == self.session.name:
             if record.get("type") == "assistant" and not is_synthetic(record):
-                self._memory["diverged"] = True
+                self.memory["diverged"] = True
             return False
-        self._forked_from(origin)
+        self.fork_of(Ref(origin))
         if leading:
             self._disown_so_far()
         return True
 
-    def _forked_from(self, origin: str) -> None:
-        self._traits.forked_from = origin
-        self._facts.origin(self._session, Ref(origin))
-
     def _disown_so_far(self) -> None:
-        self._facts.inherited_so_far(self._session)
-        self._traits.started_at = self._traits.prompt = None
+        self.facts.inherited_so_far(self.session)
+        self.traits.started_at = self.traits.prompt = self.traits.branch = None
 
-    def _count(self, speaker: Ref, traits: Traits, record: Record, at: int | None, inherited: bool) -> None:
-        message = table(record.get("message"))
-        traits.model = word(message.get("model")) or traits.model
-        if tokens := table(message.get("usage")):
-            read, written = (
-                count(tokens.get("cache_read_input_tokens")),
-                count(tokens.get("cache_creation_input_tokens")),
-            )
-            taken, given = count(tokens.get("input_tokens")) + read + written, count(tokens.get("output_tokens"))
-            usage = Usage(response_key(record), traits.model, taken, read, written, given)
-            if usage != self._counted:  # Each line of a response repeats it.
-                self._facts.usage(speaker, usage, at, inherited)
-                self._counted = usage
+
+def _after_response(before: State | None, stop: object, messages: list[Message]) -> State:
+    kinds = {message.kind for message in messages}
+    if stop in ("tool_use", "pause_turn") or "tool_call" in kinds:
+        return "running"
+    if "text" in kinds:
+        return "completed"  # Older releases leave `stop_reason` null even on a final answer.
+    if stop is None:
+        return "running"
+    return "completed" if before == "completed" else "no_answer"

@@ -7,22 +7,27 @@ from pathlib import Path
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..capabilities import WireFormat
-from ..fields import UUID, table, word
-from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
+from ..fields import UUID, table, text, word
+from ..plugin import Claimed, Plugin, Record, default_and_override
+from . import record_types
 from .header import is_subagent
-from .messages import messages_in
+from .messages import messages_in, unwrap
 from .rollout import Rollout
 
 _NAMES = "session_index.jsonl"
+_XCODE = "Library/Developer/Xcode/CodingAssistant/codex"
 _ROLLOUT = re.compile(r"(?:archived_)?sessions/(?:.*/)?(rollout-[^/]*)\.jsonl(\.zst)?")
 _UP_TO_LAST_ID = re.compile(rf".*{UUID}")
 
 
 class Codex(Plugin):
     name = "codex"
-    version = 2
+    version = 3
     folders = ("sessions", "archived_sessions")
     files = (_NAMES,)
+    parser = Rollout
+    reads = record_types.READ
+    ignores = record_types.IGNORED
     restates = True
     wire_format = WireFormat()
     programs = ("codex", "@openai/codex")
@@ -31,7 +36,7 @@ class Codex(Plugin):
     request_session_key = "threadId"
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        return default_and_override(home / ".codex", environment.get("CODEX_HOME"))
+        return [*default_and_override(home / ".codex", environment.get("CODEX_HOME")), home / _XCODE]
 
     def claim(self, path: str) -> Claimed | None:
         if path == _NAMES:
@@ -42,8 +47,8 @@ class Codex(Plugin):
         return Claimed("transcript", original[0] if original else rollout[1], compressed=bool(rollout[2]))
 
     def judge(self, path: str, record: Record, intact: bool) -> Header | None:
-        payload = table(record.get("payload"))
-        thread = word(payload.get("id")) if record.get("type") == "session_meta" else None
+        kind, payload = unwrap(record)
+        thread = word(payload.get("id")) if kind == "session_meta" else None
         # A later header is an ancestor's, copied with its history, unless the file is named after it.
         if thread and (intact or thread in path.rpartition("/")[2]):
             return Header(Ref(thread), "subagent" if is_subagent(payload) else "not_subagent")
@@ -51,8 +56,9 @@ class Codex(Plugin):
             raise ValueError("the first record is no header")
         return None
 
-    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
-        return Rollout(header, memory, facts).read
+    def record_type(self, record: Record) -> str | None:
+        kind, payload = unwrap(record)
+        return f"{kind}/{text(payload.get('type'))}" if kind in ("response_item", "event_msg") else kind or None
 
     def needs(self, record: Record) -> Ref | None:
         """`history_base` names a file, whose id is not its thread's after a revert."""

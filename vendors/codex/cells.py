@@ -14,11 +14,13 @@ _BINDING = re.compile(
     rf"|{_NOT_CODE}",
     re.DOTALL,
 )
+_WORKDIR = re.compile(r"""workdir["']?\s*:\s*["'`]([^"'`\n]{1,4096})""")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))", re.DOTALL)
 _LETTERS = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
 
 def commands_in(cell: str) -> list[str]:
+    """The commands that the cell spells out. Those that it computes are not found."""
     constants: dict[str, str] = {}
     commands: list[str] = []
     for found in _BINDING.finditer(cell):
@@ -29,8 +31,13 @@ def commands_in(cell: str) -> list[str]:
     return commands
 
 
+def workdirs_in(cell: str) -> list[str]:
+    """The folders that its commands name. It serves for a direct call's JSON arguments too."""
+    return _WORKDIR.findall(cell)
+
+
 def code_of(cell: str) -> str:
-    """Without its strings and comments."""
+    """The cell without its strings and comments."""
     return re.sub(_NOT_CODE, "", cell, flags=re.DOTALL)
 
 

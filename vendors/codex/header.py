@@ -2,8 +2,8 @@
 
 from ...model.facts import Facts, Header
 from ...model.session import Ref
-from ..fields import table, word
-from ..plugin import Record
+from ..fields import count, table, word
+from ..records import Record
 
 
 def is_subagent(payload: Record) -> bool:
@@ -13,13 +13,16 @@ def is_subagent(payload: Record) -> bool:
 
 
 def read_header(payload: Record, header: Header, at: int | None, facts: Facts) -> str | None:
-    """Returns the parent that it names."""
+    """Report the header's facts, and return the parent that it names."""
     thread = header.session
     traits = facts.traits(thread)
-    traits.cwd = word(payload.get("cwd"))
+    traits.branch, traits.release = word(table(payload.get("git")).get("branch")), word(payload.get("cli_version"))
     origin = word(payload.get("forked_from_id"))
     if header.verdict == "subagent" or not (origin or payload.get("history_base")):
         traits.state = "running"  # The file is made for its first turn; a fork's or a revert's can precede one.
+    base = table(payload.get("history_base"))
+    if not origin and (rollout := word(base.get("thread_id"))) and (end := count(base.get("end_byte_offset"))):
+        traits.reverts_to, traits.reverts_at = rollout, end
     if origin:
         facts.origin(thread, Ref(origin))
     if header.verdict != "subagent":

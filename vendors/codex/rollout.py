@@ -1,182 +1,218 @@
-"""Read a rollout's records in order: which are the thread's own, its turns, usage and children."""
+"""Read a rollout's records in order: which are the thread's own, its turns, and its children."""
 
-from ...model.facts import Facts, Header, Launch, Message, Usage
+import os
+
+from ...model.facts import Facts, Header, Launch
+from ...model.message import Message
 from ...model.session import Ref, State
-from ..fields import count, moment, opening, table, text, word
-from ..plugin import Record
-from ..records import parse
-from .folders import FOLDER_KEYS, folders_in
+from ..fields import count, embedded, moment, strings, table, text, word
+from ..parser import Parser
+from ..records import Record, parse
+from . import history
+from .calls import folder_at
+from .cells import workdirs_in
 from .header import read_header
-from .messages import NEW_TASK, messages_in
+from .messages import USER_EVENTS, messages_in, unwrap
+from .outcomes import Outcomes
+from .prompts import Prompts
+from .usage import Meter
 
 
-class Rollout:
-    """Keeps in `memory`:
+class Rollout(Parser):
+    """Keeps in `memory`, beside what its helpers keep there:
 
-    - `inheriting`: still within the history copied from the origin (absent until the header is read)
-    - `cwd`: the current turn's folder
+    - `born`: the time in the header (absent until that is read)
+    - `copying`: "fork" or "import" while the records are a copy of another session's
     - `turn`, `before`: the current turn's id, and the state in which the one before it ended
     - `last`: what the turn last held: "answer", "work", "compaction", or None for nothing
+    - `error`: the turn's last error, in releases that log it apart from the turn's end
     - `responded`: the model has said or done something in this file
-    - `total`: the running total at the last `token_count`
-    - `recorded`: a `token_usage_record` has already counted the response that the next `token_count` reports
     - `spawning`: `spawn_agent` calls that await their output
     - `reviewing`: a review has begun, so the next `task_started` repeats the reviewer's
     - `orphan`: it is a subagent whose header names no parent, and whose first turn is yet to come
     """
 
-    def __init__(self, header: Header, memory: Record, facts: Facts) -> None:
-        self._header = header
-        self._thread = header.session
-        self._memory = memory
-        self._facts = facts
-        self._traits = facts.traits(header.session)
+    def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
+        super().__init__(path, header, memory, facts)
+        self._prompts = Prompts(self.session, memory, facts)
+        self._outcomes = Outcomes(self.session, memory, facts)
+        self._meter = Meter(memory)
 
     def read(self, record: Record) -> None:
-        kind, payload = record.get("type"), table(record.get("payload"))
+        kind, payload = unwrap(record)
         at = moment(record.get("timestamp"))
-        self._traits.saw(at)
-        if not FOLDER_KEYS.isdisjoint(payload):
-            for folder in folders_in(payload, self._memory.get("cwd")):
-                self._facts.folder(folder)
-        # Ids sort by time, so the first turn younger than the thread is its own. Any record of that turn will do.
-        # `subagent_history_start_ordinal` would be simpler, but a migration sets it past the thread's own work.
-        if self._inheriting and text(payload.get("turn_id")) > self._thread.name:
-            self._start_turn(payload["turn_id"])
-        if kind == "response_item" or kind == "compacted":
+        if self._copying:
+            self._look_for_own_work(table(record.get("payload")), at)
+        self.traits.saw(at)
+        if kind == "event_msg":
+            self._event(record, payload, at)
+        elif kind in ("response_item", "compacted", "inter_agent_communication"):
             self._conversation(record, payload, at)
-        elif kind == "event_msg":
-            self._event(payload, at)
         elif kind == "token_usage_record":
-            self._usage_record(payload, at)
-        elif kind == "turn_context" or kind == "session_meta":
-            self._context(kind, payload, at)
+            self.spend(self._meter.usage_record(payload, at), at, inherited=self._copying)
+        elif kind == "turn_context":
+            self._configure(payload)
+        elif kind == "session_meta":
+            self._header(payload, at)
+
+    def state_after(self, messages: list[Message]) -> State | None:
+        """Only old releases, which log no start or end of a turn, leave the state to the messages."""
+        if "turn" in self.memory or not (state := super().state_after(messages)):
+            return None
+        return state if self.memory.get("last") == "answer" else "running"
 
     @property
-    def _inheriting(self) -> bool:
-        return self._memory.get("inheriting", False)
+    def _copying(self) -> bool:
+        return bool(self.memory.get("copying"))
 
-    def _context(self, kind: str, payload: Record, at: int | None) -> None:
-        self._memory["cwd"] = word(payload.get("cwd")) or self._memory.get("cwd")
-        if kind == "turn_context":
-            self._traits.model = word(payload.get("model")) or self._traits.model
-        elif "inheriting" not in self._memory and payload.get("id") == self._thread.name:
-            self._memory["inheriting"] = word(payload.get("forked_from_id")) is not None
-            parent = read_header(payload, self._header, at, self._facts)
-            self._memory["orphan"] = self._header.verdict == "subagent" and parent is None
+    @property
+    def _titles(self) -> bool:
+        """Whether a request may give the title. An import has no other, and a fork's is its own first."""
+        return self.memory.get("copying") != "fork"
 
-    def _conversation(self, record: Record, payload: Record, at: int | None) -> None:
-        messages = messages_in(record)
-        self._facts.messages(self._thread, messages, at, self._inheriting)
-        if self._inheriting:
+    def _look_for_own_work(self, payload: Record, at: int | None) -> None:
+        turn = word(payload.get("turn_id"))
+        if self.memory["copying"] == "import":
+            own = turn is not None and not turn.startswith(history.IMPORTED_TURN)
+        else:
+            born, pause = self.memory["born"], (at or 0) - (self.traits.updated_at or 0)
+            own = history.is_own(payload, self.session.name, born, pause, has_turns="turn" in self.memory)
+        if own:
+            self.memory["copying"] = None
+            if turn:
+                self._start_turn(turn)
+
+    def _header(self, payload: Record, at: int | None) -> None:
+        if "born" not in self.memory and payload.get("id") == self.session.name:
+            self.memory["born"] = moment(payload.get("timestamp")) or at or 0
+            self.memory["copying"] = "fork" if word(payload.get("forked_from_id")) else None
+            parent = read_header(payload, self.header, at, self.facts)
+            self.memory["orphan"] = self.header.verdict == "subagent" and parent is None
+            self._configure(payload)
+        elif folder := word(payload.get("cwd")):
+            self.facts.folder(folder)
+
+    def _configure(self, settings: Record) -> None:
+        self.enter(folder_at(settings.get("cwd")))
+        self.traits.model = word(settings.get("model")) or self.traits.model
+        self._meter.configure(settings)
+
+    def _conversation(self, record: Record, item: Record, at: int | None) -> None:
+        messages = [self._outcomes.judged(message) for message in messages_in(record)]
+        if at is None:  # Only its line tells a bare item from another with the same text.
+            messages = [message._replace(key=f"{message.key} {self.facts.place[0]}") for message in messages]
+        for workdir in workdirs_in(text(item.get("arguments") or item.get("input"))):
+            self.facts.folder(os.path.join(self.traits.current_folder or "", workdir))
+        if item.get("type") == "web_search_call":
+            self._meter.note_search(item)
+        if record.get("type") == "compacted" and self.memory.get("last") is None:
+            self.memory["last"] = "compaction"
+        self._report(item, messages, at)
+
+    def _report(self, item: Record, messages: list[Message], at: int | None) -> None:
+        self._prompts.hear(item, messages, titles=self._titles)
+        for message in () if self._copying else messages:
+            if message.role != "system":
+                speaks = (message.role, message.kind) == ("assistant", "text")
+                self.memory["last"] = "answer" if speaks and item.get("phase") != "commentary" else "work"
+            if message.role in ("assistant", "tool"):
+                self.memory["responded"] = True
+                self._follow_spawn(message, item, at)
+        self.say(messages, at, inherited=self._copying)
+        if "turn" not in self.memory and self.memory.get("last") == "answer":
+            self._prompts.end_turn()
+
+    def _event(self, record: Record, event: Record, at: int | None) -> None:
+        kind = event.get("type")
+        if folder := folder_at(event.get("cwd")):
+            self.facts.folder(folder)
+        if kind == "token_count":
+            turn, responded = self.memory.get("turn"), "responded" in self.memory
+            if usage := self._meter.token_count(table(event.get("info")), turn, responded=responded):
+                self.spend(usage, at, inherited=self._copying)
+        elif kind in USER_EVENTS:
+            if messages := self._prompts.confirm(event, messages_in(record), titles=self._titles):
+                self._report({}, messages, at)
+        elif kind == "thread_settings_applied":
+            self._configure(table(event.get("thread_settings")))
+        elif kind == "thread_rolled_back":
+            self._prompts.roll_back(count(event.get("num_turns")))
+        elif kind in ("task_started", "turn_started"):
+            self._turn_started(word(event.get("turn_id")) or "", at)
+        else:
+            if messages := self._outcomes.ended(event):
+                self.say(messages, at, inherited=self._copying)
+            if not self._copying:
+                self._own_event(event, at)
+
+    def _own_event(self, event: Record, at: int | None) -> None:
+        kind = event.get("type")
+        if kind in ("task_complete", "turn_complete"):
+            self._turn_completed(event)
+        elif kind == "turn_aborted":
+            self._prompts.end_turn()
+            self.end("interrupted", event.get("reason"))
+        elif kind == "error":
+            self.memory["error"] = _cause(event)
+        elif kind == "thread_name_updated" and event.get("thread_id") in (self.session.name, None):
+            self.traits.title = word(event.get("thread_name"))
+        elif kind == "entered_review_mode":
+            self.memory["reviewing"] = True
+        elif kind in ("sub_agent_activity", "SubAgentActivity") and event.get("kind") == "started":
+            self._spawned(event.get("agent_thread_id"), event.get("event_id") or event.get("id"), at)
+        elif kind == "CollabAgentToolCall" and event.get("tool") == "spawn_agent":
+            self._spawned(event.get("receiver_thread_ids"), event.get("id"), at)
+
+    def _turn_started(self, turn: str, at: int | None) -> None:
+        self._prompts.end_turn()
+        if turn.startswith(history.IMPORTED_TURN) and not self._copying:
+            self.memory["copying"] = "import"
+            self.end("completed")
+        if self._copying:
+            self.memory["turn"] = turn
             return
-        if record.get("type") == "compacted" and self._memory.get("last") is None:
-            self._memory["last"] = "compaction"
-        for message in messages:
-            if message.role == "system":
-                continue
-            speaks = (message.role, message.kind) == ("assistant", "text")
-            self._memory["last"] = "answer" if speaks and payload.get("phase") != "commentary" else "work"
-            if message.role == "user":
-                self._traits.prompt = self._traits.prompt or _task(message, payload)
-                continue
-            self._memory["responded"] = True
-            if message.call:
-                self._follow_spawn(message, payload, at)
+        if not turn or turn != self.memory.get("turn") or self.traits.state != "running":
+            self._start_turn(turn)
+        # An old review names no parent, but its host repeats its turn.
+        if turn and self.memory.pop("reviewing", False):
+            self.facts.launch(self.session, Launch(f"review {turn}", "the parent began a review with its turn's id"))
+        if turn and self.memory.pop("orphan", False):
+            self.facts.start(self.session, f"review {turn}", at)
 
-    def _follow_spawn(self, message: Message, payload: Record, at: int | None) -> None:
+    def _start_turn(self, turn: str) -> None:
+        self.memory.update(turn=turn, before=self.traits.state, last=None, error=None, spawning=[])
+        self._meter.start_turn()
+        self.traits.state, self.traits.reason = "running", None
+
+    def _turn_completed(self, event: Record) -> None:
+        self._prompts.end_turn()
+        last, before = self.memory.get("last"), self.memory.get("before")
+        if error := event.get("error"):
+            self.end("failed", _cause(error))
+        elif last == "answer" or text(event.get("last_agent_message")):
+            self.end("completed")
+        elif error := self.memory.get("error"):
+            self.end("failed", error)
+        else:
+            self.end(before if last == "compaction" and before and before != "running" else "no_answer")
+
+    def _follow_spawn(self, message: Message, item: Record, at: int | None) -> None:
         """Multi-agent v1 names the child only in the call's output."""
-        spawning: list[str | None] = self._memory.setdefault("spawning", [])
-        if message.tool == "spawn_agent" and not text(payload.get("namespace")).startswith("mcp__"):
+        spawning: list[str | None] = self.memory.setdefault("spawning", [])
+        if message.tool == "spawn_agent" and not text(item.get("namespace")).startswith("mcp__"):
             spawning.append(message.call)
         elif message.kind == "tool_result" and message.call in spawning:
             spawning.remove(message.call)
             for output in parse(message.text.encode()).records:
                 self._spawned(output.get("agent_id"), message.call, at)
 
-    def _event(self, event: Record, at: int | None) -> None:
-        kind = event.get("type")
-        if kind == "token_count":
-            self._token_count(table(event.get("info")), at)
-        elif self._inheriting:
-            return
-        elif kind == "task_started":
-            self._start_turn(word(event.get("turn_id")) or "")
-            self._tie_review(word(event.get("turn_id")), at)
-        elif kind == "entered_review_mode":
-            self._memory["reviewing"] = True
-        elif kind == "item_completed":
-            self._item(table(event.get("item")), at)
-        elif kind == "sub_agent_activity" and event.get("kind") == "started":
-            self._spawned(event.get("agent_thread_id"), event.get("event_id"), at)
-        elif kind == "task_complete":
-            self._traits.state = self._ending(event)
-        elif kind == "turn_aborted":
-            self._traits.state = "interrupted"
-
-    def _start_turn(self, turn: str) -> None:
-        before = self._traits.state
-        self._memory.update(inheriting=False, turn=turn, before=before, last=None, recorded=False, spawning=[])
-        self._traits.state = "running"
-
-    def _tie_review(self, turn: str | None, at: int | None) -> None:
-        """An old review names no parent, but its host repeats its turn."""
-        if turn and self._memory.pop("reviewing", False):
-            self._facts.launch(self._thread, Launch(f"review {turn}", "the parent began a review with its turn's id"))
-        if turn and self._memory.pop("orphan", False):
-            self._facts.start(self._thread, f"review {turn}", at)
-
-    def _ending(self, event: Record) -> State:
-        last, before = self._memory.get("last"), self._memory.get("before")
-        if event.get("error"):
-            return "failed"
-        if last == "answer" or text(event.get("last_agent_message")):
-            return "completed"
-        return before if last == "compaction" and before and before != "running" else "no_answer"
-
-    def _item(self, item: Record, at: int | None) -> None:
-        kind = item.get("type")
-        if kind == "SubAgentActivity" and item.get("kind") == "started":
-            self._spawned(item.get("agent_thread_id"), item.get("id"), at)
-        elif kind == "CollabAgentToolCall" and item.get("tool") == "spawn_agent":
-            for child in item.get("receiver_thread_ids") or ():
-                self._spawned(child, item.get("id"), at)
-
-    def _spawned(self, child: object, call: object, at: int | None) -> None:
-        if name := word(child):
-            self._facts.link(Ref(name), self._thread, "spawn", word(call), at)
-
-    def _usage_record(self, payload: Record, at: int | None) -> None:
-        self._memory["recorded"] = True
-        key = word(payload.get("response_id")) or f"{self._memory.get('turn')} {at}"
-        self._count(key, word(payload.get("model")), table(payload.get("usage")), at)
-
-    def _token_count(self, info: Record, at: int | None) -> None:
-        running, last = table(info.get("total_token_usage")), table(info.get("last_token_usage"))
-        total = f"{count(running.get('input_tokens'))} {count(running.get('output_tokens'))}"
-        previous = self._memory.get("total")
-        if not running or total == previous:
-            return
-        # A fork or a revert can open by restating the total that another file reached.
-        restated = previous is None and running != last and not self._memory.get("responded")
-        if not self._memory.get("recorded") and not restated:
-            self._count(f"{self._memory.get('turn')} {total}", None, last, at)
-        self._memory.update(total=total, recorded=False)
-
-    def _count(self, key: str, model: str | None, tokens: Record, at: int | None) -> None:
-        usage = Usage(
-            key,
-            model or self._traits.model,
-            count(tokens.get("input_tokens")),
-            count(tokens.get("cached_input_tokens")),
-            count(tokens.get("cache_write_input_tokens")),
-            count(tokens.get("output_tokens")),
-        )
-        self._facts.usage(self._thread, usage, at, self._inheriting)
+    def _spawned(self, children: object, call: object, at: int | None) -> None:
+        for child in strings(children):
+            self.spawned(Ref(child), word(call), at)
 
 
-def _task(message: Message, payload: Record) -> str | None:
-    if not message.text.startswith(NEW_TASK):
-        return opening(message.text)
-    body = message.text.partition("Payload:")[2].replace("[encrypted]", "")
-    return opening(body) or word(payload.get("recipient"))
+def _cause(error: object) -> str:
+    """An error's message, taken out of the API's JSON if it is that."""
+    message = text(error) or text(table(error).get("message"))
+    body = table(embedded(message))
+    return text(table(body.get("error")).get("message")) or text(body.get("detail")) or message

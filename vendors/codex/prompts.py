@@ -1,0 +1,105 @@
+"""What the user sent: which messages are theirs, the first request, and the turns that a rollback takes back."""
+
+from ...model.facts import Facts
+from ...model.message import Message
+from ...model.session import Ref
+from ..fields import fingerprint, opening, tables, text, word
+from ..markup import without_tags
+from ..records import Record
+from .messages import NEW_TASK, authors_of, numbered, typed_in
+
+_MOST_DOUBTFUL = 64
+_MOST_TURNS = 512
+
+
+class Prompts:
+    """A user message without marks is first judged by its form. The event that repeats a real one then corrects that.
+
+    Keeps in `memory`:
+
+    - `doubtful`: the unmarked messages since the model last spoke, each with its key, whether it was shown as the
+      user's, and the fingerprints of its parts
+    - `confirmed`: an event has named one of them, so the others are not the user's
+    - `prompt_key`: the message that the title comes from
+    - `turns`, `asked`: the key that opens each of the user's turns, and whether the current turn is among them
+    """
+
+    def __init__(self, thread: Ref, memory: Record, facts: Facts) -> None:
+        self._thread = thread
+        self._memory = memory
+        self._facts = facts
+        self._traits = facts.traits(thread)
+        self._doubtful: list[Record] = memory.setdefault("doubtful", [])
+        self._turns: list[str] = memory.setdefault("turns", [])
+
+    def hear(self, item: Record, messages: list[Message], *, titles: bool) -> None:
+        """Call it before the messages are reported. `titles`: a request among them may give the title."""
+        request = next((message for message in messages if message.role == "user"), None)
+        if item.get("role") == "user" and messages and not any(authors_of(item)):
+            parts = [text(part.get("text")).strip() for part in tables(item.get("content"))]
+            prints = [fingerprint(words) for words in (*parts, "".join(parts)) if words]
+            self._doubtful.append({"key": (request or messages[0]).key, "user": bool(request), "prints": prints})
+            del self._doubtful[:-_MOST_DOUBTFUL]
+        if request:
+            self._open_turn(messages[0].key)
+            if titles:
+                self._entitle(request, item)
+        elif any(message.role == "assistant" for message in messages):
+            self.settle()
+
+    def confirm(self, event: Record, messages: list[Message], *, titles: bool) -> list[Message]:
+        """An event says what the user sent. Returns the messages that replace one wrongly taken for the harness's."""
+        typed = fingerprint(typed_in(event).strip())
+        index = next((index for index, entry in enumerate(self._doubtful) if typed in entry["prints"]), None)
+        if index is None or not messages:
+            return []
+        meant = self._doubtful.pop(index)
+        self._memory["confirmed"] = True
+        for entry in self._doubtful[:index]:
+            self._disown(entry)
+        del self._doubtful[:index]
+        if not meant["user"]:
+            return numbered(meant["key"], [(message.role, message.text) for message in messages])
+        if titles:
+            self._entitle(messages[-1]._replace(key=meant["key"]), {})
+        return []
+
+    def settle(self) -> None:
+        """The user's input to this request is complete."""
+        if self._memory.pop("confirmed", False):
+            for entry in self._doubtful:
+                self._disown(entry)
+        self._doubtful.clear()
+
+    def end_turn(self) -> None:
+        self.settle()
+        self._memory["asked"] = False
+
+    def roll_back(self, turns: int) -> None:
+        if taken := self._turns[-turns:] if turns else []:
+            self._facts.undo(self._thread, taken[0])
+            del self._turns[-turns:]
+        self.end_turn()
+
+    def _open_turn(self, key: str) -> None:
+        if not self._memory.get("asked"):
+            self._memory["asked"] = True
+            self._turns.append(key)
+            del self._turns[:-_MOST_TURNS]
+
+    def _entitle(self, request: Message, item: Record) -> None:
+        if self._traits.prompt is None:
+            self._traits.prompt, self._memory["prompt_key"] = _task(request, item), request.key
+
+    def _disown(self, entry: Record) -> None:
+        if entry["user"]:
+            self._facts.injected(self._thread, entry["key"])
+            if entry["key"] == self._memory.get("prompt_key"):
+                self._traits.prompt = None
+
+
+def _task(request: Message, item: Record) -> str | None:
+    """A child's task may be encrypted, and is then known only by the child's own name."""
+    words = request.text.partition("Payload:")[2] if request.text.startswith(NEW_TASK) else request.text
+    words = without_tags(words.replace("[encrypted]", "").replace("[image]\n", ""))
+    return opening(words) or word(item.get("recipient"))
