@@ -75,6 +75,7 @@ def test_parent_tells_how_a_child_ended_though_it_says_success(machine, home, wh
     found = machine.capture()[child.id]
     assert (found["parent"], found["provenance"], found["state"]) == (root.id, "recorded", state)
     assert (found["agent"], found["spawn_call"], tokens(found)) == ("scout", child.call["id"], child.spent)
+    assert whole or found["reason"] == reason
 
 
 @pytest.mark.parametrize("given", [None, "Your task is to look into this:\n<objective>\nCheck the app.\n</objective>"])
@@ -182,11 +183,37 @@ def test_patch_changes_text_in_place_and_repeats_no_call(machine, home):
     ]
 
 
-def test_rewound_turn_is_still_shown_and_counted(machine, home):
+def test_rewound_turn_is_undone_and_still_counted(machine, home):
     chat = GeminiChat(home).turn("First try.")
     chat.put({"$rewindTo": next(iter(chat.messages))}).turn("Second try.")
     assert tokens(machine.capture()[chat.id]) == chat.spent
-    assert {"First try.", "Second try."} < set(machine.said(chat.id))
+    assert [message["undone"] for message in machine.messages(chat.id)] == [True] * 4 + [False] * 4
+
+
+def test_what_the_program_adds_to_a_prompt_is_not_the_users(machine, home):
+    parts = "Fix @a.py", "\n--- Content from referenced files ---", "x = 1", "<hook_context>Be brief.</hook_context>"
+    chat = GeminiChat(home).ask("/model").ask("Here is the user's editor context as a JSON object.")
+    call = chat.message("user", [{"text": part} for part in parts]).say("").use("read_file", file_path="a.py")
+    hint = {"text": "User steering update:\n<user_input>\nAlso b.py\n</user_input>\nInternal instruction: go on."}
+    chat.message("user", [hint, response_to(call, output="ok")])
+    assert machine.capture()[chat.id]["title"] == "Fix @a.py"
+    assert [text for role, _, text in shown(machine, chat) if role == "user"] == ["/model", "Fix @a.py", "Also b.py"]
+
+
+@pytest.mark.parametrize(
+    ("output", "failed"),
+    [
+        ("<untrusted_context>\nOutput: no\nExit Code: 2\nProcess Group PGID: 7\n</untrusted_context>", True),
+        ("Output: no\nError: (none)\nExit Code: 1\nSignal: (none)\nBackground PIDs: (none)", True),
+        ("Output: yes\nError: (none)\nExit Code: 0\nSignal: (none)", False),
+        ("Output: a log\nExit Code: 1\nand more of it\nProcess Group PGID: 7", False),
+        ("Command was automatically cancelled because it exceeded the timeout", True),
+    ],
+)
+def test_command_that_exits_badly_has_failed_though_it_says_success(machine, home, output, failed):
+    chat = GeminiChat(home).ask().say("")
+    chat.result(chat.use("run_shell_command", command="make"), output)
+    assert machine.capture()[chat.id]["failed_calls"] == failed
 
 
 @pytest.mark.parametrize("turns", [1, 300])
@@ -253,7 +280,8 @@ def test_unreadable_file_that_was_set_aside_still_counts_and_a_temporary_one_doe
 )
 def test_notice_ends_a_turn(machine, home, kind, notice, state):
     chat = GeminiChat(home).ask().work().message(kind, notice)
-    assert machine.capture()[chat.id]["state"] == state
+    found = machine.capture()[chat.id]
+    assert (found["state"], found["reason"]) == (state, notice)
 
 
 def test_imported_session_inherits_its_copy_and_stays_home(machine, home, server):

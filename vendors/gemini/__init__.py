@@ -6,18 +6,21 @@ from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ..capabilities import TERSE, Located, WireStream
-from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
+from ..fields import word
+from ..plugin import Claimed, Plugin, Record, default_and_override
 from ..records import decode
 from ..stores import Item
-from . import documents, folders, layout
-from .chat import Chat
+from . import documents, layout
 from .messages import messages_in
+from .parser import GeminiParser
 
 
 class Gemini(Plugin):
     name = "gemini"
-    version = 1
+    version = 2
     folders = ("tmp",)
+    parser = GeminiParser
+    reads = frozenset(("user", "gemini", "info", "warning", "error", "$set", "$patch", "$rewindTo"))
     wire_format = replace(TERSE, start_event="SessionStart", end_event="SessionEnd", end_reason="gemini-import")
     programs = ("gemini", "@google/gemini-cli")
     no_new_session = ("--resume", "-r", "--session-file", "--list-sessions", "--delete-session")
@@ -40,9 +43,10 @@ class Gemini(Plugin):
     def judge(self, path: str, record: Record, intact: bool) -> Header | None:
         return layout.identify(path, documents.as_appended(record), intact)
 
-    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
-        chat = Chat(path, header, memory, facts)
-        return lambda record: chat.read(documents.as_appended(record))
+    def record_type(self, record: Record) -> str | None:
+        """A change is named by its one key, and the header has no type."""
+        record = documents.as_appended(record)
+        return word(record.get("type")) or next((key for key in record if key.startswith("$")), None)
 
     def messages(self, record: Record) -> list[Message]:
         return messages_in(documents.as_appended(record))
@@ -54,7 +58,7 @@ class Gemini(Plugin):
         return {"folder": folder}
 
     def annotate(self, path: str, record: Record, facts: Facts) -> None:
-        facts.name_folder(folders.project_hash(record["folder"]), record["folder"])
+        facts.name_folder(layout.project_hash(record["folder"]), record["folder"])
 
     def items(self, path: str, document: Record) -> tuple[str, Iterable[Item]]:
         return layout.source_name(path), documents.items_in(document)

@@ -1,6 +1,7 @@
 """What the paths under `tmp/` mean, and whose transcript each is."""
 
 import re
+from hashlib import sha256
 
 from ...model.facts import Header
 from ...model.session import Ref
@@ -27,12 +28,17 @@ def claim(path: str) -> Claimed | None:
     return Claimed("sidecar", marker[1]) if marker else None
 
 
+def project_hash(folder: str) -> str:
+    """What a header holds in place of the working folder."""
+    return sha256(folder.encode()).hexdigest()
+
+
 def source_name(path: str) -> str:
     return "/".join(filter(None, _place(path)))
 
 
 def identify(path: str, record: Record, intact: bool) -> Header | None:
-    """If the header is lost, a child's path names it. A top-level file's has only the start of its id."""
+    """Whose the transcript is. Without a header, only a child's path holds a whole id."""
     folder, stem = _place(path)
     filed_as_child = bool(folder) and not stem.startswith("session-")
     name = word(record.get("sessionId")) or word(table(record.get("$set")).get("sessionId"))
@@ -51,7 +57,7 @@ def parent_of(path: str, child: Ref) -> str | None:
 
 
 def child_named(name: str, parent: str) -> Ref:
-    """Short ids get reused under other parents."""
+    """The child with this id. Short ids get reused under other parents."""
     return Ref(name, "" if _UUID.fullmatch(name) else parent)
 
 

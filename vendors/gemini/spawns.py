@@ -7,10 +7,9 @@ from ...model.session import Ref, State
 from ..fields import fingerprint, moment, table, text, word
 from ..plugin import Record
 from . import layout
-from .messages import result_of
+from .messages import SPAWNING_TOOLS, output_of
 
 _BASIS = "it is filed under the parent, whose call gave it its prompt"
-_SPAWNING_TOOLS = ("invoke_agent", "delegate_to_agent")
 _REPORT = re.compile(r"Subagent '([^'\n]{1,200})' finished\.\nTermination Reason: (\w+)")
 # The built-in agents get their task inside a sentence of their own.
 _WRAPPED = re.compile(r"[^<]{0,400}<(objective|question|task)>\n(.*)\n</\1>", re.DOTALL)
@@ -33,16 +32,17 @@ def prompted(child: Ref, parent: str, prompt: str, at: int | None, facts: Facts)
 
 
 def called(parent: Ref, call: Record, at: int | None, facts: Facts) -> None:
-    """For any call. Older releases name the tool after the agent, so only its result shows that it spawned one."""
-    arguments, display, result = table(call.get("args")), table(call.get("resultDisplay")), result_of(call)
+    """Report a call's child, if any. Older releases name the tool after the agent, so only results tell."""
+    arguments, display, result = table(call.get("args")), table(call.get("resultDisplay")), output_of(call)
     report, name = _REPORT.match(result or ""), word(call.get("agentId"))
-    if not (call.get("name") in _SPAWNING_TOOLS or name or report or display.get("isSubagentProgress")):
+    if not (call.get("name") in SPAWNING_TOOLS or name or report or display.get("isSubagentProgress")):
         return
     call_id, until = word(call.get("id")), None if result is None else moment(call.get("timestamp"))
     agent = word(arguments.get("agent_name")) or word(display.get("agentName")) or (report[1] if report else None)
     # `status` is "success" even for a child that ran out of turns.
     endings = (display.get("terminateReason"), report and report[2], display.get("state"), call.get("status"))
-    outcome: State | None = next((_OUTCOMES[ending] for ending in map(text, endings) if ending in _OUTCOMES), None)
+    ending = next((ending for ending in map(text, endings) if ending in _OUTCOMES), "")
+    outcome = _OUTCOMES.get(ending)
     for key, prompt in arguments.items():
         if key != "agent_name" and text(prompt):
             token = _token(parent.name, prompt)
@@ -52,6 +52,7 @@ def called(parent: Ref, call: Record, at: int | None, facts: Facts) -> None:
         facts.link(child, parent, "spawn", call_id, at)
         traits = facts.traits(child)
         traits.agent, traits.outcome, traits.outcome_at = agent, outcome, until
+        traits.outcome_reason = ending or None
 
 
 def _token(parent: str, prompt: str) -> str:
