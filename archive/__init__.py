@@ -24,6 +24,7 @@ from .identities import Identities
 from .inbox import Inbox
 from .items import Items
 from .launches import Launches
+from .left_out import LeftOutLaunches
 from .listing import Listing
 from .messages import Messages
 from .plugins import Plugins
@@ -69,6 +70,7 @@ class Archive:
         self.inbox = Inbox(database)
         self.items = Items(database)
         self.launches = Launches(database)
+        self.left_out_launches = LeftOutLaunches(database)
         self.messages = Messages(database)
         self.plugins = Plugins(database, schema)
         self.receipts = Receipts(database)

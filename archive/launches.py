@@ -7,7 +7,7 @@ from ..model import clock
 from ..model.facts import Launch
 from .database import Table, owner_of
 
-_LONGEST_OPEN = clock.HOUR  # A call that never returned was killed at some point.
+LONGEST_OPEN = clock.HOUR  # A call that never returned was killed at some point.
 _COLUMNS = """l.parent, l.source, l.line,
     l.token, l.basis, nullif(l.call, ''), l.at, l.until, l.room, l.agent, l.title, l.outcome"""
 _ANY_TIME = (-1, 1 << 62)
@@ -39,7 +39,7 @@ class Launches(Table):
         """Those of other sessions that could have started it."""
         query = f"""SELECT {_COLUMNS} FROM starts s JOIN launches l ON l.token = s.token
             WHERE s.child = ? AND l.parent <> s.child
-            AND (l.at IS NULL OR s.at BETWEEN l.at AND coalesce(l.until, l.at + {_LONGEST_OPEN}))
+            AND (l.at IS NULL OR s.at BETWEEN l.at AND coalesce(l.until, l.at + {LONGEST_OPEN}))
             AND {owner_of("l.parent")} = {owner_of("s.child")} ORDER BY s.token, l.parent, l.call"""
         rows = self._db.rows(query, child)
         return [Launched(parent, source, line, Launch(*launch)) for parent, source, line, *launch in rows]
@@ -48,15 +48,15 @@ class Launches(Table):
         """The sessions that fit it. With `ever`, also those that did while it was open."""
         span = _ANY_TIME
         if launch.at is not None:
-            open_until = launch.at + _LONGEST_OPEN
+            open_until = launch.at + LONGEST_OPEN
             span = launch.at, max(launch.until or open_until, open_until if ever else 0)
         query = f"SELECT child FROM starts WHERE token = ? AND at BETWEEN ? AND ? AND {owner_of('child')} = ?"
         return self._db.column(query, self._db.key(launch.token), *span, self._db.owner)
 
     def makers_at(self, moment: int) -> list[int]:
         """The sessions with a launch that could have started an agent then, whatever its prompt."""
-        query = f"""SELECT DISTINCT parent FROM launches WHERE ? BETWEEN at AND coalesce(until, at + {_LONGEST_OPEN})
-            AND {owner_of("parent")} = ?"""
+        query = f"""SELECT DISTINCT parent FROM launches WHERE ? BETWEEN at AND coalesce(until, at + {LONGEST_OPEN})
+            AND {owner_of("launches.parent")} = ?"""
         return self._db.column(query, moment, self._db.owner)
 
     def withdraw(self, parent: int, source: int, before_line: int) -> None:

@@ -22,6 +22,7 @@ _KEPT_BY_ERASURE = frozenset((
     *("sessions", "names", "origins", "files", "uploads"),  # `Erasure` blanks what they say of the session.
     *("tombstones", "erased_sources", "erased_keys", "skips"),  # They keep it from being captured again.
     *("deliveries", "altered_lines", "deletions"),  # They tell what a server holds.
+    "left_out_launches",  # They keep its later children from being uploaded.
 ))  # fmt: skip
 _KEPT_BY_REBUILD = frozenset(("chunks", "items", "links", "segments", "upload_sources", "upload_cursors"))
 _DERIVED_WITHOUT_SOURCE = frozenset(("claims", "starts"))

@@ -97,6 +97,10 @@ class Tombstones(Table):
             WHERE t.reason = 'forgotten' AND s.declared IS NOT NULL AND s.owner = ?"""
         return self._db.column(query, self._db.owner)
 
+    def has_exclusions(self) -> bool:
+        """Whether the settings kept anything from being captured, when the importer last read them."""
+        return bool(self._db.value("SELECT exclusions FROM screens WHERE owner = ?", self._db.owner))
+
     def adopt_exclusions(self, exclusions: str) -> None:
         """If they have changed, all that the former ones decided is open again."""
         owner = self._db.owner

@@ -5,11 +5,12 @@ link, every session whose history it copies, and theirs in turn.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, cached_property
 
 from ..archive import Archive
+from ..archive.tombstones import Reason
 from ..discovery import folders
 from ..discovery.lineage.identity import Identifier
 from ..model.delivery import Scope
@@ -21,7 +22,9 @@ class Gate:
     """The scope's verdicts as of one moment. Make one for each decision, since it remembers what it has read."""
 
     def __init__(self, archive: Archive, scope: Scope, session: Callable[[int], Session]) -> None:
-        self.is_limited = scope.has_limits or not all(map(scope.allows_vendor, PLUGINS))
+        self.is_limited = (
+            scope.has_limits or not all(map(scope.allows_vendor, PLUGINS)) or archive.tombstones.has_exclusions()
+        )
         """Whether any session can be out of scope."""
         self._archive = archive
         self._scope = scope
@@ -39,6 +42,13 @@ class Gate:
         if self._archive.tombstones.forgotten_among([session.id]):  # A restored archive holds it until the next import.
             return False
         return not self.is_limited or all(map(self._is_clear, self.lineage(session)))
+
+    def stays_home(self, session: int) -> bool:
+        return not self.may_send(self._shown(session))
+
+    def keeps_children_home(self, left_out: Iterable[Reason]) -> bool:
+        """Whether a parent that is outside the archive for any of these reasons keeps its child from leaving."""
+        return any(reason == "excluded" or self._scope.has_limits for reason in left_out)
 
     def may_quote(self, record: Session, host: Session) -> bool:
         """Whether the id, title and role in an orchestrator's record may leave with the session it is merged into."""
@@ -89,6 +99,8 @@ class Gate:
     def _started_in_scope(self, session: Session) -> bool:
         scope, since = self._scope, self._scope.since
         if not scope.allows_vendor(session.vendor):
+            return False
+        if self.keeps_children_home(self._archive.left_out_launches.fitting(session.id)):
             return False
         if since is not None and not session.listed and self._archive.tombstones.is_erased(session.id):
             return False

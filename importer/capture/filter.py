@@ -15,6 +15,7 @@ from ...model.session import LOCAL
 from ...model.settings import Exclusions, Settings
 from ...vendors import PLUGINS
 from .exclusion import ExclusionRule
+from .left_out import LeftOutReader
 from .peek import Content, Peek, peek
 
 
@@ -26,6 +27,7 @@ class CaptureFilter:
         """Something has been looked at since the last review, and may decide a file that waits."""
         self._archive = archive
         self._settings = current or cache(lambda: settings.load(PLUGINS.names))
+        self._left_out = LeftOutReader(archive)
         self._erasures = 0
         self._exclusions = Exclusions()
         self._admitted: set[tuple[str, str]] = set()
@@ -62,6 +64,8 @@ class CaptureFilter:
         place = os.fsencode(found.path), name if found.claimed.form == "database" else ""
         if refusal := rule.refusal(seen):
             self._archive.skips.save(Skip(*place, *refusal, seen.dump()))
+            if seen.kind == "transcript" and seen.session and refusal.reason != "pruned":
+                self._left_out.note_launches(found, name, content, seen.session)
             return False
         self._archive.skips.remove(*place)
         if self._exclusions.folders:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any, Self
 
 import orjson
@@ -59,9 +59,9 @@ def peek(found: Found, name: str, content: Content, *, whole: bool) -> Peek:
     """Only a transcript's or a sidecar's content is read, and without `whole` only its opening."""
     kind = found.claimed.kind
     seen = Peek(found.vendor, name, kind, PLUGINS[found.vendor].belongs_to(found.relative))
-    source = Source(0, LOCAL, found.vendor, name, 0, kind, "", found.relative, None, False, 0)
+    source = blank_source(found, name)
     sessions: dict[Ref, Traits] = {}
-    for step in _steps(source, content, sessions) if kind in ("transcript", "sidecar") else ():
+    for step in parse_in_steps(source, content, sessions) if kind in ("transcript", "sidecar") else ():
         if header := header_of(step.source):
             seen.session, seen.continues, seen.is_child = header.session, header.continues, header.verdict == "subagent"
         elif kind == "sidecar":
@@ -73,13 +73,19 @@ def peek(found: Found, name: str, content: Content, *, whole: bool) -> Peek:
     return seen
 
 
-def _steps(source: Source, content: Content, sessions: dict[Ref, Traits]) -> Iterator[Step]:
-    """Parse a few lines at a time. `sessions` stands in for the archive."""
+def blank_source(found: Found, name: str) -> Source:
+    """A source for parsing the file without archiving it."""
+    return Source(0, LOCAL, found.vendor, name, 0, found.claimed.kind, "", found.relative, None, False, 0)
+
+
+def parse_in_steps(source: Source, content: Content, sessions: dict[Ref, Traits]) -> Iterator[Step]:
+    """Parse a few lines at a time, from where the source stands. `sessions` stands in for the archive."""
 
     def known(ref: Ref) -> str | None:
         return orjson.dumps(sessions[ref]).decode() if ref in sessions else None
 
-    remaining = iter(content())
+    start = source.line_start
+    remaining = dropwhile(lambda line: line.start < start, content())
     while some := list(islice(remaining, _OPENING)):
         step = parse(source, some, known)
         if step.source.derived < source.derived:  # The verdict came late, so reading starts again from the top.

@@ -92,7 +92,7 @@ class StreamReader:
             return self._kept_home(session) if session.listed else Held()
         if not self.view.is_taken(session):
             return Held(unsupported=True)
-        until = None if delivery.started else unsettled_until(self._archive, self.view.gate, self.view.session, session)
+        until = None if delivery.started else unsettled_until(self._archive, self.view.gate, session)
         return Held(until=until) if until else route
 
     def _awaits_import(self, session: Session, root: Session) -> bool:

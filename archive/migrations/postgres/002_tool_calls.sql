@@ -59,3 +59,11 @@ CREATE TABLE upload_cursors (
 CREATE INDEX upload_cursors_by_source ON upload_cursors (source);
 ALTER TABLE uploads ADD COLUMN described_by TEXT COLLATE "C";
 ALTER TABLE uploads ADD COLUMN described_at BIGINT;
+
+CREATE TABLE left_out_launches (
+    token TEXT COLLATE "C" NOT NULL,
+    session BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    until BIGINT,
+    PRIMARY KEY (token, session, at)
+);

@@ -59,3 +59,11 @@ CREATE TABLE upload_cursors (
 CREATE INDEX upload_cursors_by_source ON upload_cursors (source);
 ALTER TABLE uploads ADD COLUMN described_by TEXT;
 ALTER TABLE uploads ADD COLUMN described_at INTEGER;
+
+CREATE TABLE left_out_launches (
+    token TEXT NOT NULL,
+    session INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    until INTEGER,
+    PRIMARY KEY (token, session, at)
+) WITHOUT ROWID;
