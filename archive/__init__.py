@@ -42,6 +42,7 @@ from .streams import Streams
 from .tokens import Tokens
 from .tombstones import Tombstones
 from .viewers import Viewer
+from .worktrees import Worktrees
 
 _LONGEST_OWNER = 200  # Bytes.
 
@@ -82,6 +83,7 @@ class Archive:
         self.streams = Streams(database)
         self.tokens = Tokens(database)
         self.tombstones = Tombstones(database)
+        self.worktrees = Worktrees(database)
         self.forgotten = Forgotten(database, self.sessions)
         self._set_viewer(viewer)
         self.apply_choices()
@@ -92,7 +94,7 @@ class Archive:
         A failure stops uploads and nothing else, so that an archive on a full disk can still be read.
         """
         self.destinations.blocked_by = None
-        for choices in (self.destinations, self.forgotten):
+        for choices in (self.destinations, self.forgotten, self.worktrees):
             try:
                 if not choices.file.is_applied():
                     with self.writing(LOCAL):

@@ -124,7 +124,8 @@ class Gate:
         if now.home == folders.UNKNOWN or (then == folders.UNKNOWN and not now.exists):
             return False
         if not now.exists:
-            return any(folders.contains(included, self._resolve(then).real) for included in self._included)
+            meanings = (self._resolve(meaning).real for meaning in self._meanings(folder, then))
+            return all(any(folders.contains(top, meaning) for top in self._included) for meaning in meanings)
         # A worktree counts as its repository, unless it was itself named.
         return any(
             folders.contains(top, now.real if now.worktree and folders.contains(now.worktree, top) else now.home)
@@ -137,7 +138,16 @@ class Gate:
         now = self._resolve(folder)
         if now.home == folders.UNKNOWN or (then == folders.UNKNOWN and not now.exists):
             return True
-        return folders.lies_in({os.path.normpath(folder), then, now.real, now.home}, self._excluded)
+        earlier = {then} if now.exists else self._meanings(folder, then)
+        return folders.lies_in({os.path.normpath(folder), now.real, now.home, *earlier}, self._excluded)
+
+    def _meanings(self, folder: str, then: str) -> set[str]:
+        """What a folder that is gone may have stood for. It may have gone before this archive first saw it."""
+        return {then, self._worktrees.get(folder, then)} if then == self._resolve(folder).real else {then}
+
+    @cached_property
+    def _worktrees(self) -> dict[str, str]:
+        return self._archive.worktrees.all()
 
     @cached_property
     def _included(self) -> list[str]:

@@ -102,6 +102,8 @@ class Batch:
         for folder in recorded - archive.streams.folders(session).keys():
             if folder not in self._resolved:  # A user's folder is on another machine.
                 self._resolved[folder] = places.printable(folder if archive.owner else folders.resolve(folder).home)
+                if not archive.owner and self._resolved[folder] not in (folder, folders.UNKNOWN):
+                    archive.worktrees.remember(folder, self._resolved[folder])
             archive.streams.add_folder(session, folder, self._resolved[folder])
 
     def _save_traits(self, source: Source, facts: Facts, ids: "_Ids") -> None:

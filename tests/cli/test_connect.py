@@ -6,6 +6,7 @@ from kintail.model import places
 from kintail.model.errors import KintailError
 from kintail.uploader import credentials
 from receiver import Receiver
+from serving import Served
 from transcripts import CodexThread
 
 TOKEN = "made" + "-up-" + "4711"
@@ -100,3 +101,52 @@ def test_pause_holds_everything_back_until_resume(machine, home, server):
     machine.run("resume")
     machine.run("push")
     assert server.has_all_of(root)
+
+
+def test_token_that_the_server_refuses_changes_nothing(machine, home):
+    with Served(machine.folder) as served:
+        good = served.connect(exclude=["/diary"])
+        assert "refused the token" in machine.error("connect", served.url, "--all", stdin=TOKEN.encode())
+        assert (credentials.token_for(served.url), machine.json("status")["upload"]["exclude"]) == (good, ["/diary"])
+        machine.run("connect", served.url, "--all", stdin=served.token("ci", write_only=True).encode())
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_token_is_checked_on_any_server(machine, server, monkeypatch, status):
+    monkeypatch.setenv("KINTAIL_TOKEN", TOKEN)
+    server.fault = lambda seen: status
+    assert "refused the token" in machine.error("connect", server.url, "--all")
+    assert not places.token_file().exists()
+
+
+def test_kintail_server_takes_only_its_own_visibilities(machine, monkeypatch):
+    with Served(machine.folder) as served:
+        monkeypatch.setenv("KINTAIL_TOKEN", served.token("ann"))
+        for level in ("public", "project", "org_public"):
+            refusal = machine.run("connect", served.url, "--all", "--visibility", level, status=1).stderr
+            assert b"is a kintail server" in refusal
+    assert "Choose private or team" in machine.error("connect", served.url, "--all", "--visibility", "public")
+    assert machine.json("status")["upload"] is None
+    assert b"token is not checked" in machine.run("connect", served.url, "--all", "--visibility", "team").stderr
+
+
+@pytest.mark.parametrize(
+    ("level", "at_start", "put"),
+    [("team", "org_public", "org"), ("public", "public", "org"), ("project", "project", "none")],
+)
+def test_visibility_is_sent_in_the_words_of_kcaps_routes(machine, home, server, level, at_start, put):
+    CodexThread(home).turn()
+    warned = b"only you will see" in machine.run("connect", server.url, "--all", "--visibility", level).stderr
+    machine.deliver()
+    bodies = {seen.route: seen.body for seen in server.seen}
+    assert (bodies["session-start"]["default_visibility"], bodies["visibility"]) == (at_start, {"visibility": put})
+    assert warned == (put == "none")
+
+
+def test_absent_folder_is_named_with_the_one_that_was_probably_meant(machine, home, server):
+    (home / "work/payroll").mkdir(parents=True)
+    words = "connect", server.url, "--include", home / "work", "--exclude", home / "work/payrol"
+    warning = machine.run(*words).stderr.decode()
+    assert f"--exclude {home}/work/payrol does not exist" in warning
+    assert f"Did you mean {home}/work/payroll?" in warning
+    assert machine.json(*words, "--dry-run")["absent"] == [f"{home}/work/payrol"]

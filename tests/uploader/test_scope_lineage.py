@@ -1,6 +1,5 @@
 """A session stays home if anything that may have started it does."""
 
-
 import pytest
 
 from harness import eventually
