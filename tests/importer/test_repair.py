@@ -100,6 +100,16 @@ def test_session_beyond_repair_is_named_and_fails_nothing_else(machine, home):
     assert needs_attention(machine) == []
 
 
+def test_check_that_could_not_be_made_is_not_remembered_as_damage(machine, home):
+    CodexThread(home).turn()
+    machine.capture()
+    ((version,),) = machine.sql("PRAGMA user_version")
+    machine.sql("PRAGMA user_version = 999")
+    machine.run("verify", status=1)
+    machine.sql(f"PRAGMA user_version = {version}")
+    assert needs_attention(machine) == []
+
+
 def test_rebuild_loses_only_the_lines_in_a_lost_chunk(machine, home, monkeypatch):
     session = ClaudeSession(home).ask().work(NOISE).answer("zebra")
     machine.capture()
