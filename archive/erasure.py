@@ -10,7 +10,7 @@ _KEYED = ("messages", "responses")
 
 class Erasure(SchemaTable):
     def below(self, sessions: Iterable[int]) -> list[int]:
-        """Their children, and the records that are merged into them."""
+        """The sessions' children, and the orchestrators' records that are merged into them."""
         these = among(sessions)
         return self._db.column(f"""SELECT id FROM sessions WHERE linked_parent IN {these}
             UNION SELECT id FROM sessions WHERE merged_into IN {these}""")
@@ -19,7 +19,7 @@ class Erasure(SchemaTable):
         return self._db.column(f"SELECT id FROM sources WHERE session IN {among(sessions)} ORDER BY id")
 
     def describing(self, sessions: Iterable[int]) -> list[tuple[int, int]]:
-        """Each source that says something of one of them, with that one."""
+        """Each source that says something of one of the sessions, paired with that session."""
         these = among(sessions)
         return self._db.rows(f"""SELECT source, session FROM traits WHERE session IN {these}
             UNION SELECT source, child FROM links WHERE child IN {these}
@@ -27,12 +27,12 @@ class Erasure(SchemaTable):
             UNION SELECT source, session FROM identities WHERE session IN {these} ORDER BY 1, 2""")
 
     def spills(self, sessions: Iterable[int]) -> list[tuple[str, int]]:
-        """The name of each attachment that one of their own messages points to, with the session."""
+        """The name of each attachment that one of the sessions' own messages points to, paired with the session."""
         return self._db.rows(f"""SELECT DISTINCT spill, session FROM messages
             WHERE spill IS NOT NULL AND marked + outranked = 0 AND session IN {among(sessions)}""")
 
     def forks(self, sessions: Iterable[int]) -> list[int]:
-        """The sessions that hold a copy of their history, or whose history they hold a copy of."""
+        """The sessions that share copied history with these, as a fork or as an origin."""
         these = among(sessions)
         return self._db.column(f"""SELECT session FROM origins WHERE origin IN {these}
             UNION SELECT origin FROM origins WHERE session IN {these} ORDER BY 1""")
@@ -42,7 +42,7 @@ class Erasure(SchemaTable):
             (SELECT destination FROM deliveries WHERE started = 1 AND session IN {among(sessions)}) ORDER BY url""")
 
     def idle_families(self, before: int) -> list[int]:
-        """The roots of those in which nobody has been at work since, not even by an orchestrator's record."""
+        """The roots of the families in which no session, or orchestrator's record, has been active since then."""
         query = """SELECT coalesce(h.root, s.root) FROM sessions s LEFT JOIN sessions h ON h.id = s.merged_into
             WHERE s.owner = ? AND s.declared IS NOT NULL GROUP BY 1 HAVING max(s.active_at) < ? ORDER BY 1"""
         return self._db.column(query, self._db.owner, before)
@@ -54,7 +54,7 @@ class Erasure(SchemaTable):
         return self._db.rows(query, self._db.owner)
 
     def irregular_streams(self) -> set[int]:
-        """Those that a server holds under other numbers than reading their file afresh would give."""
+        """The sessions whose lines a server holds under other numbers than reading their file afresh would give."""
         query = """SELECT g.session FROM segments g JOIN sources s ON s.id = g.source
             WHERE s.owner = ? AND g.session IN (SELECT session FROM deliveries WHERE sent >= 0) GROUP BY g.session
             HAVING count(DISTINCT g.source) > 1 OR max(s.itemized) = 1 OR max(g.first_number - g.first_line) > 0"""
@@ -71,7 +71,7 @@ class Erasure(SchemaTable):
         return self._db.rows(query, self._db.owner)
 
     def keep_keys(self, sessions: Iterable[int]) -> None:
-        """Copies of their records, held now or found later, go on counting as copies."""
+        """Note the keys of the sessions' messages and responses, so that copies of them still count as copies."""
         for table in _KEYED:
             own = f"FROM {table} WHERE marked + outranked = 0 AND session IN {among(sessions)}"
             self._db.rows(f"INSERT INTO erased_keys SELECT key, session {own} ON CONFLICT DO NOTHING")

@@ -28,7 +28,7 @@ class Evidence(Table):
         )
 
     def withdraw_inferred(self, child: int) -> None:
-        """Not one that a client has stated: that inference was the client's."""
+        """Withdraw the child's inferred links, except any that an uploading client inferred."""
         update = """UPDATE links SET withdrawn = 1 WHERE child = ? AND kind = 'inferred' AND withdrawn = 0
             AND NOT EXISTS (SELECT 1 FROM sources s WHERE s.id = links.source AND s.kind = 'statement')"""
         self._db.rows(update, child)
@@ -41,7 +41,7 @@ class Evidence(Table):
         return _LINK.all(self._db.rows(query, child))
 
     def children_of(self, parent: int) -> list[int]:
-        """By any link, even an overruled one."""
+        """The sessions that any link, even an overruled one, gives this parent."""
         return self._db.column("SELECT DISTINCT child FROM links WHERE parent = ?", parent)
 
     def add_offers(self, offers: Iterable[Offer]) -> None:

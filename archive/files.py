@@ -23,7 +23,7 @@ class Files(Table):
         return dict(self._db.rows("SELECT path, signature FROM files WHERE owner = ?", self._db.owner))
 
     def noted(self) -> list[FileState]:
-        """Those that are not wholly archived."""
+        """The files that are not wholly archived."""
         query = f"{_SELECT} AND note IS NOT NULL ORDER BY source NULLS FIRST, path"
         return _FILE.all(self._db.rows(query, self._db.owner))
 

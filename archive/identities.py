@@ -17,7 +17,7 @@ class Identity(NamedTuple):
 
 class Identities(Table):
     def add(self, identities: Iterable[Identity]) -> list[tuple[int, int]]:
-        """Returns the record and the session of each that is new."""
+        """Store the identities. Returns the record and the session of each new one."""
         insert = "INSERT INTO identities VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING record, session"
         return self._db.each(insert, identities)
 
@@ -27,6 +27,6 @@ class Identities(Table):
         return {side for sides in self._db.rows(delete, session, source) for side in sides}
 
     def around(self, session: int) -> list[Identity]:
-        """Those in which it stands on either side."""
+        """The identities that name the session, on either side."""
         query = "SELECT * FROM identities WHERE record = ? UNION SELECT * FROM identities WHERE session = ?"
         return sorted(Identity(*row) for row in self._db.rows(query, session, session))

@@ -36,7 +36,7 @@ class Items(Table):
         return _CURSOR.first(self._db.rows(query, path, name, self._db.owner))
 
     def save_cursor(self, cursor: Cursor) -> None:
-        """No upsert, since a path can be too long for a unique index in PostgreSQL."""
+        """Replace the cursor. It is no upsert, since a path can be too long for a unique index in PostgreSQL."""
         self.drop_cursor(cursor.path, cursor.name)
         insert = f"INSERT INTO cursors (owner, {_CURSOR.columns}) VALUES (?, {_CURSOR.marks})"
         self._db.rows(insert, self._db.owner, *_CURSOR.values(cursor))
@@ -55,7 +55,7 @@ class Items(Table):
         return set(self._db.column("SELECT path FROM cursors WHERE due <= ? AND owner = ?", now, self._db.owner))
 
     def drop_stale(self, path: bytes, now: int) -> None:
-        """After a whole pass, what is still due is no longer in the database."""
+        """Drop the cursors that are still due after a whole pass, since their sessions have left the database."""
         where = "due <= ? AND substr(path, 1) = ? AND owner = ?"  # `substr` leaves only the small index of use.
         self._db.rows(f"DELETE FROM cursors WHERE {where}", now, path, self._db.owner)
 

@@ -18,7 +18,7 @@ _WITHHELD = "(private)"
 
 
 def _withheld(session: Session) -> Session:
-    """Only its place in the tree, so that a shared session below it can still be drawn."""
+    """A blank session with only this one's place in the tree, so that a shared session below it can be drawn."""
     kept = {name: getattr(session, name) for name in ("id", "parent", "linked_parent", "root", "depth")}
     blank = {"name": _WITHHELD, "label": _WITHHELD, "owner": "", "vendor": "", "scope": "", "details": "{}"}
     unknown = {"listed": False, "verdict": "indeterminate", "provenance": "unattributed", "visibility": "private"}
@@ -31,11 +31,11 @@ def is_withheld(session: Session) -> bool:
 
 class Listing(FilteredTable):
     def get(self, session: int) -> Session:
-        """One that the viewer may not see comes back blank, and not listed."""
+        """The session. If the viewer may not see it, it comes back blank and not listed."""
         return self._select("s.id = ?", session)[0]
 
     def matching(self, among: Filter, limit: int | None = None) -> list[Session]:
-        """The most recently active first."""
+        """The sessions that pass the filter, the most recently active first."""
         where, values = self._conditions(among)
         order = "s.active_at DESC NULLS LAST, s.label, s.owner"
         return self._select(f"{where} ORDER BY {order} LIMIT ?", *values, NO_LIMIT if limit is None else limit)
@@ -47,7 +47,7 @@ class Listing(FilteredTable):
         return self._db.column(f"SELECT s.root FROM sessions s WHERE {where} GROUP BY s.root ORDER BY {order}", *values)
 
     def members(self, root: int) -> list[Session]:
-        """In the order they started, with those that are known only by name."""
+        """The family's sessions in the order they started, with those that are known only by name."""
         seen, viewer = seen_by(self._viewer)
         members = self._select("s.root = ? ORDER BY s.started_at NULLS LAST, s.label, s.id", root)
         shown = self._db.column(

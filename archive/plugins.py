@@ -14,7 +14,7 @@ _THEIRS = "vendor = ?1 AND owner = ?2"
 class Adopted(NamedTuple):
     version: int
     listeners: Set[str]
-    """The plugins that have overheard its sources, each with its version."""
+    """Whatever else its facts depend on, such as the other plugins that read its messages."""
 
 
 class Plugins(SchemaTable):
@@ -73,10 +73,10 @@ class Plugins(SchemaTable):
         )
 
     def add_failures(self, failures: dict[str, str]) -> None:
-        """For those that no file's note or damage would show. Each stands until its plugin changes."""
+        """Note plugin failures that no file's note or damage would show. Each stays until its plugin changes."""
         rows = ((vendor, self._db.owner, failure) for vendor, failure in failures.items())
         self._db.each(f"UPDATE plugins SET failure = ?3 WHERE {_THEIRS}", rows)
 
     def failures(self) -> dict[str, str]:
-        """On any owner's lines."""
+        """Why each vendor's plugin failed, on any owner's lines."""
         return dict(self._db.rows("SELECT vendor, failure FROM plugins WHERE failure IS NOT NULL"))

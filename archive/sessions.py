@@ -1,4 +1,4 @@
-"""Sessions' identities, their rows, and the traits those are folded from."""
+"""Sessions' names, their rows, and the traits from which those are merged."""
 
 from collections.abc import Iterable
 from operator import attrgetter
@@ -72,7 +72,7 @@ class Sessions(SchemaTable):
         self._db.rows(_UPDATE, *_folded(session), self._db.key(session.label), revision, session.id)
 
     def set_visibility(self, session: int, visibility: Visibility) -> None:
-        """Of this session alone, and only if it is the owner's."""
+        """Set the visibility of this session alone, if it is the owner's."""
         update = "UPDATE sessions SET visibility = ? WHERE id = ? AND owner = ?"
         self._db.rows(update, visibility, session, self._db.owner)
 
@@ -87,7 +87,7 @@ class Sessions(SchemaTable):
         return self._db.column(query, session)
 
     def name_folder(self, key: str, folder: str) -> list[int]:
-        """Returns the sessions that know their folder by this key."""
+        """Note the folder that a key stands for. Returns the sessions that know their folder by this key."""
         insert = "INSERT INTO folder_names (owner, key, folder) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
         self._db.rows(insert, self._db.owner, self._db.key(key), folder)
         return self._db.column("SELECT id FROM sessions WHERE folder_key = ? AND owner = ?", key, self._db.owner)
@@ -102,11 +102,11 @@ class Sessions(SchemaTable):
         return self._db.value(upsert, self._db.owner)
 
     def revision(self) -> int:
-        """Rises with every commit that changes one of the owner's sessions."""
+        """A number that rises with every commit that changes one of the owner's sessions."""
         return self._db.value("SELECT number FROM revision WHERE owner = ?", self._db.owner) or 0
 
     def total_revision(self) -> int:
-        """Rises with every commit that changes anyone's."""
+        """A number that rises with every commit that changes any owner's sessions."""
         return self._db.value("SELECT coalesce(sum(number), 0) FROM revision")
 
     def changed_since(self, revision: int) -> list[int]:
@@ -117,13 +117,13 @@ class Sessions(SchemaTable):
         return self._db.value("SELECT traits FROM traits WHERE session = ? AND source = ?", session, source)
 
     def traits_in(self, source: int, vendor: str) -> dict[Ref, str | None]:
-        """The same for every session that the source speaks of, as a source of this vendor would name it."""
+        """What the source says of each session, as JSON, under the name that this vendor would give it."""
         query = "SELECT name, scope, vendor, traits FROM traits JOIN sessions ON id = session WHERE source = ?"
         rows = self._db.rows(query, source)
         return {Ref(name, scope, "" if its == vendor else its): traits for name, scope, its, traits in rows}
 
     def save_traits(self, source: int, traits: Iterable[tuple[int, Traits]]) -> None:
-        """The `began` column orders a session's own transcripts, and is null for any other source."""
+        """Store what the source says of each session. `began` orders a session's transcripts, and is otherwise null."""
         self._db.each(
             """INSERT INTO traits VALUES (?, ?, ?, ?)
             ON CONFLICT (session, source) DO UPDATE SET began = excluded.began, traits = excluded.traits""",
@@ -134,7 +134,7 @@ class Sessions(SchemaTable):
         )
 
     def save_stated(self, session: int, source: int, traits: Traits) -> None:
-        """A statement may give a verdict, but is not one of the session's transcripts."""
+        """Store what a client states of a session. That may give a verdict, but is not one of its transcripts."""
         upsert = """INSERT INTO traits VALUES (?, ?, NULL, ?)
             ON CONFLICT (session, source) DO UPDATE SET traits = excluded.traits"""
         self._db.rows(upsert, session, source, orjson.dumps(traits).decode())

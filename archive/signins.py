@@ -20,7 +20,7 @@ class SignIns(Table):
         return bool(self._db.rows(spend, hashed(secret), clock.now()))
 
     def begin(self, token: int | None) -> str:
-        """Returns the secret for the cookie. With no token, it is the local owner's."""
+        """Sign a browser in, as the local owner if there is no token. Returns the secret for its cookie."""
         return self._create("browser", token, BROWSER_LIFE)
 
     def viewer(self, secret: str) -> str | None:

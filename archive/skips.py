@@ -16,7 +16,7 @@ class Skip(NamedTuple):
     """The source within a database. Empty for a whole file."""
     reason: SkipReason
     session: int | None = None
-    """The one whose tombstone keeps it out."""
+    """The session whose tombstone keeps it out."""
     sighting: str | None = None
     """What was learnt of it, so that it can be decided again without being read."""
 
@@ -31,7 +31,7 @@ class Skips(Table):
         self._db.rows(f"DELETE FROM skips WHERE {where}", path, name, self._db.owner)
 
     def release(self, skip: Skip) -> None:
-        """It will be read as if it had never been seen."""
+        """Drop the skip, so that its file or session is read as if it had never been seen."""
         self.remove(skip.path, skip.name)
         self._db.rows("DELETE FROM files WHERE path = ? AND owner = ?", skip.path, self._db.owner)
         Items(self._db).drop_cursor(skip.path, skip.name)

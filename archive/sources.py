@@ -30,13 +30,13 @@ class Sources(Table):
         return _SOURCE.all(self._db.rows(f"{_SELECT} WHERE id = ?", source))[0]
 
     def named(self, vendor: str, name: str, head: int | None = None) -> list[int]:
-        """Newest generation first. With a head, only those that may begin that way."""
+        """The generations of a file, newest first. With a head, only those that may begin that way."""
         query = """SELECT id FROM sources WHERE name = ?1 AND vendor = ?2 AND owner = ?3 AND coalesce(head = ?4, TRUE)
             AND itemized = 0 ORDER BY generation DESC"""
         return self._db.column(query, self._db.key(name), vendor, self._db.owner, head)
 
     def itemized(self, vendor: str, name: str) -> Source | None:
-        """It has one generation, since its lines are ours."""
+        """The source of this name that was made from rows or items. Such a source has one generation."""
         query = f"{_SELECT} WHERE name = ? AND vendor = ? AND owner = ? AND itemized = 1"
         return _SOURCE.first(self._db.rows(query, self._db.key(name), vendor, self._db.owner))
 
@@ -49,7 +49,7 @@ class Sources(Table):
         return self._db.column("SELECT session FROM traits WHERE source = ? AND began IS NOT NULL", source)
 
     def find(self, source: int) -> Source | None:
-        """None if it has been erased."""
+        """The source, or None if it has been erased."""
         return _SOURCE.first(self._db.rows(f"{_SELECT} WHERE id = ? AND owner = ?", source, self._db.owner))
 
     def count_unknown(self, source: int, counts: Mapping[tuple[str, str], int]) -> None:
@@ -62,12 +62,12 @@ class Sources(Table):
         )
 
     def unknown_records(self) -> list[tuple[str, str, str, int]]:
-        """The vendor, type, release and count of those in any source, the most frequent first."""
+        """The vendor, type, release and count of the records that no plugin knows, the most frequent first."""
         return self._db.rows("""SELECT s.vendor, u.type, u.release, sum(u.count) FROM unknown_records u
             JOIN sources s ON s.id = u.source GROUP BY 1, 2, 3 ORDER BY 4 DESC, 1, 2, 3""")
 
     def sessionless(self, vendor: str) -> list[tuple[int, str, str]]:
-        """The id, name and path of each that is not a transcript, or has no verdict."""
+        """The id, name and path of each source that is not a transcript, or has no verdict."""
         query = "SELECT id, name, path FROM sources WHERE session IS NULL AND vendor = ? AND owner = ?"
         return self._db.rows(query, vendor, self._db.owner)
 
@@ -87,11 +87,11 @@ class Sources(Table):
         return sum(size for vendor, size in sizes.items() if vendor in installed)
 
     def underived(self) -> list[int]:
-        """Those whose bytes are archived but not yet interpreted."""
+        """The sources whose bytes are archived but not yet interpreted."""
         return self._db.column("SELECT id FROM sources WHERE derived < whole AND owner = ? ORDER BY id", self._db.owner)
 
     def rebuilding(self, vendors: Container[str]) -> set[str]:
-        """Those of the vendors that have lines which were interpreted before, and await a newer plugin."""
+        """The given vendors that have lines which were interpreted before, and await a newer plugin."""
         query = (
             "SELECT 1 FROM sources WHERE derived < whole AND derived < numbered AND vendor = ? AND owner = ? LIMIT 1"
         )
@@ -100,7 +100,7 @@ class Sources(Table):
         return {vendor for vendor in known if vendor in vendors and self._db.value(query, vendor, self._db.owner)}
 
     def troubled(self) -> list[Source]:
-        """Those with damaged lines, or with no verdict."""
+        """The sources with damaged lines, or with no verdict."""
         query = f"{_SELECT} WHERE damaged > 0 OR (kind = 'transcript' AND session IS NULL) ORDER BY root, path, id"
         return _SOURCE.all(self._db.rows(query))
 
@@ -116,5 +116,5 @@ class Sources(Table):
         return self._db.value("SELECT max(modified_at) FROM sources")
 
     def totals(self) -> tuple[int, int]:
-        """How many there are, and their bytes."""
+        """The number of sources, and their bytes."""
         return self._db.rows("SELECT count(*), coalesce(sum(size), 0) FROM sources")[0]

@@ -14,7 +14,7 @@ class Streams(Table):
         return _SEGMENT.first(self._db.rows(f"{_SELECT} ORDER BY first_number DESC LIMIT 1", session))
 
     def segment_after(self, session: int, number: int) -> Segment | None:
-        """The one that holds the first line above the number."""
+        """The segment that holds the first line above the number."""
         around = self._db.rows(f"{_SELECT} AND first_number <= ? ORDER BY first_number DESC LIMIT 1", session, number)
         segment = _SEGMENT.first(around)
         if segment and segment.last_number > number:

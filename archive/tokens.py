@@ -22,13 +22,13 @@ _SELECT = f"SELECT {_TOKEN.columns} FROM tokens"
 
 
 def hashed(secret: str) -> str:
-    """A secret is 256 random bits, so a fast hash without salt is enough."""
+    """The hash to store. A secret is 256 random bits, so a fast hash without salt is enough."""
     return sha256(secret.encode(errors="replace")).hexdigest()
 
 
 class Tokens(Table):
     def create(self, owner: str, write_only: bool) -> tuple[int, str]:
-        """Returns its number and its secret, which cannot be had again."""
+        """Make a token. Returns its number and its secret, which cannot be had again."""
         secret = f"ktl_{secrets.token_urlsafe(32)}"
         insert = "INSERT INTO tokens (hash, owner, write_only, created_at) VALUES (?, ?, ?, ?) RETURNING id"
         return self._db.value(insert, hashed(secret), owner, int(write_only), clock.now()), secret

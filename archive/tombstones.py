@@ -41,7 +41,7 @@ class Tombstones(Table):
         return self._db.column(query, self._db.key(prefix), self._db.key(prefix) + AFTER_ANY_TEXT)
 
     def add(self, tombstones: Iterable[Tombstone]) -> None:
-        """Nothing replaces "forgotten", and "excluded" replaces nothing."""
+        """Store the tombstones. Nothing replaces "forgotten", and "excluded" replaces nothing."""
         self._db.each(
             """INSERT INTO tombstones VALUES (?, ?, ?, ?, ?) ON CONFLICT (session) DO UPDATE
             SET reason = excluded.reason, family = excluded.family,
@@ -54,7 +54,7 @@ class Tombstones(Table):
         return [Tombstone(*row) for row in self._db.rows("SELECT * FROM tombstones WHERE family = ?", family)]
 
     def lift_pruned(self, family: int) -> list[int]:
-        """Returns the members."""
+        """Remove the tombstones of a pruned family. Returns its members."""
         lifted = self._db.column(
             "DELETE FROM tombstones WHERE family = ? AND reason = 'pruned' RETURNING session", family
         )
@@ -72,7 +72,7 @@ class Tombstones(Table):
         return self._db.column(query, self._db.key(name), vendor, self._db.owner)
 
     def erasures(self) -> int:
-        """Rises with each of the owner's. 0 means that there is nothing to keep out but what the settings name."""
+        """How many times the owner has erased sessions. At 0, only the settings keep anything out."""
         return self._db.value("SELECT erasures FROM screens WHERE owner = ?", self._db.owner) or 0
 
     def count_erasure(self) -> None:
@@ -92,7 +92,7 @@ class Tombstones(Table):
         self._db.rows("UPDATE screens SET scrubbed = ? WHERE owner = ?", erasures, self._db.owner)
 
     def unerased(self) -> list[int]:
-        """Those that were captured before anything showed them to descend from a forgotten session."""
+        """The sessions that were captured before anything showed them to descend from a forgotten one."""
         query = """SELECT s.id FROM tombstones t JOIN sessions s ON s.id = t.session
             WHERE t.reason = 'forgotten' AND s.declared IS NOT NULL AND s.owner = ?"""
         return self._db.column(query, self._db.owner)
@@ -102,7 +102,7 @@ class Tombstones(Table):
         return bool(self._db.value("SELECT exclusions FROM screens WHERE owner = ?", self._db.owner))
 
     def adopt_exclusions(self, exclusions: str) -> None:
-        """If they have changed, all that the former ones decided is open again."""
+        """Store the exclusions in force. If they have changed, whatever the old ones left out is decided again."""
         owner = self._db.owner
         if exclusions == (self._db.value("SELECT exclusions FROM screens WHERE owner = ?", owner) or ""):
             return

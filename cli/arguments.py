@@ -33,10 +33,13 @@ def start(*, only_reads: bool = False) -> tuple[Archive, Settings]:
     return click.get_current_context().with_resource(Archive(Role.OPERATOR, only_reads=only_reads)), loaded
 
 
-def start_reading() -> tuple[Archive, Settings]:
-    """Open the archive for a command that answers from it: bring it up to date, or say that it is behind."""
+def start_reading(*, finds_caller: bool = False) -> tuple[Archive, Settings]:
+    """Open the archive for a command that answers from it: bring it up to date, or say that it is behind.
+
+    Finding the calling agent, as `--mine` does too, captures everything by itself.
+    """
     archive, loaded = start(only_reads=True)
-    if reason := freshen(archive, loaded):
+    if not (finds_caller or click.get_current_context().params.get("mine")) and (reason := freshen(archive, loaded)):
         note(f"this may be out of date: {reason}")
     return archive, loaded
 

@@ -20,7 +20,7 @@ def why_command(session_id: str | None, json: bool) -> None:
 
     With no ID, the session is the agent that runs this command.
     """
-    archive, _ = arguments.start_reading()
+    archive, _ = arguments.start_reading(finds_caller=session_id is None)
     first = arguments.calling_agent(archive) if session_id is None else arguments.known(archive, session_id)
     with archive.reading():
         hops = [hop_document(archive, session) for session in ancestry(archive, first)]

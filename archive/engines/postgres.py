@@ -111,7 +111,7 @@ class PostgreSQL(Database):
             yield
 
     def tables(self) -> dict[str, list[str]]:
-        """Another program's tables may share the schema, so only those that a migration names are taken."""
+        """The tables that a migration names, with their columns. Another program's may share the schema."""
         query = f"""SELECT c.relname::text, a.attname::text FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
             WHERE {_IN_SCHEMA} AND c.relkind = 'r' AND a.attnum > 0 AND NOT a.attisdropped ORDER BY 1, a.attnum"""
         ours = {name for migration in MIGRATIONS for name in _NEW_TABLE.findall(migration.read_text("utf-8"))}
@@ -134,7 +134,7 @@ class PostgreSQL(Database):
         return self._words.matching(phrases)
 
     def integrity_problems(self) -> list[str]:
-        """The server has no such check without an extension."""
+        """An empty list, since the server has no such check without an extension."""
         return []
 
     def size(self) -> int:
@@ -142,7 +142,7 @@ class PostgreSQL(Database):
         return self.value(query)
 
     def scrub(self, *, compact: bool) -> None:
-        """It frees the rows' space for reuse. The server's pages and its log are beyond a client's reach."""
+        """Free the deleted rows' space for reuse. The server's pages and its log are beyond a client's reach."""
         self.rows(f"VACUUM {', '.join(self.tables())}")
 
     def copy_to(self, empty_file: str) -> None:
@@ -155,7 +155,7 @@ class PostgreSQL(Database):
 
     @contextmanager
     def _transaction(self, begin: str) -> Generator[None]:
-        """It is one pipeline, so only a statement whose rows are needed waits for the server."""
+        """A transaction in one pipeline, so that only a statement whose rows are needed waits for the server."""
         if self._in_transaction:
             raise RuntimeError("transactions do not nest")
         try:
@@ -226,7 +226,7 @@ class PostgreSQL(Database):
         return version
 
     def _lock(self, name: str) -> int:
-        """Advisory locks span the database, whose other schemas may hold other archives."""
+        """The key of an advisory lock. It includes the schema, since other schemas may hold other archives."""
         return int.from_bytes(blake2b(f"kintail {self._schema} {name}".encode(), digest_size=8).digest(), signed=True)
 
     def _explained(self, error: psycopg.Error) -> Exception:

@@ -26,7 +26,7 @@ class Words:
         self._connection.close()
 
     def of(self, text: str) -> str:
-        """Folded, and with a space on each side of each."""
+        """The text's words, folded, with a space on each side of each."""
         words: list[str] = self._tokenizer(
             text.encode(), apsw.FTS5_TOKENIZE_DOCUMENT, None, include_offsets=False, include_colocated=False
         )

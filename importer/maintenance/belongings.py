@@ -9,7 +9,7 @@ from ...vendors import PLUGINS
 
 
 def with_descendants(archive: Archive, chosen: Iterable[int], *, inferred: bool) -> dict[int, Session]:
-    """Also the orchestrators' records that stand for them, and whoever is stored inside their files."""
+    """The sessions, their descendants, orchestrators' records of them, and any session stored inside their files."""
     get = archive.sessions.get
     found: dict[int, Session] = {}
     waiting = {get(session).merged_into or session for session in chosen}
@@ -22,7 +22,7 @@ def with_descendants(archive: Archive, chosen: Iterable[int], *, inferred: bool)
 
 
 def sources_of(archive: Archive, sessions: Mapping[int, Session]) -> list[tuple[Source, int]]:
-    """Every generation of each file that is theirs alone, with the session that it belongs to."""
+    """Every generation of each file that belongs to these sessions alone, paired with its session."""
     sources = archive.sources
     transcripts = list(map(sources.get, archive.erasure.transcripts(sessions)))
     owners = {source.id: source.session or 0 for source in transcripts}

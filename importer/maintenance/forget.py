@@ -30,7 +30,7 @@ class InseparableError(KintailError):
 class Plan:
     sessions: dict[int, Session]
     sources: list[tuple[Source, int]]
-    """Each with the session that it belongs to."""
+    """Each source, with the session that it belongs to."""
 
 
 def plan(archive: Archive, chosen: Iterable[int], *, inferred: bool = False) -> Plan:
@@ -55,7 +55,7 @@ def plan(archive: Archive, chosen: Iterable[int], *, inferred: bool = False) -> 
 
 
 def erase(archive: Archive, plan: Plan, reason: Literal["forgotten", "pruned"] = "forgotten") -> None:
-    """Call it in the write transaction in which the plan was made, before anything is appended in that."""
+    """Carry out the plan, in the write transaction in which it was made and before anything is appended in that."""
     sessions, tombstones = plan.sessions.values(), archive.tombstones
     roots = {s.id: plan.sessions.get(s.merged_into or s.id, s).root for s in sessions}
     tombstones.add(Tombstone(s.id, reason, roots[s.id], s.declared, s.updated_at) for s in sessions)
@@ -78,7 +78,7 @@ def erase(archive: Archive, plan: Plan, reason: Literal["forgotten", "pruned"] =
 
 
 def scrub(archive: Archive, *, compact: bool = False) -> None:
-    """It rewrites SQLite's search index, so call it once after a run of erasures, and outside any transaction."""
+    """Rid the database's files of erased bytes. It is slow: call it once after erasures, outside any transaction."""
     erasures = archive.tombstones.erasures()
     archive.database.scrub(compact=compact)
     with archive.writing():
@@ -98,7 +98,7 @@ def locations(archive: Archive, plan: Plan) -> list[tuple[bytes, str, int]]:
 
 
 def _reindex_previews(archive: Archive, plan: Plan) -> None:
-    """A fork's copy of a preview was indexed with the whole of the spilled text."""
+    """Index again each fork's copy of a preview, which was indexed with the whole of the erased file's text."""
     texts = Texts(archive)
     for name in {source.name for source, _ in plan.sources if source.kind == "attachment"}:
         previews = archive.messages.spilled_to(name)
