@@ -1,6 +1,7 @@
 """Small transcripts in the shapes that GitHub Copilot CLI writes."""
 
 import uuid
+from collections import Counter
 
 from transcripts import Writer, line_of
 
@@ -14,10 +15,12 @@ class CopilotAgent(Writer):
         self.id = call if parent and self.legacy else str(uuid.uuid4())
         self.variable = str(uuid.uuid4()) if parent and not self.legacy else self.root.id
         """What its commands find in `COPILOT_AGENT_SESSION_ID`."""
+        self.model, self.totals = "test", {}
         self.path = home / ".copilot/session-state" / self.root.id / "events.jsonl"
         if not parent:
             release = "1.0.60" if legacy else "1.0.102"
-            fields = {"copilotVersion": release, "startTime": self.stamp(), "context": {"cwd": self.cwd}}
+            context = {"cwd": self.cwd, "branch": "tidy"}
+            fields = {"copilotVersion": release, "startTime": self.stamp(), "context": context}
             self.event("session.start", sessionId=self.id, **fields)
 
     def event(self, kind, /, **data):
@@ -37,12 +40,13 @@ class CopilotAgent(Writer):
     def say(self, text, *requests, **fields):
         taken, given = self.spend()
         self.event("assistant.turn_start")
+        self.root.totals.setdefault(self.model, Counter()).update(inputTokens=taken, outputTokens=given)
         if self.legacy:
-            self.spent[0], fields["outputTokens"] = 0, given
+            fields["outputTokens"] = given
         else:
             usage = {"inputTokens": taken, "outputTokens": given, "accounting": {"sourceSessionId": self.variable}}
             self.event("session.usage_record", usage=usage)
-        return self.event("assistant.message", content=text, model="test", toolRequests=list(requests), **fields)
+        return self.event("assistant.message", content=text, model=self.model, toolRequests=list(requests), **fields)
 
     def use(self, tool, call=None, **arguments):
         call = call or f"call_{uuid.uuid4().hex[:12]}"
@@ -50,8 +54,8 @@ class CopilotAgent(Writer):
         self.event("tool.execution_start", toolCallId=call, toolName=tool, arguments=arguments)
         return call
 
-    def result(self, call, output):
-        self.event("tool.execution_complete", toolCallId=call, success=True, result={"content": output})
+    def result(self, call, output, success=True, **fields):
+        self.event("tool.execution_complete", toolCallId=call, success=success, result={"content": output}, **fields)
         return self.event("assistant.turn_end")
 
     def work(self, output="ok"):
@@ -75,8 +79,14 @@ class CopilotAgent(Writer):
         return self
 
     def shut_down(self):
-        totals = {"test": {"usage": {"inputTokens": 99_999, "outputTokens": 9_999}}}
+        totals = {model: {"usage": usage} for model, usage in self.totals.items()}
         return self.event("session.shutdown", shutdownType="routine", modelMetrics=totals)
+
+    def resume(self, afresh=False):
+        """Some releases start their totals `afresh` in each process."""
+        if afresh:
+            self.totals.clear()
+        return self.event("session.resume")
 
     def fork(self, **options):
         fork = CopilotAgent(self.home, **options)

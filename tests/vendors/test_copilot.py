@@ -4,7 +4,7 @@ import pytest
 
 from copilot_store import CopilotAgent
 from harness import eventually
-from transcripts import ClaudeSession, tokens
+from transcripts import ClaudeSession, line_of, tokens
 
 both_releases = pytest.mark.parametrize("legacy", [False, True])
 
@@ -27,10 +27,13 @@ def test_agents_in_one_file_each_get_their_own_parent_words_and_tokens(machine, 
     root, child, grandchild = agents = family(home, legacy)
     sessions = machine.capture()
     assert [sessions[agent.id]["parent"] for agent in agents] == [None, root.id, child.id]
-    assert [tokens(sessions[agent.id]) for agent in agents] == [[a.spent[0] or None, a.spent[1]] for a in agents]
+    inputs = [sum(a.spent[0] for a in agents), None, None] if legacy else [a.spent[0] for a in agents]
+    assert [sessions[agent.id]["input_tokens"] for agent in agents] == inputs
+    assert [sessions[agent.id]["output_tokens"] for agent in agents] == [agent.spent[1] for agent in agents]
     found = sessions[grandchild.id]
     assert (found["agent"], found["title"], found["spawn_call"]) == ("explore", "Check: app", grandchild.call)
     assert (found["provenance"], found["state"], found["cwd"]) == ("recorded", "completed", "/work/app")
+    assert found["branch"] == sessions[root.id]["branch"] == "tidy"
     assert machine.said(grandchild.id) == ["Look deeper.", '{"path":"app.py"}', "ok", "the grandchild's"]
     assert [message["role"] for message in machine.messages(root.id)] == ["user", "assistant", "tool", "assistant"]
 
@@ -50,13 +53,65 @@ def test_capture_after_every_line_equals_one_at_the_end(machine, home, legacy):
     assert stepwise == everything(machine)
 
 
-def test_input_is_unknown_if_any_response_lacks_it(machine, home):
-    root = CopilotAgent(home, legacy=True).turn().shut_down().event("session.resume")
-    root.legacy = False
-    child = root.ask().spawn().answer().report()
-    root.answer().shut_down()
+@pytest.mark.parametrize("afresh", [False, True])
+def test_input_comes_at_each_shutdown_whether_or_not_the_totals_start_again(machine, home, afresh):
+    root = CopilotAgent(home, legacy=True).turn()
+    assert tokens(machine.capture()[root.id]) == [None, root.spent[1]]
+    root.shut_down()
+    assert tokens(machine.capture()[root.id]) == root.spent
+    root.resume(afresh).turn().turn().shut_down().resume(afresh).shut_down().resume(afresh).model = "other"
+    root.turn().shut_down().resume(afresh).legacy = False
+    root.turn().shut_down()
+    assert tokens(machine.capture()[root.id]) == root.spent
+
+
+@pytest.mark.parametrize("afresh", [False, True])
+def test_input_of_a_killed_process_is_unknown_unless_later_totals_hold_it(machine, home, afresh):
+    root = CopilotAgent(home, legacy=True).turn().resume(afresh).turn().shut_down()
+    assert tokens(machine.capture()[root.id]) == [None if afresh else root.spent[0], root.spent[1]]
+
+
+@pytest.mark.parametrize("told_by", ["model", "agentMetrics"])
+def test_child_gets_its_share_of_the_totals_where_that_can_be_told(machine, home, told_by):
+    root = CopilotAgent(home, legacy=True).ask()
+    child = root.spawn()
+    child.model = "small" if told_by == "model" else root.model
+    child.answer().report()
+    root.answer()
+    own = {child.id: {"modelMetrics": {child.model: {"usage": {"inputTokens": child.spent[0]}}}}}
+    totals = {model: {"usage": usage} for model, usage in root.totals.items()}
+    root.event("session.shutdown", modelMetrics=totals, agentMetrics=own if told_by == "agentMetrics" else {})
     sessions = machine.capture()
-    assert (tokens(sessions[root.id]), tokens(sessions[child.id])) == ([None, root.spent[1]], child.spent)
+    assert (tokens(sessions[root.id]), tokens(sessions[child.id])) == (root.spent, child.spent)
+
+
+def test_flat_file_of_an_old_release_is_read_with_its_children_and_adds_nothing_when_moved(machine, home):
+    root, child, grandchild = agents = family(home, legacy=True)
+    flat = root.path.parent.with_suffix(".jsonl")
+    flat.write_bytes(b"".join(line_of({k: v for k, v in e.items() if k != "agentId"}) for e in root.records()))
+    root.path.unlink()
+    before = everything(machine)
+    assert [before[agent.id][0]["parent"] for agent in agents] == [None, root.id, child.id]
+    assert machine.said(grandchild.id)[-1] == "the grandchild's"
+    flat.rename(root.path)
+    assert everything(machine) == before
+
+
+def test_refusals_and_non_zero_exits_are_failed_calls_and_an_error_is_the_reason(machine, home):
+    root = CopilotAgent(home).ask().work()
+    root.result(root.use("create", path="app.py"), "", success=False)
+    root.result(root.use("bash", command="false"), "", shellExecution={"exitCode": 1})
+    for code in (0, 2):
+        root.result(root.use("bash", command="make"), f"output\n<exited with exit code {code}>")
+    root.event("session.error", message="400 no").shut_down()
+    found = machine.capture()[root.id]
+    assert (found["failed_calls"], found["state"], found["reason"]) == (3, "failed", "400 no")
+
+
+@pytest.mark.parametrize("name", ["Log in with ghp_abc...", "Log in with " + "x" * 90])
+def test_name_that_may_be_a_cut_prompt_is_no_title(machine, home, name):
+    root = CopilotAgent(home).ask("The whole prompt.").name(name)
+    assert machine.capture()[root.id]["title"] == "The whole prompt."
 
 
 def test_output_in_both_a_message_and_a_usage_record_counts_once_across_resumes(machine, home):

@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI: a folder per session, whose one transcript holds the events of all its descendants too."""
+"""GitHub Copilot CLI: one transcript per session, which holds the events of all its descendants too."""
 
 import re
 from collections.abc import Mapping
@@ -8,20 +8,24 @@ from pathlib import Path
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..capabilities import TERSE, Located, WireStream
-from ..fields import UUID, table, word
-from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
-from . import workspace
-from .events import Events
+from ..fields import UUID, table, text, word
+from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..records import decode
+from . import event_types
 from .messages import messages_in
+from .parser import CopilotParser
 
 _UUID = re.compile(UUID)
-_FILE = re.compile(r"session-state/[^/]+/(events\.jsonl|workspace\.yaml)")
+_FILE = re.compile(r"session-state/[^/]+(?:\.jsonl|/events\.jsonl|/(?P<sidecar>workspace\.yaml))")
+_LONGEST_GENERATED_TITLE = 80
 
 
 class Copilot(Plugin):
     name = "copilot"
-    version = 1
+    version = 2
     folders = ("session-state",)
+    parser = CopilotParser
+    reads, ignores = event_types.READ, event_types.IGNORED
     wire_format = replace(TERSE, end_reason="historical-import")
     programs = ("copilot", "@github/copilot")
     no_new_session = ("--resume", "-r", "--continue", "--connect")
@@ -35,35 +39,45 @@ class Copilot(Plugin):
         return folder.count("/") == 1
 
     def claim(self, path: str) -> Claimed | None:
+        """An older release's flat file gets the name that it will have once a newer one has moved it."""
         if not (file := _FILE.fullmatch(path)):
             return None
-        return Claimed("transcript" if file[1] == "events.jsonl" else "sidecar", f"{_session_of(path)}/{file[1]}")
+        if file["sidecar"]:
+            return Claimed("sidecar", f"{_session_of(path)}/workspace.yaml")
+        return Claimed("transcript", f"{_session_of(path)}/events.jsonl")
 
     def locate(self, stream: WireStream) -> Located:
         return Located(f"session-state/{stream.root}/events.jsonl")
 
     def judge(self, path: str, record: Record, intact: bool) -> Header | None:
-        """No file is a child's, and the folder names the session if the first line is lost."""
+        """No file is a child's, and the path names the session if the first line is lost."""
         if not word(record.get("type")) or type(record.get("data")) is not dict:
             return None
         named = word(table(record["data"]).get("sessionId")) if record["type"] == "session.start" else None
         return Header(Ref(named or _session_of(path)), "not_subagent")
 
-    def reader(self, path: str, header: Header, memory: Record, facts: Facts) -> Reader:
-        return Events(header.session, memory, facts).read
-
     def messages(self, record: Record) -> list[Message]:
         return messages_in(record)
 
     def parse_sidecar(self, path: str, content: bytes) -> Record:
-        return workspace.parse(content)
+        import yaml
+
+        # With this loader every value is text, so a title such as "no" or "1.10" stays as it is.
+        workspace = table(yaml.load(decode(content), yaml.BaseLoader))
+        if "id" not in workspace:
+            raise ValueError("not a workspace")
+        return workspace
 
     def annotate(self, path: str, record: Record, facts: Facts) -> None:
-        facts.traits(Ref(_session_of(path))).title = workspace.title_in(record)
+        """Until it has a title, Copilot names a session by its prompt, which it may cut in the middle of a secret."""
+        name = " ".join(text(record.get("name") or record.get("summary")).split())
+        may_be_cut = len(name) >= _LONGEST_GENERATED_TITLE or name.endswith(("...", "…"))
+        is_title = record.get("user_named") == "true" or not may_be_cut
+        facts.traits(Ref(_session_of(path))).title = word(name) if is_title else None
 
 
 def _session_of(path: str) -> str:
-    """The folder's name, without the " copy" of a file manager or a sync tool."""
-    folder = path.split("/")[1]
-    original = _UUID.match(folder)
-    return original[0] if original else folder
+    """The name of the session's folder or flat file, without the " copy" of a file manager or a sync tool."""
+    name = path.split("/")[1].removesuffix(".jsonl")
+    original = _UUID.match(name)
+    return original[0] if original else name

@@ -3,7 +3,7 @@
 from ...model.facts import Facts
 from ...model.session import Ref
 from ..fields import opening, remember, table, text, word
-from ..plugin import Record
+from ..records import Record
 from .messages import SPAWNING_TOOL
 
 
@@ -21,7 +21,7 @@ class Spawns:
         self._facts = facts
 
     def agent(self, name: str | None) -> Ref:
-        """A child's id can be that of its spawning call, which some providers repeat from session to session."""
+        """The child with this id, or else the top level. An id can be a call's, which some providers repeat."""
         return Ref(name, self._top_level.name) if name else self._top_level
 
     def called(self, caller: str | None, tool: str | None, request: Record) -> bool:
@@ -41,9 +41,9 @@ class Spawns:
             self._calls.pop(call, None)
 
     def place(self, child: Ref, kind: str, data: Record, at: int | None) -> None:
-        """For each of a child's events. `subagent.started` settles it, or else the first that names the call."""
+        """Link a child to its parent, from `subagent.started` or else from the first event that names the call."""
         traits = self._facts.traits(child)
-        call = word(data.get("toolCallId" if kind.startswith("subagent.") else "parentToolCallId"))
+        call = spawning_call(kind, data)
         if traits.verdict and not (call and child.name in self._unplaced):
             return
         traits.verdict, traits.top_level = "subagent", self._top_level.name
@@ -60,3 +60,8 @@ class Spawns:
             self._unplaced.pop(child.name, None)
         else:
             remember(self._unplaced, child.name, None)
+
+
+def spawning_call(kind: str, data: Record) -> str | None:
+    """The call that spawned the child whose event this is, if the event names it."""
+    return word(data.get("toolCallId" if kind.startswith("subagent.") else "parentToolCallId"))
