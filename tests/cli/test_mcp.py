@@ -182,3 +182,16 @@ def test_environment_alone_is_believed_until_a_later_session_appears(connect, ho
         later = ClaudeSession(home, age=0).ask()
         error = agent.error("who_spawned")
         assert all(part in error for part in ("not certain", first.id, later.id))
+
+
+def test_damaged_child_fails_no_reply_about_the_others(connect, machine, home):
+    lead = CodexThread(home).ask()
+    damaged, sound = (CodexThread(home, lead).turn(answer) for answer in ("zebra", "zebra grazes"))
+    machine.capture()
+    machine.sql(f"DELETE FROM chunks WHERE source IN (SELECT id FROM sources WHERE path LIKE '%{damaged.id}%')")
+    with connect() as agent:
+        answers = {
+            c["id"]: c["last_answer"]["text"] for c in agent.all("list_children", "children", session_id=lead.id)
+        }
+        assert (answers[sound.id], "is damaged" in answers[damaged.id]) == ("zebra grazes", True)
+        assert "grazes" in agent.text("search_sessions", query="zebra")

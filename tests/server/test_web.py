@@ -359,3 +359,17 @@ def test_usage_takes_the_filters_of_the_command_and_says_what_it_leaves_out(mach
     assert both.count('<select name="project">') == 2
     alone = visitor.page("/usage", project="/work/shop", subfolders="no")
     assert "<dt>Cost</dt><dd>$0.50<" in alone
+
+
+def test_damaged_session_fails_no_page(machine, home, visitor):
+    damaged = CodexThread(home).turn("zebra")
+    machine.capture()
+    machine.sql("UPDATE chunks SET data = substr(data, 1, 9)")
+    CodexThread(home).turn("zebra grazes")
+    machine.capture()
+    visitor.sign_in()
+    assert "grazes" in visitor.page("/", q="zebra")
+    assert "is damaged in the archive" in visitor.page("/session", id=damaged.id)
+    for path in ("/", "/usage"):
+        visitor.page(path)
+    visitor.page("/family", id=damaged.id)
