@@ -1,5 +1,6 @@
 """What each destination has acknowledged."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model.delivery import Delivery
@@ -29,17 +30,30 @@ class Deliveries(Table):
         self._db.rows("DELETE FROM deletions WHERE destination = ?", destination)
         Destinations(self._db).set_stated(destination, 0)
 
-    def set_deleted(self, destination: int, session: int) -> None:
-        self._db.rows("INSERT INTO deletions VALUES (?, ?) ON CONFLICT DO NOTHING", destination, session)
+    def set_deleted(self, destination: int, sessions: Iterable[int], *, receipted: bool) -> None:
+        """Record that the server has deleted them. Without a receipt, its restore from a backup would go unnoticed."""
+        conflict = "DO UPDATE SET receipted = 1" if receipted else "DO NOTHING"
+        insert = f"INSERT INTO deletions VALUES (?, ?, ?) ON CONFLICT (destination, session) {conflict}"
+        self._db.each(insert, ((destination, session, receipted) for session in sessions))
 
-    def owed_deletions(self, destination: int) -> list[tuple[int, int]]:
-        """Each forgotten session that the server may still hold, with its stream's root. Roots first."""
+    def takes_deletions(self, destination: int) -> bool:
+        """Whether the server is kintail's, or has yet to say what it is."""
+        query = "SELECT 1 FROM destinations WHERE id = ? AND (receipts IS NOT NULL OR answered = 0)"
+        return bool(self._db.value(query, destination))
+
+    def owed_deletions(self, destination: int, *, or_unreceipted: bool = False) -> list[tuple[int, int | None]]:
+        """Each forgotten session that the server may hold, with its root if this archive sent it. Roots first."""
+        if not self.takes_deletions(destination):
+            return []
         return self._db.rows(
-            """SELECT d.session, d.root FROM tombstones t CROSS JOIN deliveries d
-            WHERE t.reason = 'forgotten' AND d.destination = ?1 AND d.session = t.session
-            AND NOT EXISTS (SELECT 1 FROM deletions x WHERE x.destination = ?1 AND x.session = t.session)
-            ORDER BY d.session <> d.root, d.session""",
+            """SELECT t.session, d.root FROM tombstones t CROSS JOIN sessions s
+            LEFT JOIN deliveries d ON d.destination = ?1 AND d.session = t.session
+            LEFT JOIN deletions x ON x.destination = ?1 AND x.session = t.session
+            WHERE t.reason = 'forgotten' AND s.id = t.session AND s.owner = ?2 AND coalesce(x.receipted < ?3, TRUE)
+            ORDER BY coalesce(d.root <> t.session, TRUE), t.session""",
             destination,
+            self._db.owner,
+            or_unreceipted,
         )
 
     def stays_private(self, destination: int, root: int) -> bool:

@@ -127,7 +127,7 @@ class Destinations(Table):
 
     def set_vendors(self, destination: int, vendors: Iterable[str]) -> None:
         announced = orjson.dumps(sorted(vendors)).decode()
-        self._db.rows("UPDATE destinations SET vendors = ? WHERE id = ?", announced, destination)
+        self._db.rows("UPDATE destinations SET vendors = ?, answered = 1 WHERE id = ?", announced, destination)
 
     def vendors(self, destination: int) -> frozenset[str]:
         """Those beyond the wire's own that the server said it takes, when it was last asked."""

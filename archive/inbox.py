@@ -1,5 +1,6 @@
 """A server's side of the streams: what each user has uploaded, and how far."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..model.session import Visibility
@@ -99,6 +100,20 @@ class Inbox(Table):
             ON CONFLICT (upload, sender, key) DO UPDATE SET {_CURSOR.from_excluded}""",
             *_CURSOR.values(cursor),
         )
+
+    def session_names(self) -> list[tuple[int, str, str, str]]:
+        """The id, vendor, name and scope of each of the user's sessions that is not forgotten."""
+        query = """SELECT id, vendor, name, scope FROM sessions
+            WHERE owner = ? AND id NOT IN (SELECT session FROM tombstones WHERE reason = 'forgotten')"""
+        return self._db.rows(query, self._db.owner)
+
+    def add_deleted_hashes(self, hashes: Iterable[str]) -> None:
+        insert = "INSERT INTO deleted_names VALUES (?, ?) ON CONFLICT DO NOTHING"
+        self._db.each(insert, ((self._db.owner, name_hash) for name_hash in hashes))
+
+    def is_deleted_hash(self, name_hash: str) -> bool:
+        query = "SELECT 1 FROM deleted_names WHERE owner = ? AND hash = ?"
+        return bool(self._db.value(query, self._db.owner, name_hash))
 
     def is_under_private_root(self, session: int) -> bool:
         """Whether any of the streams that brought the session is not shared."""

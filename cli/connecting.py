@@ -215,12 +215,12 @@ def _report_dry_run(document: Document, json: bool, projects: list[Document]) ->
 
 
 def _projects(archive: Archive, url: str, scope: Scope) -> list[Document]:
-    from ..uploader.pending import survey
+    from ..uploader.pending import owed_to
 
-    backlog = survey(archive, Destination(archive.destinations.id_of(url) or 0, url, scope, "private", False, 0))
+    pending = owed_to(archive, Destination(archive.destinations.id_of(url) or 0, url, scope, "private", False, 0))
     return [
-        {"folder": folder, "sessions": backlog.sessions_by_project[folder], "bytes": size}
-        for folder, size in backlog.bytes_by_project.most_common()
+        {"folder": folder, "sessions": pending.sessions_by_project[folder], "bytes": size}
+        for folder, size in pending.bytes_by_project.most_common()
     ]
 
 

@@ -9,11 +9,12 @@ from ..archive import Archive
 from ..importer.maintenance import forget as erasing
 from ..importer.maintenance.belongings import with_descendants
 from ..importer.maintenance.forget import Plan
+from ..importer.maintenance.mentions import files_mentioning
 from ..model import places
 from ..model.errors import KintailError
+from ..views.documents import Document
 from ..views.figures import counted
 from . import arguments
-from .pushing import delete_forgotten, deletion_notice
 from .removal import capped, confirm, plan_document, plan_lines, scrub
 from .terminal import report
 
@@ -21,7 +22,7 @@ _HOLDERS = {
     "vendor_files": "the agent's own file",
     "forks": "a fork or an origin, in the history they share",
     "parents": "its parent, in the task it gave and the answer it got",
-    "shared_files": "the archive's copy of a file that many sessions share, in its title or events",
+    "shared_files": "the archive's copy of a file that many sessions share, in its title, task, answer or events",
     "inferred_descendants": "an inferred descendant, in its task (--inferred takes it too)",
     "servers": "a server",
     "database": "the database server's pages and log, until they are reused",
@@ -44,13 +45,13 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
             with archive.reading():
                 plan, pruned = _forgetting(archive, numbers, inferred)
                 preview = [*_forgotten(plan, pruned, "Would erase"), *_explain(_holders(archive, plan))]
-                preview += [] if owner else deletion_notice(archive, plan.sessions)
+                preview += [] if owner else _server_notice(archive)
             confirm(preview, "Erase them for good?")
         with archive.writing():
             plan, pruned = _forgetting(archive, numbers, inferred)
             holders = _holders(archive, plan)
             erasing.erase(archive, plan)
-        server, said = (None, []) if owner else delete_forgotten(archive)
+        server, said = (None, []) if owner else _delete_on_server(archive, holders["servers"])
         scrub(archive, compact=False)
     if server and server["deleted"]:
         holders["servers"] = [url for url in holders["servers"] if url != server["url"]]
@@ -78,10 +79,43 @@ def _forgetting(archive: Archive, chosen: list[int], inferred: bool) -> tuple[Pl
     return plan, pruned
 
 
+def _server_notice(archive: Archive) -> list[str]:
+    destination = archive.destinations.connected()
+    if destination is None or not archive.deliveries.takes_deletions(destination.id):
+        return []
+    return [f"Any copy on {destination.url} will be deleted too, whichever of your machines sent it."]
+
+
+def _delete_on_server(archive: Archive, sent_to: list[str]) -> tuple[Document | None, list[str]]:
+    """Delete the copies on the connected server. Returns the outcome, as JSON and as lines."""
+    from ..uploader.kcap.deletions import Outcome, delete_now
+
+    if (destination := archive.destinations.connected()) is None:
+        return None, []
+    url, was_sent = destination.url, destination.url in sent_to
+    if not archive.deliveries.takes_deletions(destination.id):
+        return None, [] if was_sent else [f"If another archive sent it to {url}, that server keeps its copy."]
+    if not archive.deliveries.owed_deletions(destination.id):
+        return None, []
+    try:
+        problem, will_retry = delete_now(archive, destination)
+    except KintailError as error:
+        problem, will_retry = Outcome(str(error))
+    copy = f"{'the' if was_sent else 'any'} copy on {url}"
+    if problem is None:
+        line = f"Deleted {copy}."
+    elif will_retry:
+        line = f"Could not yet delete {copy} ({problem}). The daemon, or `kintail push`, keeps trying."
+    else:
+        line = f"Cannot delete {copy}: {problem}. Delete it on the server."
+    return {"url": url, "deleted": problem is None, "error": problem}, [line]
+
+
 def _holders(archive: Archive, plan: Plan) -> dict[str, list[str]]:
     erasure, going = archive.erasure, plan.sessions
     own = {source.id for source, _ in plan.sources}
     others = [archive.sources.get(source) for source, _ in erasure.describing(going) if source not in own]
+    shared = [source for source in (*others, *files_mentioning(archive, going)) if source.session is None]
     paths = {path for path, _, _ in erasing.locations(archive, plan)} | set(archive.skips.paths(going))
 
     def labels(sessions: Iterable[int | None]) -> list[str]:
@@ -92,7 +126,7 @@ def _holders(archive: Archive, plan: Plan) -> dict[str, list[str]]:
         "vendor_files": sorted(places.printable(path) for path in paths if not archive.owner and os.path.exists(path)),
         "forks": labels(erasure.forks(going)),
         "parents": labels([*(s.parent for s in going.values()), *(source.session for source in others)]),
-        "shared_files": sorted({source.location for source in others if source.session is None}),
+        "shared_files": sorted({source.location for source in shared if source.id not in own}),
         "inferred_descendants": labels(with_descendants(archive, going, inferred=True)),
         "servers": erasure.servers(going),
         "database": [] if archive.database.path == str(places.archive_file()) else [archive.database.path],

@@ -136,9 +136,9 @@ def _failed_plugins(archive: Archive) -> list[Document]:
 
 
 def _upload(archive: Archive, destination: Destination) -> Document:
-    from ..uploader.pending import survey
+    from ..uploader.pending import owed_to
 
-    backlog, summary = survey(archive, destination), archive.deliveries.summary(destination.id)
+    pending, summary = owed_to(archive, destination), archive.deliveries.summary(destination.id)
     error, error_at = archive.destinations.error(destination.id)
     return {
         "url": destination.url,
@@ -147,15 +147,16 @@ def _upload(archive: Archive, destination: Destination) -> Document:
         "paused": destination.paused,
         "streams_sent": summary.streams,
         "acknowledged_at": clock.rfc3339(summary.acknowledged_at),
-        "streams_owed": backlog.streams,
-        "lines_owed": backlog.lines,
-        "owed_since": clock.rfc3339(backlog.oldest),
-        "open": backlog.open,
-        "awaiting_root": backlog.unaddressed,
-        "out_of_scope": backlog.out_of_scope,
-        "folder_unreadable": backlog.unreadable,
-        "vendors_not_allowed": dict(sorted(backlog.not_allowed.items())),
-        "vendor_not_taken": backlog.unsupported,
+        "streams_owed": pending.streams,
+        "lines_owed": pending.lines,
+        "owed_since": clock.rfc3339(pending.oldest),
+        "deletions_owed": pending.deletions,
+        "open": pending.open,
+        "awaiting_root": pending.unaddressed,
+        "out_of_scope": pending.out_of_scope,
+        "folder_unreadable": pending.unreadable,
+        "vendors_not_allowed": dict(sorted(pending.not_allowed.items())),
+        "vendor_not_taken": pending.unsupported,
         "cut_lines": summary.cut,
         "placeholder_lines": summary.placeholders,
         "error": error,

@@ -104,6 +104,7 @@ def _explain_upload(upload: Document | None) -> Iterator[str]:
         "url": f"scope: {'; '.join(scope)}",
         "streams_sent": f"sent: {counted(upload['streams_sent'], 'session')}, last {_ago(upload['acknowledged_at'])}",
         "streams_owed": f"owed: {owed}, the oldest last written {_ago(upload['owed_since'])}",
+        "deletions_owed": f"forgotten, and not yet deleted there: {counted(upload['deletions_owed'], 'session')}",
         "open": f"open until they are over: {upload['open']:,}",
         "awaiting_root": f"waiting to learn their root or parent: {upload['awaiting_root']:,}",
         "out_of_scope": f"kept home: {upload['out_of_scope']:,}",

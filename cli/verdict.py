@@ -42,6 +42,10 @@ def _problems(status: Document, faults: list[str]) -> Iterator[tuple[str, str]]:
         yield "upload", upload["error"]
     elif upload and upload["lines_owed"] and not (upload["paused"] or running or locks.is_held(locks.UPLOAD)):
         yield "upload", f"{counted(upload['lines_owed'], 'line')} to deliver, and no daemon; run `kintail push`"
+    if upload and upload["deletions_owed"]:
+        sessions = counted(upload["deletions_owed"], "forgotten session")
+        advice = "`kintail resume` and `kintail push`" if upload["paused"] else "`kintail push`"
+        yield "upload", f"{upload['url']} may still hold {sessions}; run {advice}"
     if count := _needing(status["unreadable"]):
         yield "capture", f"{counted(count, 'path')} cannot be read; mend or remove what is named below"
     if count := _needing(status["damaged"]):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Annotated
 
 import msgspec
@@ -46,6 +47,11 @@ class Name:
     @property
     def ref(self) -> Ref:
         return Ref(self.name, self.scope, self.vendor)
+
+    @property
+    def hash(self) -> str:
+        """It finds the session on a server that holds it, and tells any other server nothing."""
+        return sha256("\0".join((self.vendor, self.name, self.scope)).encode()).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)

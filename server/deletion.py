@@ -1,29 +1,48 @@
 """Delete a user's stream, and all that goes with it."""
 
+from collections.abc import Collection
+
 from ..archive import Archive
 from ..archive.inbox import Upload
 from ..importer.maintenance import forget
+from ..model.wire import Name
 from .refusal import RefusalError
 from .requests import Address
 
 
 def delete(archive: Archive, address: Address) -> None:
-    """An unknown stream is marked too, since its first request may be on its way."""
+    """Delete the stream. An unknown one is marked too, since its first request may be on its way."""
+    _delete(archive, [archive.inbox.find_or_create(*address)], set())
+
+
+def delete_by_hash(archive: Archive, hashes: Collection[str], *, write_only: bool) -> None:
+    """Delete the sessions whose names have these hashes, and refuse any that another machine brings later."""
+    wanted = set(hashes)
+    sessions = {number for number, *name in archive.inbox.session_names() if Name(*name).hash in wanted}
+    if write_only:  # Its user may forget a session that never left, which must not fail for ever.
+        if sessions:
+            raise RefusalError(403, "a write-only token cannot delete")
+        return
+    archive.inbox.add_deleted_hashes(wanted)
+    _delete(archive, [], sessions)
+
+
+def _delete(archive: Archive, waiting: list[Upload], sessions: set[int]) -> None:
     inbox = archive.inbox
     uploads: dict[int, Upload] = {}
-    waiting = [inbox.find_or_create(*address)]
-    plan = forget.Plan({}, [])
-    while waiting:
+    while True:
         for upload in waiting:
             uploads.update((u.id, u) for u in ([upload] if upload.agent_id else inbox.family(upload.session_id)))
         try:
-            plan = forget.plan(archive, {upload.session for upload in uploads.values() if upload.session})
+            plan = forget.plan(archive, sessions | {upload.session for upload in uploads.values() if upload.session})
         except forget.InseparableError:
             raise RefusalError(409, "it is stored inside its parent's transcript; delete that session") from None
         # A descendant may have come as a root of its own.
         waiting = [
             upload for session in plan.sessions for upload in inbox.of_session(session) if upload.id not in uploads
         ]
+        if not waiting:
+            break
     if plan.sessions:
         forget.erase(archive, plan)
     # What is left was never judged to be any session's.

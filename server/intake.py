@@ -210,6 +210,8 @@ class Intake:
 
     def _admitted(self, name: Name) -> int:
         """The named session. One that was deleted is refused, under any address."""
+        if self._archive.inbox.is_deleted_hash(name.hash):
+            raise RefusalError(DELETED, _DELETED)
         session = self._archive.sessions.find_or_create(name.vendor, name.ref)
         self._refuse_erased(session)
         return session

@@ -23,7 +23,7 @@ from .intake import Intake, high_water_mark, refuse_deleted, share
 from .monitoring import Metrics
 from .quarantine import Change, Quarantine
 from .refusal import RefusalError
-from .requests import Address, Hook, Lines, Sharing
+from .requests import Address, Deletion, Hook, Lines, Sharing
 
 Answer = dict[str, Any]
 Handler = Callable[[Request, Token], Awaitable[Answer]]
@@ -40,6 +40,7 @@ def routes(archives: Archives, metrics: Metrics) -> list[Route]:
         route("GET", "/api/sessions/{id:path}/last-line", receiver.last_line),
         route("PUT", "/api/sessions/{id:path}/visibility", receiver.set_visibility),
         route("DELETE", "/api/sessions/{id:path}", receiver.delete),
+        route("POST", "/api/deletions", receiver.delete_by_hash),
         route("POST", "/hooks/transcript", receiver.transcript),
         route("POST", "/hooks/session-start", hook(Intake.start, of_child=False)),
         route("POST", "/hooks/session-start/{vendor}", hook(Intake.start, of_child=False)),
@@ -59,6 +60,7 @@ async def _announce(_: Request) -> Response:
         "vendors": sorted(PLUGINS),
         "encodings": bodies.ENCODINGS,
         "largest_body": bodies.LARGEST_BODY,
+        "deletes_by_hash": True,
     }
     # Under this provider's name, other clients of the wire send the token that they have stored.
     return _reply(200, {"provider": "GitHubApp", "kintail": additions})
@@ -141,6 +143,13 @@ class _Receiver:
             raise RefusalError(403, "a write-only token cannot delete")
         address = _address_in(request)
         return await self._write(request, token, lambda archive: deletion.delete(archive, address))
+
+    async def delete_by_hash(self, request: Request, token: Token) -> Answer:
+        def change(archive: Archive) -> None:
+            deletion.delete_by_hash(archive, body.parse(Deletion).hashes, write_only=token.write_only)
+
+        async with self._bodies.receive(request, token.owner) as body:
+            return await self._write(request, token, change)
 
     async def _take(self, request: Request, token: Token, read: Callable[[Body], Change]) -> Answer:
         def commit(archive: Archive, change: Change, *, deriving: bool) -> Answer:

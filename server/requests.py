@@ -72,6 +72,11 @@ class Sharing:
     visibility: str
 
 
+@dataclass(frozen=True, slots=True)
+class Deletion:
+    hashes: Annotated[list[Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]], msgspec.Meta(max_length=1000)]
+
+
 def address(session_id: str, agent_id: str | None) -> Address:
     if not session_id or max(len(session_id), len(agent_id or "")) > _LONGEST_ID:
         raise RefusalError(400, f"session_id must not be empty, and no id may be over {_LONGEST_ID} characters")

@@ -1,8 +1,7 @@
 """Which idle families can leave the archive without a server losing a line, or getting one twice."""
 
 from ..archive import Archive
-from ..model import clock
-from .kcap.streams import Held, Policy, Route, StreamReader
+from .pending import owed_to
 
 
 def expired(archive: Archive, before: int) -> tuple[list[int], dict[str, str]]:
@@ -12,25 +11,13 @@ def expired(archive: Archive, before: int) -> tuple[list[int], dict[str, str]]:
         archive.erasure.irregular_streams(), "if it were resumed, a server would get some of its lines twice"
     )
     if destination := archive.destinations.connected():
-        vendors, receipts = archive.destinations.vendors(destination.id), archive.destinations.receipts(destination.id)
-        reader = StreamReader(
-            archive, destination, Policy(clock.HOUR, vendors=vendors, is_kintail_server=receipts is not None)
-        )
-        for session in archive.deliveries.unsettled(destination.id):
-            if _is_owed(reader.route(session), get(session).listed):
-                needed[session] = "the connected server is still owed some of it; `kintail push` delivers that"
+        for session in owed_to(archive, destination).sessions:
+            needed[session] = "the connected server is still owed some of it; `kintail push` delivers that"
         if destination.scope.has_limits:
             for origin in _origins_of_kept(archive, set(idle) - {get(session).root for session in needed}):
                 needed.setdefault(origin, "it decides whether a fork that stays may be uploaded")
     reasons = {get(get(session).merged_into or session).root: reason for session, reason in needed.items()}
     return [r for r in idle if r not in reasons], {get(r).label: reasons[r] for r in idle if r in reasons}
-
-
-def _is_owed(route: Route | Held, listed: bool) -> bool:
-    if isinstance(route, Held):
-        return listed and not route.out_of_scope
-    stream = route.stream
-    return stream.has_lines or stream.has_title or stream.is_open or stream.metadata is not None
 
 
 def _origins_of_kept(archive: Archive, going: set[int]) -> set[int]:

@@ -71,6 +71,7 @@ class Scheduler:
         self._queue = router.queue
         self._backoff = backoff
         self._described_revision: int | None = None
+        self._saved_vendors: frozenset[str] | None = None
         self._saved_error = archive.destinations.error(destination.id)[0]
         self._handshake_failing = False
         """A kintail server has not answered whether it still has everything."""
@@ -131,11 +132,13 @@ class Scheduler:
             self._handshake_failing = handshake.is_kintail_server
         else:
             self._handshake_failing = False
-            if handshake.vendors != self._archive.destinations.vendors(destination.id):
+            vendors = handshake.server.vendors
+            if vendors != self._saved_vendors:
                 with self._archive.writing():
-                    self._archive.destinations.set_vendors(destination.id, handshake.vendors)
-            if handshake.vendors != self._router.policy.vendors:
-                self._router.policy = replace(self._router.policy, vendors=handshake.vendors)
+                    self._archive.destinations.set_vendors(destination.id, vendors)
+                self._saved_vendors = vendors
+            if vendors != self._router.policy.vendors:
+                self._router.policy = replace(self._router.policy, vendors=vendors)
                 self._queue.reroute(handshake.waiting)
                 handshake.waiting.clear()
         self.wake()

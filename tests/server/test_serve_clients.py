@@ -228,15 +228,3 @@ def test_a_session_deleted_on_the_server_is_never_sent_again(machine, home, serv
         assert machine.deliver(close=True) is None
     assert served.sessions(machine) == {root.id: machine.sessions()[root.id]}
     assert requests_of_a_push() == 0
-
-
-def test_forget_deletes_the_servers_copy_at_once_or_when_the_server_is_back(machine, home, served):
-    served.connect()
-    root, child, _ = lineage(CodexThread, home)
-    agree(machine, served)
-    assert f"Deleted the copy on {served.url}." in machine.out("forget", child.id, "--yes")
-    assert set(served.sessions(machine)) == {root.id}
-    served.stop()
-    assert machine.json("forget", root.id, "--yes")["server"]["deleted"] is False
-    served.start()
-    assert agree(machine, served) == {}

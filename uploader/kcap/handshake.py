@@ -4,6 +4,7 @@ import math
 import re
 import secrets
 import time
+from typing import NamedTuple
 
 from ...archive import Archive
 from ...model import wire
@@ -46,11 +47,29 @@ class Receipts:
         self.header = header
 
 
+class Announcement(NamedTuple):
+    """What a server says of itself at `/auth/config`."""
+
+    is_kintail_server: bool = False
+    vendors: frozenset[str] = frozenset()
+    """The vendors that it takes, beyond those of the common wire."""
+    takes_zstd: bool = False
+    deletes_by_hash: bool = False
+
+    @classmethod
+    def of(cls, reply: Reply) -> "Announcement":
+        said = table(table(reply.body).get("kintail")) if reply.acknowledged else {}
+        is_kintail_server = reply.is_kintail_server and said.get("wire") == wire.VERSION
+        takes_zstd = is_kintail_server and "zstd" in _strings(said.get("encodings"))
+        return cls(is_kintail_server, _strings(said.get("vendors")), takes_zstd, said.get("deletes_by_hash") is True)
+
+
 class Handshake:
     """Asks the server what it is, at the start and then from time to time."""
 
     def __init__(self, transport: Transport, receipts: Receipts, longest_wait: float) -> None:
-        self.vendors: frozenset[str] = frozenset()
+        self.server = Announcement()
+        """The latest answer."""
         self.is_kintail_server: bool = receipts.header is not None
         self.lost: bool = False
         """The server lacks something that it acknowledged, or is of another kind than before."""
@@ -71,7 +90,7 @@ class Handshake:
     @property
     def is_wanted(self) -> bool:
         """Whether uploading is incomplete without a fresh answer."""
-        return self.blocks_requests or (bool(self.waiting or self.vendors) and self._is_stale)
+        return self.blocks_requests or (bool(self.waiting or self.server.vendors) and self._is_stale)
 
     @property
     def is_due(self) -> bool:
@@ -98,17 +117,14 @@ class Handshake:
     async def ask(self) -> Reply | None:
         """Ask the server. Returns the failure, if it gave no answer either way."""
         reply = await self._transport.send(AUTH_CONFIG)
-        said = table(table(reply.body).get("kintail")) if reply.acknowledged else {}
         # A proxy may answer for a kintail server that is away, which is no reason to forget what it is.
         unsure = self.is_kintail_server and not reply.acknowledged and reply.status != 404
         failed = unsure or reply.status is None or reply.status >= 500 or reply.status in (408, 429)
         if not failed:
-            is_kintail_server = reply.is_kintail_server and said.get("wire") == wire.VERSION
-            self.lost |= is_kintail_server != self.is_kintail_server
-            self.is_kintail_server = is_kintail_server
-            self.vendors = _strings(said.get("vendors"))
-            self._transport.compressing = is_kintail_server and "zstd" in _strings(said.get("encodings"))
-            if is_kintail_server and not self.lost:
+            server = self.server = Announcement.of(reply)
+            self.lost |= server.is_kintail_server != self.is_kintail_server
+            self.is_kintail_server, self._transport.compressing = server.is_kintail_server, server.takes_zstd
+            if server.is_kintail_server and not self.lost:
                 reply = await self._transport.send(RECEIPTS._replace(receipts=self._receipts.header))
                 failed = not (self.is_contradicted_by(reply) or reply.acknowledged)
         self._asked_at, self._tried = time.monotonic(), True

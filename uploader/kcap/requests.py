@@ -44,6 +44,12 @@ def deletion(archive: Archive, session: int, root: int) -> HttpRequest:
     return HttpRequest("DELETE", f"/api/sessions/{session_id}{'' if session == root else f'?agentId={agent_id}'}")
 
 
+def deletion_by_hash(archive: Archive, sessions: list[int]) -> HttpRequest:
+    """For sessions that this archive never sent. They may be out of scope, so it does not name them."""
+    hashes = [name_of(archive.sessions.get(session)).hash for session in sessions]
+    return HttpRequest("POST", "/api/deletions", orjson.dumps({"hashes": hashes}))
+
+
 def sender_id() -> str:
     """What tells this archive from the user's others. It is stored nowhere, so a copy on another machine differs."""
     return blake2b(os.fsencode(f"{socket.gethostname()} {places.archive_file()}"), digest_size=12).hexdigest()

@@ -67,3 +67,15 @@ CREATE TABLE left_out_launches (
     until INTEGER,
     PRIMARY KEY (token, session, at)
 ) WITHOUT ROWID;
+
+-- The sessions that a user has deleted by the hash of their name, whether or not they had arrived.
+CREATE TABLE deleted_names (
+    owner TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    PRIMARY KEY (owner, hash)
+) WITHOUT ROWID;
+ALTER TABLE deletions ADD COLUMN receipted INTEGER NOT NULL DEFAULT 1;
+
+-- Until a server has said what kind it is, deletions are owed to it.
+ALTER TABLE destinations ADD COLUMN answered INTEGER NOT NULL DEFAULT 0;
+UPDATE destinations SET answered = 1 WHERE id IN (SELECT destination FROM deliveries);
