@@ -53,13 +53,13 @@ def test_a_copy_that_another_archive_sent_is_deleted(machine, home, served, excl
 
 
 def test_a_session_forgotten_before_connecting_is_deleted_and_stays_so_after_a_restore(machine, home, served):
-    served.connect()
+    token = served.connect()
     session = ClaudeSession(home).turn()
     assert machine.deliver() is None
     backup = served.back_up()
     move_to_another_machine(machine)
     machine.run("forget", session.id, "--yes")
-    served.connect()
+    served.connect(token=token)
     assert machine.json("status")["upload"]["deletions_owed"] == 1
     for _ in range(2):
         assert machine.deliver() is None
