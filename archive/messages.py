@@ -85,6 +85,15 @@ class Messages(Table):
             session, source_name, start,
         )  # fmt: skip
 
+    def undo_dropped(self, earlier: int, newest: int) -> None:
+        """Mark as undone the messages of a file's earlier generation, but not those that its newest has said again."""
+        self._db.rows(
+            """UPDATE messages SET undone = 1 - undone WHERE first_source = ?1
+            AND session IN (SELECT session FROM traits WHERE source = ?1)
+            AND undone = CASE WHEN source = ?2 THEN 1 ELSE 0 END""",
+            earlier, newest,
+        )  # fmt: skip
+
     def set_injected(self, messages: Sequence[tuple[int, int]]) -> None:
         """Give the role `system` to these messages, each a key and a session."""
         if messages:

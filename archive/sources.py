@@ -35,6 +35,13 @@ class Sources(Table):
             AND itemized = 0 ORDER BY generation DESC"""
         return self._db.column(query, self._db.key(name), vendor, self._db.owner, head)
 
+    def earlier_forms(self, source: Source) -> list[int]:
+        """The generations that the same file had before this one, with the same first line. Oldest first."""
+        query = """SELECT id FROM sources WHERE name = ? AND vendor = ? AND owner = ? AND root = ? AND path = ?
+            AND head = ? AND generation < ? ORDER BY generation"""
+        place = source.name, source.vendor, source.owner, source.root, source.path
+        return self._db.column(query, *place, source.head, source.generation) if source.generation > 1 else []
+
     def itemized(self, vendor: str, name: str) -> Source | None:
         """The source of this name that was made from rows or items. Such a source has one generation."""
         query = f"{_SELECT} WHERE name = ? AND vendor = ? AND owner = ? AND itemized = 1"

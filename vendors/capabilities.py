@@ -61,6 +61,8 @@ class Copies:
 
     restates: bool = False
     """A rewritten transcript says everything again, so its newest generation stands for the older ones."""
+    rewinds_in_place: bool = False
+    """A rewind cuts the transcript short. The messages that its newest generation lacks are then undone."""
     unmarked_copies: bool = False
     """Sessions copy each other's records without saying so. Keys must then be unique across sessions."""
 

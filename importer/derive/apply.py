@@ -26,6 +26,8 @@ def apply(archive: Archive, batch: Batch) -> None:
     _pair_calls(archive, batch, ids)
     for undone in batch.undone:
         archive.messages.set_undone(*undone)
+    for earlier, newest in batch.rewound.items():
+        archive.messages.undo_dropped(earlier, newest)
     archive.messages.set_injected(batch.injected)
     archive.plugins.add_failures(batch.plugin_failures)
     for key, folder in batch.folder_names.items():

@@ -46,6 +46,8 @@ class Batch:
         """Until they are written, each names its message by its place in `messages`."""
         self.outcomes: list[Outcome] = []
         self.undone: list[tuple[int, int, int, int, int | None, bool]] = []
+        self.rewound: dict[int, int] = {}
+        """For each generation of a file that a rewind has cut short, the generation that took its place."""
         self.injected: list[tuple[int, int]] = []
         self.responses: list[tuple[Any, ...]] = []
         self.links: list[Link] = []

@@ -50,7 +50,9 @@ class Deriver:
     def catch_up(self, source_id: int, *, use_workers: bool = True) -> Steps:
         """Parse all that is archived of a source, yielding between steps. It needs no file."""
         while source := self._outstanding(source_id):
-            if use_workers and (handed := self._hand_over(source)):
+            if earlier := next(filter(self._outstanding, self._rewound_by(source)), None):
+                yield from self.catch_up(earlier, use_workers=False)  # The newest form must have the last word.
+            elif use_workers and (handed := self._hand_over(source)):
                 yield from self._await(source, *handed)
             else:
                 self._advance(source)
@@ -70,6 +72,10 @@ class Deriver:
     def _outstanding(self, source_id: int) -> Source | None:
         source = self._archive.sources.find(source_id)
         return source if source and source.derived < source.whole else None
+
+    def _rewound_by(self, source: Source) -> list[int]:
+        rewinds = source.kind == "transcript" and PLUGINS[source.vendor].rewinds_in_place
+        return self._archive.sources.earlier_forms(source) if rewinds else []
 
     def _advance(self, source: Source) -> None:
         if source.kind == "attachment":
@@ -121,6 +127,7 @@ class Deriver:
         elif not was_judged and (header := header_of(source)):
             self._identify(source, header)
         self.batch.add(source, step)
+        self.batch.rewound |= dict.fromkeys(self._rewound_by(source), source.id)
         if source.session and step.lines:
             number_lines(self._archive, source, source.session, step.lines)
 

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from arrivals import rebuilt
 from copilot_store import CopilotAgent
 from harness import eventually
 from transcripts import ClaudeSession, line_of, tokens
@@ -95,6 +96,21 @@ def test_flat_file_of_an_old_release_is_read_with_its_children_and_adds_nothing_
     assert machine.said(grandchild.id)[-1] == "the grandchild's"
     flat.rename(root.path)
     assert everything(machine) == before
+
+
+def test_turns_that_rewinds_cut_from_the_file_are_undone_and_still_counted(machine, home, monkeypatch):
+    root = CopilotAgent(home)
+    for number in range(2):
+        kept = root.ask(f"Keep {number}.").answer("Kept.").path.read_bytes()
+        root.ask(f"Drop {number}.").answer("Dropped.")
+        machine.capture()
+        root.path.write_bytes(kept)
+    root.ask("Go on.")
+    assert tokens(machine.capture()[root.id]) == root.spent
+    marks = [False, False, True, True] * 2 + [False]
+    assert [message["undone"] for message in machine.messages(root.id)] == marks
+    rebuilt(machine, monkeypatch, "copilot")
+    assert [message["undone"] for message in machine.messages(root.id)] == marks
 
 
 def test_refusals_and_non_zero_exits_are_failed_calls_and_an_error_is_the_reason(machine, home):

@@ -26,6 +26,7 @@ class Copilot(Plugin):
     folders = ("session-state",)
     parser = CopilotParser
     reads, ignores = event_types.READ, event_types.IGNORED
+    rewinds_in_place = True
     wire_format = replace(TERSE, end_reason="historical-import")
     programs = ("copilot", "@github/copilot")
     no_new_session = ("--resume", "-r", "--continue", "--connect")

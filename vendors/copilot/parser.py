@@ -4,7 +4,7 @@ import re
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref, State
-from ..fields import UUID, moment, remember, strings, table, tables, text, word
+from ..fields import UUID, moment, remember, table, tables, text, word
 from ..parser import Parser
 from ..records import Record
 from .messages import CALL_STARTS, SPAWNING_TOOL, identity, messages_in
@@ -67,9 +67,8 @@ class CopilotParser(Parser):
             self.memory["promptless"] = False
         elif kind == "session.info" and (fork := _FORKED_FROM.match(text(data.get("message")))):
             self.fork_of(Ref(fork[1]))  # The copy of a fork holds that one's notice, before its own.
-        elif kind == "session.snapshot_rewind":
-            for first in strings(data.get("upToEventId")):
-                self.facts.undo(self.session, first)
+        elif kind == "session.snapshot_rewind":  # Releases that cut the file short do not store this.
+            self.facts.undo(self.session, text(data.get("upToEventId")))
         context = data if kind == "session.context_changed" else table(data.get("context"))
         if kind.startswith("session.") and word(context.get("cwd")):
             self.enter(context["cwd"])
