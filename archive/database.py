@@ -116,8 +116,8 @@ class Database(ABC):
     def give_back_room(self) -> None:  # noqa: B027
         """Outside any transaction, return to the disk whatever unused space takes no room to return."""
 
-    def without_zeroing(self) -> AbstractContextManager[None]:
-        """Inside a transaction: delete without overwriting, which takes less room. `scrub` makes up for it."""
+    def deleting_in_little_room(self, *, zeroing: bool) -> AbstractContextManager[None]:
+        """Inside a transaction, leave to `scrub` what takes room: merging the index, and perhaps zeroing rows."""
         return nullcontext()
 
     @abstractmethod

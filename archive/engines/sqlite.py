@@ -138,10 +138,15 @@ class SQLite(Database):
                 self.empty_log_if_idle()
 
     @contextmanager
-    def without_zeroing(self) -> Generator[None]:
-        self.rows("INSERT INTO unzeroed VALUES (1); PRAGMA secure_delete = FAST")
+    def deleting_in_little_room(self, *, zeroing: bool) -> Generator[None]:
+        set_merging = "INSERT INTO search (search, rank) VALUES ('automerge', ?)"
+        usual = self.value("SELECT v FROM search_config WHERE k = 'automerge'")
+        self.rows(set_merging, 0)
         try:
+            if not zeroing:
+                self.rows("INSERT INTO unzeroed VALUES (1); PRAGMA secure_delete = FAST")
             yield
+            self.rows(set_merging, usual)  # It first writes out the deletions. After a failure, the rollback undoes it.
         finally:
             self.rows("PRAGMA secure_delete = ON")
 

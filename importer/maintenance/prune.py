@@ -1,7 +1,6 @@
 """Remove idle families, in transactions small enough for the space that is left on the disk."""
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext
 
 from ...archive import Archive
 from ...model.errors import DiskFullError
@@ -11,10 +10,11 @@ from .forget import Plan, erase, plan
 def prune(archive: Archive, roots: Sequence[int], still_expired: Callable[[], Collection[int]]) -> Plan:
     """Remove these families, except those that have been resumed meanwhile. Returns what went."""
     database, removed = archive.database, Plan({}, [])
+    # The transactions double in size until one does not fit. A family that does not fit alone goes unzeroed.
     count, most, zeroing = 1 if database.is_short_of_room() else len(roots), len(roots), True
     while roots:
         try:
-            with archive.writing(), nullcontext() if zeroing else database.without_zeroing():
+            with archive.writing(), database.deleting_in_little_room(zeroing=zeroing):
                 part = plan(archive, set(roots[:count]).intersection(still_expired()), inferred=True)
                 erase(archive, part, "pruned")
         except DiskFullError:
