@@ -131,7 +131,9 @@ def test_prune_works_with_far_less_room_than_it_removes(machine, home, disk, fam
 
 @pytest.mark.parametrize("before_format_4", [False, True])
 def test_prune_that_keeps_more_than_the_disk_has_room_for(machine, home, disk, before_format_4):
-    kept = CodexThread(home).turn().event("noise", text=noise(8_000_000))
+    kept = CodexThread(home).turn().event("noise", text=noise(4_000_000))
+    for number in range(10):  # Its search index, too, is larger than the room.
+        kept.work(noise(300_000 + number))
     CodexThread(home, age=40 * DAY).turn().event("noise", text=noise(1_000_000))
     move_to(disk, machine, before_format_4)
     told = disk.run("prune", "--older-than", "30d", "--yes")
