@@ -67,7 +67,7 @@ class Database(ABC):
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:
-        """A block that sees the archive as of one moment."""
+        """A block that sees the archive as of one moment. Inside a transaction, it is part of that."""
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[None]:

@@ -13,8 +13,8 @@ from .removal import capped, confirm, plan_document, plan_lines, scrub
 from .terminal import report
 
 _CRAMPED = (
-    "There is too little room to rewrite the archive's file. New sessions will use the space that is free within it; "
-    "to give that back to the disk, free some more and prune again."
+    "There is too little room to rewrite the archive's file, so it may not have shrunk as far as it can. "
+    "New sessions use any free space within it. To finish, free some more and prune again."
 )
 
 

@@ -4,7 +4,7 @@ import itertools
 import logging
 import re
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
@@ -100,6 +100,8 @@ class PostgreSQL(Database):
             raise self._explained(error) from None
 
     def reading(self) -> AbstractContextManager[None]:
+        if self._in_transaction:
+            return nullcontext()
         return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     @contextmanager

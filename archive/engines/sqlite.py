@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,8 @@ _LEAST_CACHE, _MOST_CACHE = 8 << 10, 32 << 10  # KiB.
 _CACHE_SHARE = 20  # The indexes of hashes, which are written all over, are about a thirtieth of an archive.
 _CHECKPOINT_TRIES = 4
 _MERGE_STEP = 128  # Pages of the index.
-_LONGEST_VACUUM_STEP = 8192  # Pages.
-_PAGES_WRITTEN_FOR_ONE_MOVED = 6  # Itself, its parent and the pointers to both, with a margin.
+_VACUUM_STEP = 8192  # Pages.
+_PAGES_WRITTEN_FOR_ONE_MOVED = 6  # Its old and new places, their parents, and the pointers to them.
 _BRIEF_WAIT = 200  # Milliseconds.
 _LEAST_ROOM = 128 << 10  # Bytes: about what one small commit takes.
 
@@ -81,7 +81,7 @@ class SQLite(Database):
             return self.connection.executemany(sql, bindings).fetchall()
 
     def reading(self) -> AbstractContextManager[None]:
-        return self._transaction("BEGIN")
+        return nullcontext() if self.connection.in_transaction else self._transaction("BEGIN")
 
     @contextmanager
     def writing(self) -> Generator[None]:
@@ -132,9 +132,8 @@ class SQLite(Database):
         self.empty_log_if_idle()
         with suppress(DiskFullError):  # The pages stay free within the file, and the next call may do better.
             while self.value("PRAGMA auto_vacuum") and self.value("PRAGMA freelist_count"):
-                pages = _room(Path(self.path)) // self.value("PRAGMA page_size") // _PAGES_WRITTEN_FOR_ONE_MOVED
                 with self.writing():
-                    self.rows(f"PRAGMA incremental_vacuum({min(max(pages, 1), _LONGEST_VACUUM_STEP)})")
+                    self.rows(f"PRAGMA incremental_vacuum({self._pages_that_fit(_VACUUM_STEP)})")
                 self.empty_log_if_idle()
 
     @contextmanager
@@ -168,8 +167,13 @@ class SQLite(Database):
                 raise ArchiveError(f"{self.path} stays in use by another process; end it, and try again")
             time.sleep(tries)
 
+    def _pages_that_fit(self, most: int) -> int:
+        """How many pages one transaction can move, in the room that is left."""
+        room = _room(Path(self.path)) // self.value("PRAGMA page_size")
+        return min(max(room // _PAGES_WRITTEN_FOR_ONE_MOVED, 1), most)
+
     def _rewrite_file(self) -> None:
-        """It also lets a file from before format 4 shrink in small steps from then on."""
+        """Write the whole file afresh. One from before format 4 can then shrink in small steps."""
         in_use = self.size() - self.value("PRAGMA freelist_count") * self.value("PRAGMA page_size")
         self.empty_log_if_idle()
         if _room(Path(self.path)) < in_use // 2:  # An attempt would only fill the disk under the running agents.
@@ -184,9 +188,10 @@ class SQLite(Database):
     def rewrite_index(self) -> Iterator[None]:
         """Rids the index of deleted words, in short transactions. It yields between them."""
         # A merge that is underway has already copied some, so it ends first. A negative size begins one of everything.
-        for pages in (_MERGE_STEP, -_MERGE_STEP):
+        step = self._pages_that_fit(_MERGE_STEP)
+        for pages in (step, -step):
             while self._merge(pages):
-                pages = _MERGE_STEP
+                pages = step
                 yield
 
     def empty_log_if_idle(self) -> bool:

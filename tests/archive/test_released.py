@@ -11,6 +11,7 @@ from kintail.archive.engines import postgres
 from kintail.model import places
 from kintail.model.compression import zstd
 from kintail.model.errors import ArchiveError
+from kintail.uploader.pending import owed_to
 from serving import Served
 from transcripts import CodexThread
 
@@ -39,8 +40,8 @@ def test_released_archive_opens_whole_and_owes_its_server_nothing(machine, name)
     machine.capture()
     assert_as_shown(machine, name)
     with Archive() as archive:
-        unsettled = archive.deliveries.unsettled(archive.destinations.connected().id)
-        assert [session for session in unsettled if not archive.tombstones.is_erased(session)] == []
+        pending = owed_to(archive, archive.destinations.connected())
+        assert (pending.lines, pending.open, pending.deletions) == (0, 0, 0)
     machine.run("verify")
 
 
