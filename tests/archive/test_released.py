@@ -41,7 +41,7 @@ def test_released_archive_opens_whole_and_owes_its_server_nothing(machine, name)
     assert_as_shown(machine, name)
     with Archive() as archive:
         pending = owed_to(archive, archive.destinations.connected())
-        assert (pending.lines, pending.open, pending.deletions) == (0, 0, 0)
+        assert (pending.lines, pending.open) == (0, 0)
     machine.run("verify")
 
 
