@@ -125,7 +125,7 @@ def _input(record: Record, marks: Record, content: Any) -> list[Message]:
 def _pieces(words: str, marks: Record, *, alone: bool) -> Iterator[tuple[Role, str]]:
     """Who wrote a block of a user record. Claude Code's marks decide first, and then the form of the text."""
     origin = table(marks.get("origin")).get("kind")
-    foreign = origin not in (None, "human") or marks.get("commandMode") == "task-notification"
+    foreign = origin not in (None, "human", "unclassified") or marks.get("commandMode") == "task-notification"
     if foreign or marks.get("promptSource") == "system" or any(map(marks.get, _INJECTED_MARKS)):
         yield "system", words
         return

@@ -8,7 +8,7 @@ from ..fields import moment, table, text, word
 from ..parser import Parser
 from ..records import Record
 from . import layout, teams
-from .messages import FORK_NOTICE, INTERRUPTED, LOCAL, identity, is_synthetic, messages_in
+from .messages import FORK_NOTICE, INTERRUPTED, LOCAL, command_in, identity, is_synthetic, messages_in
 from .queue import Queue
 from .responses import Responses
 from .rewinds import Rewinds
@@ -78,9 +78,10 @@ class Transcript(Parser):
             self.traits.saw(at)
             speaker = self._spawns.inline_child(record, messages, at)
         else:
+            self._catch_up_with_queue(record, messages, prompts=prompts)
+            messages = self._queue.without_repeats(messages, prompts=prompts)
             if taken_back := self._rewinds.follow(record, messages):
                 self.facts.undo(self.session, taken_back)
-            self._catch_up_with_queue(record, messages, prompts=prompts)
             if not inherited:
                 self._titles.follow(record, messages)
 
@@ -101,9 +102,9 @@ class Transcript(Parser):
     def _catch_up_with_queue(self, record: Record, messages: list[Message], *, prompts: bool) -> None:
         """Report the queued input that no record repeats, from the lines that queued it."""
         if record.get("type") == "assistant":
-            released = self._queue.delivered()
+            released = self._queue.before_response(final=table(record.get("message")).get("stop_reason") == "end_turn")
         else:
-            released = self._queue.heard(messages, prompts=prompts)
+            released = self._queue.after_input(messages, prompts=prompts)
         here = self.facts.place
         for entry in released:
             self.facts.place = tuple(entry["place"])
@@ -131,14 +132,14 @@ class Transcript(Parser):
             self.end("failed", "\n".join(texts), speaker=speaker)
         elif kind == "system" and record.get("subtype") == "api_error":
             self.end("running", speaker=speaker)
+        elif before is None and any(map(command_in, texts)):  # A local command, such as /clear, needs no answer.
+            self.end("completed", speaker=speaker)
         elif kind != "user" or any(map(record.get, ("isMeta", "isCompactSummary", "queueTranscriptOnly"))):
             return
         elif notice := next((words for words in texts if words.startswith(INTERRUPTED)), None):
             self.end("interrupted", notice.strip("[]"), speaker=speaker)
         elif len(texts) < len(messages) or not all(words.startswith(LOCAL) for words in texts):
             self.end("running", speaker=speaker)
-        elif before is None and texts:  # A local command, such as /clear, needs no answer.
-            self.end("completed", speaker=speaker)
 
     def _open(self, record: Record, at: int | None) -> None:
         self.memory["opened"] = True

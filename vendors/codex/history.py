@@ -15,7 +15,7 @@ _PAUSE = 2 * clock.SECOND  # A copy is written in one burst. The bound is arbitr
 def is_own(payload: Record, thread: str, born: int, pause: int, *, has_turns: bool) -> bool:
     """Whether a record of a forked thread shows that the copy is over. `pause` is the time since the record before.
 
-    `subagent_history_start_ordinal` would be simpler, but a migration sets it past the thread's own work.
+    `subagent_history_start_ordinal` is not enough, since a migration sets it past the thread's own work.
     """
     turn = text(payload.get("turn_id"))
     if turn.startswith(IMPORTED_TURN):

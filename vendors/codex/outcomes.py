@@ -17,7 +17,7 @@ class Outcomes:
     - `relaying`: the open calls whose output passes on what other calls did
     - `slow`: the direct commands that returned while they were still running
     - `itemized`: this file gives each command an item, so an exit code that is merely passed on counts for nothing
-    - `patch_failed`: a patch of the current cell has failed, which also fails the cell
+    - `step_raised`: a step of the current cell has failed in a way that also fails the cell
     """
 
     def __init__(self, thread: Ref, memory: Record, facts: Facts) -> None:
@@ -33,8 +33,8 @@ class Outcomes:
         if message.tool in _RELAYING_TOOLS:
             remember(self._relaying, call, True)
         elif message.kind == "tool_result" and self._relaying.pop(call, False):
-            patch_failed = self._memory.pop("patch_failed", False)
-            if patch_failed if message.text.startswith(calls.SCRIPT_FAILED) else self._memory.get("itemized"):
+            step_raised = self._memory.pop("step_raised", False)
+            if step_raised if message.text.startswith(calls.SCRIPT_FAILED) else self._memory.get("itemized"):
                 return message._replace(failed=False)
         elif message.kind == "tool_result" and left_running(message):
             remember(self._slow, call, True)
@@ -46,8 +46,8 @@ class Outcomes:
         if item.get("type") in calls.COMMAND_ENDS:
             self._memory["itemized"] = True
         if calls.is_step(item):
-            if failed and item.get("type") in calls.PATCH_ENDS:
-                self._memory["patch_failed"] = True
+            if failed and (item.get("type") in calls.PATCH_ENDS or item.get("status") == "declined"):
+                self._memory["step_raised"] = True
             return calls.ending_in(item)
         if call and failed:
             self._facts.failed(self._thread, call)

@@ -23,6 +23,7 @@ class Rollout(Parser):
 
     - `born`: the time in the header (absent until that is read)
     - `copying`: "fork" or "import" while the records are a copy of another session's
+    - `own_from`: the ordinal at which the header says that the copy ends
     - `turn`, `before`: the current turn's id, and the state in which the one before it ended
     - `last`: what the turn last held: "answer", "work", "compaction", or None for nothing
     - `error`: the turn's last error, in releases that log it apart from the turn's end
@@ -42,7 +43,7 @@ class Rollout(Parser):
         kind, payload = unwrap(record)
         at = moment(record.get("timestamp"))
         if self._copying:
-            self._look_for_own_work(table(record.get("payload")), at)
+            self._look_for_own_work(record, at)
         self.traits.saw(at)
         if kind == "event_msg":
             self._event(record, payload, at)
@@ -70,10 +71,13 @@ class Rollout(Parser):
         """Whether a request may give the title. An import has no other, and a fork's is its own first."""
         return self.memory.get("copying") != "fork"
 
-    def _look_for_own_work(self, payload: Record, at: int | None) -> None:
+    def _look_for_own_work(self, record: Record, at: int | None) -> None:
+        payload = table(record.get("payload"))
         turn = word(payload.get("turn_id"))
         if self.memory["copying"] == "import":
             own = turn is not None and not turn.startswith(history.IMPORTED_TURN)
+        elif record.get("ordinal", -1) == self.memory["own_from"]:
+            own = True
         else:
             born, pause = self.memory["born"], (at or 0) - (self.traits.updated_at or 0)
             own = history.is_own(payload, self.session.name, born, pause, has_turns="turn" in self.memory)
@@ -86,11 +90,18 @@ class Rollout(Parser):
         if "born" not in self.memory and payload.get("id") == self.session.name:
             self.memory["born"] = moment(payload.get("timestamp")) or at or 0
             self.memory["copying"] = "fork" if word(payload.get("forked_from_id")) else None
+            self.memory["own_from"] = count(payload.get("subagent_history_start_ordinal")) or None
             parent = read_header(payload, self.header, at, self.facts)
             self.memory["orphan"] = self.header.verdict == "subagent" and parent is None
             self._configure(payload)
-        elif folder := word(payload.get("cwd")):
+            return
+        if folder := word(payload.get("cwd")):
             self.facts.folder(folder)
+        # Another thread's header, straight after its own, opens a copy that the first did not announce.
+        origin, untouched = word(payload.get("id")), "turn" not in self.memory and "last" not in self.memory
+        if origin and origin != self.session.name and untouched and "born" in self.memory:
+            self.memory["copying"] = "fork"
+            self.facts.origin(self.session, Ref(origin))
 
     def _configure(self, settings: Record) -> None:
         self.enter(folder_at(settings.get("cwd")))
