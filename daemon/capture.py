@@ -48,6 +48,7 @@ class CaptureLoop:
         self._woken = threading.Event()
         self._stopped = threading.Event()
         self._roots: list[Root] = []
+        self._watched_roots: list[Root] = []
         self._roots_settings: Settings | None = None
         self._recent: dict[Hint, str] = {}
         """Each recently written file, with its signature when it was last queued. The newest come last."""
@@ -96,7 +97,7 @@ class CaptureLoop:
         if polls := time.monotonic() >= self._poll_at:
             self._poll_at = time.monotonic() + _POLL
             lost |= self._find_roots()
-            lost |= events.watch(self._roots)
+            lost |= events.watch(self._watched_roots)
             hints += [*self._recent, *((root, name) for root in self._roots for name in root.single_files)]
         if self._jumps.happened():
             self._jumps, self._awake_at, lost = ClockJumps(), time.monotonic() + _WAKING, True
@@ -117,12 +118,14 @@ class CaptureLoop:
                 importer.hint(found)
 
     def _find_roots(self) -> bool:
-        """Refresh the list of roots. Return whether the exclusions have changed, which calls for a sweep."""
-        settings, before = self._settings.latest(), self._roots_settings
+        """Refresh the list of roots. Return whether a new root or other exclusions call for a sweep."""
+        settings, before, known = self._settings.latest(), self._roots_settings, self._roots
         if settings is not self._roots_settings or time.monotonic() >= self._roots_at:
             self._roots, self._roots_settings = roots.configured(settings), settings
+            self._watched_roots = roots.worth_watching(self._roots)
             self._roots_at = time.monotonic() + _ROOTS_LIFETIME
-        return before is not None and before.exclusions != settings.exclusions
+        has_grown = self._roots is not known and not set(self._roots) <= set(known)
+        return before is not None and (has_grown or before.exclusions != settings.exclusions)
 
     def _changed(self, hint: Hint) -> Found | None:
         found = look_at(*hint)

@@ -25,10 +25,12 @@ class Root(NamedTuple):
     path: str
     only: str | None = None
     """Limits the search to this file or folder, relative to the root."""
+    matched: bool = False
+    """A pattern found it, so it may be one of hundreds."""
 
-    def __reduce__(self) -> tuple[Callable[..., "Root"], tuple[str, str, str | None]]:
+    def __reduce__(self) -> tuple[Callable[..., "Root"], tuple[str, str, str | None, bool]]:
         """A root goes to another process with its plugin's name, since a plugin need not be picklable."""
-        return _root_of, (self.plugin.name, self.path, self.only)
+        return _root_of, (self.plugin.name, self.path, self.only, self.matched)
 
     @property
     def entries(self) -> list[str]:
@@ -56,8 +58,8 @@ class Root(NamedTuple):
         return within or self.is_single_file(path.removeprefix(f"{self.path}/"))
 
 
-def _root_of(vendor: str, path: str, only: str | None) -> Root:
-    return Root(PLUGINS[vendor], path, only)
+def _root_of(vendor: str, path: str, only: str | None, matched: bool) -> Root:
+    return Root(PLUGINS[vendor], path, only, matched)
 
 
 class Found(NamedTuple):

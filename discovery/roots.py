@@ -14,13 +14,14 @@ from ..vendors.plugin import Plugin, SingleFile
 from .files import Found, Root, walk
 
 _WILDCARD = re.compile(r"[*?\[]")
+_MOST_WATCHED_MATCHES = 16  # Linux gives a user 128 inotify instances by default.
 
 
 def configured(settings: Settings) -> list[Root]:
     """The vendors' own roots and the extra ones in the settings. A plain path is listed whether or not it exists."""
     roots: dict[tuple[str, object, str | None], Root] = {}
     for name, plugin in PLUGINS.items():
-        extra = [Root(plugin, folder) for path in settings.roots.get(name, ()) for folder in expand(path)]
+        extra = [root for path in settings.roots.get(name, ()) for root in _matching(plugin, path)]
         for root in (*usual(plugin, Path.home(), os.environ), *extra):
             roots.setdefault((name, _identity(root.path), root.only), root)
     return list(roots.values())
@@ -33,10 +34,16 @@ def usual(plugin: Plugin, home: Path, environment: Mapping[str, str]) -> list[Ro
             (place.path.parent, place.path.name) if isinstance(place, SingleFile) else (place, None)
             for place in plugin.roots(home, environment)
         ]
-        return [Root(plugin, folder, only) for path, only in places for folder in expand(path)]
+        return [root for path, only in places for root in _matching(plugin, path, only)]
     except Exception as error:
         PLUGINS.fail(plugin.name, "naming its folders", error)
         return []
+
+
+def worth_watching(roots: list[Root]) -> list[Root]:
+    """The plain roots, and the newest of those that patterns found. The others are only polled."""
+    matched = sorted((root for root in roots if root.matched), key=_modified, reverse=True)
+    return [*(root for root in roots if not root.matched), *matched[:_MOST_WATCHED_MATCHES]]
 
 
 def expand(pattern: Path) -> list[str]:
@@ -52,6 +59,17 @@ def expand(pattern: Path) -> list[str]:
     for name in path[fixed:].split("/"):
         found = [match for folder in found for match in _folders_named(folder, name)]
     return found
+
+
+def _matching(plugin: Plugin, path: Path, only: str | None = None) -> list[Root]:
+    return [Root(plugin, folder, only, matched=folder != os.path.normpath(path)) for folder in expand(path)]
+
+
+def _modified(root: Root) -> float:
+    try:
+        return os.path.getmtime(root.path)
+    except OSError:
+        return 0.0
 
 
 def _folders_named(folder: str, name: str) -> list[str]:

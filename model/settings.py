@@ -121,6 +121,8 @@ def _folder(text: str, what: str = "root") -> Path:
     folder = Path.home() / text[2:] if text.startswith("~/") else Path(text)
     if not folder.is_absolute() or "\0" in text:
         raise ValueError(f"the {what} {text!r} must start with / or ~/")
+    if what == "root" and "**" in folder.parts:
+        raise ValueError(f"the root {text!r} has **, which would search without end; give one * for each level")
     return folder
 
 

@@ -58,7 +58,7 @@ class Plugin(Sidecars, Databases, Documents, Copies, CommandLine, Listener, Wire
 
     @abstractmethod
     def roots(self, home: Path, environment: Mapping[str, str]) -> Sequence[Path | SingleFile]:
-        """Where the program keeps its files. They need not exist."""
+        """Where the program keeps its files. They need not exist, and may be patterns such as `tasks/*/logs`."""
 
     def enters(self, folder: str) -> bool:
         """Whether to search this folder, which lies below one of `folders`."""

@@ -1,4 +1,7 @@
-from kintail.discovery.roots import expand
+import os
+
+from kintail.discovery.roots import expand, usual, worth_watching
+from kintail.vendors import PLUGINS
 from transcripts import ClaudeSession, CodexThread
 
 DESKTOP = "Library/Application Support/Claude/local-agent-mode-sessions/account/team"
@@ -19,6 +22,20 @@ def test_pattern_in_the_settings_finds_folders_that_appear_later(machine, home):
     assert machine.capture() == {}
     threads = [CodexThread(home / "boxes" / box).turn() for box in ("a", "b")]
     assert machine.capture().keys() == {thread.id for thread in threads}
+
+
+def test_only_the_newest_of_many_matches_are_watched(home):
+    tasks = [home / DESKTOP / f"local_{number}/.claude" for number in range(40)]
+    for number, task in enumerate(tasks):
+        task.mkdir(parents=True)
+        os.utime(task, (number, number))
+    watched = {root.path for root in worth_watching(usual(PLUGINS["claude"], home, {}))}
+    assert [str(folder) in watched for folder in (home / ".claude", tasks[0], tasks[-1])] == [True, False, True]
+
+
+def test_pattern_of_any_depth_is_refused(machine):
+    machine.configure('[roots]\ncodex = ["~/**/.codex"]')
+    assert "**" in machine.error("import")
 
 
 def test_desktop_tasks_are_found_in_a_copied_home(machine):

@@ -1,5 +1,7 @@
 """What real Claude Code histories hold: priced units, relays, queued input, rewinds, injected text and titles."""
 
+import shutil
+
 import pytest
 
 from kintail.testing.contract import check_contract
@@ -122,7 +124,7 @@ def test_rewind_undoes_its_turns_and_parallel_calls_undo_nothing(machine, home):
     undone = [text for text, undone in shown(machine, session, "text", "undone") if undone]
     assert undone == ["first try", "gone", "more", "gone too"]
     assert tokens(machine.sessions()[session.id]) == session.spent
-    check_contract(home)
+    check_contract(shutil.copytree(home / ".claude", machine.folder / "sample/.claude").parent)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What real Codex histories hold: cells and their steps, tiers, copies, rollbacks and injected text."""
 
 import json
+import shutil
 import uuid
 
 import pytest
@@ -52,7 +53,7 @@ def test_each_step_of_a_cell_is_a_call_and_each_failure_counts_once(machine, hom
         (*edit, 1),
         ("other", None, None, 1),
     ]
-    check_contract(home)
+    check_contract(shutil.copytree(home / ".codex", machine.folder / "sample/.codex").parent)
 
 
 def test_cell_of_a_legacy_file_is_itself_the_command(machine, home):
@@ -151,7 +152,7 @@ def test_revert_undoes_the_rest_of_the_first_file(machine, home):
     second.path.rename(first.path.with_stem(f"{first.path.stem}_{second.fresh_id()}"))
     hidden.rename(first.path)
     assert [text for text, undone in shown(machine, first, "text", "undone") if undone] == ["dropped", "b"]
-    check_contract(home)
+    check_contract(shutil.copytree(home / ".codex", machine.folder / "sample/.codex").parent)
 
 
 def test_event_corrects_the_guess_at_what_the_user_typed(machine, home):
@@ -160,7 +161,7 @@ def test_event_corrects_the_guess_at_what_the_user_typed(machine, home):
     thread.message("user", request).event("user_message", message=request).message("user", "A skill's text.").answer()
     assert [role for (role,) in shown(machine, thread, "role")] == ["system", "user", "system", "assistant"]
     assert machine.sessions()[thread.id]["title"] == "Fix the VAT."
-    check_contract(home)
+    check_contract(shutil.copytree(home / ".codex", machine.folder / "sample/.codex").parent)
 
 
 def test_marks_split_a_message_between_the_harness_and_the_user(machine, home):

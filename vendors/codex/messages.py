@@ -42,7 +42,7 @@ def messages_in(record: Record) -> list[Message]:
         return _response_item(record, payload)
     if kind == "event_msg":
         if payload.get("type") in USER_EVENTS:
-            return numbered("", list(_split_request(typed_in(payload))))
+            return numbered("typed", list(_split_request(typed_in(payload))))
         return calls.ending_in(payload)
     if kind == "inter_agent_communication":
         sealed = _part({"encrypted_content": payload.get("encrypted_content")})
