@@ -217,7 +217,8 @@ def _report_dry_run(document: Document, json: bool, projects: list[Document]) ->
 def _projects(archive: Archive, url: str, scope: Scope) -> list[Document]:
     from ..uploader.pending import owed_to
 
-    pending = owed_to(archive, Destination(archive.destinations.id_of(url) or 0, url, scope, "private", False, 0))
+    with archive.reading():
+        pending = owed_to(archive, Destination(archive.destinations.id_of(url) or 0, url, scope, "private", False, 0))
     return [
         {"folder": folder, "sessions": pending.sessions_by_project[folder], "bytes": size}
         for folder, size in pending.bytes_by_project.most_common()

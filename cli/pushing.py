@@ -44,7 +44,8 @@ def deliver(destination: Destination, settings: Settings, timeout: float, close:
     # A cursor lost to a power cut is recovered from the server's mark, so it need not wait for the disk.
     with Archive(durable=False) as archive, progress("Uploading", in_bytes=False) as advance:
         sent = push(archive, destination, settings, timeout, close, lambda sent: advance(sent.lines, None))
-        pending = owed_to(archive, destination)
+        with archive.reading():
+            pending = owed_to(archive, destination)
     return {
         "url": destination.url,
         "lines": sent.lines,

@@ -138,7 +138,8 @@ def _failed_plugins(archive: Archive) -> list[Document]:
 def _upload(archive: Archive, destination: Destination) -> Document:
     from ..uploader.pending import owed_to
 
-    pending, summary = owed_to(archive, destination), archive.deliveries.summary(destination.id)
+    with archive.reading():
+        pending, summary = owed_to(archive, destination), archive.deliveries.summary(destination.id)
     error, error_at = archive.destinations.error(destination.id)
     return {
         "url": destination.url,

@@ -36,18 +36,17 @@ class Pending:
 
 
 def owed_to(archive: Archive, destination: Destination) -> Pending:
-    """All that is pending, by the rules that the uploader follows and by what the server last said of itself."""
-    with archive.reading():
-        vendors, receipts = archive.destinations.vendors(destination.id), archive.destinations.receipts(destination.id)
-        policy = Policy(clock.HOUR, vendors=vendors, is_kintail_server=receipts is not None)
-        reader = StreamReader(archive, destination, policy)
-        pending = Pending(deletions=len(archive.deliveries.owed_deletions(destination.id)))
-        for number in archive.deliveries.unsettled(destination.id):
-            route, session = reader.route(number), reader.view.session(number)
-            if isinstance(route, Held):
-                _add_held(pending, session, route, destination.scope)
-            else:
-                _add_stream(pending, archive, session, route.stream, reader.view.session(route.root.delivery.session))
+    """All that is pending, by the uploader's own rules. Call it inside a transaction."""
+    vendors, receipts = archive.destinations.vendors(destination.id), archive.destinations.receipts(destination.id)
+    policy = Policy(clock.HOUR, vendors=vendors, is_kintail_server=receipts is not None)
+    reader = StreamReader(archive, destination, policy)
+    pending = Pending(deletions=len(archive.deliveries.owed_deletions(destination.id)))
+    for number in archive.deliveries.unsettled(destination.id):
+        route, session = reader.route(number), reader.view.session(number)
+        if isinstance(route, Held):
+            _add_held(pending, session, route, destination.scope)
+        else:
+            _add_stream(pending, archive, session, route.stream, reader.view.session(route.root.delivery.session))
     return pending
 
 
