@@ -17,6 +17,9 @@ class Parser(ABC):
     A new parser is made whenever more lines arrive, so whatever must last belongs in `memory` or `traits`.
     """
 
+    listed_when_empty = True
+    """False for a program that writes a file at every start. Its session is listed once anyone has spoken in it."""
+
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
         self.path = path
         self.header = header
@@ -24,6 +27,8 @@ class Parser(ABC):
         self.memory = memory
         self.facts = facts
         self.traits = facts.traits(header.session)
+        if not (self.listed_when_empty or memory.get("spoken") or header.verdict == "subagent"):
+            self.traits.verdict = None
 
     @abstractmethod
     def read(self, record: Record) -> None: ...
@@ -38,6 +43,8 @@ class Parser(ABC):
         traits = self.facts.traits(speaker) if speaker else self.traits
         traits.saw(at, own=not inherited)
         self.facts.messages(speaker or self.session, messages, at, inherited)
+        if not self.listed_when_empty and any(message.role != "system" for message in messages):
+            self.memory["spoken"], self.traits.verdict = True, self.header.verdict
         for message in messages:
             if message.action and message.action.folder:
                 self.facts.folder(os.path.join(traits.current_folder or "", message.action.folder))

@@ -113,6 +113,17 @@ def test_turns_that_rewinds_cut_from_the_file_are_undone_and_still_counted(machi
     assert [message["undone"] for message in machine.messages(root.id)] == marks
 
 
+def test_session_in_which_nobody_spoke_is_not_listed_or_owed_until_someone_does(machine, home, server):
+    root = CopilotAgent(home).event("system.message", content="Be brief.").shut_down().name("")
+    machine.connect(server)
+    assert (machine.deliver(), machine.sessions(), server.routes(root)) == (None, {}, [])
+    machine.run("status", "--check")
+    root.resume().turn()
+    assert machine.deliver() is None
+    assert list(machine.sessions()) == [root.id]
+    assert server.has_all_of(root)
+
+
 def test_refusals_and_non_zero_exits_are_failed_calls_and_an_error_is_the_reason(machine, home):
     root = CopilotAgent(home).ask().work()
     root.result(root.use("create", path="app.py"), "", success=False)

@@ -190,6 +190,13 @@ def test_rewound_turn_is_undone_and_still_counted(machine, home):
     assert [message["undone"] for message in machine.messages(chat.id)] == [True] * 4 + [False] * 4
 
 
+def test_session_in_which_nothing_was_asked_is_no_blank_row(machine, home):
+    chat = GeminiChat(home).context("/work/app").message("info", "An update is available.")
+    assert machine.capture() == {}
+    chat.ask("/clear")
+    assert [(found["title"], found["state"]) for found in machine.capture().values()] == [("/clear", "completed")]
+
+
 def test_what_the_program_adds_to_a_prompt_is_not_the_users(machine, home):
     parts = "Fix @a.py", "\n--- Content from referenced files ---", "x = 1", "<hook_context>Be brief.</hook_context>"
     chat = GeminiChat(home).ask("/model").ask("Here is the user's editor context as a JSON object.")

@@ -26,6 +26,7 @@ class Copilot(Plugin):
     folders = ("session-state",)
     parser = CopilotParser
     reads, ignores = event_types.READ, event_types.IGNORED
+    ignored_files = ("session-state/*/files/*",)  # The agent's own scratch files.
     rewinds_in_place = True
     wire_format = replace(TERSE, end_reason="historical-import")
     programs = ("copilot", "@github/copilot")

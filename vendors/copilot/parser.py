@@ -26,6 +26,8 @@ class CopilotParser(Parser):
     - `running`: the children that are in mid-turn
     """
 
+    listed_when_empty = False
+
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
         super().__init__(path, header, memory, facts)
         self._running: Record = memory.setdefault("running", {})

@@ -14,6 +14,7 @@ from .messages import ANSWER, SESSION_CONTEXT, identity, messages_in, text_key
 
 _IMPORTED = "Imported session from "
 _WORKSPACE = re.compile(rf"{SESSION_CONTEXT}(?s:.*?)Workspace Directories:\*\*\n((?: +- .+\n)+)")
+_LOCAL_COMMAND = re.compile(r"/(?:clear|quit|exit|help|model|auth|resume|stats|about|settings)(?:\s|$)")
 _LISTED = re.compile(r" +- (.+)\n")
 
 
@@ -25,6 +26,8 @@ class GeminiParser(Parser):
     - `roles`: who said each recent text, which patches and snapshots do not tell
     - `forgot`: there were more texts than that
     """
+
+    listed_when_empty = False
 
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
         super().__init__(path, header, memory, facts)
@@ -135,7 +138,7 @@ class GeminiParser(Parser):
         elif calls:
             self.end("interrupted" if all(call.get("status") == "cancelled" for call in calls) else "running")
         elif "user" in words:
-            self.end("running")
+            self.end("completed" if _LOCAL_COMMAND.match(words["user"]) else "running")
         elif "assistant" in words:
             self.end("completed")
         elif running and kind == "error":

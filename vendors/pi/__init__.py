@@ -19,6 +19,7 @@ class Pi(Plugin):
     folders = ("",)
     parser = PiParser
     reads, ignores = READ, IGNORED
+    ignored_files = (f"*{layout.ARTIFACTS}/*",)
     restates = True
     wire_format = replace(TERSE, end_reason="pi-import")
     programs = (

@@ -12,6 +12,9 @@ from ...model.session import Ref
 from ..fields import UUID, word
 from ..records import Record
 
+ARTIFACTS = "subagent-artifacts"
+"""The folder in which pi-subagents keeps its logs, which repeat the children's sessions."""
+
 _STEM = re.compile(r"(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:-\d+)?Z)_([^/]+)")
 _PROJECT = re.compile(r"--[^/]+--")
 # One step from a parent's place to its child's: any folders of the extension's, and then the file's name.
@@ -30,7 +33,7 @@ def is_transcript(path: str) -> bool:
     """`--session` can give a file any name, which is taken only inside a project's folder."""
     parts = path.split("/")
     in_project = len(parts) > 1 and _PROJECT.fullmatch(parts[-2]) is not None
-    return path.endswith(".jsonl") and (in_project or any(map(_STEM.fullmatch, parts)))
+    return path.endswith(".jsonl") and ARTIFACTS not in parts and (in_project or any(map(_STEM.fullmatch, parts)))
 
 
 def place_of(path: str) -> str:
