@@ -214,12 +214,13 @@ def test_forks_of_the_caller_and_of_the_child_are_no_candidates(machine, home, m
     assert [parent_of(machine, session) for session in (child, copy)] == [lead.id, None]
 
 
-def test_inferred_child_is_uploaded_as_its_own_root_and_names_no_parent_that_stays_home(machine, home, server):
+def test_inferred_child_is_uploaded_as_its_own_root_unless_its_parent_stays_home(machine, home, server):
     leads = [ClaudeSession(home, cwd=folder).ask() for folder in ("/work/app", "/private")]
     children = [launch(home, lead, f"claude -p '{TASK}'")[0] for lead in leads]
     machine.connect(server, include=["/work"])
     assert machine.deliver() is None
-    assert server.has_all_of(*children)
+    assert server.has_all_of(children[0])
+    assert server.lines(children[1]) == []
     assert [server.ever_saw(f'"parent": "{lead.id.replace("-", "")}"') for lead in leads] == [True, False]
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cmuxlayer_store import Registry
 from harness import eventually
 from kintail.model import clock, locks
 from transcripts import BOTH, ClaudeSession, CodexThread
@@ -63,6 +64,15 @@ def test_child_and_the_title_it_was_given_stay_once_the_parent_has_worked_in_an_
     launch(parent)
     machine.connect(server, exclude=[HR])
     assert (machine.deliver(), server.seen) == (None, [])
+
+
+@pytest.mark.parametrize("folder", [HR, "/work/app"])
+def test_record_that_stays_home_lends_its_session_no_title(machine, home, server, folder):
+    thread = Registry(home).worker(launch_cwd=folder, task_summary="salary review").start().answer()
+    machine.connect(server, exclude=[HR])
+    assert machine.deliver() is None
+    assert server.has_all_of(thread)
+    assert server.ever_saw("salary review") == (folder != HR)
 
 
 def test_child_of_a_session_from_before_since_stays(machine, home, server):
