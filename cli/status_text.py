@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import groupby
 
 from ..model import clock
 from ..views.documents import Document
@@ -33,10 +34,14 @@ def explain(status: Document, most: int | None) -> Iterator[str]:
     if status["last_activity_at"]:
         yield f"          the newest line was written {_ago(status['last_activity_at'])}"
     used = [root for root in status["roots"] if root["exists"] or root["transcripts"] or most is None]
-    for index, root in enumerate(used):
+    by_vendor = [list(group) for _, group in groupby(used, key=lambda root: root["vendor"])]
+    named = [root for group in by_vendor for root in group[:most]]
+    for index, root in enumerate(named):
         state = counted(root["transcripts"], "transcript") + ("" if root["exists"] else ", folder absent")
         state += f", {counted(root['uncaptured'], 'file')} to capture" * bool(root["uncaptured"])
         yield f"{'' if index else 'Roots':10}{root['path']} ({root['vendor']}): {state}"
+    if unnamed := len(used) - len(named):
+        yield f"{'':10}and {unnamed:,} more; `kintail status --all` names them"
     if absent := len(status["roots"]) - len(used):
         yield f"{'' if used else 'Roots':10}{counted(absent, 'usual folder')} absent; `kintail status --all` names them"
     if left_out := [f"{count:,} {_LEFT_OUT[reason]}" for reason, count in sorted(status["left_out"].items())]:

@@ -159,7 +159,8 @@ class CaptureLoop:
                 if not hint[0].is_single_file(hint[1]):
                     del self._recent[hint]
         changed = self._scanner.changes(fast)
-        self._unannounced = {f.place for f in changed if f.claimed.form == "bytes" and f.place not in self._recent}
+        watched = (f.place for f in changed if f.claimed.form == "bytes" and f.root in self._watched_roots)
+        self._unannounced = {place for place in watched if place not in self._recent}
         self._recent.update((found.place, found.signature) for found in changed)
         return changed
 

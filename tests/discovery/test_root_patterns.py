@@ -33,6 +33,12 @@ def test_only_the_newest_of_many_matches_are_watched(home):
     assert [str(folder) in watched for folder in (home / ".claude", tasks[0], tasks[-1])] == [True, False, True]
 
 
+def test_status_names_only_a_few_of_many_matches(machine, home):
+    for number in range(40):
+        (home / DESKTOP / f"local_{number}/.claude").mkdir(parents=True)
+    assert machine.out("status").count("local_") < machine.out("status", "--all").count("local_") == 40
+
+
 def test_pattern_of_any_depth_is_refused(machine):
     machine.configure('[roots]\ncodex = ["~/**/.codex"]')
     assert "**" in machine.error("import")
