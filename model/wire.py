@@ -70,11 +70,13 @@ class Description:
 
     verdict: Verdict | None = None
     state: State | None = None
+    reason: str | None = None
     began: Number | None = None
     foreign_start: bool = False
     started_at: Number | None = None
     updated_at: Number | None = None
     cwd: str | None = None
+    branch: str | None = None
     model: str | None = None
     agent: str | None = None
     title: str | None = None

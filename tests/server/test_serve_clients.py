@@ -114,6 +114,15 @@ def test_facts_are_redacted_and_never_name_a_parent_that_stays_home(machine, hom
     assert served.sessions(machine)[worker.id]["parent"] == lead.id
 
 
+def test_the_reason_for_a_failure_arrives_redacted(machine, home, served):
+    secret = "ghp_" + "aB3dE5" * 6
+    thread = CodexThread(home).ask().event("turn_aborted", reason=f"Bad token {secret}")
+    served.connect()
+    assert machine.deliver() is None
+    assert served.sessions(machine)[thread.id]["reason"] == "Bad token [REDACTED]"
+    assert secret not in stored(machine, served)
+
+
 def test_no_part_of_a_secret_leaves_in_a_prompt_that_was_cut_short(machine, home, served):
     line = base64.b64encode(hashlib.sha384(b"made up").digest()).decode()
     ClaudeSession(home).ask("\n".join(["Use this:", line, line, line, "-----END PRIVATE " + "KEY-----"])).answer()

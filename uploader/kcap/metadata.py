@@ -13,7 +13,7 @@ from ...model.wire import Description, Name, SessionMetadata, StatedLink
 from ...redaction.redactor import Redactor
 from .view import SessionView
 
-_FROM_TRANSCRIPTS = ("cwd", "model", "agent", "title", "prompt")
+_FROM_TRANSCRIPTS = ("reason", "cwd", "branch", "model", "agent", "title", "prompt")
 
 
 def name_of(session: Session) -> Name:
@@ -67,12 +67,14 @@ def _description(archive: Archive, view: SessionView, session: Session) -> Descr
     return Description(
         verdict=session.declared,
         state=session.state,
+        reason=session.reason,
         began=session.began,
         foreign_start=bool(session.foreign_start),
         started_at=session.started_at,
         # While it runs the lines tell this, and each of them would make a new version.
         updated_at=None if session.state == "running" else session.updated_at,
         cwd=session.cwd,
+        branch=session.branch,
         model=session.model,
         agent=session.agent,
         title=session.title,
