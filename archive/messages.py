@@ -99,6 +99,13 @@ class Messages(Table):
         if messages:
             self._db.each("UPDATE messages SET role = 'system' WHERE key = ? AND session = ?", messages)
 
+    def remove_from(self, session: int, sources: list[int]) -> list[int]:
+        """Delete the messages and calls that these sources gave the session. Returns the messages' ids."""
+        where = f"WHERE session = ? AND source IN ({', '.join('?' * len(sources))})"
+        removed = self._db.column(f"DELETE FROM messages {where} RETURNING id", session, *sources)
+        self._db.each("DELETE FROM calls WHERE message = ?", ((message,) for message in removed))
+        return removed
+
     def get(self, message: int) -> StoredMessage:
         return stored_message(self._db.rows(f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE id = ?", message)[0])
 

@@ -17,6 +17,13 @@ class Traits:
     """It opens with a copy: its first record bears another session's id, or that session's records say so."""
     started_at: int | None = None
     updated_at: int | None = None
+    untimed: bool = False
+    """Many of its records bear no time, or a rough one. Only its file's time tells whether it is at work."""
+    fullness: int = 0
+    """Ranks the stores in which a vendor keeps the same conversation. Only the highest one's messages are shown.
+
+    It is set at the first record and never changed. Sources of different fullness must share no message keys.
+    """
     cwd: str | None = None
     """The folder in which it began."""
     current_folder: str | None = None

@@ -89,7 +89,8 @@ class Intake:
     def start(self, hook: Hook) -> None:
         upload = self._upload
         upload.started, upload.stopped = True, False
-        upload.path, upload.cwd = word(hook.transcript_path), word(hook.cwd)
+        upload.path = word(hook.transcript_path)
+        upload.cwd = word(hook.cwd) or word(next(iter(hook.workspace_roots or ()), None))
         upload.born = moment(hook.started_at)
         self.describe(hook)
 

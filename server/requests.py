@@ -46,6 +46,7 @@ class Hook:
     default_visibility: str | None = None
     transcript_path: str | None = None
     cwd: str | None = None
+    workspace_roots: list[str] | None = None
     title: str | None = None
     started_at: str | None = None
     kintail: Additions = field(default_factory=Additions)

@@ -21,6 +21,7 @@ LAYERS = [
     {"daemon", "server", "testing"},
     {"cli"},
 ]
+ORDINARY_WORDS = {"cursor", "amp"}
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
 MODULES = [path.relative_to(ROOT) for folder in RANK for path in (ROOT / folder).rglob("*.py")]
 TESTS = sorted((ROOT / "tests").rglob("test_*.py"))
@@ -74,9 +75,31 @@ def test_imports_run_one_way():
     assert {(module, used) for module, used in edges if RANK[used] >= RANK[module.parts[0]]} == set()
 
 
+def vendors_named(source):
+    """A name that is also an ordinary word counts only as a whole string, a dot-folder or an imported module."""
+    plain = "|".join(name for name in PLUGINS if name not in ORDINARY_WORDS)
+    found = {name.lower() for name in re.findall(rf"(?<![a-z])(?:{plain})(?![a-z])", source, re.IGNORECASE)}
+    strings = [node.value for node in ast.walk(ast.parse(source)) if isinstance(getattr(node, "value", None), str)]
+    parts = {part.lower().removeprefix(".") for string in strings for part in string.split("/")}
+    return found | (parts | set(re.findall(r"\bvendors(?:\.| import )(\w+)", source))) & set(PLUGINS)
+
+
+@pytest.mark.parametrize(
+    ("source", "named"),
+    [
+        ("# As Codex does.", {"codex"}),
+        ("if vendor == 'cursor': pass", {"cursor"}),
+        ("home / '.cursor/projects'", {"cursor"}),
+        ("from ..vendors.cursor import ide", {"cursor"}),
+        ("cursor = Cursor('Move the cursor.')", set()),
+    ],
+)
+def test_a_vendors_name_is_told_from_an_ordinary_word(source, named):
+    assert vendors_named(source) == named
+
+
 def test_no_code_outside_vendors_names_a_vendor():
-    vendor = re.compile(rf"(?<![a-z])(?:{'|'.join(PLUGINS)})(?![a-z])", re.IGNORECASE)
-    assert [m for m in MODULES if m.parts[0] != "vendors" and vendor.search((ROOT / m).read_text())] == []
+    assert [m for m in MODULES if m.parts[0] != "vendors" and vendors_named((ROOT / m).read_text())] == []
 
 
 def test_tests_mirror_the_source_under_names_of_their_own():

@@ -49,7 +49,11 @@ class Databases:
 
 
 class Documents:
-    """JSON files that are rewritten whole. Their items become records as a database's do."""
+    """Files that are rewritten whole, or hold more than may be archived. Their items become records, as rows do."""
+
+    def parse_document(self, path: str, content: bytes) -> Record:
+        """Override it for a file that is not one JSON object. Raises `ValueError` if it is half written."""
+        return records.whole(content)
 
     def items(self, path: str, document: Record) -> tuple[str, Iterable[Item]]:
         """The name of the source that the document belongs to, and all its items."""

@@ -2,8 +2,10 @@
 
 import re
 import zlib
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, cast
+from urllib.parse import unquote
 
 import orjson
 
@@ -13,6 +15,7 @@ from .records import Record, parse
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 _OBJECT = re.compile(r"[\s\ufeff]*\{")
+_FOLDER_URI = re.compile(r"(?:file|vscode-remote)://[^/]*(/.*)")
 _LONGEST_WORD = 4096  # PATH_MAX; ids and titles are far shorter.
 _PROMPT_LENGTH = 120
 # A killed run leaves calls open for good. The bound is arbitrary, and far above any real fan-out.
@@ -40,6 +43,17 @@ def word(value: Any) -> str | None:
 def strings(value: Any) -> list[str]:
     """The ids, names or paths in a list, or the one that stands alone."""
     return [item for item in (cast("list[Any]", value) if type(value) is list else [value]) if word(item)]
+
+
+def only(record: Record, allowed: Iterable[str]) -> Record:
+    """The allowed fields that the record has."""
+    return {key: record[key] for key in allowed if key in record}
+
+
+def folder_in_uri(uri: str) -> str | None:
+    """The path in an editor's URI for a folder, whether that is on this machine or a remote one."""
+    found = _FOLDER_URI.fullmatch(uri)
+    return word(unquote(found[1])) if found else None
 
 
 def count(value: Any) -> int:

@@ -73,7 +73,7 @@ class _ItemCapture:
             content = file.read(records.LONGEST_LINE)
         self._deriver.work += len(content)
         try:
-            document = records.whole(content)
+            document = self._plugin.parse_document(self._found.relative, content)
         except ValueError:
             return ("corrupt", "it is not valid JSON") if is_idle(file.status) else ("unfinished", None)
         try:

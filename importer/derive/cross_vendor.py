@@ -44,7 +44,7 @@ class CrossVendor:
         traits = self._facts.traits(session)
         if traits.verdict != "not_subagent":
             return
-        if self._plugin.programs:
+        if self._plugin.programs and not traits.untimed:
             for token in shell_launches.tokens_of_prompt(self._plugin.name, prompt.text):
                 self._facts.start(session, token, traits.began or at)
         for listener in PLUGINS.listeners:

@@ -19,6 +19,7 @@ from ..queue import Steps
 from . import received
 from .apply import apply
 from .batch import Batch
+from .copies import drop_lesser_copies
 from .merge import holds_records
 from .metadata import read_metadata
 from .numbering import number_lines
@@ -42,6 +43,8 @@ class Deriver:
         """While it is set, they do the parsing."""
         self._archive = archive
         self._with_workers = 0
+        self._in_several_stores: set[int] = set()
+        """The batch's sessions whose vendor may hold them twice."""
 
     @property
     def workers_need_more(self) -> bool:
@@ -64,10 +67,13 @@ class Deriver:
     def apply(self) -> None:
         batch, self.batch = self.batch, Batch(self._archive)
         apply(self._archive, batch)
+        while self._in_several_stores:
+            drop_lesser_copies(self._archive, self._in_several_stores.pop())
 
     def discard(self) -> None:
         """The transaction has failed."""
         self.batch = Batch(self._archive)
+        self._in_several_stores.clear()
 
     def _outstanding(self, source_id: int) -> Source | None:
         source = self._archive.sources.find(source_id)
@@ -127,6 +133,8 @@ class Deriver:
         elif not was_judged and (header := header_of(source)):
             self._identify(source, header)
         self.batch.add(source, step)
+        ranked = (ref for ref, traits in step.facts.sessions.items() if traits.fullness)
+        self._in_several_stores.update(filter(None, (self.batch.find(source, ref) for ref in ranked)))
         self.batch.rewound |= dict.fromkeys(self._rewound_by(source), source.id)
         if source.session and step.lines:
             number_lines(self._archive, source, source.session, step.lines)

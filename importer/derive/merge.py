@@ -22,6 +22,8 @@ def knows_its_root(sources: Iterable[SourceFields]) -> bool:
 
 
 def merge(session: Session, sources: Sequence[SourceFields]) -> None:
+    transcripts = (source.traits for source in sources if source.kind == "transcript" and source.traits.verdict)
+    untimed = any(traits.untimed or traits.updated_at is None for traits in transcripts)
     stated = next((source for source in sources if source.kind == "statement" and source.traits.verdict), None)
     sources = [_with_latest_times(stated, sources)] if stated else sorted(sources, key=_order)
     own = [source.traits for source in sources if source.traits.verdict]
@@ -49,9 +51,10 @@ def merge(session: Session, sources: Sequence[SourceFields]) -> None:
     session.details = _as_json({key: value for source in sources for key, value in source.traits.details.items()})
 
     session.started_at = _first(traits.started_at for traits in own) or session.began
-    session.updated_at = max((traits.updated_at for traits in own if traits.updated_at is not None), default=None)
+    session.updated_at = max((t.updated_at for t in own if t.updated_at is not None), default=session.started_at)
     session.written_at = max((source.modified_at for source in sources if source.traits.verdict), default=None)
-    session.active_at = min((at for at in (session.updated_at, session.written_at) if at is not None), default=None)
+    signs = (None if untimed else session.updated_at, session.written_at)
+    session.active_at = min((at for at in signs if at is not None), default=None)
     session.state, session.reason = _state(own, everyone, session.updated_at or 0)
 
 

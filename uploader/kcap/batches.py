@@ -15,6 +15,8 @@ import orjson
 from ...archive import Archive
 from ...archive.chunks import ChunkReader
 from ...importer import lines
+from ...importer.derive.copies import fullness_by_source
+from ...importer.derive.received import PLACEHOLDER
 from ...model.delivery import Segment
 from ...model.workers import Workers
 from ...redaction.redactor import Redactor
@@ -27,6 +29,7 @@ _LARGEST_FOR_WORKER = 4 << 20  # A giant line would be copied twice, and hold up
 _MOST_LINES = 1000
 _TAIL = 4 << 10
 _LARGEST_HELD = 2 << 20  # A larger segment ends in a giant line, and is read a line at a time.
+_REPEATED = orjson.dumps({"type": PLACEHOLDER, "reason": "it repeats another store of the session"})
 
 
 class Part(NamedTuple):
@@ -38,6 +41,8 @@ class Part(NamedTuple):
     """The rest of a segment, or one line of it."""
     itemizer: str | None
     """The vendor whose wire form its lines take, if they were made from items."""
+    repeated: bool = False
+    """Its lines say again what the server gets from another store, and so go as placeholders."""
 
 
 class Excerpt(NamedTuple):
@@ -51,7 +56,7 @@ class Excerpt(NamedTuple):
 
     def numbered(self) -> list[tuple[int, lines.Line]]:
         chosen, room = list[tuple[int, lines.Line]](), self.size
-        for first, content, itemizer in self.parts:
+        for first, content, itemizer, repeated in self.parts:
             for number, line in enumerate(
                 lines.split([content], 0) if isinstance(content, bytes) else [content], first
             ):
@@ -59,7 +64,10 @@ class Excerpt(NamedTuple):
                     room -= line.length
                     if number > self.last or (chosen and room < 0) or len(chosen) == _MOST_LINES:
                         return chosen
-                    chosen.append((number, _in_wire_form(itemizer, line) if itemizer else line))
+                    if repeated:
+                        chosen.append((number, replace(line, content=_REPEATED)))
+                    else:
+                        chosen.append((number, _in_wire_form(itemizer, line) if itemizer else line))
         return chosen
 
 
@@ -77,10 +85,14 @@ class Batch:
     altered: list[tuple[int, str, str]]
 
 
-def gather(archive: Archive, session: int, after: int, last: int, size: int) -> Excerpt:
-    """The stream's lines numbered above `after` and up to `last`, read until they come to `size` bytes."""
+def gather(archive: Archive, session: int, after: int, last: int, size: int, *, one_store: bool = False) -> Excerpt:
+    """The stream's lines numbered above `after` and up to `last`, read until they come to `size` bytes.
+
+    `one_store` is for a server that would show a conversation twice if it got it from two of the vendor's stores.
+    """
     parts, held = list[Part](), 0
-    for part, length, last_number in _parts(archive, session, after):
+    repeating = _of_later_stores(archive, session) if one_store else set[int]()
+    for part, length, last_number in _parts(archive, session, after, repeating):
         parts.append(part)
         held += length
         if last_number >= last or held > size or last_number - parts[0].number >= _MOST_LINES:
@@ -103,7 +115,14 @@ def redacted(excerpt: Excerpt, redactor: Redactor, line_limit: int) -> Batch:
     )
 
 
-def _parts(archive: Archive, session: int, after: int) -> Iterator[tuple[Part, int, int]]:
+def _of_later_stores(archive: Archive, session: int) -> set[int]:
+    """The session's sources that are from another store than its stream began with."""
+    ranked = fullness_by_source(archive, session)
+    first = archive.streams.segment_after(session, -1) if ranked else None
+    return {source for source in ranked if first and ranked[source] != ranked.get(first.source, ranked[source])}
+
+
+def _parts(archive: Archive, session: int, after: int, repeating: set[int]) -> Iterator[tuple[Part, int, int]]:
     """The stream's parts above `after`, each with its length and the number of its last line."""
     reader = ChunkReader(archive.chunks)
     while segment := archive.streams.segment_after(session, after):
@@ -112,12 +131,12 @@ def _parts(archive: Archive, session: int, after: int) -> Iterator[tuple[Part, i
         if segment.stop - segment.start <= _LARGEST_HELD:
             first = max(segment.first_number, after + 1)
             rest = _from_line(reader, segment, first)
-            yield Part(first, rest, itemizer), len(rest), segment.last_number
+            yield Part(first, rest, itemizer, source.id in repeating), len(rest), segment.last_number
         else:
             pieces = reader.read(segment.source, segment.start, segment.stop)
             for number, line in enumerate(lines.split(pieces, segment.start), segment.first_number):
                 if number > after and line.length:
-                    yield Part(number, line, itemizer), line.length, number
+                    yield Part(number, line, itemizer, source.id in repeating), line.length, number
         after = segment.last_number
 
 

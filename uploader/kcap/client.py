@@ -109,7 +109,7 @@ class Client:
                 segment = streams.segment_after(session, sent) if stream.is_kintail_server else None
                 source = self._archive.sources.get(segment.source) if segment else None
                 last = streams.last_in_source(segment, stream.last_number) if segment else stream.last_number
-                batch = await self._batch(session, sent, last)
+                batch = await self._batch(stream, sent, last)
                 return builder.lines(batch, source), batch
 
     async def send(self, request: Request, call: HttpRequest, batch: Batch | None) -> Result:
@@ -138,9 +138,11 @@ class Client:
             return await self._probed(request.stream, reply, shown)
         return await self._acknowledged(request, batch, reply, shown)
 
-    async def _batch(self, session: int, after: int, last: int) -> Batch:
+    async def _batch(self, stream: Stream, after: int, last: int) -> Batch:
+        session = stream.delivery.session
         size, line_limit = self._sizer.limits(session)
-        return await self._batch_builder.build(batches.gather(self._archive, session, after, last, size), line_limit)
+        excerpt = batches.gather(self._archive, session, after, last, size, one_store=not stream.is_kintail_server)
+        return await self._batch_builder.build(excerpt, line_limit)
 
     def _note_alterations(self, session: int, batch: Batch) -> None:
         """Record the cut lines and placeholders before sending, since they may arrive though the reply does not."""
@@ -218,7 +220,7 @@ class Client:
         altered = self._archive.deliveries.altered_hashes(self._destination.id, delivery.session, number)
         if their_hash in altered or (number == delivery.sent and their_hash == delivery.sent_hash):
             return False
-        batch = await self._batch(delivery.session, number - 1, number)
+        batch = await self._batch(stream, number - 1, number)
         return not batch.numbers or their_hash != batch.last_hash
 
     def _reset_family_after_loss(self, lost: Delivery) -> tuple[int, ...]:

@@ -100,6 +100,8 @@ class RequestBuilder:
             "default_visibility": _level(visibility),
         }
         model = {"model": root.model or ""} if "model" in self._wire_format.root_fields else {}
+        if root.cwd and "workspace_roots" in self._wire_format.root_fields:
+            body["workspace_roots"] = [self._redactor.text(root.cwd)]
         return self._hook(f"session-start/{_escaped(root.vendor)}", body | model)
 
     def visibility(self, visibility: str) -> HttpRequest:
