@@ -159,6 +159,19 @@ def test_other_redaction_after_the_servers_restore_doubles_nothing(machine, home
     assert raw(machine, served, session).count(b"\n") == len(session.lines())
 
 
+def test_a_databases_messages_that_come_again_with_other_secrets_hidden_are_stored_once(machine, home, served):
+    session = Database(home, age=86_400).session(1).turn("ACME-1 is fixed.", "Fix ACME-1.")
+    assert machine.deliver() is None
+    backup, before = served.back_up(), raw(machine, served, session)
+    session.turn()
+    assert machine.deliver() is None
+    whole = raw(machine, served, session)
+    served.restore(backup)
+    machine.configure("[upload]\nredact = ['ACME-[0-9]']")
+    assert machine.deliver() is None
+    assert before != whole == raw(machine, served, session)
+
+
 def test_a_stream_begun_by_a_client_that_named_no_sender_goes_on_without_doubling(machine, home, served, monkeypatch):
     session = ClaudeSession(home).ask("Fix ACME-1.")
     with monkeypatch.context() as patch:
