@@ -10,6 +10,7 @@ from ..model import places
 from ..model.errors import ArchiveError, KintailError
 from ..model.session import LOCAL
 from .calls import Calls
+from .changes import Changes
 from .chunks import Chunks
 from .copies import Copies
 from .database import Database
@@ -60,6 +61,7 @@ class Archive:
         self.database = database
         self._writing = False
         self.calls = Calls(database)
+        self.changes = Changes(database, viewer)
         self.chunks = Chunks(database)
         self.copies = Copies(database)
         self.deliveries = Deliveries(database)

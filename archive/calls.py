@@ -2,12 +2,27 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import orjson
 
-from ..model.message import ToolKind
+from ..model.message import Commit, ToolKind
 from ..model.session import Session
 from .database import Row, Shape, Table
+
+
+class Outcome(NamedTuple):
+    """A call's result, or the word that it failed."""
+
+    session: int
+    call: str
+    after: int
+    """A message that comes after the call."""
+    result: int | None
+    ended_at: int | None
+    failed: bool
+    written: str | None = None
+    commits: str | None = None
 
 
 @dataclass(slots=True)
@@ -27,14 +42,32 @@ class Call:
     """The message that holds its result. None while it is open."""
     ended_at: int | None = None
     failed: bool = False
+    written: str | None = None
+    """`ShellOutcome.written`, as JSON."""
+    commits: str | None = None
+    """`ShellOutcome.commits`, as JSON."""
 
     @property
     def paths(self) -> list[str]:
         """The files and folders that it names. They are absolute if the session's folder was known."""
         return orjson.loads(self.named_paths) if self.named_paths else []
 
+    @property
+    def changed_paths(self) -> list[str]:
+        """For a call that `Changes` gives, the files that it changed."""
+        return list(orjson.loads(self.written).values()) if self.written else self.paths
 
-_CALL = Shape(Call)
+    @property
+    def made_commits(self) -> list[Commit]:
+        return [Commit(*commit) for commit in orjson.loads(self.commits or "[]")]
+
+    def finish(self, outcome: Outcome) -> None:
+        self.result, self.ended_at = outcome.result or self.result, self.ended_at or outcome.ended_at
+        self.written, self.commits = outcome.written or self.written, outcome.commits or self.commits
+        self.failed = self.failed or outcome.failed
+
+
+CALL = Shape(Call)
 _OWN = "FROM calls c JOIN messages m ON m.id = c.message WHERE m.marked + m.outranked = 0"
 _LATEST = "SELECT max(message) FROM calls WHERE session = ?1 AND call = ?2 AND (message < ?3 OR result = ?3)"
 
@@ -47,46 +80,59 @@ class Calls(Table):
             if call.result is None and (early := self._take_early_result(call)):
                 call.result, call.ended_at, call.failed = early
         self._db.each(
-            f"""INSERT INTO calls ({_CALL.columns}) VALUES ({_CALL.marks}) ON CONFLICT (message) DO UPDATE
+            f"""INSERT INTO calls ({CALL.columns}) VALUES ({CALL.marks}) ON CONFLICT (message) DO UPDATE
             SET tool = excluded.tool, kind = excluded.kind, named_paths = excluded.named_paths,
                 command = excluded.command, result = coalesce(excluded.result, calls.result),
-                ended_at = coalesce(calls.ended_at, excluded.ended_at), failed = calls.failed | excluded.failed""",
-            map(_CALL.values, calls),
+                ended_at = coalesce(calls.ended_at, excluded.ended_at), failed = calls.failed | excluded.failed,
+                written = coalesce(excluded.written, calls.written),
+                commits = coalesce(excluded.commits, calls.commits)""",
+            map(CALL.values, calls),
         )
 
-    def finish(self, outcomes: Iterable[tuple[int, str, int, int | None, int | None, bool]]) -> None:
-        """Each is a session, a call's id, a message that comes after the call, its result, its end, and `failed`."""
-        rows = [(session, self._db.key(call), *rest) for session, call, *rest in outcomes]
+    def finish(self, outcomes: Iterable[Outcome]) -> None:
+        """For calls that are stored already, or whose own message is missing."""
+        rows = [outcome._replace(call=self._db.key(outcome.call)) for outcome in outcomes]
         self._db.each(
             f"""INSERT INTO calls (message, session, call, kind, result, failed) SELECT ?3, ?1, ?2, 'other', ?3, 0
             WHERE ({_LATEST}) IS NULL ON CONFLICT DO NOTHING""",
-            ((session, call, result) for session, call, _, result, _, _ in rows if result),
+            ((row.session, row.call, row.result) for row in rows if row.result),
         )
         self._db.each(
-            f"""UPDATE calls SET result = coalesce(?4, result), ended_at = coalesce(ended_at, ?5), failed = failed | ?6
+            f"""UPDATE calls SET result = coalesce(?4, result), ended_at = coalesce(ended_at, ?5), failed = failed | ?6,
+                written = coalesce(?7, written), commits = coalesce(?8, commits)
             WHERE message = ({_LATEST})""",
             rows,
         )
 
     def answered_by(self, session: int, call: str | None, result: int) -> Call | None:
-        query = f"SELECT {_CALL.columns} FROM calls WHERE message = ({_LATEST})"
-        return _CALL.first(self._db.rows(query, session, self._db.key(call or ""), result))
+        query = f"SELECT {CALL.columns} FROM calls WHERE message = ({_LATEST})"
+        return CALL.first(self._db.rows(query, session, self._db.key(call or ""), result))
 
     def open(self, session: int) -> list[Call]:
         """The session's own calls that have no result yet, newest first."""
-        query = f"SELECT {_CALL.of('c')} {_OWN} AND c.session = ? AND c.result IS NULL ORDER BY c.message DESC"
-        return _CALL.all(self._db.rows(query, session))
+        query = f"SELECT {CALL.of('c')} {_OWN} AND c.session = ? AND c.result IS NULL ORDER BY c.message DESC"
+        return CALL.all(self._db.rows(query, session))
 
     def spawning(self, child: Session) -> Call | None:
         """The call that spawned the session. An orchestrator's own calls are in the record merged into the parent."""
         if not (child.parent and child.spawn_call):
             return None
         names = "SELECT id FROM sessions WHERE id = ?1 UNION SELECT id FROM sessions WHERE merged_into = ?1"
-        query = f"""SELECT {_CALL.of("c")} {_OWN} AND c.session IN ({names}) AND c.call = ?2
+        query = f"""SELECT {CALL.of("c")} {_OWN} AND c.session IN ({names}) AND c.call = ?2
             ORDER BY c.session <> ?1, c.message"""
-        calls = _CALL.all(self._db.rows(query, child.parent, self._db.key(child.spawn_call)))
+        calls = CALL.all(self._db.rows(query, child.parent, self._db.key(child.spawn_call)))
         earlier = [call for call in calls if (call.started_at or 0) <= (child.started_at or 0)]
         return max(earlier, key=lambda call: call.started_at or 0) if earlier else next(iter(calls), None)
+
+    def looking_at(self, path: str, before: Call) -> list[Call]:
+        """The earlier calls in the same session that read the file or name it in a command, newest first."""
+        name = path.rpartition("/")[2]
+        query = f"""SELECT {CALL.columns} FROM calls WHERE session = ?1 AND message < ?2 AND result IS NOT NULL
+            AND failed = 0 AND written IS NULL AND kind IN ('read', 'run')
+            AND replace(coalesce(named_paths, command), ?3, '') <> coalesce(named_paths, command)
+            ORDER BY message DESC"""
+        calls = CALL.all(self._db.rows(query, before.session, before.message, name))
+        return [call for call in calls if call.kind == "run" or path in call.paths]
 
     def failed_count(self, session: int) -> int:
         return self._db.value(f"SELECT count(*) {_OWN} AND c.session = ? AND c.failed = 1", session)

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..model import clock
 from ..model.filter import Filter
+from .changes import Changes
 from .database import Fragment, among
 from .projects import Projects
 from .viewers import ViewedTable, seen_by
@@ -42,6 +43,11 @@ class FilteredTable(ViewedTable):
         if wanted.projects:
             inside = Projects(self._db, self._viewer).sessions_in(wanted.projects, subfolders=wanted.subfolders)
             clauses.append(Fragment(f"s.id IN {among(inside)}"))
+        changes = Changes(self._db, self._viewer)
+        if wanted.files:
+            clauses.append(Fragment(f"s.id IN {among(changes.sessions_that_changed(wanted.files))}"))
+        if wanted.commits:
+            clauses.append(Fragment(f"s.id IN {among(changes.sessions_that_committed(wanted.commits))}"))
         return Fragment(" AND ".join(sql for sql, _ in clauses), [value for _, values in clauses for value in values])
 
 

@@ -1,5 +1,6 @@
 """The options that choose sessions, for every command that takes them."""
 
+import os
 from typing import Any, get_args
 
 import click
@@ -26,6 +27,8 @@ _OPTIONS = (
     click.option("--no-subfolders", is_flag=True, help="Leave out the projects below that of --project."),
     _repeatable("--agent", "ROLE", "Only agents of this role or type."),
     _repeatable("--branch", "NAME", "Only sessions that began on this git branch."),
+    _repeatable("--file", "PATH", "Only sessions that changed this file, or one in this folder."),
+    _repeatable("--commit", "HASH", "Only the session that made this commit."),
     _repeatable("--since", "WHEN", "Only sessions active since a date, today, yesterday, or an age such as 3h or 7d."),
     _repeatable("--until", "WHEN", "Only sessions begun by then. A date includes its whole day."),
     click.option("--state", type=click.Choice(get_args(State)), multiple=True, help="Only sessions in this state."),
@@ -50,9 +53,10 @@ def filter_from(archive: Archive, options: dict[str, Any]) -> Filter:
     parents = [known(archive, parent, user) for parent in options.get("parent", ())]
     if options.get("mine"):
         parents = [calling_agent(archive)]
+    files = [_changed_path(archive, given) for given in options.get("file", ()) if given]
     try:
         return Filter.parse(
-            options | {"project": list(map(_folder_or_name, options.get("project", ())))},
+            options | {"file": files, "project": list(map(_folder_or_name, options.get("project", ())))},
             parents=[parent.id for parent in parents],
             roots=options.get("roots", False),
             subfolders=not options.get("no_subfolders"),
@@ -65,6 +69,14 @@ def sole_user(options: dict[str, Any]) -> str | None:
     """The user among whose sessions an id is looked up, if `--user` names just one."""
     users = set(options.get("user", ()))
     return users.pop() if len(users) == 1 else None
+
+
+def _changed_path(archive: Archive, given: str) -> str:
+    """A relative path means the file here. If no session changed that, it is the end of a path anywhere."""
+    here = [absolute(given), os.path.realpath(os.path.expanduser(given))]
+    if found := next((path for path in here if archive.changes.sessions_that_changed([path])), None):
+        return found
+    return here[0] if given.startswith(("/", "~", "..")) or given == "." else os.path.normpath(given)
 
 
 def _folder_or_name(given: str) -> str:

@@ -16,6 +16,8 @@ _COMMANDS = {
     "list": "listing",
     "show": "conversation",
     "why": "why",
+    "changes": "changes",
+    "blame": "blame",
     "search": "search",
     "usage": "usage",
     "export": "export",

@@ -21,6 +21,7 @@ from ..model.session import Session, State
 from ..model.settings import Settings
 from ..redaction.redactor import Redactor
 from ..vendors import PLUGINS
+from ..views.changes.checkout import read_file
 from ..views.documents import Document
 from ..views.hits import NOTHING_TO_FIND, can_be_found
 from ..views.pricing.prices import Prices
@@ -78,9 +79,9 @@ class _Call(NamedTuple):
         given: dict[str, Any] = (request.params or {}).get("arguments") or {}
         return find_requester(self.archive, self.settings, Request(tool, given, dict(request.meta or {})))
 
-    def filter(self, *given: str | Sequence[str] | None, roots: bool = False) -> Filter:
+    def filter(self, *given: str | Sequence[str] | None, roots: bool = False, **more: Several) -> Filter:
         """The filter for a tool's arguments, which are given in the order of `_FILTERS`."""
-        pairs = zip(_FILTERS, given, strict=True)
+        pairs = (*zip(_FILTERS, given, strict=True), *more.items())
         lists = {name: [value] if isinstance(value, str) else value or [] for name, value in pairs}
         options = {name: list(filter(None, values)) for name, values in lists.items()}  # Models send "" for unused.
         return filter_from(self.archive, options | {"roots": roots})
@@ -180,13 +181,48 @@ def list_sessions(
     since: Since = None,
     until: Until = None,
     state: States = None,
+    file: Annotated[Several, Field(description="Only sessions that changed this file, or one in this folder.")] = None,
+    commit: Annotated[Several, Field(description="Only the session that made the commit with this hash.")] = None,
     offset: Offset = 0,
     limit: Limit = 20,
 ) -> str:
     """List sessions, subagents included, the most recently active first."""
     with _call() as call:
-        among = call.filter(parent, vendor, project, agent, branch, since, until, state, roots=roots)
+        among = call.filter(
+            parent, vendor, project, agent, branch, since, until, state, roots=roots, file=file, commit=commit
+        )
         return _text(call.replies.sessions(among, Page(offset, limit)))
+
+
+@_tool
+def list_changes(
+    context: Context[Any, Any],
+    session_id: IdOrCaller = None,
+    tree: Annotated[bool, Field(description="Include the session's descendants.")] = False,
+    patch: Annotated[bool, Field(description="Give each file's changes as a diff.")] = False,
+    offset: Offset = 0,
+    limit: Limit = 50,
+) -> str:
+    """List the files that a session really changed, with the lines added and removed, and the commits it made."""
+    with _call() as call:
+        session = call.subject(session_id, "list_changes", context)
+        return _text(call.replies.changes(session, Page(offset, limit), tree=tree, patch=patch))
+
+
+@_tool
+def blame_file(
+    path: Annotated[str, Field(description="The file's absolute path.")],
+    first_line: Annotated[int, Field(ge=1, description="Counted from 1.")] = 1,
+    last_line: Annotated[int | None, Field(ge=1)] = None,
+    offset: Offset = 0,
+    limit: Limit = 50,
+) -> str:
+    """Say which agent wrote which lines of a file as it is now, and in which call. Other lines have no known author.
+
+    who_spawned leads on from such a session to the request behind it.
+    """
+    with _call() as call:
+        return _text(call.replies.blame(read_file(path), first_line, last_line, Page(offset, limit)))
 
 
 @_tool

@@ -34,12 +34,16 @@ class Context(NamedTuple):
     stdin: str | None = None
     background: bool = False
     repeated: bool = False
+    conditional: bool = False
+    """It may not run even though the script succeeds, as after `||` or in an `if`."""
 
 
 class Command(NamedTuple):
     words: list[str]
     """From the program on, without wrappers such as `env` and `timeout`."""
     context: Context
+    folder: str = ""
+    """Where earlier `cd` commands have led, from the folder in which the script started."""
 
     @property
     def program(self) -> str:
@@ -48,17 +52,38 @@ class Command(NamedTuple):
         return name if name.startswith("@") else name.rpartition("/")[2]
 
 
-def commands_in(script: str) -> list[Command]:
-    """The script's commands in order, as far as its budget of work reaches."""
+class Write(NamedTuple):
+    """Output that is sent to a file for certain."""
+
+    path: str
+    text: str
+    appends: bool
+    command: int
+    """The place among the script's commands of the one that prints it."""
+
+
+class Script(NamedTuple):
+    commands: list[Command]
+    writes: list[Write]
+
+
+def read_script(script: str) -> Script:
+    """The script's commands and writes in order, as far as its budget of work reaches."""
     walk = _Walk(Budget(min(_FEWEST_STEPS + _STEPS_PER_CHARACTER * len(script), _MOST_STEPS)))
     with suppress(OverBudgetError):
         walk.script(script, Context())
-    return walk.commands
+    return Script(walk.commands, walk.writes)
+
+
+def commands_in(script: str) -> list[Command]:
+    return read_script(script).commands
 
 
 class _Walk:
     def __init__(self, budget: Budget) -> None:
         self.commands: list[Command] = []
+        self.writes: list[Write] = []
+        self._folder = ""
         self._variables: dict[str, str] = {}
         self._arrays: dict[str, list[str]] = {}
         self._functions: dict[str, Node | None] = {}
@@ -110,7 +135,11 @@ class _Walk:
             case "redirected_statement":
                 return self._redirected(node, context)
             case "list":
-                return self._run(node.named_children[-1], context)
+                return self._run(node.named_children[-1], _after_operator(node, context))
+            case "subshell":
+                folder = self._folder
+                self._sequence(node.children, context)
+                self._folder = folder
             case "pipeline":
                 printed = UNKNOWN
                 for place, stage in enumerate(node.named_children):
@@ -128,7 +157,10 @@ class _Walk:
                 self._loop(node, context)
             case _:
                 looping = node.type in ("while_statement", "c_style_for_statement")
-                self._sequence(node.children, context._replace(repeated=context.repeated or looping))
+                conditional = context.conditional or node.type in ("if_statement", "case_statement")
+                self._sequence(
+                    node.children, context._replace(repeated=context.repeated or looping, conditional=conditional)
+                )
         return UNKNOWN
 
     def _assign(self, name: str, value: Node | None, context: Context) -> None:
@@ -154,7 +186,7 @@ class _Walk:
             context = context._replace(background=True)
         body = node.child_by_field_name("body")
         if body and body.type == "list":
-            body = body.named_children[-1]
+            body, context = body.named_children[-1], _after_operator(body, context)
         context = self._fed([*redirects, *following], context)
         if body and body.type == "command":  # And it takes the arguments after a redirection for more destinations.
             later = [word for part in redirects for word in part.children_by_field_name("destination")[1:]]
@@ -163,11 +195,16 @@ class _Walk:
             printed = self._run_last(body, context) if body else context.stdin or UNKNOWN
         for part in (*redirects, *following):
             target = part.child_by_field_name("destination")
-            if target and part.children[0].type == ">":
-                self._files[os.path.normpath(self._word(target, context))] = printed
+            if target and part.children[0].type in (">", ">>"):
+                self._write(self._word(target, context), printed, part.children[0].type == ">>", context)
             elif part.type in ("pipeline", "command", "list", "redirected_statement"):
                 printed = self._run(part, context._replace(stdin=printed if part.type == "pipeline" else None))
         return printed
+
+    def _write(self, path: str, text: str, appends: bool, context: Context) -> None:
+        self._files[os.path.normpath(path)] = self._charge((self._contents(path) if appends else "") + text)
+        if not context.conditional:
+            self.writes.append(Write(os.path.join(self._folder, path), text, appends, len(self.commands) - 1))
 
     def _fed(self, redirects: list[Node], context: Context) -> Context:
         for redirect in redirects:
@@ -194,7 +231,7 @@ class _Walk:
         if not words:
             return UNKNOWN
         self._charge(context.stdin or "")  # Many commands can share it, and the caller reads it for each.
-        command = Command(words, context)
+        command = Command(words, context, self._folder)
         self.commands.append(command)
         program, arguments = command.program, words[1:]
         if function:
@@ -223,8 +260,12 @@ class _Walk:
         """Run a command that only moves text about, and return what it prints."""
         if program == "read" and arguments:
             self._variables[arguments[-1]] = (context.stdin or UNKNOWN) if "" in arguments else UNKNOWN  # `-d ''`
-        elif program == "tee" and "-a" not in arguments:
-            self._files |= dict.fromkeys(map(os.path.normpath, arguments), context.stdin or UNKNOWN)
+        elif program in ("cd", "pushd", "popd"):
+            target = next((word for word in arguments if not word.startswith("-")), UNKNOWN)
+            self._folder = self._charge(target if target.startswith("~") else os.path.join(self._folder, target))
+        elif program == "tee":
+            for path in (word for word in arguments if not word.startswith("-")):
+                self._write(path, context.stdin or UNKNOWN, "-a" in arguments, context)
             return context.stdin or UNKNOWN
         elif program == "cat":
             return "".join(map(self._contents, arguments)) if arguments else context.stdin or UNKNOWN
@@ -298,12 +339,15 @@ class _Walk:
         return "".join(pieces)
 
 
+def _after_operator(chain: Node, context: Context) -> Context:
+    return context._replace(conditional=context.conditional or any(part.type == "||" for part in chain.children))
+
+
 def _unwrapped(words: list[str], context: Context) -> tuple[list[str], Context]:
     start = 0
     while start < len(words) and (wrapper := words[start].rpartition("/")[2]) in _WRAPPERS:
-        context = Context(
-            context.stdin, context.background or wrapper in _DETACHING, context.repeated or wrapper in _REPEATING
-        )
+        background, repeated = context.background or wrapper in _DETACHING, context.repeated or wrapper in _REPEATING
+        context = context._replace(background=background, repeated=repeated)
         start += 1
         while start < len(words) and _SETTING.match(words[start]):
             start += 2 if words[start] in _OPTIONS_WITH_VALUES else 1

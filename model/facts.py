@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import orjson
 
-from .message import Message
+from .message import Message, ShellOutcome
 from .session import IdentityKind, LinkKind, Ref, State, Verdict
 from .traits import Traits
 from .usage import Usage
@@ -70,6 +70,8 @@ class Facts:
         self.said: list[Said] = []
         self.call_folders: dict[int, str] = {}
         """For each call in `said` that names a path, the folder that its session was in."""
+        self.shell_outcomes: dict[int, ShellOutcome] = {}
+        """For each result in `said` of a command that changes something."""
         self.failures: list[tuple[Ref, str]] = []
         self.undone: list[tuple[Ref, int, str, str | None, bool]] = []
         self.injected_keys: list[tuple[Ref, str]] = []

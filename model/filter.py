@@ -10,7 +10,7 @@ from typing import Self, cast, get_args
 from . import clock
 from .session import State
 
-TEXT_FILTERS = ("vendor", "project", "state", "user", "agent", "branch", "since", "until")
+TEXT_FILTERS = ("vendor", "project", "state", "user", "agent", "branch", "file", "commit", "since", "until")
 """The filters that are given as text, under the names that users know."""
 
 _AGE = re.compile(r"(\d{1,5}) ?([mhdw])")
@@ -41,6 +41,9 @@ class Filter:
     users: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
     branches: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    """Files or folders in which the session changed something. Each is an absolute path, or else the end of one."""
+    commits: tuple[str, ...] = ()
     since: int | None = None
     until: int | None = None
     """The first moment that is left out."""
@@ -58,6 +61,8 @@ class Filter:
         texts = {name: tuple(filter(None, given.get(name, ()))) for name in TEXT_FILTERS}
         if not set(texts["state"]) <= set(get_args(State)):
             raise FilterError("state", f"choose from {', '.join(get_args(State))}")
+        if not all(re.fullmatch(r"[0-9a-fA-F]{4,64}", text) for text in texts["commit"]):
+            raise FilterError("commit", "give a commit's hash, or at least its first four characters")
         since = min((parse_moment(text, "since") for text in texts["since"]), default=None)
         until = max((parse_moment(text, "until", end_of_day=True) for text in texts["until"]), default=None)
         if since is not None and until is not None and until <= since:
@@ -72,6 +77,8 @@ class Filter:
             users=texts["user"],
             agents=texts["agent"],
             branches=texts["branch"],
+            files=texts["file"],
+            commits=tuple(map(str.lower, texts["commit"])),
             since=since,
             until=until,
         )

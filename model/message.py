@@ -1,10 +1,14 @@
 """One piece of a conversation, and what a tool call in it does."""
 
+import os
+import re
 from typing import Literal, NamedTuple
 
 Role = Literal["user", "assistant", "tool", "system"]
 Kind = Literal["text", "thinking", "tool_call", "tool_result"]
 ToolKind = Literal["read", "edit", "run", "search", "fetch", "spawn", "other"]
+
+_HOME = re.compile(r"/root(?![^/])|/(?:home|Users)/[^/]+")
 
 
 class Edit(NamedTuple):
@@ -36,6 +40,28 @@ class Action(NamedTuple):
     edits: tuple[Edit, ...] = ()
     nested: bool = False
     """It is one step of a program that another call runs, and is reported only once it has ended."""
+
+    def resolve(self, path: str, session_folder: str) -> str:
+        """A path that the call gives, made absolute if the folder that its session was in is known."""
+        if not path.startswith("~/"):
+            return os.path.normpath(os.path.join(session_folder, self.folder or "", path))
+        home = _HOME.match(session_folder)  # The records name no home folder, and this machine's may be another.
+        return os.path.normpath(home[0] + path[1:] if home else path)
+
+
+class Commit(NamedTuple):
+    hash: str
+    """As git printed it, which is short."""
+    branch: str | None
+    subject: str
+
+
+class ShellOutcome(NamedTuple):
+    """What a shell call turned out to change."""
+
+    written: dict[str, str]
+    """Each path as the command gives it, with its absolute form."""
+    commits: list[Commit]
 
 
 class Message(NamedTuple):

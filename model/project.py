@@ -21,7 +21,7 @@ def is_absolute(folder: str) -> bool:
 def projects_of(folders: Collection[str]) -> dict[str, str]:
     """The project of each of one user's folders: the folder itself, or its repository's if it is a worktree."""
     spellings: dict[str, str] = {}
-    projects = {folder: _out_of_worktrees(_tidy(folder)) for folder in sorted(folders)}
+    projects = {folder: out_of_worktrees(_tidy(folder)) for folder in sorted(folders)}
     projects = {folder: spellings.setdefault(_comparable(project), project) for folder, project in projects.items()}
     by_name: defaultdict[str, list[str]] = defaultdict(list)
     for project in spellings.values():
@@ -44,7 +44,7 @@ def is_same(folder: str, wanted: str) -> bool:
     return path == _comparable(wanted) if is_absolute(wanted) else f"/{path}".endswith(_name_in(folder, wanted))
 
 
-def _out_of_worktrees(folder: str) -> str:
+def out_of_worktrees(folder: str) -> str:
     """The matching folder in the repository, if the path shows a worktree inside one."""
     while (found := _WORKTREES.fullmatch(folder)) and not _is_home(found["above"]):
         folder = found["above"] + found["below"]

@@ -24,6 +24,7 @@ _BACKGROUND = ("run_in_background", "is_background", "background", "detach")
 _SUBJECT = ("pattern", "url", "prompt", "message", "query", "task")
 
 _SHELL_TOOL = re.compile(r"bash|shell|exec|terminal|command", re.IGNORECASE)
+_REFUSED = re.compile(r"denied|rejected|refus|approv|not allowed|permission|blocked|cancel|doesn't want", re.IGNORECASE)
 _STILL_RUNNING = re.compile(
     r"running (?:with (?:session|cell) ID|in (?:the )?background)|moved to (?:the )?background|still running"
     r'|\{"chunk_id":[^{]*"session_id":\s*\d',  # As a Codex cell prints it.
@@ -84,6 +85,11 @@ def script_of(command: Any) -> str | None:
 def action_of(call: Message) -> Action:
     """A plugin need not describe its calls. Those that look like a shell's are then still recognised."""
     return call.action or _UNNAMED.action(call.tool or "", embedded(call.text))
+
+
+def was_refused(result: Message) -> bool:
+    """Whether a failed call may never have run, as when a person or a sandbox did not allow it."""
+    return _REFUSED.search(result.text, 0, 400) is not None
 
 
 def left_running(result: Message) -> bool:

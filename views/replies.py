@@ -2,7 +2,8 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
 import orjson
@@ -12,6 +13,9 @@ from ..archive.messages import StoredMessage
 from ..importer.message_text import Texts
 from ..model.filter import Filter
 from ..model.session import Session
+from .changes.blame import blame_documents
+from .changes.checkout import CheckedOutFile
+from .changes.files import ChangedFile, changed_by, commit_document, file_document
 from .documents import Document, message_document
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call, task_of
 from .hits import hit_document, pattern, with_snippets
@@ -86,6 +90,23 @@ class Replies:
             summary = _small(self._sanitizer.document(found.summary())) | {"total": self._spending(found.total)}
             return summary | _paged("rows", map(self._spending, found.groups[page.offset :]), page)
 
+    def changes(self, session: Session, page: Page, *, tree: bool, patch: bool) -> Document:
+        with self._archive.reading():
+            changed = changed_by(self._archive, session, tree=tree)
+            commits = [_small(self._sanitizer.document(commit_document(made))) for made in changed.commits]
+            files = (self._changed_file(file, patch) for file in changed.files[page.offset :])
+            about = {"session": self._brief(session), "total": len(changed.files), "commits": commits[-_MOST_ITEMS:]}
+            return about | _paged("files", files, page)
+
+    def blame(self, file: CheckedOutFile, first_line: int, last_line: int | None, page: Page) -> Document:
+        """The runs of lines that one call wrote. The file's own text is left out: it is not the archive's to give."""
+        with self._archive.reading():
+            lines = list(blame_documents(self._archive, file))[first_line - 1 : last_line]
+        runs = [list(run) for (session, _), run in groupby(lines, itemgetter("session", "call")) if session]
+        spans = ({"first_line": run[0]["line"], "last_line": run[-1]["line"]} | _author(run[0]) for run in runs)
+        items = (_small(self._sanitizer.document(span)) for span in islice(spans, page.offset, None))
+        return {"lines": len(file.lines), "total": len(runs), **_paged("runs", items, page)}
+
     def messages(self, session: Session, page: Page, start: int, inherited: bool) -> Document:
         """A message's index counts inherited ones too, so that it means the same in every reply."""
 
@@ -114,6 +135,10 @@ class Replies:
         ids: Document = {by: session.label for by, session in group.standing_for.items()}
         title = {"title": self._brief(group.session).get("title")} if group.session else {}
         return _small(about | ids | title)
+
+    def _changed_file(self, file: ChangedFile, patch: bool) -> Document:
+        about = self._sanitizer.document(file_document(file, patch=patch))
+        return _small(about) | ({"patch": shortened(about["patch"], _LONE_MESSAGE)} if patch else {})
 
     def _child(self, child: Session, children: int) -> Document:
         about = {key: value for key, value in self._brief(child).items() if key != "parent"} | {"children": children}
@@ -154,6 +179,10 @@ class Replies:
         end = start + len(text)
         cut = {"next_character": end, "characters": len(message.text)} if end < len(message.text) else {}
         return {"index": index} | _small(message_document(stored, message._replace(text=""))) | {"text": text} | cut
+
+
+def _author(line: Document) -> Document:
+    return {key: value for key, value in line.items() if key not in ("line", "text")}
 
 
 def _paged(name: str, items: Iterable[Document], page: Page) -> Document:

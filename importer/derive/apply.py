@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from ...archive import Archive
-from ...archive.calls import Call
+from ...archive.calls import Call, Outcome
 from ...archive.database import NO_LIMIT
 from ...archive.search import LONGEST_INDEXED, searchable
 from ...discovery.lineage import tree
@@ -41,17 +41,18 @@ def apply(archive: Archive, batch: Batch) -> None:
 def _pair_calls(archive: Archive, batch: Batch, ids: list[int]) -> None:
     """Write the calls. Most results are in the same batch as their call, and are written with it."""
     latest: dict[tuple[int, str], Call] = {}
-    of_earlier_calls: list[tuple[int, str, int, int | None, int | None, bool]] = []
+    of_earlier_calls: list[Outcome] = []
     waiting = deque(batch.calls)
-    for session, call_id, position, is_result, at, failed in batch.outcomes:
-        while waiting and waiting[0].message < position:
+    for outcome in batch.outcomes:
+        while waiting and waiting[0].message < outcome.after:
             call = waiting.popleft()
             latest[call.session, call.call] = call
-        result = ids[position] if is_result else None
-        if call := latest.get((session, call_id)):
-            call.result, call.ended_at, call.failed = result or call.result, call.ended_at or at, call.failed or failed
+        result = None if outcome.result is None else ids[outcome.result]
+        outcome = outcome._replace(after=result or NO_LIMIT, result=result)
+        if call := latest.get((outcome.session, outcome.call)):
+            call.finish(outcome)
         else:
-            of_earlier_calls.append((session, call_id, result or NO_LIMIT, result, at, failed))
+            of_earlier_calls.append(outcome)
     for call in batch.calls:
         call.message = ids[call.message]
     archive.calls.finish(of_earlier_calls)

@@ -1,13 +1,12 @@
 """The facts of one transaction as rows, gathered so that they can be written in bulk."""
 
-import os
 from dataclasses import fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
 from ...archive import Archive
-from ...archive.calls import Call
+from ...archive.calls import Call, Outcome
 from ...archive.evidence import Offer
 from ...archive.identities import Identity
 from ...archive.launches import Launched
@@ -23,18 +22,6 @@ from . import received
 from .parse import Step
 
 
-class Outcome(NamedTuple):
-    """A call's result, or the word that it failed."""
-
-    session: int
-    call: str
-    position: int
-    """Its place in `Batch.messages`. For a failure that is no message, that of the next one."""
-    is_result: bool
-    at: int | None
-    failed: bool
-
-
 class Batch:
     def __init__(self, archive: Archive) -> None:
         self.touched: set[int] = set()
@@ -45,6 +32,7 @@ class Batch:
         self.calls: list[Call] = []
         """Until they are written, each names its message by its place in `messages`."""
         self.outcomes: list[Outcome] = []
+        """The same goes for these."""
         self.undone: list[tuple[int, int, int, int, int | None, bool]] = []
         self.rewound: dict[int, int] = {}
         """For each generation of a file that a rewind has cut short, the generation that took its place."""
@@ -140,9 +128,12 @@ class Batch:
             if message.kind == "tool_call":
                 self.calls.append(_call(position, session, message, facts.call_folders.get(index, ""), at))
             elif message.kind == "tool_result":
-                self.outcomes.append(Outcome(session, message.call or "", position, True, at, message.failed))
+                changed = map(_as_json, facts.shell_outcomes.get(index, ()))
+                self.outcomes.append(
+                    Outcome(session, message.call or "", position, position, at, message.failed, *changed)
+                )
         for ref, call in facts.failures:
-            self.outcomes.append(Outcome(ids[ref], call, len(self.messages), False, None, True))
+            self.outcomes.append(Outcome(ids[ref], call, len(self.messages), None, None, True))
         for ref, line, first, last, undone in facts.undone:
             keys = key_of(ids[ref], first), None if last is None else key_of(ids[ref], last)
             self.undone.append((ids[ref], source.id, line, *keys, undone))
@@ -177,9 +168,12 @@ class _Ids(dict[Ref, int]):
 
 def _call(position: int, session: int, message: Message, folder: str, at: int | None) -> Call:
     action = action_of(message)
-    paths = [os.path.normpath(os.path.join(folder, action.folder or "", path)) for path in action.paths]
-    named = orjson.dumps(paths).decode() if paths else None
+    named = _as_json([action.resolve(path, folder) for path in action.paths])
     return Call(position, session, message.call or "", message.tool, action.kind, named, action.command, at)
+
+
+def _as_json(value: object) -> str | None:
+    return orjson.dumps(value, default=list).decode() if value else None
 
 
 def _add_changes(traits: Traits, after: Traits, before: Traits) -> None:

@@ -20,6 +20,7 @@ from .. import lines, trials
 from ..lines import Line
 from . import received
 from .cross_vendor import CrossVendor
+from .shell_calls import ShellCalls
 
 T = TypeVar("T")
 
@@ -136,11 +137,13 @@ class _Parsing:
             facts.link(header.session, given.under.ref, "family", None, None)
         stated = bool(given and given.stated)
         cross_vendor = None if stated else CrossVendor(plugin, memory.setdefault("overheard", {}), facts)
+        shell_calls = ShellCalls(memory.setdefault("shell", {}), facts)
         reader = guarded(source, plugin.reader, source.path, header, memory.setdefault("plugin", {}), facts) or _refuse
 
         def read_record(record: Record) -> None:
             said_before = len(facts.said)
             reader(record)
+            shell_calls.hear(said_before)
             if cross_vendor:
                 cross_vendor.hear(facts.said[said_before:])
             kind = plugin.record_type(record) if plugin.reads else None

@@ -25,7 +25,9 @@ CREATE TABLE calls (
     started_at BIGINT,
     result BIGINT,
     ended_at BIGINT,
-    failed BIGINT NOT NULL
+    failed BIGINT NOT NULL,
+    written TEXT COLLATE "C",
+    commits TEXT COLLATE "C"
 );
 CREATE INDEX calls_by_id ON calls (session, call);
 CREATE INDEX calls_open ON calls (session) WHERE result IS NULL;

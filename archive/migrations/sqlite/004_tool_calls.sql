@@ -25,7 +25,9 @@ CREATE TABLE calls (
     started_at INTEGER,
     result INTEGER,
     ended_at INTEGER,
-    failed INTEGER NOT NULL
+    failed INTEGER NOT NULL,
+    written TEXT,
+    commits TEXT
 );
 CREATE INDEX calls_by_id ON calls (session, call);
 CREATE INDEX calls_open ON calls (session) WHERE result IS NULL;
