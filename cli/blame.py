@@ -27,7 +27,7 @@ _WIDEST_ROLE = 12
 @arguments.json_option
 def blame_command(path: str, lines: str | None, json: bool) -> None:
     """Say which agent wrote each line of a file."""
-    archive, _ = arguments.start()
+    archive, _ = arguments.start_reading()
     file = read_file(path)
     wanted = _chosen(lines, len(file.lines))
     with archive.reading():

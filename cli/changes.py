@@ -23,7 +23,7 @@ _DIFF_STYLES = {"---": "bold", "+++": "bold", "@@": "cyan", "+": "green", "-": "
 @arguments.json_option
 def changes_command(session_id: str, tree: bool, patch: bool, json: bool) -> None:
     """List the files that a session changed, and its commits."""
-    archive, _ = arguments.start()
+    archive, _ = arguments.start_reading()
     session = arguments.known(archive, session_id) if tree else arguments.archived(archive, session_id)
     with archive.reading():
         changed = changed_by(archive, session, tree=tree)

@@ -65,7 +65,17 @@ def test_orchestrator_that_knows_only_its_own_id_finds_all_its_children_and_read
     with connect() as agent:
         tools = agent.portal.call(agent.client.list_tools).tools
         assert {tool.name: tool.annotations.read_only_hint for tool in tools} == dict.fromkeys(
-            ("list_children", "who_spawned", "read_session", "search_sessions", "list_sessions", "sum_usage"), True
+            (
+                "list_children",
+                "who_spawned",
+                "read_session",
+                "search_sessions",
+                "list_sessions",
+                "sum_usage",
+                "list_changes",
+                "blame_file",
+            ),
+            True,
         )
         children = agent.all("list_children", "children", session_id=lead.id, limit=1000)
         assert [child["id"] for child in children] == [child.id for child in (*done, stopped, lost)]
@@ -195,3 +205,18 @@ def test_damaged_child_fails_no_reply_about_the_others(connect, machine, home):
         }
         assert (answers[sound.id], "is damaged" in answers[damaged.id]) == ("zebra grazes", True)
         assert "grazes" in agent.text("search_sessions", query="zebra")
+
+
+def test_changes_and_blame_name_the_agent_and_give_away_neither_secrets_nor_the_file(connect, home):
+    session, token = ClaudeSession(home, cwd=str(home)).ask(), "ghp_" + "a1B2" * 9
+    content = f"first_setting = 1\nclient = connect('{token}')\n"
+    call = session.use("Write", file_path="app.py", content=content)
+    session.result(call, "ok")
+    (home / "app.py").write_text(f"{content}typed_by_a_person()\n")
+    with connect() as agent:
+        (file,) = agent.ask("list_changes", session_id=session.id, patch=True)["files"]
+        assert (file["added"], file["patch"].splitlines()[-1]) == (2, "+client = connect('[REDACTED]')")
+        assert len(agent.ask("list_sessions", file=file["path"])["sessions"]) == 1
+        (run,) = agent.ask("blame_file", path=file["path"])["runs"]
+        assert [run[key] for key in ("first_line", "last_line", "session", "call")] == [1, 2, session.id, call]
+        assert "connect" not in agent.text("blame_file", path=file["path"])
