@@ -91,15 +91,15 @@ def _rendered(
     archive: Archive, settings: Settings, session: Session, form: str, tree: bool, *, redact: bool
 ) -> Iterator[bytes]:
     from ..redaction.redactor import Redactor
-    from ..views.conversation import Conversation
+    from ..views.conversation.parts import Conversation
     from ..views.pricing.prices import Prices
     from ..views.sanitizer import Sanitizer
     from ..views.usage import family_costs
 
     if form == "html":
-        from ..views.html import page as render
+        from ..views.conversation.html import page as render
     else:
-        from ..views.markdown import document as render
+        from ..views.conversation.markdown import document as render
 
     sanitizer = Sanitizer(Redactor(settings.redact) if redact else None)
     costs = family_costs(archive, Prices(settings.prices), [session.root])

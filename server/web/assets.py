@@ -6,7 +6,7 @@ from pathlib import Path
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from ...views.html import stylesheet
+from ...views.conversation.html import stylesheet
 
 _FOLDER = Path(__file__).parent / "static"
 _TYPES = {"web.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}

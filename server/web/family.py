@@ -5,7 +5,7 @@ from collections import Counter
 from starlette.responses import Response
 
 from ...model.session import Session
-from ...views.conversation import Conversation
+from ...views.conversation.parts import Conversation
 from ...views.timeline import DEEPEST_GUIDE, Timeline
 from ...views.usage import family_costs
 from .visit import UNREDACTED, Visit

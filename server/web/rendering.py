@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse
 
 from ...model import clock
 from ...views import figures
-from ...views.html import environment
+from ...views.conversation.html import environment
 from ...views.text import inert
 from ...views.usage import adds_to_cost
 from . import addresses

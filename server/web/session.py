@@ -12,7 +12,7 @@ from ...importer.message_text import Texts
 from ...model.session import Session
 from ...views import evidence, hits
 from ...views.agent import Agent
-from ...views.conversation import Conversation, Edge, Entry, Part
+from ...views.conversation.parts import Conversation, Edge, Entry, Part
 from ...views.documents import Document
 from ...views.text import inert
 from ...views.usage import Costs, family_costs

@@ -11,7 +11,7 @@ from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from kintail.redaction.redactor import Redactor
-from kintail.views.prose import prose
+from kintail.views.conversation.prose import prose
 
 REDACTOR = Redactor()
 FORMS = (Path(__file__).parent / "secret_forms.txt").read_text().removesuffix("\n").split("\n====\n")[1:]

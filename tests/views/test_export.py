@@ -15,8 +15,8 @@ from markdown_it import MarkdownIt
 from harness import COMMAND
 from kintail.archive import Archive
 from kintail.redaction.redactor import Redactor
-from kintail.views import html, markdown
-from kintail.views.conversation import Conversation
+from kintail.views.conversation import html, markdown
+from kintail.views.conversation.parts import Conversation
 from kintail.views.pricing.prices import Prices
 from kintail.views.sanitizer import Sanitizer
 from kintail.views.usage import family_costs

@@ -11,17 +11,17 @@ from typing import Any, ClassVar
 
 import orjson
 
-from ..archive import Archive
-from ..archive.listing import is_withheld
-from ..archive.messages import StoredMessage
-from ..importer.message_text import Texts
-from ..model.facts import Message
-from ..model.session import Session
-from ..vendors.fields import remember, table
-from .agent import Agent
-from .sanitizer import Sanitizer
-from .text import one_line, shortened
-from .usage import Costs
+from ...archive import Archive
+from ...archive.listing import is_withheld
+from ...archive.messages import StoredMessage
+from ...importer.message_text import Texts
+from ...model.facts import Message
+from ...model.session import Session
+from ...vendors.fields import remember, table
+from ..agent import Agent
+from ..sanitizer import Sanitizer
+from ..text import one_line, shortened
+from ..usage import Costs
 
 DEEPEST_NESTING = 6  # Levels. Agents further down keep their place in the order, but are indented no more.
 

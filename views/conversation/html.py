@@ -11,11 +11,11 @@ import jinja2
 import orjson
 from markupsafe import Markup
 
-from ..model import clock
-from . import figures
-from .conversation import DEEPEST_NESTING, Conversation
+from ...model import clock
+from .. import figures
+from ..text import inert
+from .parts import DEEPEST_NESTING, Conversation
 from .prose import code, prose
-from .text import inert
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _SHELL_ARGUMENTS = ("command", "cmd")

@@ -15,7 +15,7 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_by_name
 
-from .text import inert
+from ..text import inert
 
 _LONGEST_MARKDOWN = 100_000  # Characters. Beyond these, parsing takes too long, and the text is shown as it is.
 _LONGEST_HIGHLIGHTED = 20_000

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import orjson
 
-from . import figures
-from .agent import Agent
-from .conversation import DEEPEST_NESTING, Conversation, Edge, Entry
-from .text import inert, one_line
+from .. import figures
+from ..agent import Agent
+from ..text import inert, one_line
+from .parts import DEEPEST_NESTING, Conversation, Edge, Entry
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&#|~${}]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 _BACKTICKS = re.compile(r"`{3,}")
