@@ -28,6 +28,7 @@ from .launches import Launches
 from .left_out import LeftOutLaunches
 from .listing import Listing
 from .messages import Messages
+from .observations import Observations
 from .plugins import Plugins
 from .projects import Projects
 from .receipts import Receipts
@@ -75,6 +76,7 @@ class Archive:
         self.launches = Launches(database)
         self.left_out_launches = LeftOutLaunches(database)
         self.messages = Messages(database)
+        self.observations = Observations(database)
         self.plugins = Plugins(database, schema)
         self.receipts = Receipts(database)
         self.responses = Responses(database)

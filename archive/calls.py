@@ -113,6 +113,19 @@ class Calls(Table):
         query = f"SELECT {CALL.of('c')} {_OWN} AND c.session = ? AND c.result IS NULL ORDER BY c.message DESC"
         return CALL.all(self._db.rows(query, session))
 
+    def underway(self, session: int) -> list[Call]:
+        """Those of `open` that no later prompt has left behind, as happens to the calls of a turn that was killed."""
+        if not (calls := self.open(session)):
+            return []
+        query = "SELECT max(id) FROM messages WHERE session = ? AND id > ? AND role = 'user'"
+        prompt = self._db.value(query, session, calls[-1].message) or 0
+        return [call for call in calls if call.message > prompt]
+
+    def latest(self, session: int, limit: int) -> list[Call]:
+        """The session's own last calls, newest first."""
+        query = f"SELECT {CALL.of('c')} {_OWN} AND c.session = ? ORDER BY c.message DESC LIMIT ?"
+        return CALL.all(self._db.rows(query, session, limit))
+
     def spawning(self, child: Session) -> Call | None:
         """The call that spawned the session. An orchestrator's own calls are in the record merged into the parent."""
         if not (child.parent and child.spawn_call):

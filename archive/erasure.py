@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from ..model.session import NO_SOURCE
 from .database import among
 from .schema import SchemaTable
 
@@ -22,7 +23,7 @@ class Erasure(SchemaTable):
         """Each source that says something of one of the sessions, paired with that session."""
         these = among(sessions)
         return self._db.rows(f"""SELECT source, session FROM traits WHERE session IN {these}
-            UNION SELECT source, child FROM links WHERE child IN {these}
+            UNION SELECT source, child FROM links WHERE child IN {these} AND source <> {NO_SOURCE}
             UNION SELECT source, record FROM identities WHERE record IN {these}
             UNION SELECT source, session FROM identities WHERE session IN {these} ORDER BY 1, 2""")
 

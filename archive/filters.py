@@ -5,12 +5,14 @@ from typing import Any
 
 from ..model import clock
 from ..model.filter import Filter
+from ..model.session import ShownState
 from .changes import Changes
-from .database import Fragment, among
+from .database import Fragment, among, larger
 from .projects import Projects
 from .viewers import ViewedTable, seen_by
 
-STATE = "CASE WHEN s.state = 'running' AND s.active_at <= ? THEN 'unfinished' ELSE s.state END"
+_LAST_SIGN_OF_LIFE = larger("s.alive_at", "s.active_at")
+STATE = f"CASE WHEN s.state = 'running' AND {_LAST_SIGN_OF_LIFE} <= ? THEN 'unfinished' ELSE s.state END"
 """The state of the session `s`, as users see it. Its one value is `idle_before()`."""
 
 
@@ -35,7 +37,7 @@ class FilteredTable(ViewedTable):
         if wanted.roots:
             clauses.append(Fragment("s.parent IS NULL"))
         if wanted.states:
-            clauses.append(Fragment(_any_of(STATE, wanted.states).sql, [idle_before(), *wanted.states]))
+            clauses.append(_in_state(wanted.states))
         if wanted.since is not None:
             clauses.append(Fragment("s.active_at >= ?", [wanted.since]))
         if wanted.until is not None:
@@ -49,6 +51,14 @@ class FilteredTable(ViewedTable):
         if wanted.commits:
             clauses.append(Fragment(f"s.id IN {among(changes.sessions_that_committed(wanted.commits))}"))
         return Fragment(" AND ".join(sql for sql, _ in clauses), [value for _, values in clauses for value in values])
+
+
+def _in_state(states: Sequence[ShownState]) -> Fragment:
+    """An agent that waits for a person is `running` as well."""
+    sql, values = _any_of(STATE, states).sql, [idle_before(), *states]
+    if "waiting" not in states:
+        return Fragment(sql, values)
+    return Fragment(f"({sql} OR (s.waiting_for IS NOT NULL AND {STATE} = 'running'))", [*values, idle_before()])
 
 
 def _any_of(column: str, values: Sequence[Any]) -> Fragment:

@@ -8,7 +8,7 @@ import click
 from ..archive import Archive
 from ..model import project
 from ..model.filter import Filter, FilterError
-from ..model.session import State
+from ..model.session import ShownState
 from ..vendors import PLUGINS
 from .arguments import F, absolute, calling_agent, known, limit_option
 
@@ -31,7 +31,9 @@ _OPTIONS = (
     _repeatable("--commit", "HASH", "Only the session that made this commit."),
     _repeatable("--since", "WHEN", "Only sessions active since a date, today, yesterday, or an age such as 3h or 7d."),
     _repeatable("--until", "WHEN", "Only sessions begun by then. A date includes its whole day."),
-    click.option("--state", type=click.Choice(get_args(State)), multiple=True, help="Only sessions in this state."),
+    click.option(
+        "--state", type=click.Choice(get_args(ShownState)), multiple=True, help="Only sessions in this state."
+    ),
     limit_option,
 )
 

@@ -44,7 +44,9 @@ def _explain(hop: Document) -> Iterator[str]:
     for link in hop["evidence"]:
         other = "" if link["standing"] == "agrees" else f"{link['standing']}, for {link['parent']}: "
         meaning = ": ".join(filter(None, (MEANINGS[link["kind"]], link["basis"])))
-        yield from (f"  - {other}{meaning} (first seen {link['first_seen']})", _where(link))
+        yield f"  - {other}{meaning} (first seen {link['first_seen']})"
+        if link["file"]:
+            yield _where(link)
     for merge in hop["merges"]:
         yield from (f"  - it is the same agent as {merge['alias']}", _where(merge))
 

@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Self, cast, get_args
 
 from . import clock
-from .session import State
+from .session import ShownState
 
 TEXT_FILTERS = ("vendor", "project", "state", "user", "agent", "branch", "file", "commit", "since", "until")
 """The filters that are given as text, under the names that users know."""
@@ -37,7 +37,7 @@ class Filter:
     """Each is an absolute folder, or else the name of any folder in a session's path."""
     subfolders: bool = True
     """Whether a project takes in those below it. If not, it selects just what its row in `usage` counts."""
-    states: tuple[State, ...] = ()
+    states: tuple[ShownState, ...] = ()
     users: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
     branches: tuple[str, ...] = ()
@@ -59,8 +59,8 @@ class Filter:
     ) -> Self:
         """Make a filter from the values of `TEXT_FILTERS`. Empty ones are ignored, as forms and models send them."""
         texts = {name: tuple(filter(None, given.get(name, ()))) for name in TEXT_FILTERS}
-        if not set(texts["state"]) <= set(get_args(State)):
-            raise FilterError("state", f"choose from {', '.join(get_args(State))}")
+        if not set(texts["state"]) <= set(get_args(ShownState)):
+            raise FilterError("state", f"choose from {', '.join(get_args(ShownState))}")
         if not all(re.fullmatch(r"[0-9a-fA-F]{4,64}", text) for text in texts["commit"]):
             raise FilterError("commit", "give a commit's hash, or at least its first four characters")
         since = min((parse_moment(text, "since") for text in texts["since"]), default=None)
@@ -73,7 +73,7 @@ class Filter:
             vendors=texts["vendor"],
             projects=texts["project"],
             subfolders=subfolders or not texts["project"],
-            states=cast(tuple[State, ...], texts["state"]),
+            states=cast(tuple[ShownState, ...], texts["state"]),
             users=texts["user"],
             agents=texts["agent"],
             branches=texts["branch"],

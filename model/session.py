@@ -7,10 +7,15 @@ from typing import Literal, NamedTuple
 Verdict = Literal["subagent", "not_subagent", "indeterminate"]
 Provenance = Literal["top_level", "recorded", "inferred", "unattributed"]
 State = Literal["running", "completed", "no_answer", "failed", "interrupted", "unfinished"]
+ShownState = Literal[State, "waiting"]
+"""What people are shown, and can filter by: a `running` agent that needs a person is `waiting`."""
 Visibility = Literal["private", "team"]
 
 LOCAL = ""
 """The owner of what is captured on this machine. Any other owner is a server's user."""
+
+NO_SOURCE = 0
+"""The source of a link that was observed, and stands in no file. A rebuild leaves such a link alone."""
 
 LinkKind = Literal[
     "spawn",  # The parent's record of spawning names the child.
@@ -18,6 +23,7 @@ LinkKind = Literal[
     "header",  # The child's own header names its parent.
     "sidecar",  # A file beside the child's names its parent.
     "family",  # The child's records name only the top-level session, which is its parent unless another is known.
+    "process",  # The child's process was seen to descend from the parent's.
     "registry",  # An orchestrator's field, which it may rewrite. Its first value counts.
     "inferred",  # No record names both, but exactly one session launched something that fits the child.
 ]
@@ -79,6 +85,10 @@ class Session:
     """`Traits.details`, as JSON."""
     state: State
     reason: str | None
+    waiting_for: str | None
+    """What it needs from a person. It means nothing unless the state is `running`."""
+    alive_at: int | None
+    """When its process was last seen to be in a long call or wait, which puts off the hour's rule."""
     closed: bool
     began: int | None
     foreign_start: bool
@@ -92,6 +102,10 @@ class Session:
     output_tokens: int | None
     last_number: int
     """The highest line number in its stream, or -1 if it has no lines of its own to upload."""
+
+    @property
+    def shown_state(self) -> ShownState:
+        return "waiting" if self.state == "running" and self.waiting_for else self.state
 
     @property
     def looped(self) -> bool:

@@ -51,6 +51,10 @@ class Traits:
     state: State | None = None
     reason: str | None = None
     """Why it failed, was interrupted or gave no answer, in the vendor's words."""
+    waiting_for: str | None = None
+    """What its records say that it needs from a person, such as "permission prompt". Clear it with the answer."""
+    alive_at: int | None = None
+    """On a server: the client's `Session.alive_at`."""
     outcome: State | None = None
     """How another session's records say it ended. Used only if its own leave it running."""
     outcome_at: int | None = None

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Annotated
+from typing import Annotated, Self, cast, get_args
 
 import msgspec
 
@@ -21,6 +21,7 @@ Number = Annotated[int, msgspec.Meta(ge=0, lt=221_845_392_000_000)]
 """Below the year 9000 in milliseconds, so that any number can be shown as a time."""
 
 _LONGEST_VENDOR = 200
+_FIRST_KINDS = ("spawn", "call", "header", "sidecar", "family", "registry", "inferred")
 _UUID = re.compile(r"([0-9a-fA-F]{8})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{12})")
 
 
@@ -60,8 +61,19 @@ class StatedLink:
 
     parent: Name
     kind: LinkKind
+    """One of `_FIRST_KINDS`, since a server of release 0.3.0 refuses a request with any other."""
     call: str | None = None
     basis: str | None = None
+    newer_kind: str | None = None
+    """The true kind, where `kind` only stands in for it. A server that does not know it goes by `kind`."""
+
+    @classmethod
+    def of(cls, parent: Name, kind: LinkKind, call: str | None, basis: str | None) -> Self:
+        return cls(parent, kind, call, basis) if kind in _FIRST_KINDS else cls(parent, "call", call, basis, kind)
+
+    @property
+    def true_kind(self) -> LinkKind:
+        return cast(LinkKind, self.newer_kind) if self.newer_kind in get_args(LinkKind) else self.kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +82,8 @@ class Description:
 
     verdict: Verdict | None = None
     state: State | None = None
+    waiting_for: str | None = None
+    alive_at: Number | None = None
     reason: str | None = None
     began: Number | None = None
     foreign_start: bool = False

@@ -11,6 +11,7 @@ from ..model.source import Form, SourceKind
 from .capabilities import CommandLine, Copies, Databases, Documents, Listener, Sidecars, Wire
 from .fields import word
 from .parser import Parser
+from .processes import Processes
 from .records import Record
 
 Reader = Callable[[Record], None]
@@ -35,7 +36,7 @@ class SingleFile(NamedTuple):
     path: Path
 
 
-class Plugin(Sidecars, Databases, Documents, Copies, CommandLine, Listener, Wire, ABC):
+class Plugin(Sidecars, Databases, Documents, Copies, CommandLine, Processes, Listener, Wire, ABC):
     """The core of a plugin. Its bases are optional capabilities.
 
     Any method that takes a record may raise: the line then counts as damaged, and reading goes on.

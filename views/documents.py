@@ -32,6 +32,7 @@ def session_document(archive: Archive, session: Session) -> Document:
         "cwd": session.cwd,
         "model": session.model,
         "state": session.state if session.listed else None,
+        "waiting_for": session.waiting_for if session.state == "running" else None,
         "reason": session.reason,
         "branch": session.branch,
         "failed_calls": archive.calls.failed_count(session.id) if session.listed else 0,

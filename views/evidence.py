@@ -8,7 +8,7 @@ from ..discovery.lineage.identity import Identifier
 from ..importer.message_text import Texts, item_at
 from ..model import clock
 from ..model.facts import Message
-from ..model.session import Link, LinkKind, Session
+from ..model.session import NO_SOURCE, Link, LinkKind, Session
 from .documents import Document, member_document
 
 MEANINGS: dict[LinkKind, str] = {
@@ -17,6 +17,7 @@ MEANINGS: dict[LinkKind, str] = {
     "header": "its own header names the parent",
     "sidecar": "its sidecar names the parent",
     "family": "its records name the top-level session",
+    "process": "its launch was seen in the process table",
     "registry": "its orchestrator's records name the parent",
     "inferred": "inferred",
 }
@@ -96,6 +97,8 @@ def _merges(archive: Archive, session: Session) -> Iterator[Document]:
 
 
 def _place(archive: Archive, source_id: int, line: int) -> Document:
+    if source_id == NO_SOURCE:
+        return dict.fromkeys(("file", "line", "table", "row"))
     source = archive.sources.get(source_id)
     table, row = item_at(archive, source, line) if source.itemized else (None, None)
     return {"file": source.location, "line": None if source.itemized else line + 1, "table": table, "row": row}

@@ -17,8 +17,9 @@ _STRENGTH: dict[LinkKind, int] = {
     "header": 1,
     "sidecar": 1,
     "family": 2,
-    "registry": 3,
-    "inferred": 4,
+    "process": 3,
+    "registry": 4,
+    "inferred": 5,
 }
 
 

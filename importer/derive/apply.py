@@ -13,9 +13,10 @@ from ...discovery.lineage.identity import Identifier
 from ...discovery.lineage.inference import Inference
 from ...model import clock
 from ...model.session import Link, Ref, Session
+from ...vendors import PLUGINS
 from ..message_text import overflow_text
 from .batch import Batch
-from .merge import holds_records, merge, merge_launch, merge_record, reverted
+from .merge import holds_records, merge, merge_launch, merge_observation, merge_record, reverted
 from .totals import Totals
 
 
@@ -167,6 +168,8 @@ class _SessionUpdate:
         sessions = self._archive.sessions
         sources = sessions.fields_by_source(session.id)
         merge(session, sources)
+        if session.state == "running":
+            merge_observation(session, self._archive.observations.get(session.id), self._has_question_open(session))
         for name, start in reverted(sources):
             self._archive.messages.undo_from(session.id, name, start)
         if not session.cwd and session.folder_key and (folder := sessions.folder_named(session.folder_key)):
@@ -178,6 +181,10 @@ class _SessionUpdate:
         session.last_number = last.last_number if last else -1
         if was_listed and rank != (session.began, session.foreign_start):
             self._reranked.add(session.id)
+
+    def _has_question_open(self, session: Session) -> bool:
+        tools = PLUGINS[session.vendor].question_tools if session.vendor in PLUGINS else ()
+        return any(call.tool in tools for call in self._archive.calls.underway(session.id))
 
     def _label(self, name: str) -> None:
         """Of the agents that share a name, the one that began first is shown by it alone."""

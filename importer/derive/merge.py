@@ -6,9 +6,11 @@ from typing import TypeVar
 
 import orjson
 
+from ...archive.observations import Observation
 from ...archive.sessions import SourceFields
 from ...model.facts import Launch, Traits
 from ...model.session import Session, State
+from ...vendors.processes import QUESTION
 
 T = TypeVar("T")
 
@@ -56,6 +58,17 @@ def merge(session: Session, sources: Sequence[SourceFields]) -> None:
     signs = (None if untimed else session.updated_at, session.written_at)
     session.active_at = min((at for at in signs if at is not None), default=None)
     session.state, session.reason = _state(own, everyone, session.updated_at or 0)
+    session.waiting_for = _first(traits.waiting_for for traits in own) if session.state == "running" else None
+    session.alive_at = _first(traits.alive_at for traits in own)
+
+
+def merge_observation(session: Session, seen: Observation, question: bool) -> None:
+    """Add to a session in mid-turn what was seen of its process, and whether it has a question open."""
+    if seen.gone_at is not None and (session.updated_at or 0) <= seen.gone_at:
+        session.state, session.waiting_for = "unfinished", None
+    else:
+        session.waiting_for = seen.waiting_for or session.waiting_for or (QUESTION if question else None)
+        session.alive_at = seen.alive_at or session.alive_at
 
 
 def reverted(sources: Sequence[SourceFields]) -> Iterator[tuple[str, int]]:

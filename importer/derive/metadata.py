@@ -41,7 +41,5 @@ def read_metadata(archive: Archive, batch: Batch, source: Source, record: Record
         for earlier in batch.links:
             earlier.withdrawn |= earlier.source == source.id
         if link := statement.link:
-            place = source.id, source.line
-            batch.links.append(
-                Link(session, number(link.parent), link.kind, *place, link.call, None, clock.now(), basis=link.basis)
-            )
+            stated = number(link.parent), link.true_kind, source.id, source.line, link.call
+            batch.links.append(Link(session, *stated, None, clock.now(), basis=link.basis))

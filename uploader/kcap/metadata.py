@@ -13,7 +13,7 @@ from ...model.wire import Description, Name, SessionMetadata, StatedLink
 from ...redaction.redactor import Redactor
 from .view import SessionView
 
-_FROM_TRANSCRIPTS = ("reason", "cwd", "branch", "model", "agent", "title", "prompt")
+_FROM_TRANSCRIPTS = ("reason", "cwd", "branch", "model", "agent", "title", "prompt", "waiting_for")
 
 
 def name_of(session: Session) -> Name:
@@ -59,7 +59,7 @@ def _link(archive: Archive, view: SessionView, session: Session) -> StatedLink |
         return None
     links = Identifier(archive, view.session).links(session)
     standing = next((link for link in links if link.parent == parent.id and not link.withdrawn), None)
-    return standing and StatedLink(name_of(parent), standing.kind, session.spawn_call, standing.basis)
+    return standing and StatedLink.of(name_of(parent), standing.kind, session.spawn_call, standing.basis)
 
 
 def _description(archive: Archive, view: SessionView, session: Session) -> Description:
@@ -67,6 +67,8 @@ def _description(archive: Archive, view: SessionView, session: Session) -> Descr
     return Description(
         verdict=session.declared,
         state=session.state,
+        waiting_for=session.waiting_for,
+        alive_at=session.alive_at,
         reason=session.reason,
         began=session.began,
         foreign_start=bool(session.foreign_start),

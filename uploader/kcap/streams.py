@@ -174,7 +174,8 @@ class StreamReader:
             return 0
         active_at = session.active_at or self._archive.deliveries.last_activity_under(self._destination.id, session.id)
         idle_at = _after(active_at or 0, self._policy.close_after)
-        if delivery.is_root or session.state == "running" or mid_line:
+        # Between turns a root may be given another, unless its process is gone.
+        if (delivery.is_root and session.state != "unfinished") or session.state == "running" or mid_line:
             return idle_at
         return min(idle_at, _after(session.written_at or 0, QUIET))
 

@@ -81,3 +81,17 @@ ALTER TABLE deletions ADD COLUMN receipted BIGINT NOT NULL DEFAULT 1;
 -- Until a server has said what kind it is, deletions are owed to it.
 ALTER TABLE destinations ADD COLUMN answered BIGINT NOT NULL DEFAULT 0;
 UPDATE destinations SET answered = 1 WHERE id IN (SELECT destination FROM deliveries);
+
+-- What was seen of the sessions' processes.
+CREATE TABLE observations (
+    session BIGINT PRIMARY KEY,
+    process TEXT COLLATE "C",
+    pane TEXT COLLATE "C",
+    waiting_for TEXT COLLATE "C",
+    alive_at BIGINT,
+    gone_at BIGINT
+);
+CREATE INDEX observations_by_process ON observations (process) WHERE process IS NOT NULL;
+ALTER TABLE sessions ADD COLUMN waiting_for TEXT COLLATE "C";
+ALTER TABLE sessions ADD COLUMN alive_at BIGINT;
+CREATE INDEX sessions_running ON sessions (active_at) WHERE state = 'running';

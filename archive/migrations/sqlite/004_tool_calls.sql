@@ -81,3 +81,17 @@ ALTER TABLE deletions ADD COLUMN receipted INTEGER NOT NULL DEFAULT 1;
 -- Until a server has said what kind it is, deletions are owed to it.
 ALTER TABLE destinations ADD COLUMN answered INTEGER NOT NULL DEFAULT 0;
 UPDATE destinations SET answered = 1 WHERE id IN (SELECT destination FROM deliveries);
+
+-- What was seen of the sessions' processes.
+CREATE TABLE observations (
+    session INTEGER PRIMARY KEY,
+    process TEXT,
+    pane TEXT,
+    waiting_for TEXT,
+    alive_at INTEGER,
+    gone_at INTEGER
+);
+CREATE INDEX observations_by_process ON observations (process) WHERE process IS NOT NULL;
+ALTER TABLE sessions ADD COLUMN waiting_for TEXT;
+ALTER TABLE sessions ADD COLUMN alive_at INTEGER;
+CREATE INDEX sessions_running ON sessions (active_at) WHERE state = 'running';
