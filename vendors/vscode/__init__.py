@@ -1,0 +1,74 @@
+"""Copilot Chat in VS Code: a file per chat, which also holds unsent drafts and so is archived item by item."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePosixPath
+
+from ...model.facts import Facts, Header, Message
+from ...model.session import Ref
+from ..fields import folder_in_uri, text
+from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..records import whole
+from ..stores import Item
+from . import items, log
+from .chat import Chat, folder_key
+from .messages import messages_in
+
+_EDITIONS = ("Code", "Code - Insiders", "VSCodium")
+_SERVERS = (".vscode-server/data", ".vscode-server-insiders/data")
+_CHAT = re.compile(r"(workspaceStorage/[^/]+/chatSessions|globalStorage/emptyWindowChatSessions)/[^/]+\.jsonl?")
+_WORKSPACE = re.compile(r"workspaceStorage/[^/]+/workspace\.json")
+_FOLDERS = re.compile(r"workspaceStorage/[^/]+(/chatSessions)?")
+
+
+class VSCode(Plugin):
+    name = "vscode"
+    version = 1
+    folders = ("workspaceStorage", "globalStorage/emptyWindowChatSessions")
+    parser = Chat
+    reads = items.TABLES
+    ignored_files = ("workspaceStorage/*",)  # Extensions keep logs there, among them a second one of each chat.
+
+    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
+        """There are many editions, so all but the usual one are left out until they are installed."""
+        mac, linux = home / "Library/Application Support", home / ".config"
+        settings = [*default_and_override(linux, environment.get("XDG_CONFIG_HOME")), mac]
+        data = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
+        folders = [
+            *(f"{folder}/{edition}" for folder in settings for edition in _EDITIONS),
+            *(f"{folder}/code-server" for folder in data),
+            *(f"{home}/{server}" for server in _SERVERS),
+            *(f"{portable}/user-data" for portable in filter(None, [environment.get("VSCODE_PORTABLE")])),
+        ]
+        usual = f"{mac if sys.platform == 'darwin' else settings[0]}/Code"
+        return [Path(folder, "User") for folder in folders if folder == usual or os.path.isdir(folder)]
+
+    def enters(self, folder: str) -> bool:
+        return _FOLDERS.fullmatch(folder) is not None
+
+    def claim(self, path: str) -> Claimed | None:
+        if _CHAT.fullmatch(path):
+            return Claimed("transcript", path, form="document")
+        return Claimed("sidecar", path) if _WORKSPACE.fullmatch(path) else None
+
+    def annotate(self, path: str, record: Record, facts: Facts) -> None:
+        if (key := folder_key(path)) and (folder := folder_in_uri(text(record.get("folder")))):
+            facts.name_folder(key, folder)
+
+    def parse_document(self, path: str, content: bytes) -> Record:
+        return log.replay(content) if path.endswith(".jsonl") else whole(content)
+
+    def items(self, path: str, document: Record) -> tuple[str, Iterable[Item]]:
+        file = PurePosixPath(path)
+        return file.name, items.items_in(file.stem, document)
+
+    def judge(self, path: str, record: Record, intact: bool) -> Header | None:
+        return Header(Ref(record["key"]), "not_subagent") if record.get("table") == items.SESSION else None
+
+    def messages(self, record: Record) -> list[Message]:
+        return messages_in(record["table"], record["key"], record["row"])
+
+    def record_type(self, record: Record) -> str | None:
+        return f"part {record['key']}" if record.get("table") == items.UNKNOWN else record.get("table")
