@@ -14,6 +14,7 @@ from ..model.errors import KintailError
 from ..vendors import PLUGINS
 from ..views.figures import counted
 from . import arguments
+from .freshness import look_at_processes
 from .pushing import deliver, delivered_line, timeout_option
 from .terminal import progress, report
 from .troubles import troubles
@@ -42,6 +43,8 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
         importer.sweep(searched)
         importer.finish(advance)
         locks.set_behind(False)
+    if not paths:
+        look_at_processes(archive, settings)
 
     total, all_subagents = archive.listing.counts()
     found = troubles(archive)

@@ -30,13 +30,36 @@ class Uncaptured(NamedTuple):
 def freshen(archive: Archive, settings: Settings) -> str | None:
     """Capture what is due, if that is little and this machine has been captured before. Otherwise, return why not."""
     try:
-        return None if locks.is_held(locks.DAEMON) else _freshen(archive, settings)
+        if locks.is_held(locks.DAEMON):
+            return None
+        reason = _freshen(archive, settings)
+        if reason is None:
+            look_at_processes(archive, settings)
+        return reason
     except (ArchiveError, OSError) as error:
         return places.printable(str(error))
 
 
 def catch_up(archive: Archive, settings: Settings, *, only_recent: bool = False) -> None:
-    """Capture whatever is due under this machine's roots."""
+    """Capture whatever is due under this machine's roots, and what the agents' processes show."""
+    _capture(archive, settings, only_recent=only_recent)
+    look_at_processes(archive, settings)
+
+
+def look_at_processes(archive: Archive, settings: Settings) -> None:
+    """Record which agents are gone or waiting, and who launched them. Call it once the files are captured."""
+    if not archive.observations.worth_a_look(archive.sessions.revision(), looks_back=True):
+        return
+    from ..importer.observe.watcher import ProcessWatcher
+
+    processes, configured = ProcessWatcher(archive), roots.configured(settings)
+    processes.look(configured, caught_up=False)
+    if processes.suspects:
+        _capture(archive, settings, only_recent=True)
+        processes.look(configured, caught_up=True)
+
+
+def _capture(archive: Archive, settings: Settings, *, only_recent: bool = False) -> None:
     from ..importer.importer import Importer
 
     with locks.catching_up(), closing(Importer(archive)) as importer:
@@ -70,7 +93,7 @@ def _freshen(archive: Archive, settings: Settings) -> str | None:
     count, size = len(files) + len(partly_read), sum(map(_bytes_due, files)) + sum(partly_read) + to_derive
     captured = archive.sources.transcripts_by_root()
     if count <= _MOST_FILES and size <= _MOST_BYTES and any(places.printable(r.path) in captured for r in configured):
-        catch_up(archive, settings)
+        _capture(archive, settings)
         return None
     behind = f"{counted(count, 'file')} to capture" if count else "sessions to derive again"
     return f"{behind}, and no daemon; run `kintail import` or `kintail service install`"

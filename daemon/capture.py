@@ -10,6 +10,7 @@ from ..archive.database import let_others_write
 from ..discovery import roots
 from ..discovery.files import Found, Root, Unreadable, look_at
 from ..importer.importer import Importer
+from ..importer.observe.watcher import ProcessWatcher
 from ..model import clock, locks, memory
 from ..model.errors import ArchiveError, UnusableArchiveError
 from ..model.log import log, origin
@@ -31,6 +32,8 @@ _DISTRUST = 3600.0  # Seconds for which one change without an event keeps the sc
 _UNHEARD = "some changes bring no file events, as on a network disk, behind a symlink or at the inotify watch limit"
 _BATCH = 2 << 20  # Bytes of backlog in one transaction: about as long as a live line should wait.
 _RETRY = 5.0
+_LOOK_SHARE = 0.01  # Of one core, at most, for looks at the agents' processes, until they are that far apart.
+_LONGEST_LOOK = 4.0
 _FULL_SCAN_DELAY = 3.0  # Seconds from a change in a database to a look at all its sessions, and not just the busy ones.
 # After live lines, the uploader gets the archive's lock and the interpreter, and the next lines gather into one commit.
 _REST_SHARE = 3
@@ -63,7 +66,7 @@ class CaptureLoop:
         """A sweep, or the work that it found, has left memory to give back."""
         self._polling: str | None = None
         self._jumps = ClockJumps()
-        self._poll_at = self._roots_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
+        self._poll_at = self._look_at = self._roots_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
 
     def stop(self) -> None:
         self._stopped.set()
@@ -75,13 +78,14 @@ class CaptureLoop:
             closing(Importer(archive, _log_failure, self._settings.latest)) as importer,
             closing(FileEvents(self._woken)) as events,
         ):
+            processes = ProcessWatcher(archive)
             while not self._stopped.is_set():
                 health.progressed("capture")
                 self._woken.clear()
                 try:
                     archive.database.check_in_place()
                     self._gather(importer, events)
-                    self._work(archive, importer)
+                    self._work(archive, importer, processes)
                 except UnusableArchiveError:
                     raise
                 except ArchiveError as error:
@@ -183,16 +187,20 @@ class CaptureLoop:
         pause = (time.thread_time() - began) / _SWEEP_SHARE
         self._sweep_at = time.monotonic() + min(max(_SWEEP, pause), _LONGEST_SWEEP)
 
-    def _work(self, archive: Archive, importer: Importer) -> None:
+    def _work(self, archive: Archive, importer: Importer, processes: ProcessWatcher) -> None:
         if importer.has_backlog:
             self._begin_backlog()
         if importer.busy:
             began = time.monotonic()
             importer.work(_BATCH)
+            processes.greet(self._roots)
             self._on_archived()
             self._needs_merge = True
             if not importer.busy:
                 self._stopped.wait(min(_REST_SHARE * (time.monotonic() - began), _LONGEST_REST))
+        processes.is_needed |= self._needs_trim  # After a sweep: another process may have imported.
+        if processes.is_needed and time.monotonic() >= self._look_at:
+            self._look(processes, caught_up=not importer.busy)
         if self._backlog and not importer.has_backlog:
             self._end_backlog(self._backlog)
         if self._needs_merge and not importer.has_backlog:
@@ -214,6 +222,13 @@ class CaptureLoop:
             archive.database.release_memory()
             memory.release()
         self._woken.wait(self._poll_at - time.monotonic())
+
+    def _look(self, processes: ProcessWatcher, caught_up: bool) -> None:
+        began = time.thread_time()
+        if processes.look(self._roots, caught_up=caught_up):
+            self._on_archived()
+        pause = min((time.thread_time() - began) / _LOOK_SHARE, _LONGEST_LOOK)
+        self._look_at = max(self._poll_at, time.monotonic() + max(pause, _POLL / 2))
 
     def _begin_backlog(self) -> None:
         """A sweep's files come in any order, so uploads must know that a session's parent may still be on its way."""

@@ -79,7 +79,8 @@ class Gate:
         archive = self._archive
         certain = [session.linked_parent, *archive.streams.origins(session.id)]
         # An overruled link, or a launch that fits as well as another does, may still be the true one.
-        rivals = [link.parent for link in self._identifier.links(session) if not link.withdrawn]
+        links = self._identifier.links(session)
+        rivals = [link.parent for link in links if not link.withdrawn or link.kind == "process"]
         for name in () if session.forked_from else (session.id, *archive.sessions.merged_into(session.id)):
             rivals += (fit.parent for fit in archive.launches.fitting(name))
         above = [self._shown(number) for number in certain if number]

@@ -8,10 +8,9 @@ from typing import NamedTuple
 from ..model.facts import Facts, Header
 from ..model.message import Message
 from ..model.source import Form, SourceKind
-from .capabilities import CommandLine, Copies, Databases, Documents, Listener, Sidecars, Wire
+from .capabilities import CommandLine, Copies, Databases, Documents, Listener, Processes, Sidecars, Wire
 from .fields import word
 from .parser import Parser
-from .processes import Processes
 from .records import Record
 
 Reader = Callable[[Record], None]

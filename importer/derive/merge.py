@@ -10,7 +10,7 @@ from ...archive.observations import Observation
 from ...archive.sessions import SourceFields
 from ...model.facts import Launch, Traits
 from ...model.session import Session, State
-from ...vendors.processes import QUESTION
+from ...vendors.capabilities import QUESTION
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
-from ..capabilities import Located, WireFormat, WireStream
+from ..capabilities import Located, PidFile, WireFormat, WireStream
 from ..fields import word
 from ..plugin import Claimed, Plugin, Record, default_and_override
 from . import layout, record_types
@@ -35,6 +35,15 @@ class Claude(Plugin):
     session_variable = "CLAUDE_CODE_SESSION_ID"
     variable_is_exact = False
     request_call_key = "claudecode/toolUseId"
+    pid_file = PidFile(
+        "sessions/*.json",
+        session="sessionId",
+        start_ticks="procStart",
+        pid_domain="pidDomain",
+        waiting_for="waitingFor",
+        pane="tmux",
+        idle=("status", "idle"),
+    )
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         usual = default_and_override(home / ".claude", environment.get("CLAUDE_CONFIG_DIR"))

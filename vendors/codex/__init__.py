@@ -34,6 +34,8 @@ class Codex(Plugin):
     no_new_session = ("resume", "--ephemeral")
     session_variable = "CODEX_THREAD_ID"
     request_session_key = "threadId"
+    lock_file = "thread-writer-locks/{session}.lock"
+    service_arguments = ("app-server",)
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return [*default_and_override(home / ".codex", environment.get("CODEX_HOME")), home / _XCODE]

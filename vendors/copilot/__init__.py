@@ -33,6 +33,7 @@ class Copilot(Plugin):
     no_new_session = ("--resume", "-r", "--continue", "--connect")
     session_variable = "COPILOT_AGENT_SESSION_ID"
     variable_is_exact = False
+    lock_file = "session-state/{session}/inuse.*.hold"
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return default_and_override(home / ".copilot", environment.get("COPILOT_HOME"))

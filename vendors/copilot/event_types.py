@@ -7,6 +7,7 @@ def _types(**groups: str) -> frozenset[str]:
 
 READ = frozenset(["abort"]) | _types(
     assistant="message reasoning turn_start",
+    permission="requested completed",
     session="""start resume shutdown error warning info model_change context_changed compaction_complete task_complete
         usage_record snapshot_rewind""",
     skill="invoked",
@@ -19,7 +20,7 @@ IGNORED = _types(
     assistant="turn_end fusion_phase_completed fusion_phase_failed",
     external_tool="requested completed",
     hook="start end",
-    permission="""requested completed carriedForward assentDetected contextualAuthorization messageAuthorization
+    permission="""carriedForward assentDetected contextualAuthorization messageAuthorization
         messageAuthorizationRead messageAuthorizationDegraded""",
     session="""auto_mode_resolved autopilot_objective_changed binary_asset canvas.recorded canvas.removed
         compaction_start completion_receipt context_cleared fusion_completed fusion_resolved fusion_route_failed handoff

@@ -8,6 +8,7 @@ from ..fields import UUID, moment, remember, table, tables, text, word
 from ..parser import Parser
 from ..records import Record
 from .messages import CALL_STARTS, SPAWNING_TOOL, identity, messages_in
+from .permissions import waiting_after
 from .spawns import Spawns, spawning_call
 from .tokens import Tokens
 
@@ -20,6 +21,7 @@ _REASONS = ("error", "errorReason", "reason", "message")
 class CopilotParser(Parser):
     """Keeps in `memory`:
 
+    - `asked`: the permission prompts that are open
     - `branch`: the git branch that the session is on now
     - `copy_until`: the session's start, for as long as its events are older than that, as only a fork's are
     - `promptless`: the file was begun by a release that names children after their calls, and omits their prompts
@@ -53,6 +55,8 @@ class CopilotParser(Parser):
         self._tokens.read(kind, data, identity(record), speaker, at, inherited)
         if not inherited:
             self._follow_turn(agent, kind, data)
+            for asker, need in waiting_after(kind, data, agent, self.memory.setdefault("asked", {})).items():
+                self.facts.traits(self._spawns.agent(asker)).waiting_for = need
 
     def state_after(self, messages: list[Message]) -> None:
         """The events' types tell the state, and so `_follow_turn` does."""

@@ -24,6 +24,7 @@ class Gemini(Plugin):
     wire_format = replace(TERSE, start_event="SessionStart", end_event="SessionEnd", end_reason="gemini-import")
     programs = ("gemini", "@google/gemini-cli")
     no_new_session = ("--resume", "-r", "--session-file", "--list-sessions", "--delete-session")
+    found_by_folder = True
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         """The macOS sandbox's root is searched regardless, since `SANDBOX` is set only inside it."""

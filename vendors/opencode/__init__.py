@@ -38,6 +38,8 @@ class OpenCode(Plugin):
     programs = ("opencode", "opencode2", "opencode-ai", "@opencode/cli")
     no_new_session = ("--continue", "-c", "--session", "-s")
     session_variable = "OPENCODE_SESSION_ID"
+    found_by_folder = True
+    service_arguments = ("serve", "web", "acp", "service")
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
         shared = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))

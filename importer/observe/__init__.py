@@ -1,0 +1,1 @@
+"""Look at the sessions' processes, and archive what cannot be derived from any file."""
