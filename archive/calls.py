@@ -67,6 +67,17 @@ class Call:
         self.failed = self.failed or outcome.failed
 
 
+class Pair(NamedTuple):
+    """The little of a call that it takes to lay out a conversation."""
+
+    message: int
+    result: int | None
+    kind: ToolKind
+    failed: bool
+    wrote: bool
+    """It is a command that wrote a file."""
+
+
 CALL = Shape(Call)
 _OWN = "FROM calls c JOIN messages m ON m.id = c.message WHERE m.marked + m.outranked = 0"
 _LATEST = "SELECT max(message) FROM calls WHERE session = ?1 AND call = ?2 AND (message < ?3 OR result = ?3)"
@@ -107,6 +118,11 @@ class Calls(Table):
     def answered_by(self, session: int, call: str | None, result: int) -> Call | None:
         query = f"SELECT {CALL.columns} FROM calls WHERE message = ({_LATEST})"
         return CALL.first(self._db.rows(query, session, self._db.key(call or ""), result))
+
+    def pairs(self, session: int) -> list[Pair]:
+        """All the session's calls, with those that it inherited."""
+        query = "SELECT message, result, kind, failed = 1, written IS NOT NULL FROM calls WHERE session = ?"
+        return [Pair(*row) for row in self._db.rows(query, session)]
 
     def open(self, session: int) -> list[Call]:
         """The session's own calls that have no result yet, newest first."""

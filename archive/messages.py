@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..model.message import Kind, Role
 from ..model.source import Position
-from .database import NO_LIMIT, Row, Table, owner_of
+from .database import NO_LIMIT, Row, Table, among, owner_of
 from .sources import HOLDING
 
 
@@ -133,6 +133,29 @@ class Messages(Table):
                 rows += self._db.rows(query, session, source, stop - max(start, 0), max(start, 0))
             start, stop = start - count, stop - count
         return list(map(stored_message, rows))
+
+    def ids(self, session: int, role: Role | None = None) -> list[int]:
+        """The ids of what `of_session` gives, or of those in one role."""
+        query = """SELECT id FROM messages WHERE session = ? AND first_source = ? AND role = coalesce(?, role)
+            ORDER BY id"""
+        sources = self._db.column(HOLDING, session)
+        return [message for source in sources for message in self._db.column(query, session, source, role)]
+
+    def with_ids(self, ids: Sequence[int]) -> dict[int, StoredMessage]:
+        rows = self._db.rows(f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE id IN {among(ids)}")
+        return {row[0]: stored_message(row) for row in rows}
+
+    def last_said(self, session: int) -> StoredMessage | None:
+        """The last text that the agent wrote itself, and that was not undone."""
+        query = f"""SELECT {MESSAGE_COLUMNS} FROM messages m WHERE session = ? AND first_source = ?
+            AND role = 'assistant' AND kind = 'text' AND marked + outranked + undone = 0 ORDER BY id DESC LIMIT 1"""
+        rows = (self._db.row(query, session, source) for source in reversed(self._db.column(HOLDING, session)))
+        return next(map(stored_message, filter(None, rows)), None)
+
+    def first_since(self, session: int, at: int) -> int | None:
+        """The id of the session's earliest own message at or after a time."""
+        query = "SELECT id FROM messages WHERE session = ? AND at >= ? AND marked + outranked = 0 ORDER BY at, id"
+        return self._db.value(f"{query} LIMIT 1", session, at)
 
     def index(self, message: StoredMessage) -> int:
         """Its place in what `of_session` gives."""

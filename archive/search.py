@@ -61,6 +61,13 @@ class Search(FilteredTable):
         rows = self._db.rows(query, *match.values, *values, *rank.values, NO_LIMIT if limit is None else limit)
         return list(map(stored_message, rows))
 
+    def within(self, session: int, words: Sequence[str]) -> list[int]:
+        """The ids of one session's messages that hold every word. The caller checks that it may be seen."""
+        match, _ = self._db.matching([_spaced(word) for word in words])
+        query = f"""SELECT m.id FROM search CROSS JOIN messages m
+            WHERE {match.sql} AND m.id = search.rowid AND m.session = ? ORDER BY m.id"""
+        return self._db.column(query, *match.values, session)
+
 
 def _spaced(text: str) -> str:
     return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)

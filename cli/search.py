@@ -54,7 +54,7 @@ def _print_hits(archive: Archive, found: list[tuple[StoredMessage, str]], wanted
 
     for hit, snippet in found:
         session = archive.listing.get(hit.session)
-        what = hit.role if hit.kind == "text" else hit.kind
+        what = (hit.role if hit.kind == "text" else hit.kind) + " (undone)" * hit.undone
         about = one_line(
             f"{figures.local_time(hit.at)} {what}, in: {session.title or session.prompt or session.vendor}"
         )

@@ -1,7 +1,10 @@
 """Search hits, each with the piece of its message that matched."""
 
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from ..archive import Archive
 from ..archive.messages import StoredMessage
@@ -14,6 +17,9 @@ from .documents import Document
 
 _BEFORE, _AFTER = 60, 140  # Characters of a snippet around the match.
 
+_ACCENT = "[\u0300-\u036f]"
+_ACCENTED_LATIN = (range(0xC0, 0x250), range(0x1E00, 0x1F00))
+
 NOTHING_TO_FIND = "only letters and digits are indexed; give a word that has some"
 
 
@@ -22,9 +28,25 @@ def can_be_found(words: Sequence[str]) -> bool:
 
 
 def pattern(words: Sequence[str]) -> re.Pattern[str]:
-    """Finds the words much as the index does, which ignores what stands between their parts."""
-    phrases = (r"[\W_]+".join(map(re.escape, re.findall(r"[^\W_]+", word))) for word in words)
+    """Finds the words much as the index does, which ignores accents and what stands between their parts."""
+    parts = (re.findall(r"[^\W_]+", re.sub(_ACCENT, "", word)) for word in words)
+    phrases = (r"[\W_]+".join("".join(map(_with_any_accent, part)) for part in word) for word in parts)
     return re.compile("|".join(rf"(?<![a-z0-9]){phrase}(?![a-z0-9])" for phrase in phrases if phrase), re.IGNORECASE)
+
+
+def _with_any_accent(letter: str) -> str:
+    base = unicodedata.normalize("NFD", letter)[0].lower()
+    return f"[{base}{_accented()[base]}]{_ACCENT}*" if base in _accented() else f"{re.escape(letter)}{_ACCENT}*"
+
+
+@cache
+def _accented() -> dict[str, str]:
+    """The accented forms of each plain letter."""
+    forms: defaultdict[str, str] = defaultdict(str)
+    for letter in (chr(code) for codes in _ACCENTED_LATIN for code in codes):
+        if (base := unicodedata.normalize("NFD", letter)[0]).isascii():
+            forms[base.lower()] += letter
+    return dict(forms)
 
 
 def _as_indexed(message: Message) -> str:
@@ -55,4 +77,5 @@ def hit_document(session: Session, hit: StoredMessage, snippet: str) -> Document
         "kind": hit.kind,
         "at": clock.rfc3339(hit.at),
         "inherited": hit.inherited,
+        "undone": hit.undone,
     }

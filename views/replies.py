@@ -146,7 +146,8 @@ class Replies:
 
     def _last_word(self, session: Session) -> Document:
         """The answer that ended its last turn. If there is none, the last things it said and did itself."""
-        own = ((i, m) for i, m in enumerate(self._archive.messages.of_session(session.id)) if not m.inherited)
+        numbered = enumerate(self._archive.messages.of_session(session.id))
+        own = ((i, m) for i, m in numbered if not (m.inherited or m.undone))
         last = deque(((i, m) for i, m in own if m.role in ("assistant", "tool") and m.kind != "thinking"), _LAST_WORK)
         if session.state == "completed" and last and last[-1][1].kind == "text":
             return {"last_answer": self._message(*last[-1], _ANSWER)}
