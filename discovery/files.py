@@ -69,7 +69,7 @@ class Found(NamedTuple):
     """Valid Unicode, unlike `path`."""
     claimed: Claimed
     status: os.stat_result
-    """For a database, that of its log if that is newer."""
+    """For a database or a document, that of its log or a companion if that is newer."""
     signature: str
 
     @property
@@ -107,7 +107,7 @@ def look_at(root: Root, relative: str) -> Found | Unreadable | None:
     except OSError as error:
         return _trouble(path, error)
     if stat.S_ISREG(status.st_mode):
-        stamp = (status, signature(status)) if claimed.form == "bytes" else _rewritten(path, status)
+        stamp = (status, signature(status)) if claimed.form == "bytes" else _rewritten(path, status, claimed)
         return Found(root, path, name, claimed, *stamp)
     return None if stat.S_ISDIR(status.st_mode) else Unreadable(path, "not a regular file")
 
@@ -157,14 +157,17 @@ def _is_wanted(plugin: Plugin, entry: os.DirEntry[str], relative: str) -> bool:
     return plugin.enters(relative) or (not os.path.isdir(entry) and bool(plugin.claim(places.printable(relative))))
 
 
-def _rewritten(path: str, status: os.stat_result) -> tuple[os.stat_result, str]:
+def _rewritten(path: str, status: os.stat_result, claimed: Claimed) -> tuple[os.stat_result, str]:
     """For a file that changes without growing. A commit to a database may touch only its log."""
     stamp = signature(status)
-    with suppress(OSError):
-        # An empty log, its change time and the `-shm` file are left out, since a reader can cause those.
-        if (log := os.stat(f"{os.path.realpath(path)}-wal")).st_size:
-            stamp += f":{log.st_size}:{log.st_mtime_ns}"
-            status = max(status, log, key=lambda status: status.st_mtime_ns)
+    folder = os.path.dirname(path)
+    companions = (f"{folder}/{name}" for pattern in claimed.companions for name in glob(pattern, root_dir=folder))
+    for other in (f"{os.path.realpath(path)}-wal", *sorted(companions)):
+        with suppress(OSError):
+            # An empty log, its change time and the `-shm` file are left out, since a reader can cause those.
+            if (beside := os.stat(other)).st_size:
+                stamp += f":{beside.st_size}:{beside.st_mtime_ns}"
+                status = max(status, beside, key=lambda status: status.st_mtime_ns)
     return status, stamp + _FRESH * (0 <= clock.now() - status.st_mtime_ns // 1_000_000 < _RACY)
 
 

@@ -1,6 +1,6 @@
 """The optional parts of a plugin. Each has defaults that do nothing, and a plugin overrides those it needs."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import NamedTuple
@@ -11,6 +11,9 @@ from ..model.session import Ref
 from . import records
 from .records import Record
 from .stores import Item, Store
+
+ReadBeside = Callable[[str, int], bytes]
+"""Gives at most so many bytes of a file under the root, which is named from a document's folder."""
 
 
 class Sidecars:
@@ -54,6 +57,13 @@ class Documents:
     def parse_document(self, path: str, content: bytes) -> Record:
         """Override it for a file that is not one JSON object. Raises `ValueError` if it is half written."""
         return records.whole(content)
+
+    def gather(self, path: str, document: Record, read: ReadBeside) -> Record:
+        """What `items` is given, for a session that is spread over several files. Only its items are archived.
+
+        If it raises `OSError` or `ValueError`, a file is missing or half written, and it is tried again.
+        """
+        return document
 
     def items(self, path: str, document: Record) -> tuple[str, Iterable[Item]]:
         """The name of the source that the document belongs to, and all its items."""

@@ -27,6 +27,8 @@ class Claimed(NamedTuple):
     form: Form = "bytes"
     vendor: str | None = None
     """The plugin that reads it, if an orchestrator keeps another program's files."""
+    companions: tuple[str, ...] = ()
+    """For a document: patterns, from its folder, for the files whose change is a change to it. See `gather`."""
 
 
 class SingleFile(NamedTuple):

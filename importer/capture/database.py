@@ -9,7 +9,7 @@ import orjson
 
 from ...archive import Archive
 from ...discovery.files import Found
-from ...model import clock
+from ...model import clock, places
 from ...model.errors import KintailError
 from ...model.source import Cursor, FileNote, FileState
 from ...vendors import PLUGINS, records
@@ -77,6 +77,12 @@ class _ItemCapture:
         except ValueError:
             return ("corrupt", "it is not valid JSON") if is_idle(file.status) else ("unfinished", None)
         try:
+            document = self._plugin.gather(self._found.relative, document, self._read_beside)
+        except (OSError, ValueError):
+            return "unreadable", "another file of its session is missing, unreadable or half written"
+        except Exception as error:
+            return "corrupt", self._failure(error)
+        try:
             name, items = self._plugin.items(self._found.relative, document)
             items = list(items)
         except Exception as error:
@@ -84,6 +90,16 @@ class _ItemCapture:
         if self._admits(name, lambda: items):
             yield from ItemWriter(self._archive, self._deriver, self._found, name, newcomer=newcomer).run(items)
         return None, None
+
+    def _read_beside(self, name: str, size: int) -> bytes:
+        """The name may come from a file's content, so it must not lead out of the root."""
+        path = os.path.normpath(os.path.join(os.path.dirname(self._found.path), name))
+        if not places.is_within(path, self._found.root.path):
+            raise FileNotFoundError(name)
+        with opened(path, compressed=False) as file:
+            content = file.read(size)
+        self._deriver.work += len(content)
+        return content
 
     def _database(self) -> Outcome:
         reason = "it keeps changing"
