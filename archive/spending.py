@@ -10,7 +10,8 @@ from .database import Fragment, among
 from .filters import FilteredTable
 
 _AT = "coalesce(r.at, s.started_at)"
-_TERMS = ", ".join(f"r.{name}" for name in Terms._fields)
+_MODEL = "coalesce(r.model, s.model)"  # Some programs name the model only in a sidecar.
+_TERMS = ", ".join(_MODEL if name == "model" else f"r.{name}" for name in Terms._fields)
 _HAS_DOLLARS = "r.dollars > 0 AND r.dollars < 1000000000"
 
 

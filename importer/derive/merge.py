@@ -124,7 +124,8 @@ def _state(own: list[Traits], everyone: list[Traits], updated_at: int) -> tuple[
     itself = next((traits for traits in latest if traits.state), Traits())
     # A report from before its last record is about an earlier turn.
     reports = (t for t in everyone if t.outcome and (t.outcome_at is None or t.outcome_at >= updated_at))
-    report, state = next(reports, Traits()), itself.state or "no_answer"
+    report = max(reports, key=lambda traits: bool(traits.outcome_reason), default=Traits())  # It knows the most.
+    state = itself.state or "no_answer"
     if state == "running":
         state = report.outcome or "running"
     reason = itself.reason or (report.outcome_reason if report.outcome == state else None)
