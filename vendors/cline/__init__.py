@@ -1,0 +1,89 @@
+"""Cline CLI: a rewritten file of messages per agent, a manifest per root, and a row for each in one database.
+
+All that these say of one agent goes into one source, in whatever order it arrives.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ...model.facts import Header, Message
+from ...model.session import Ref
+from .. import records
+from ..capabilities import ReadBeside
+from ..fields import moment, table, tables, text, word
+from ..plugin import Claimed, Plugin, Record, SingleFile, default_and_override
+from ..stores import Item, Store, UnknownSchemaError
+from . import registry
+from .messages import messages_in
+from .parser import ClineParser
+
+_DATABASE = "sessions.db"
+_DOCUMENT = re.compile(r"([^/]+)/(?:\1|[^/]+\.messages)\.json")
+
+
+class Cline(Plugin):
+    name = "cline"
+    version = 1
+    folders = ("",)
+    parser = ClineParser
+    tables = registry.TABLES
+    ignored_files = ("*.jsonl",)
+    unmarked_copies = True
+    programs = ("cline",)
+    no_new_session = ("--id",)
+
+    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
+        def places(variable: str, parents: list[Path], name: str) -> list[Path]:
+            given = environment.get(variable)
+            return list(dict.fromkeys(path for above in parents for path in default_and_override(above / name, given)))
+
+        data = places("CLINE_DATA_DIR", places("CLINE_DIR", [home], ".cline"), "data")
+        databases = (SingleFile(folder / _DATABASE) for folder in places("CLINE_DB_DATA_DIR", data, "db"))
+        return [*databases, *places("CLINE_SESSION_DATA_DIR", data, "sessions")]
+
+    def enters(self, folder: str) -> bool:
+        return "/" not in folder
+
+    def claim(self, path: str) -> Claimed | None:
+        if path == _DATABASE:
+            return Claimed("transcript", path, form="database")
+        return Claimed("transcript", path, form="document") if _DOCUMENT.fullmatch(path) else None
+
+    def versions(self, store: Store) -> Mapping[str, str]:
+        return registry.versions(store)
+
+    def rows(self, store: Store, name: str, memory: Record) -> Iterable[Item]:
+        return registry.from_database(store, name)
+
+    def gather(self, path: str, document: Record, read: ReadBeside) -> Record:
+        """Without SQLite, the program keeps its rows in an index. Only a child needs its row."""
+        with suppress(FileNotFoundError, ValueError):
+            if table(document.get("origin")).get("parentThreadId"):
+                return document | {"index": records.whole(read("../sessions.index.json", records.LONGEST_LINE))}
+        return document
+
+    def items(self, path: str, document: Record) -> tuple[str, Iterable[Item]]:
+        if name := word(document.get("session_id")):
+            return name, [registry.from_manifest(document)]
+        if not (name := word(document.get("sessionId"))) or type(document.get("messages")) is not list:
+            raise UnknownSchemaError("no session id or no messages")
+        at = moment(document.get("updated_at"))
+        header = {key: document.get(key) for key in ("sessionId", "agent", "origin", "system_prompt")}
+        messages = enumerate(tables(document["messages"]))
+        return name, [
+            Item("header", "header", header, at),
+            *registry.from_index(table(document.get("index")), name),
+            *(Item("messages", word(message.get("id")) or str(index), message, at) for index, message in messages),
+        ]
+
+    def judge(self, path: str, record: Record, intact: bool) -> Header | None:
+        row = table(record.get("row"))
+        if not (name := word(row.get("sessionId")) or word(row.get("session_id"))):
+            return None
+        is_child = row.get("parent_session_id") or text(row.get("agent")) in ("subagent", "teammate")
+        return Header(Ref(name), "subagent" if is_child else "not_subagent")
+
+    def messages(self, record: Record) -> list[Message]:
+        return messages_in(record)
