@@ -10,6 +10,7 @@ from .database import Database, Row, Table
 
 _SIZE = 256 << 10
 _SMALL = _SIZE // 4
+_ABSURD_GAP = 1 << 32  # Then the damage is in a stored size or offset, and counting chunks would never end.
 _LIVE = 4 << 10
 _SMALL_RUN = 32  # Live lines are stored as they come, and packed together once this many pieces have gathered.
 _CHECKSUM = 4  # Bytes at the end of a frame.
@@ -65,7 +66,7 @@ class Chunks(Table):
     def read_what_is_left(self, source: int, start: int, stop: int) -> Iterator[bytes]:
         """Like `read`, with zeros in place of any bytes that are lost."""
         for offset, end, data in self._walk(source, start, stop):
-            yield bytes(end - offset) if data is None else data
+            yield from (bytes(min(_SIZE, end - at)) for at in range(offset, end, _SIZE)) if data is None else [data]
 
     def losses(self, source: int, size: int) -> Iterator[tuple[int, int]]:
         """The start and stop of each chunk that is missing, or fails its checksum."""
@@ -102,7 +103,8 @@ class Chunks(Table):
                     start += len(piece)
             except DamagedChunkError:
                 following = "SELECT min(start) FROM chunks WHERE source = ? AND start > ?"
-                end = min(self._db.value(following, source, start) or stop, stop, start + _SIZE)
+                gap = min(max(self._db.value(following, source, start) or stop, start + 1), stop) - start
+                end = start + (gap if gap > _ABSURD_GAP else min(gap, _SIZE))
                 yield start, end, None
                 start = end
 
