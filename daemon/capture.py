@@ -19,6 +19,7 @@ from .changes import ChangeScanner
 from .clock_jumps import ClockJumps
 from .events import FileEvents, Hint
 from .health import health
+from .pacing import DatabasePacer
 from .settings import LiveSettings
 
 _POLL = 1.0  # Seconds between looks at the files written in the last hour. macOS has no events for an open file.
@@ -34,7 +35,6 @@ _BATCH = 2 << 20  # Bytes of backlog in one transaction: about as long as a live
 _RETRY = 5.0
 _LOOK_SHARE = 0.01  # Of one core, at most, for looks at the agents' processes, until they are that far apart.
 _LONGEST_LOOK = 4.0
-_FULL_SCAN_DELAY = 3.0  # Seconds from a change in a database to a look at all its sessions, and not just the busy ones.
 # After live lines, the uploader gets the archive's lock and the interpreter, and the next lines gather into one commit.
 _REST_SHARE = 3
 _LONGEST_REST = 0.06
@@ -58,8 +58,7 @@ class CaptureLoop:
         self._scanner = ChangeScanner()
         self._unannounced: set[Hint] = set()
         """What the scanner has just found. Its event may yet be on the way."""
-        self._full_scan_at: dict[Hint, float] = {}
-        """The databases that are owed a full look, and when."""
+        self._pacer = DatabasePacer()
         self._needs_merge = True
         """The search index may have segments to merge."""
         self._needs_trim = False
@@ -75,7 +74,7 @@ class CaptureLoop:
     def run(self) -> None:
         with (
             Archive() as archive,
-            closing(Importer(archive, _log_failure, self._settings.latest)) as importer,
+            closing(Importer(archive, _log_failure, self._settings.latest, self._pacer.looked)) as importer,
             closing(FileEvents(self._woken)) as events,
         ):
             processes = ProcessWatcher(archive)
@@ -113,13 +112,13 @@ class CaptureLoop:
         if polls:
             changed += self._scan(events)
         for found in sorted(changed, key=lambda found: found.claimed.kind != "sidecar"):
-            importer.hint(found, recent_only=True)
             if found.claimed.form == "database":
-                self._full_scan_at.setdefault(found.place, time.monotonic() + _FULL_SCAN_DELAY)
-        for place in [place for place, due in self._full_scan_at.items() if due <= time.monotonic()]:
-            del self._full_scan_at[place]
-            if isinstance(found := look_at(*place), Found):
+                self._pacer.changed(found)
+            else:
                 importer.hint(found)
+        for place, recent_only in self._pacer.due():
+            if isinstance(found := look_at(*place), Found):
+                importer.hint(found, recent_only=recent_only)
 
     def _find_roots(self) -> bool:
         """Refresh the list of roots. Return whether a new root or other exclusions call for a sweep."""
@@ -180,7 +179,7 @@ class CaptureLoop:
                     recent.append(found)
                 yield found
 
-        importer.sweep(self._roots, walk=walk)
+        importer.sweep(self._roots, walk=walk, postponed=self._pacer.owed)
         for found in sorted(recent, key=lambda found: found.status.st_mtime_ns):
             self._note_recent(found)
         self._needs_merge = self._needs_trim = True  # Another process may have imported.

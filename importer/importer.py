@@ -1,7 +1,8 @@
 """Work through the queue of files in transactions, each of which is whole or undone."""
 
 import os
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Container, Iterable
 from contextlib import closing
 from functools import partial
 
@@ -41,8 +42,13 @@ class Importer:
         archive: Archive,
         on_failure: Callable[[str, Exception], None] | None = None,
         settings: Callable[[], Settings] | None = None,
+        on_look: Callable[[str, bool, float | None], None] | None = None,
     ) -> None:
-        """Without `settings`, the file is read once."""
+        """Without `settings`, the file is read once.
+
+        `on_look` gets a file's path, whether the look was `recent_only`, and its CPU time if it found no lines.
+        """
+        self._on_look = on_look
         self._done_bytes = 0
         self._archive = archive
         self._deriver = Deriver(archive)
@@ -69,8 +75,10 @@ class Importer:
         """How many transcript lines it has interpreted."""
         return self._deriver.lines
 
-    def sweep(self, roots: Iterable[Root], *, only_recent: bool = False, walk: Walk = walk) -> None:
-        """Queue all that is new or changed under the roots."""
+    def sweep(
+        self, roots: Iterable[Root], *, only_recent: bool = False, walk: Walk = walk, postponed: Container[str] = ()
+    ) -> None:
+        """Queue all that is new or changed under the roots, but for the `postponed` paths."""
         self._roots = list(roots)
         self._review()
         self._quarantine.refresh(self._archive, retry=not only_recent)
@@ -78,7 +86,8 @@ class Importer:
         if found.unreadable or found.gone:
             self._update_notes(found.unreadable, found.gone)
         for job in found.due:
-            self._jobs.add(job)
+            if job.key not in postponed:
+                self._jobs.add(job)
         self._queue_underived()
         for owner in self._archive.plugins.others_behind() if self._archive.owner == LOCAL else ():
             self._others.setdefault(owner, Importer(self._archive, self._on_failure))
@@ -209,8 +218,10 @@ class Importer:
         # A worker helps only if there is other work to do meanwhile.
         self._deriver.workers = self._workers if self.has_backlog and not (job.live or job.suspect) else None
         self._deriver.work += _STEP_COST
-        before = self._deriver.work
+        before, lines, began = self._deriver.work, self.lines, time.thread_time()
         finished = next(job.steps, self) is self
+        if self._on_look:
+            self._on_look(job.key, job.recent_only, time.thread_time() - began if self.lines == lines else None)
         progress = job.size if finished else min(job.size, self._deriver.work - before)
         job.size -= progress
         self._done_bytes += progress
