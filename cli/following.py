@@ -1,22 +1,56 @@
 """`--follow`: wait for the archive to change."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from ..archive import Archive
 from ..model import locks
-from .terminal import note
+from .terminal import console, note, print_json, print_styled
 
 _POLL = 0.1
+_REFRESH = 2.0  # Seconds.
+
+Refresh = Callable[[], object]
 
 
-def changes(archive: Archive, at_least_every: float) -> Iterator[None]:
-    """Yields at once, and then whenever a session has changed or the seconds have passed."""
-    if not locks.is_held(locks.DAEMON):
+def changes(archive: Archive, at_least_every: float, refresh: Refresh | None = None) -> Iterator[None]:
+    """Yields at once, and then whenever a session has changed or the seconds have passed.
+
+    `refresh` is called every few seconds, to stand in for a daemon that is not running.
+    """
+    if not (refresh or locks.is_held(locks.DAEMON)):
         note("no daemon is running, so nothing new will appear until you start `kintail watch`")
+    refresh_at = time.monotonic() + _REFRESH
     while True:
         revision, deadline = archive.sessions.total_revision(), time.monotonic() + at_least_every
         yield
-        time.sleep(_POLL)
-        while archive.sessions.total_revision() == revision and time.monotonic() < deadline:
+        while True:
             time.sleep(_POLL)
+            if refresh and time.monotonic() >= refresh_at:
+                refresh()
+                refresh_at = time.monotonic() + _REFRESH
+            if archive.sessions.total_revision() != revision or time.monotonic() >= deadline:
+                break
+
+
+def redraw(
+    archive: Archive, snapshot: Callable[[], Any], json: bool, empty: str, refresh: Refresh | None = None
+) -> None:
+    """Keep a snapshot on show, which is lines of text or else a JSON document. Off a terminal, print each new one."""
+    from rich.live import Live
+    from rich.text import Text
+
+    if console().is_terminal and not json:
+        with Live(console=console(), auto_refresh=False) as live:
+            for _ in changes(archive, 1, refresh):
+                picture = Text("\n", no_wrap=True, overflow="ellipsis").join(snapshot() or [Text(empty)])
+                live.update(picture, refresh=True)
+    shown = None
+    for _ in changes(archive, 60, refresh):
+        if (drawn := snapshot()) != shown:
+            if json:
+                print_json(drawn, compact=True)
+            elif drawn or shown:
+                print_styled([*(drawn or [Text(empty)]), Text()])
+            shown = drawn

@@ -44,6 +44,7 @@ def note_older(hidden: int) -> None:
 def _print_table(archive: Archive, sessions: list[Session]) -> None:
     from rich.text import Text
 
+    from ..views.activity import at_work_below
     from .rows import DESCRIPTION, PLAIN, SPARE, aligned, describe, short_id
 
     rows = [
@@ -52,10 +53,10 @@ def _print_table(archive: Archive, sessions: list[Session]) -> None:
             for heading in ("ID", "PARENT", "ACTIVE", "ROLE", "TITLE", "STATE", "TIME", "TOKENS", "")
         ]
     ]
+    below = at_work_below(archive)
     for session in sessions:
         parent = short_id(archive, archive.listing.get(session.parent)) if session.parent else "-"
         active = figures.local_time(session.active_at)
-        rows.append(
-            [Text(short_id(archive, session), "cyan"), Text(parent, "dim"), Text(active, "dim"), *describe(session)]
-        )
+        place = Text(short_id(archive, session), "cyan"), Text(parent, "dim"), Text(active, "dim")
+        rows.append([*place, *describe(session, below.get(session.id))])
     print_styled(aligned(rows, (PLAIN, PLAIN, SPARE, *DESCRIPTION)))

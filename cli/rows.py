@@ -1,17 +1,19 @@
 """One readable line per agent, in columns that fit the terminal."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
 
 from ..archive import Archive
 from ..model import clock
-from ..model.session import Session, State
+from ..model.session import Session, ShownState
 from ..views import figures
 from .terminal import console, one_line
 
-_STATE_STYLES: dict[State, str] = {
+_STATE_STYLES: dict[ShownState, str] = {
+    "waiting": "bold black on yellow",
     "running": "bold yellow",
     "completed": "green",
     "no_answer": "magenta",
@@ -20,6 +22,7 @@ _STATE_STYLES: dict[State, str] = {
     "unfinished": "magenta",
 }
 _GAP = "  "
+_DEEPEST_GUIDE = 3 * 24  # Characters. Past this, a line says its depth instead of growing wider.
 
 
 class Column(NamedTuple):
@@ -37,6 +40,26 @@ DESCRIPTION = (Column(widest=20, narrowest=8), Column(widest=70, narrowest=12), 
 """The columns of `describe`."""
 
 
+class Branch(NamedTuple):
+    guide: str
+    session: Session
+
+
+def branches(members: list[Session]) -> Iterator[Branch]:
+    """Depth first, and without recursion: a chain can be any length."""
+    children: defaultdict[int | None, list[Session]] = defaultdict(list)
+    for member in members:
+        children[member.parent].append(member)
+    waiting = [("", "", root) for root in children[None]]
+    while waiting:
+        guide, below, session = waiting.pop()
+        yield Branch(guide, session)
+        deep = f"({session.depth + 1}) " if len(below) >= _DEEPEST_GUIDE else ""
+        for index, child in enumerate(reversed(children[session.id])):
+            fork, stem = ("├─ ", "│  ") if index else ("└─ ", "   ")
+            waiting.append((below + fork + deep, below if deep else below + stem, child))
+
+
 def short_id(archive: Archive, session: Session) -> str:
     """Long enough to be pasted back, also after more sessions have arrived."""
     label = session.label
@@ -49,8 +72,8 @@ def short_id(archive: Archive, session: Session) -> str:
     return one_line(user + label[: length + (label[length - 1 : length] == "-")])
 
 
-def describe(session: Session) -> list[Text]:
-    """Role, title, state, duration and tokens."""
+def describe(session: Session, below: ShownState | None = None) -> list[Text]:
+    """Role, title, state, duration and tokens. `below` is the state of a descendant that is in mid-turn."""
     if not session.listed:
         return [Text(), Text("no transcript", "dim italic"), Text("missing", "dim"), Text(), Text(), Text()]
     fallback = "subagent" if session.declared == "subagent" else session.vendor
@@ -60,7 +83,7 @@ def describe(session: Session) -> list[Text]:
     return [
         Text(one_line(session.agent or session.wire_type or fallback), "blue"),
         title,
-        Text(session.state, _STATE_STYLES[session.state]),
+        _state(session, below),
         Text(figures.duration(end - session.started_at) if end and session.started_at else ""),
         _tokens(session.input_tokens, "in"),
         _tokens(session.output_tokens, "out"),
@@ -102,6 +125,15 @@ def _joined(row: Sequence[Text], columns: Sequence[Column], widths: list[int]) -
     line = Text(_GAP).join(text for text, _, _ in cells)
     line.rstrip()
     return line
+
+
+def _state(session: Session, below: ShownState | None) -> Text:
+    """A session must not look finished, or merely busy, while one below it is at work or waits."""
+    own = session.shown_state
+    state = Text(own, _STATE_STYLES[own])
+    if below is None or own in (below, "waiting"):
+        return state
+    return Text.assemble(state, ", ", (f"child {below}", _STATE_STYLES[below]))
 
 
 def _flags(session: Session) -> list[str]:

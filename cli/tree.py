@@ -1,36 +1,29 @@
 """`kintail tree`."""
 
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 from rich.text import Text
 
 from ..archive import Archive
 from ..model.filter import Filter
-from ..model.session import Session, with_ancestors, with_descendants
+from ..model.session import Session, ShownState, with_ancestors, with_descendants
 from ..views import figures
+from ..views.activity import at_work_below
 from ..views.documents import Document, member_document
 from ..views.pricing.prices import Prices
 from ..views.usage import Costs, adds_to_cost, family_costs
 from . import arguments
 from .filters import filter_from, filter_options, sole_user
-from .following import changes
+from .following import redraw
 from .listing import FAMILIES_ON_A_TERMINAL, note_older
-from .rows import DESCRIPTION, FIGURE, PLAIN, SPARE_FIGURE, aligned, describe, short_id
-from .terminal import console, note, one_line, print_json, print_styled
+from .rows import DESCRIPTION, FIGURE, PLAIN, SPARE_FIGURE, Branch, aligned, branches, describe, short_id
+from .terminal import note, one_line, print_json, print_styled
 
-_DEEPEST_GUIDE = 3 * 24  # Characters. Past this, a line says its depth instead of growing wider.
 _ROLE, _TITLE = DESCRIPTION[:2]
 _COLUMNS = (PLAIN, _ROLE, _TITLE._replace(comfortable=24), PLAIN, FIGURE, FIGURE, FIGURE, SPARE_FIGURE, SPARE_FIGURE)
-
-
-class Branch(NamedTuple):
-    guide: str
-    session: Session
 
 
 @click.command("tree")
@@ -64,7 +57,7 @@ def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | 
 
     if follow:
         with suppress(KeyboardInterrupt):
-            _follow(archive, lambda: snapshot()[0], json)
+            redraw(archive, lambda: snapshot()[0], json, "Waiting for a session…")
         return
     drawn, left_out = snapshot()
     if json:
@@ -85,7 +78,7 @@ def _families(archive: Archive, roots: list[int], among: Filter, focus: int | No
             members = _relatives(members, {focus})
         if matching is not None:
             members = [m for m in members if m.id in matching] if among.roots else _relatives(members, matching)
-        families.append(list(_branches(members)))
+        families.append(list(branches(members)))
     return [family for family in families if family]
 
 
@@ -95,29 +88,14 @@ def _relatives(members: list[Session], chosen: set[int]) -> list[Session]:
     return [member for member in members if member.id in kept]
 
 
-def _branches(members: list[Session]) -> Iterator[Branch]:
-    """Depth first, and without recursion: a chain can be any length."""
-    children: defaultdict[int | None, list[Session]] = defaultdict(list)
-    for member in members:
-        children[member.parent].append(member)
-    waiting = [("", "", root) for root in children[None]]
-    while waiting:
-        guide, below, session = waiting.pop()
-        yield Branch(guide, session)
-        deep = f"({session.depth + 1}) " if len(below) >= _DEEPEST_GUIDE else ""
-        for index, child in enumerate(reversed(children[session.id])):
-            fork, stem = ("├─ ", "│  ") if index else ("└─ ", "   ")
-            waiting.append((below + fork + deep, below if deep else below + stem, child))
-
-
 def _document(archive: Archive, session: Session, costs: Costs) -> Document:
     own, subtree = costs.own[session.id], costs.subtree[session.id]
     return member_document(archive, session) | own.cost_document() | {"subtree": subtree.document()}
 
 
-def _row(archive: Archive, branch: Branch, costs: Costs) -> list[Text]:
+def _row(archive: Archive, branch: Branch, costs: Costs, below: ShownState | None) -> list[Text]:
     guide, session = branch
-    *description, taken, given = describe(session)
+    *description, taken, given = describe(session, below)
     own, subtree = costs.own[session.id], costs.subtree[session.id]
     return [
         Text.assemble((guide, "dim"), (short_id(archive, session), "cyan")),
@@ -130,30 +108,12 @@ def _row(archive: Archive, branch: Branch, costs: Costs) -> list[Text]:
 
 
 def _draw(archive: Archive, families: list[list[Branch]], costs: Costs) -> list[Text]:
-    lines = iter(aligned([_row(archive, branch, costs) for family in families for branch in family], _COLUMNS))
+    below = at_work_below(archive)
+    rows = [_row(archive, branch, costs, below.get(branch.session.id)) for family in families for branch in family]
+    lines = iter(aligned(rows, _COLUMNS))
     drawn: list[Text] = []
     for family in families:
         first = next((branch.session for branch in family if branch.session.listed), family[0].session)
         heading = "  ".join(filter(None, (figures.local_time(first.started_at), one_line(first.cwd or ""))))
         drawn += [Text(), Text(heading, "dim"), *(next(lines) for _ in family)]
     return drawn[1:]
-
-
-def _follow(archive: Archive, snapshot: Callable[[], Any], json: bool) -> None:
-    if console().is_terminal and not json:
-        from rich.live import Live
-
-        with Live(console=console(), auto_refresh=False) as live:
-            for _ in changes(archive, at_least_every=1):
-                picture = Text("\n", no_wrap=True, overflow="ellipsis").join(
-                    snapshot() or [Text("Waiting for a session…")]
-                )
-                live.update(picture, refresh=True)
-    shown = None
-    for _ in changes(archive, at_least_every=60):
-        if (drawn := snapshot()) != shown:
-            shown = drawn
-            if json:
-                print_json(drawn, compact=True)
-            elif drawn:
-                print_styled([*drawn, Text()])

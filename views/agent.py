@@ -47,7 +47,7 @@ class Agent(NamedTuple):
 
     @property
     def state(self) -> str:
-        return self.about["state"] or ("private" if self.withheld else "missing")
+        return self.session.shown_state if self.session.listed else "private" if self.withheld else "missing"
 
     @property
     def flags(self) -> list[str]:

@@ -68,7 +68,7 @@ class Timeline:
         for start, end in joined(self._busy[session.id], _PAUSE):
             begun = work.pop().start if work and place(start) - work[-1].end < _FINEST else place(start)
             work.append(Bar(begun, place(end)))
-        life = Bar(work[0].start, 100.0 if agent.state == "running" else work[-1].end) if work else None
+        life = Bar(work[0].start, 100.0 if agent.session.state == "running" else work[-1].end) if work else None
         if session.parent is None:
             return Lane(agent, [], life, work, None)
         above = self.lanes[self._rows[session.parent]]

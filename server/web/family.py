@@ -33,5 +33,5 @@ def show(visit: Visit) -> Response:
 
 def concerns(session: Session) -> list[str]:
     """What should catch the eye."""
-    notable = ("failed", "no_answer", "interrupted", "unfinished", "inferred", "unattributed")
-    return [mark for mark in (session.state, session.provenance) if session.listed and mark in notable]
+    notable = ("waiting", "failed", "no_answer", "interrupted", "unfinished", "inferred", "unattributed")
+    return [mark for mark in (session.shown_state, session.provenance) if session.listed and mark in notable]

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from ...model.filter import Filter
 from ...model.session import Session
 from ...views import hits
+from ...views.activity import Activity, families_at_work
 from ...views.agent import Agent
 from ...views.pricing.spend import Spend
 from ...views.usage import Costs, family_costs
@@ -35,19 +36,28 @@ def show(visit: Visit) -> Response:
         return _search(visit, among, page, words)
     visit.watch(None)
     listing = visit.archive.listing
-    running = set(listing.families(Filter(states=("running",))))
-    roots = sorted(listing.families(among), key=lambda root: root not in running)
+    at_work = families_at_work(visit.archive, among)
+    roots = list(dict.fromkeys([*at_work, *listing.families(among)]))
     shown = roots[(page - 1) * _PER_PAGE : page * _PER_PAGE]
     costs = family_costs(visit.archive, visit.prices, shown)
     return visit.render(
         "sessions.html",
         families=[_family(visit, root, costs) for root in shown],
+        now=[row for root in at_work if root in shown for row in _at_work(visit, root, costs)],
         total=len(roots),
-        running=len(running.intersection(roots)),
+        running=len(at_work),
         page=page,
         more=len(roots) > page * _PER_PAGE,
         **visit.filter_form(),
     )
+
+
+def _at_work(visit: Visit, root: int, costs: Costs) -> list[tuple[Agent, Activity]]:
+    """The family's members that are in mid-turn, those that wait first."""
+    archive = visit.archive
+    members = sorted(archive.listing.members(root), key=lambda member: (member.shown_state != "waiting", member.depth))
+    found = ((member, Activity.of(archive, member, UNREDACTED)) for member in members)
+    return [(Agent.of(archive, member, UNREDACTED, costs, member), activity) for member, activity in found if activity]
 
 
 def _family(visit: Visit, root: int, costs: Costs) -> Family:
@@ -57,7 +67,7 @@ def _family(visit: Visit, root: int, costs: Costs) -> Family:
     return Family(
         Agent.of(visit.archive, head, UNREDACTED, costs, head),
         len(members),
-        sum(member.state == "running" for member in listed),
+        sum(member.shown_state == "running" for member in listed),
         Counter(concern for member in listed if member is not head for concern in concerns(member)),
         costs.subtree[root],
         max((member.active_at for member in listed if member.active_at), default=None),

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from ...archive import Archive
 from ...model import locks
 from ...model.filter import TEXT_FILTERS, Filter, FilterError
-from ...model.session import LOCAL, Session, State
+from ...model.session import LOCAL, Session, ShownState
 from ...views.pricing.prices import Prices
 from ...views.sanitizer import Sanitizer
 from .rendering import render
@@ -64,7 +64,7 @@ class Visit:
         among = partial(self.archive.listing.choices, limit=_MOST_CHOICES)
         projects = Counter(self.archive.projects.by_session().values()).most_common(_MOST_CHOICES)
         found = {"vendor": among("vendor"), "project": [name for name, _ in projects], "user": among("owner")}
-        choices = {name: sorted(values) for name, values in found.items()} | {"state": get_args(State)}
+        choices = {name: sorted(values) for name, values in found.items()} | {"state": get_args(ShownState)}
         return {"chosen": self._chosen(), "choices": choices}
 
     def _chosen(self) -> dict[str, list[str]]:
