@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..model.session import Link
+from ..model.session import NO_SOURCE, Link
 from .database import Shape, Table, owner_of
 
 _LINK = Shape(Link)
@@ -32,6 +32,12 @@ class Evidence(Table):
         update = """UPDATE links SET withdrawn = 1 WHERE child = ? AND kind = 'inferred' AND withdrawn = 0
             AND NOT EXISTS (SELECT 1 FROM sources s WHERE s.id = links.source AND s.kind = 'statement')"""
         self._db.rows(update, child)
+
+    def withdraw_users_word(self, child: int) -> None:
+        """Withdraw what `kintail link` said of the child on this archive."""
+        self._db.rows(
+            f"UPDATE links SET withdrawn = 1 WHERE child = ? AND kind = 'user' AND source = {NO_SOURCE}", child
+        )
 
     def withdraw_stated(self, source: int) -> None:
         self._db.rows("UPDATE links SET withdrawn = 1 WHERE source = ? AND withdrawn = 0", source)

@@ -27,6 +27,10 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 limit_option = click.option("--limit", type=click.IntRange(0, 1 << 62), metavar="N", help="Print at most this many.")
 
 
+class NotCapturedError(KintailError):
+    """No archived session has the id. One may yet be captured."""
+
+
 def start(*, only_reads: bool = False) -> tuple[Archive, Settings]:
     """Open the archive. Every command reads the settings too, so that a mistake in them shows at once."""
     loaded = settings.load(PLUGINS.names)
@@ -82,9 +86,9 @@ def known(archive: Archive, given: str, user: str | None = None, *, or_erased: b
     if erased:
         raise KintailError(f"no session has the id {given!r} any more; it was forgotten or pruned")
     if not archive.listing.counts()[0]:
-        raise KintailError(EMPTY)
+        raise NotCapturedError(EMPTY)
     whose = f" of {user}" if user else ""
-    raise KintailError(
+    raise NotCapturedError(
         f"no session{whose} has the id {given!r}; `kintail list` shows the ids, and `kintail import` adds new ones"
     )
 
@@ -105,7 +109,7 @@ def _matches(archive: Archive, prefix: str, user: str | None) -> tuple[list[Sess
 def archived(archive: Archive, given: str) -> Session:
     session = known(archive, given)
     if not session.listed:
-        raise KintailError(
+        raise NotCapturedError(
             f"{session.label} has no transcript in the archive; `kintail tree {given}` shows who names it"
         )
     return session

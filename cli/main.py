@@ -16,6 +16,8 @@ _COMMANDS = {
     "list": "listing",
     "show": "conversation",
     "why": "why",
+    "link": "link",
+    "wait": "wait",
     "changes": "changes",
     "blame": "blame",
     "search": "search",

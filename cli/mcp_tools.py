@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Annotated, Any, NamedTuple
 
+import anyio
+import anyio.to_thread
 import click
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -34,6 +36,7 @@ from .caller import Request, find_requester
 from .filters import filter_from
 from .freshness import catch_up
 from .terminal import as_json
+from .waiting import Wait
 
 server: MCPServer[Any] = MCPServer(
     "kintail",
@@ -49,6 +52,7 @@ _tool = server.tool(
 )
 _turn = threading.Lock()  # Calls arrive on threads of their own, and would only catch up against each other.
 _LONGEST_ERROR = 2000  # Characters.
+_LONGEST_WAIT = 600.0  # Seconds.
 _FILTERS = ("parent", "vendor", "project", "agent", "branch", "since", "until", "state")
 
 Id = Annotated[str, Field(description="A session's id, or a unique prefix of it.")]
@@ -88,14 +92,14 @@ class _Call(NamedTuple):
 
 
 @contextmanager
-def _call() -> Generator[_Call]:
+def _call(*, captures: bool = True) -> Generator[_Call]:
     """The settings are read anew each time: the server outlives edits to the patterns that it must redact."""
     sanitizer = Sanitizer(None)
     try:
         loaded = settings.load(PLUGINS.names)
         sanitizer = Sanitizer(Redactor(loaded.redact))
         with _turn, Archive(Role.OPERATOR) as archive:
-            if not locks.is_held(locks.DAEMON):
+            if captures and not locks.is_held(locks.DAEMON):
                 catch_up(archive, loaded)
             yield _Call(archive, loaded, Replies(archive, sanitizer))
     except (KintailError, OSError, click.ClickException) as error:
@@ -128,6 +132,29 @@ def who_spawned(
     """
     with _call() as call:
         return _text(call.replies.ancestry(call.subject(session_id, "who_spawned", context), Page(offset, limit)))
+
+
+@_tool
+async def wait_for_session(
+    session_id: Id,
+    tree: Annotated[bool, Field(description="Also wait for all its descendants.")] = False,
+    timeout_seconds: Annotated[float, Field(ge=0, description=f"How long to wait, up to {_LONGEST_WAIT:.0f}.")] = 45,
+) -> str:
+    """Wait until an agent has ended, and give its state and its last answer. It may have been started a moment ago.
+
+    If `timed_out` is true it is still at work: call again. Only the state `completed` means that it gave an answer.
+    """
+    wait = Wait(session_id, tree, min(timeout_seconds, _LONGEST_WAIT))
+
+    def look() -> str | None:
+        with _call(captures=False) as call:
+            progress = wait.look(call.archive, call.settings)
+            return progress and _text(call.replies.ending(progress))
+
+    while True:
+        if reply := await anyio.to_thread.run_sync(look):
+            return reply
+        await anyio.sleep(wait.pause)  # Other tools have their turn, and the client may cancel.
 
 
 @_tool

@@ -42,7 +42,7 @@ def _explain(hop: Document) -> Iterator[str]:
     if prompt := one_line(hop["spawn_prompt"] or ""):
         yield f"  asked: {prompt[:_PROMPT_LENGTH]}" + "…" * (len(prompt) > _PROMPT_LENGTH)
     for link in hop["evidence"]:
-        other = "" if link["standing"] == "agrees" else f"{link['standing']}, for {link['parent']}: "
+        other = "" if link["standing"] == "agrees" else f"{link['standing']}, for {link['parent'] or 'no parent'}: "
         meaning = ": ".join(filter(None, (MEANINGS[link["kind"]], link["basis"])))
         yield f"  - {other}{meaning} (first seen {link['first_seen']})"
         if link["file"]:

@@ -18,6 +18,7 @@ NO_SOURCE = 0
 """The source of a link that was observed, and stands in no file. A rebuild leaves such a link alone."""
 
 LinkKind = Literal[
+    "user",  # The user said so. A link from a session to itself says that it has no parent.
     "spawn",  # The parent's record of spawning names the child.
     "call",  # The parent made the call that the child says it came from.
     "header",  # The child's own header names its parent.

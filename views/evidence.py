@@ -12,6 +12,7 @@ from ..model.session import NO_SOURCE, Link, LinkKind, Session
 from .documents import Document, member_document
 
 MEANINGS: dict[LinkKind, str] = {
+    "user": "the user said so, with `kintail link`",
     "spawn": "the parent recorded spawning it",
     "call": "the parent made the call it came from",
     "header": "its own header names the parent",
@@ -71,8 +72,10 @@ def merge_documents(archive: Archive, session: Session) -> list[Document]:
 def _evidence(archive: Archive, session: Session, link: Link) -> Document:
     # Naming the top-level session is no disagreement with a parent further down.
     consistent = link.parent == session.parent or (link.kind == "family" and _is_above(archive, link.parent, session))
+    if denies_parent := link.kind == "user" and link.parent == session.id:
+        consistent = session.parent is None
     return {
-        "parent": archive.listing.label(link.parent),
+        "parent": None if denies_parent else archive.listing.label(link.parent),
         "kind": link.kind,
         "basis": link.basis,
         **_place(archive, link.source, link.line),

@@ -17,6 +17,7 @@ from .changes.blame import blame_documents
 from .changes.checkout import CheckedOutFile
 from .changes.files import ChangedFile, changed_by, commit_document, file_document
 from .documents import Document, message_document
+from .ending import Progress
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call, task_of
 from .hits import hit_document, pattern, with_snippets
 from .pricing.prices import Prices
@@ -72,6 +73,19 @@ class Replies:
         with self._archive.reading():
             chain = ancestry(self._archive, session)
             return {"total": len(chain), **_paged("chain", map(self._hop, chain[page.offset :]), page)}
+
+    def ending(self, progress: Progress) -> Document:
+        """How a wait came out. Descendants that are still at work, or did not complete, are named."""
+        session, descendants, pending = progress
+        others = [member for member in descendants if member not in pending and member.state != "completed"]
+        named = {"pending": pending, "not_completed": others}
+        with self._archive.reading():
+            return {
+                "session": self._brief(session),
+                "timed_out": bool(pending),
+                **self._last_word(session, _LONE_MESSAGE),
+                **{key: list(map(self._brief, some[:_MOST_WITHIN])) for key, some in named.items() if some},
+            }
 
     def sessions(self, among: Filter, page: Page) -> Document:
         with self._archive.reading():
@@ -144,13 +158,13 @@ class Replies:
         about = {key: value for key, value in self._brief(child).items() if key != "parent"} | {"children": children}
         return about | self._last_word(child)
 
-    def _last_word(self, session: Session) -> Document:
+    def _last_word(self, session: Session, length: int = _ANSWER) -> Document:
         """The answer that ended its last turn. If there is none, the last things it said and did itself."""
         numbered = enumerate(self._archive.messages.of_session(session.id))
         own = ((i, m) for i, m in numbered if not (m.inherited or m.undone))
         last = deque(((i, m) for i, m in own if m.role in ("assistant", "tool") and m.kind != "thinking"), _LAST_WORK)
         if session.state == "completed" and last and last[-1][1].kind == "text":
-            return {"last_answer": self._message(*last[-1], _ANSWER)}
+            return {"last_answer": self._message(*last[-1], length)}
         return {"last_work": [self._message(index, stored, _FIELD) for index, stored in last]}
 
     def _hop(self, session: Session) -> Document:

@@ -52,11 +52,17 @@ class Identifier:
         for name in (child.id, *self._archive.sessions.merged_into(child.id)):
             for link in self._archive.evidence.links_of(name):
                 parent = self._meant(link.parent, child.began or link.at)
+                if link.kind == "user":  # It names the very session, and not whoever bore its name then.
+                    parent = self._session(link.parent).merged_into or link.parent
                 if parent is None:
                     links.append(replace(link, withdrawn=True, basis="that name has since passed to another agent"))
                 elif parent != child.id or link.parent == link.child:
                     links.append(replace(link, parent=parent))
         return ranked(links, self._session)
+
+    def is_set_by_user(self, child: int) -> bool:
+        """Whether the user's own word decides the session's parent."""
+        return any(link.kind == "user" and not link.withdrawn for link in self.links(self._session(child)))
 
     def _host(self, record: Session) -> Session | None:
         """A transcript before another record; of a session and its fork, the first. Two transcripts never merge."""

@@ -12,6 +12,7 @@ Lookup = Callable[[int], Session]
 
 # Lowest is strongest. Whoever made the call outranks a mere name for the parent.
 _STRENGTH: dict[LinkKind, int] = {
+    "user": -1,
     "spawn": 0,
     "call": 0,
     "header": 1,
@@ -51,6 +52,12 @@ def ranked(links: Iterable[Link], session: Lookup) -> list[Link]:
 def attach(child: Session, links: Sequence[Link]) -> None:
     """Set the child's linked parent, spawning call, verdict and provenance from its ranked links."""
     standing = [link for link in links if not link.withdrawn]
+    if standing and standing[0].kind == "user":
+        if standing[0].parent == child.id:
+            child.linked_parent = child.spawn_call = None
+            child.verdict, child.provenance = "not_subagent", "top_level"
+            return
+        standing = [link for link in standing if link.parent == standing[0].parent]
     child.linked_parent = standing[0].parent if standing else None
     # A "family" link's call is the child's own word, and so holds whoever the parent turns out to be.
     agreeing = (link for link in standing if link.parent == child.linked_parent or link.kind == "family")
@@ -66,8 +73,15 @@ def attach(child: Session, links: Sequence[Link]) -> None:
         )
 
 
-def place(sessions: Iterable[int], session: Lookup) -> None:
-    """Set parent, root and depth. `sessions` must include all their own descendants."""
+def place(sessions: Iterable[int], session: Lookup, is_set_by_user: Callable[[int], bool]) -> None:
+    """Set parent, root and depth. `sessions` must include all their own descendants.
+
+    A loop is cut at its lowest name, but at a link that the user set only if it has no other.
+    """
+
+    def firmness(member: int) -> tuple[bool, str, str]:
+        return is_set_by_user(member), session(member).name, session(member).scope
+
     places: dict[int, Place] = {}
     for start in sessions:
         path: dict[int, None] = {}
@@ -77,7 +91,10 @@ def place(sessions: Iterable[int], session: Lookup) -> None:
             current = session(current).linked_parent
         climbed = list(path)
         if current is not None and current in path:
-            climbed = _cut_loop(climbed, climbed.index(current), session, places)
+            entry = climbed.index(current)
+            cut = climbed.index(min(climbed[entry:], key=firmness))
+            places[climbed[cut]] = Place(None, climbed[cut], 0)
+            climbed = climbed[:entry] + climbed[cut + 1 :] + climbed[entry:cut]  # Each before its parent.
         for member in reversed(climbed):
             parent = session(member).linked_parent
             above = None if parent is None else places[parent]
@@ -87,11 +104,3 @@ def place(sessions: Iterable[int], session: Lookup) -> None:
         placed.parent, placed.root, placed.depth = parent, root, depth
         if placed.looped:
             placed.provenance = "unattributed"
-
-
-def _cut_loop(climbed: list[int], entry: int, session: Lookup, places: dict[int, Place]) -> list[int]:
-    """Make the loop's member with the lowest name a root. Returns the rest, each before its parent."""
-    loop = climbed[entry:]
-    cut = loop.index(min(loop, key=lambda member: (session(member).name, session(member).scope)))
-    places[loop[cut]] = Place(None, loop[cut], 0)
-    return climbed[:entry] + loop[cut + 1 :] + loop[:cut]

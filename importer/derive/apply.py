@@ -221,7 +221,7 @@ class _SessionUpdate:
                 self._attach(session)
         affected |= sessions
         depths = {session: self._session(session).depth for session in affected}
-        tree.place(affected, self._session)
+        tree.place(affected, self._session, self._identifier.is_set_by_user)
         self._reranked.update(session for session, depth in depths.items() if self._session(session).depth != depth)
         self._save(affected)
 

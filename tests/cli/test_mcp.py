@@ -68,6 +68,7 @@ def test_orchestrator_that_knows_only_its_own_id_finds_all_its_children_and_read
             (
                 "list_children",
                 "who_spawned",
+                "wait_for_session",
                 "read_session",
                 "search_sessions",
                 "list_sessions",
@@ -88,6 +89,20 @@ def test_orchestrator_that_knows_only_its_own_id_finds_all_its_children_and_read
         assert answer["text"] == "Answer 0. " + "Detail. " * 300
         late = CodexThread(home, lead).ask()
         assert late.id in [child["id"] for child in agent.all("list_children", "children", session_id=lead.id)]
+
+
+def test_wait_is_bounded_and_holds_up_no_other_tool(connect, home):
+    worker = CodexThread(home, age=0).ask()
+    with connect() as agent:
+        reply = agent.ask("wait_for_session", session_id=worker.id, timeout_seconds=0)
+        assert (reply["timed_out"], reply["pending"][0]["id"]) == (True, worker.id)
+        given = {"session_id": worker.id, "timeout_seconds": 100}
+        waiting = agent.portal.start_task_soon(agent.client.call_tool, "wait_for_session", given)
+        assert [agent.whoami(session_id=worker.id) for _ in range(3)] == [worker.id] * 3
+        assert not waiting.done()
+        worker.answer("Three carts.")
+        reply = json.loads(waiting.result(100).content[0].text)
+        assert (reply["timed_out"], reply["last_answer"]["text"]) == (False, "Three carts.")
 
 
 def test_long_session_is_read_whole_in_small_pages(machine, connect, home):

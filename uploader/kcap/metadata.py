@@ -31,6 +31,8 @@ def describe(archive: Archive, view: SessionView, session: Session) -> SessionMe
     description = _description(archive, view, session) if session.listed else None
     if description and session.linked_parent and not link:
         description = replace(description, verdict="subagent")  # With no link, that reads as unattributed.
+    if description and session.verdict == "not_subagent":  # The user may have overruled its records.
+        description = replace(description, verdict="not_subagent", spawned=False)
     if description and len(aliases) < len(merged):  # These may be the words of the record that stays home.
         description = replace(description, title=None, agent=None, details={})
     return SessionMetadata(name_of(session), description, link, sorted(map(name_of, aliases), key=repr))

@@ -1,0 +1,48 @@
+"""Whether an agent, or its whole tree, has ended, and what it answered."""
+
+from collections import deque
+from typing import NamedTuple
+
+from ..archive import Archive
+from ..importer.message_text import Texts
+from ..model import clock
+from ..model.session import Session, with_descendants
+
+_STARTING = 15 * clock.SECOND  # How long an agent may take to write its prompt, once something shows that it exists.
+
+
+class Progress(NamedTuple):
+    session: Session
+    descendants: list[Session]
+    """Empty unless the tree was asked for."""
+    pending: list[Session]
+    """Those of both that have yet to end."""
+
+
+def progress_of(archive: Archive, session: Session, *, tree: bool) -> Progress:
+    """Call it inside a read transaction."""
+    session = archive.listing.get(session.id)
+    family = archive.listing.members(session.root) if tree else []
+    below = with_descendants([session.id], family) - {session.id}
+    descendants = [member for member in family if member.id in below]
+    return Progress(session, descendants, [s for s in (session, *descendants) if _is_pending(archive, s)])
+
+
+def last_answer(archive: Archive, session: Session) -> str | None:
+    """The last thing that the agent itself said in its last turn."""
+    own = (m for m in archive.messages.of_session(session.id) if not (m.inherited or m.undone))
+    last = deque((m for m in own if m.kind == "text" and m.role in ("user", "assistant")), 1)
+    return Texts(archive).of(last[0]).text if last and last[0].role == "assistant" else None
+
+
+def _is_pending(archive: Archive, session: Session) -> bool:
+    if not session.listed:  # Only its parent's record tells of it so far.
+        parent = archive.listing.get(session.parent) if session.parent else None
+        return parent is not None and _is_recent(parent)
+    if session.state == "no_answer" and _is_recent(session):
+        return not any(m.role != "system" and not m.inherited for m in archive.messages.of_session(session.id))
+    return session.state == "running"
+
+
+def _is_recent(session: Session) -> bool:
+    return (session.active_at or 0) > clock.now() - _STARTING
