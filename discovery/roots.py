@@ -30,11 +30,7 @@ def configured(settings: Settings) -> list[Root]:
 def usual(plugin: Plugin, home: Path, environment: Mapping[str, str]) -> list[Root]:
     """The roots that a plugin names for a home folder."""
     try:
-        places = [
-            (place.path.parent, place.path.name) if isinstance(place, SingleFile) else (place, None)
-            for place in plugin.roots(home, environment)
-        ]
-        return [root for path, only in places for root in _matching(plugin, path, only)]
+        return [root for place in plugin.roots(home, environment) for root in _roots_at(plugin, place)]
     except Exception as error:
         PLUGINS.fail(plugin.name, "naming its folders", error)
         return []
@@ -59,6 +55,13 @@ def expand(pattern: Path) -> list[str]:
     for name in path[fixed:].split("/"):
         found = [match for folder in found for match in _folders_named(folder, name)]
     return found
+
+
+def _roots_at(plugin: Plugin, place: Path | SingleFile) -> list[Root]:
+    if not isinstance(place, SingleFile):
+        return _matching(plugin, place)
+    roots = _matching(plugin, place.path.parent, place.path.name)
+    return [root._replace(matched=True) for root in roots] if place.one_of_many else roots
 
 
 def _matching(plugin: Plugin, path: Path, only: str | None = None) -> list[Root]:

@@ -80,10 +80,22 @@ def milliseconds(value: Any) -> int | None:
     return int(value) if type(value) in (int, float) and 0 < value < _LATEST else None
 
 
+def seconds(value: Any) -> int | None:
+    """A time that is stored as a number of seconds, in milliseconds."""
+    return milliseconds(value * 1000) if type(value) in (int, float) else None
+
+
 def embedded(value: Any) -> Any:
     """The JSON object inside a string. Any other value, a damaged object included, stays as it is."""
     parsed = parse(value.encode(errors="replace")) if type(value) is str and _OBJECT.match(value) else None
     return parsed.records[0] if parsed and parsed.records and not parsed.damaged else value
+
+
+def listed(value: Any) -> Any:
+    """The JSON list inside a string. Any other value, a damaged list included, stays as it is."""
+    if type(value) is not str or not value.lstrip().startswith("["):
+        return value
+    return table(embedded(f'{{"list":{value}}}')).get("list", value)
 
 
 def as_text(value: Any) -> str:

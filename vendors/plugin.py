@@ -35,6 +35,8 @@ class SingleFile(NamedTuple):
     """A root of which only this one file is read, whatever `folders` and `files` say."""
 
     path: Path
+    one_of_many: bool = False
+    """There may be hundreds, as when each project has one, so it is treated like a root that a pattern found."""
 
 
 class Plugin(Sidecars, Databases, Documents, Copies, CommandLine, Processes, Listener, Wire, ABC):

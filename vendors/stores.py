@@ -32,6 +32,9 @@ class DamagedError(Exception):
 class Store(Protocol):
     """Read-only, and limited to `Plugin.tables`. Each query is a transaction of its own."""
 
+    path: str
+    """Where the file is, with symlinks resolved."""
+
     def columns(self, table: str) -> list[str]:
         """The allowed columns that this database has. Empty if it lacks the table."""
         ...

@@ -19,7 +19,7 @@ _NEW = ("new_string", "newString", "new_str", "newText", "new_text", "new_source
 _CONTENT = ("content", "file_text", "contents")
 _PATCH = ("patchText", "patch", "input")
 _COMMAND = ("command", "cmd")
-_FOLDER = ("workdir", "cwd", "dir_path", "directory")
+_FOLDER = ("workdir", "working_dir", "cwd", "dir_path", "directory")
 _BACKGROUND = ("run_in_background", "is_background", "background", "detach")
 _SUBJECT = ("pattern", "url", "prompt", "message", "query", "task")
 

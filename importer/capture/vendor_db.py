@@ -27,12 +27,12 @@ class VendorDatabase:
 
     def __init__(self, path: str, tables: Mapping[str, Collection[str]], *, traceless: bool) -> None:
         """`traceless` leaves no `-wal` or `-shm` behind and alters neither, but may fail where a plain read works."""
-        self._path = os.path.realpath(path)
+        self.path = os.path.realpath(path)
         self._tables = tables
         self._at_rest = self._resting_signature() if traceless else None
-        shared = traceless and os.path.exists(f"{self._path}-shm")
+        shared = traceless and os.path.exists(f"{self.path}-shm")
         options = "&immutable=1" if self._at_rest else "&readonly_shm=1" if shared else ""
-        address = f"file:{quote(os.fsencode(self._path))}?mode=ro{options}"
+        address = f"file:{quote(os.fsencode(self.path))}?mode=ro{options}"
         self._connection = sqlite3.connect(address, _BUSY_WAIT, uri=True, isolation_level=None)
         self._connection.text_factory = partial(str, encoding="utf-8", errors="replace")
         self._connection.set_authorizer(self._authorize)
@@ -87,6 +87,6 @@ class VendorDatabase:
 
     def _resting_signature(self) -> str | None:
         """None if a writer has it open, or has left a log behind."""
-        if any(os.path.exists(self._path + suffix) for suffix in ("-wal", "-journal")):
+        if any(os.path.exists(self.path + suffix) for suffix in ("-wal", "-journal")):
             return None
-        return signature(os.stat(self._path))
+        return signature(os.stat(self.path))
