@@ -36,6 +36,7 @@ from .responses import Responses
 from .schema import Schema
 from .search import Search
 from .sessions import Sessions
+from .sharing import Sharing
 from .signins import SignIns
 from .skips import Skips
 from .sources import Sources
@@ -43,6 +44,7 @@ from .spending import Spending
 from .streams import Streams
 from .tokens import Tokens
 from .tombstones import Tombstones
+from .users import Users
 from .viewers import Viewer
 from .worktrees import Worktrees
 
@@ -81,12 +83,14 @@ class Archive:
         self.receipts = Receipts(database)
         self.responses = Responses(database)
         self.sessions = Sessions(database, schema)
+        self.sharing = Sharing(database, self.sessions)
         self.signins = SignIns(database)
         self.skips = Skips(database)
         self.sources = Sources(database)
         self.streams = Streams(database)
         self.tokens = Tokens(database)
         self.tombstones = Tombstones(database)
+        self.users = Users(database)
         self.worktrees = Worktrees(database)
         self.forgotten = Forgotten(database, self.sessions)
         self._set_viewer(viewer)

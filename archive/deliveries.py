@@ -23,8 +23,8 @@ class Deliveries(Table):
     def reset_all(self, destination: int) -> None:
         """Have every stream probed and started again, and every deletion repeated, as the server may lack anything."""
         self._db.rows(
-            """UPDATE deliveries SET started = 0, visibility_set = 0, closed = 0, title = NULL, facts = NULL
-            WHERE destination = ?""",
+            """UPDATE deliveries SET started = 0, visibility_set = 0, closed = 0, title = NULL, facts = NULL,
+                chosen_at = NULL WHERE destination = ?""",
             destination,
         )
         self._db.rows("DELETE FROM deletions WHERE destination = ?", destination)

@@ -111,5 +111,7 @@ class Erasure(SchemaTable):
             WHERE source IN {theirs} AND owner = ?""",
             owner,
         )
+        freed = f"SELECT coalesce(sum(size), 0) FROM sources WHERE id IN {theirs}"
+        self._db.rows(f"UPDATE users SET stored = stored - ({freed}) WHERE owner = ? AND owner <> ''", owner)
         self._db.rows(f"DELETE FROM sources WHERE id IN {theirs}")
         return affected

@@ -31,6 +31,9 @@ class Upload:
     described_by: str | None = None
     described_at: int | None = None
     """The sender of the metadata that stands, and the time of the last record that it had."""
+    chosen_at: int | None = None
+    """When the user last shared or unshared the root."""
+    received_at: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,6 +52,7 @@ def deliver(destination: Destination, settings: Settings, timeout: float, close:
         "requests": sent.requests,
         "lines_owed": pending.lines,
         "deletions_owed": pending.deletions,
+        "unshares_owed": pending.unshares,
         "open": pending.open,
         "awaiting_root": pending.unaddressed,
         "out_of_scope": pending.out_of_scope,
@@ -64,6 +65,7 @@ def delivered_line(delivery: Document) -> str:
     remarks = {
         "lines_owed": "Still owed: {:,} lines.",
         "deletions_owed": "Forgotten sessions still to delete there: {:,}.",
+        "unshares_owed": "Sessions still to make private there: {:,}.",
         "open": "Sessions left open until they are over: {:,}.",
         "awaiting_root": "Waiting for their root or parent: {:,}.",
         "out_of_scope": "Kept home: {:,}.",

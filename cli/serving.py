@@ -1,20 +1,23 @@
-"""`kintail serve` and `token`."""
+"""`kintail serve`, `signin` and `token`."""
 
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 
 import click
 
 from ..archive import Archive
 from ..archive.tokens import Token
-from ..model import clock, settings
+from ..model import clock, places, settings
 from ..model.errors import KintailError
+from ..model.saving import save_private
 from ..vendors import PLUGINS
 from ..views.documents import Document
 from . import arguments
 from .terminal import report
 
 _USER = re.compile(r"\w[\w.@+-]{0,49}")
+_ADDRESS_FILE = "server-address"
+_BROWSER_START = 5.0  # Seconds.
 _FILE = click.Path(exists=True, dir_okay=False)
 
 
@@ -53,6 +56,8 @@ def serve_command(
         url = f"{'https' if tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
         certificate = listening.Certificate(tls_cert, tls_key) if tls_cert else None
         public = f"https://{names[0]}" + f":{port}" * bool(tls_cert) if tls and names else url
+        with suppress(OSError):  # Another server may be saving its own. `signin` can do without.
+            save_private(places.data_folder() / _ADDRESS_FILE, public.encode())
         listening.serve(site, listener, certificate, lambda: _announce(url, public if open_pages else None, json))
 
 
@@ -74,6 +79,29 @@ def _bring_up_to_date() -> None:
     with Archive() as archive, closing(Importer(archive, lambda path, error: None)) as importer:
         importer.sweep([])
         importer.finish()
+
+
+@click.command("signin")
+@click.option("--url", help="The address of the pages. The default is that of the last `kintail serve` here.")
+@click.option("--open", "open_pages", is_flag=True, help="Also open the link in a browser.")
+@arguments.json_option
+def signin_command(url: str | None, open_pages: bool, json: bool) -> None:
+    """Print a new link that signs this machine's owner in.
+
+    It is for the pages of a server that is running, and works once, within 5 minutes.
+    """
+    from ..server.web.opening import one_time_link, open_in_browser
+
+    if url is not None and not url.startswith(("http://", "https://")):
+        raise click.BadParameter("it must start with http:// or https://", param_hint="--url")
+    try:
+        url = url or (places.data_folder() / _ADDRESS_FILE).read_text("utf-8")
+    except FileNotFoundError:
+        raise KintailError("no server has run here; start one with `kintail serve --open`, or give --url") from None
+    link = one_time_link(url)
+    report({"link": link}, json, link)
+    if open_pages:
+        open_in_browser(link).join(_BROWSER_START)
 
 
 @click.group("token")

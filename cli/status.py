@@ -21,6 +21,7 @@ from .drift import find_drift
 from .status_text import explain
 from .terminal import as_json, report
 from .troubles import noting_damage, troubles, uncaptured
+from .users import users_document
 from .verdict import judge
 
 _NAMED = 10  # Files of each kind, unless --all is given.
@@ -35,6 +36,7 @@ _LISTS = (
     "unreadable",
     "damaged",
     "loops",
+    "users",
 )
 
 
@@ -122,6 +124,7 @@ def _contents(archive: Archive, settings: Settings) -> Document:
             "damaged": found.damaged,
             "damaged_lines": found.damaged_lines,
             "loops": [session.label for session in archive.listing.looped()],
+            "users": users_document(archive),
         }
     return status | {"upload": _upload(archive, destination) if destination else None}
 
@@ -152,6 +155,7 @@ def _upload(archive: Archive, destination: Destination) -> Document:
         "lines_owed": pending.lines,
         "owed_since": clock.rfc3339(pending.oldest),
         "deletions_owed": pending.deletions,
+        "unshares_owed": pending.unshares,
         "open": pending.open,
         "awaiting_root": pending.unaddressed,
         "out_of_scope": pending.out_of_scope,

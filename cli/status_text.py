@@ -9,6 +9,7 @@ from ..views.documents import Document
 from ..views.figures import counted, duration, size
 from . import arguments
 from .drift import explain_drift
+from .verdict import only_serves
 
 _LEFT_OUT = {
     "excluded": "excluded by the settings",
@@ -23,13 +24,16 @@ def explain(status: Document, most: int | None) -> Iterator[str]:
     yield status["verdict"]
     yield from (f"Also: {problem['message']}" for problem in status["problems"][1:])
     yield ""
-    yield from _explain_daemon(status)
+    is_client = not only_serves(status)
+    if is_client:
+        yield from _explain_daemon(status)
     if status["sessions"] is None:
         yield f"Archive   {status['archive']} cannot be read"
         return
     held = f"{counted(status['sessions'], 'session')} ({counted(status['subagents'], 'subagent')})"
     sizes = f"{size(status['source_bytes'])} of files in {size(status['archive_bytes'])}"
-    yield f"Archive   {f'{held}, {sizes}' if status['sources'] else arguments.EMPTY}"
+    empty = arguments.EMPTY if is_client else "nothing has been uploaded yet"
+    yield f"Archive   {f'{held}, {sizes}' if status['sources'] else empty}"
     yield f"          {status['archive']}"
     if status["last_activity_at"]:
         yield f"          the newest line was written {_ago(status['last_activity_at'])}"
@@ -42,13 +46,15 @@ def explain(status: Document, most: int | None) -> Iterator[str]:
         yield f"{'' if index else 'Roots':10}{root['path']} ({root['vendor']}): {state}"
     if unnamed := len(used) - len(named):
         yield f"{'':10}and {unnamed:,} more; `kintail status --all` names them"
-    if absent := len(status["roots"]) - len(used):
+    if is_client and (absent := len(status["roots"]) - len(used)):
         yield f"{'' if used else 'Roots':10}{counted(absent, 'usual folder')} absent; `kintail status --all` names them"
     if left_out := [f"{count:,} {_LEFT_OUT[reason]}" for reason, count in sorted(status["left_out"].items())]:
         yield f"Left out  files, or sessions in a database: {', '.join(left_out)}"
     for plugin in status["failed_plugins"]:
         yield f"Plugin    {plugin['vendor']}: {plugin['reason']}; nothing is lost, and a working version catches up"
-    yield from _explain_upload(status["upload"])
+    if is_client:
+        yield from _explain_upload(status["upload"])
+    yield from _explain_users(status["users"], most)
     for key, heading in (
         ("uncaptured", "Not captured yet:"),
         ("unreadable", "Skipped, until they can be read:"),
@@ -92,6 +98,19 @@ def _ago(moment: str | None) -> str:
 def _explain_file(entry: Document) -> str:
     where = f" ({entry['lines']:,}, from line {entry['first_line']:,})" if "lines" in entry else ""
     return f"  {entry['path']}: {entry['reason']}{where}"
+
+
+def _explain_users(users: list[Document], most: int | None) -> Iterator[str]:
+    """Every user, and the machines of each that uploaded last."""
+    for index, user in enumerate(users):
+        held = f"{counted(user['sessions'], 'session')} ({user['shared']:,} shared)"
+        stored = f"{size(user['stored_bytes'])} of {size(user['quota_bytes'])}"
+        yield f"{'' if index else 'Users':10}{user['user']}: {held}, {stored}"
+        for machine in user["machines"][:most]:
+            last = f", last upload {_ago(at)}" if (at := machine["last_upload_at"]) else ""
+            yield f"{'':12}{machine['name'] or '(unnamed machine)'}: {counted(machine['sessions'], 'session')}{last}"
+        if unnamed := len(user["machines"]) - len(user["machines"][:most]):
+            yield f"{'':12}and {unnamed:,} more; `kintail status --all` names them"
 
 
 def _explain_upload(upload: Document | None) -> Iterator[str]:

@@ -21,6 +21,12 @@ def judge(status: Document, faults: list[str]) -> Document:
     }
 
 
+def only_serves(status: Document) -> bool:
+    """Whether this is a server that has nothing of its own to capture or upload."""
+    has_agents = any(root["exists"] or root["transcripts"] for root in status["roots"])
+    return bool(status["users"]) and not (has_agents or status["daemon_running"] or status["upload"])
+
+
 def _problems(status: Document, faults: list[str]) -> Iterator[tuple[str, str]]:
     daemon, upload, running = status["daemon"], status["upload"], status["daemon_running"]
     yield from (("archive", fault) for fault in faults)
@@ -46,6 +52,11 @@ def _problems(status: Document, faults: list[str]) -> Iterator[tuple[str, str]]:
         sessions = counted(upload["deletions_owed"], "forgotten session")
         advice = "`kintail resume` and `kintail push`" if upload["paused"] else "`kintail push`"
         yield "upload", f"{upload['url']} may still hold {sessions}; run {advice}"
+    if upload and upload["unshares_owed"]:
+        sessions = counted(upload["unshares_owed"], "unshared session")
+        yield "upload", f"{upload['url']} may still show {sessions} to others; run `kintail unshare` again"
+    for user in (user["user"] for user in status["users"] if user["full"]):
+        yield "quota", f"{user} has used up their quota; raise it with `kintail limits {user} --quota SIZE`"
     if count := _needing(status["unreadable"]):
         yield "capture", f"{counted(count, 'path')} cannot be read; mend or remove what is named below"
     if count := _needing(status["damaged"]):
@@ -60,6 +71,10 @@ def _all_clear(status: Document) -> str:
     owed = counted(upload["lines_owed"], "line") if upload and upload["lines_owed"] else None
     if behind := _behind(status):
         return f"Catching up: {counted(behind, 'file')} to capture" + (f", {owed} to deliver." if owed else ".")
+    if status["users"] and upload is None:
+        held = f"This server holds {counted(sum(user['sessions'] for user in status['users']), 'session')}"
+        own = "" if only_serves(status) else " Everything on this machine is captured."
+        return f"{held} of {counted(len(status['users']), 'user')}.{own}"
     if not status["sources"]:
         return "There is nothing to capture yet."
     if upload is None:

@@ -1,16 +1,29 @@
 """Who a request is from."""
 
+from typing import NamedTuple
+
 from starlette.requests import Request
 
+from ..archive import Archive
 from ..archive.tokens import Token
+from ..archive.users import Account
 from .archives import Archives
 from .refusal import RefusalError
 
 
-async def bearer(request: Request, archives: Archives) -> Token:
-    """Asked of the archive each time, so that a revocation holds at once on every server."""
+class Caller(NamedTuple):
+    token: Token
+    account: Account
+
+
+async def identify(request: Request, archives: Archives) -> Caller:
+    """The request's user. The archive is asked each time, so that a revocation or a limit holds at once everywhere."""
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    token = scheme.lower() == "bearer" and await archives.run(lambda archive: archive.tokens.valid(secret.strip()))
-    if not token:
+
+    def look_up(archive: Archive) -> Caller | None:
+        token = archive.tokens.valid(secret.strip())
+        return token and Caller(token, archive.users.account(token.owner))
+
+    if not (caller := scheme.lower() == "bearer" and await archives.run(look_up)):
         raise RefusalError(401, "give a valid token from `kintail token create` as `Authorization: Bearer`")
-    return token
+    return caller

@@ -14,21 +14,22 @@ from ..importer.derive.received import Given
 from ..importer.sources import append
 from ..model import clock
 from ..model.digest import digest
-from ..model.session import Visibility
 from ..model.source import Source
 from ..model.wire import DELETED, Description, Name, SentSource, SessionMetadata, dashed
 from ..vendors import PLUGINS
 from ..vendors.capabilities import Located, WireStream
 from ..vendors.fields import moment, word
-from . import overlap
+from . import overlap, requests, visibility
+from .limits import refuse_if_full
 from .overlap import Overlap
 from .refusal import RefusalError
-from .requests import Additions, Address, Hook, Lines, visibility
+from .requests import Additions, Address, Hook, Lines
 
 _SYNTHETIC = 1_000_000_000  # Some clients number the lines that they make up from here.
 _ROOT = "upload:"
 _DELETED = "this session was deleted, and is not taken again"
 _HEAD = 1024
+_ROW = 256  # Bytes that a stream counts against the quota, beyond its texts.
 
 Numbered = list[tuple[int, bytes]]
 
@@ -47,28 +48,6 @@ def high_water_mark(archive: Archive, address: Address, sender: str | None) -> t
     return (last.mark, last.mark_hash) if last and last.mark >= 0 else None
 
 
-def share(archive: Archive, root: Upload, level: Visibility) -> None:
-    """Set the visibility of all that was uploaded under the root."""
-    root.visibility = level
-    archive.inbox.save(root)
-    for upload in archive.inbox.family(root.session_id):
-        for session in _sessions_of(archive, upload):
-            _set_visibility(archive, session, level)
-
-
-def _set_visibility(archive: Archive, session: int, level: Visibility) -> None:
-    """Set a session's visibility. Any stream can name any of the user's sessions, which must not share one."""
-    if level == "team":
-        shown = session, *archive.sessions.merged_into(session)
-        level = "private" if any(map(archive.inbox.is_under_private_root, shown)) else level
-    archive.sessions.set_visibility(session, level)
-
-
-def _sessions_of(archive: Archive, upload: Upload) -> set[int]:
-    held = {session for source in archive.inbox.sources(upload.id) for session in archive.sources.held_in(source)}
-    return held | ({upload.session} if upload.session else set())
-
-
 class Intake:
     """Applies one request to its stream."""
 
@@ -78,9 +57,13 @@ class Intake:
         self._archive = archive
         self._address = address
         self._deriver = Deriver(archive) if deriving else None
-        self._root = archive.inbox.find_or_create(address.session_id, "")
-        self._upload = archive.inbox.find_or_create(*address) if address.agent_id else self._root
         self._grew = False
+        self._added = 0
+        """The bytes that the request counts against the user's quota."""
+        refuse_if_full(archive.users.account(archive.owner))  # Again, now that no other request can add any.
+        self._root = self._stream(address.session_id, "")
+        self._upload = self._stream(*address) if address.agent_id else self._root
+        self._added -= _size_of_texts(self._upload)
         refuse_deleted(self._root, self._upload)
         if self._deriver and adopt_plugins(archive, self._deriver):
             for source in map(archive.sources.get, archive.sources.underived()):
@@ -95,10 +78,10 @@ class Intake:
         self.describe(hook)
 
     def describe(self, hook: Hook) -> None:
-        """Take the request's visibility and metadata. It may make a session private, but never shares one."""
-        level, before = visibility(hook.default_visibility), self._root.visibility
-        if hook.default_visibility and level != before and before != "private":
-            share(self._archive, self._root, level)
+        """Take the request's visibility and metadata. A default never shares a session, nor overrules a choice."""
+        level, root = requests.visibility(hook.default_visibility), self._root
+        if hook.default_visibility and root.visibility not in (level, "private") and root.chosen_at is None:
+            visibility.set_under(self._archive, root, level)
         self._finish(hook.kintail)
 
     def stop(self, hook: Hook) -> None:
@@ -118,6 +101,12 @@ class Intake:
         else:
             self._append_by_number(numbered, batch.vendor, sent)
         self._finish(batch.kintail)
+
+    def _stream(self, session_id: str, agent_id: str) -> Upload:
+        if upload := self._archive.inbox.find(session_id, agent_id):
+            return upload
+        self._added += _ROW + len(session_id) + len(agent_id)
+        return self._archive.inbox.find_or_create(session_id, agent_id)
 
     def _append_by_number(self, numbered: Numbered, vendor: str | None, sent: SentSource | None) -> None:
         """Store the lines above the stream's high-water mark, as the common wire has it."""
@@ -174,6 +163,7 @@ class Intake:
         for piece in archive.chunks.read(current.id, 0, position) if current else ():
             archive.chunks.append(source.id, source.size, piece)
             source.size += len(piece)
+        self._added += source.size
         return Overlap(source, source.size, batch)
 
     def _add_lines(self, source: Source, lines: list[bytes], modified_at: int) -> None:
@@ -190,19 +180,21 @@ class Intake:
             if not self._is_behind(additions):
                 upload.described_by, upload.described_at = additions.sender, additions.updated_at
                 self._store_metadata(facts, "facts")
+        upload.received_at = clock.now()
         archive.inbox.save(upload)
+        archive.users.add_stored(self._added + _size_of_texts(upload))
         if self._grew and self._root.visibility is None:  # From here on, no start can share it.
-            share(archive, self._root, "private")
+            visibility.set_under(archive, self._root, "private")
         if self._deriver:
             self._deriver.apply()
         if self._grew:
             aliases = archive.sessions.merged_into(upload.session) if facts and upload.session else []
             unowned = {alias for alias in aliases if not archive.inbox.of_session(alias)}
-            for session in _sessions_of(archive, upload) | unowned:
-                _set_visibility(archive, session, self._root.visibility or "private")
+            for session in visibility.sessions_of(archive, upload) | unowned:
+                visibility.set_for(archive, session, self._root.visibility or "private")
                 archive.sessions.set_machine(session, upload.machine)
             if facts and upload.session and (host := archive.sessions.get(upload.session).merged_into):
-                _set_visibility(archive, host, archive.sessions.get(host).visibility)
+                visibility.set_for(archive, host, archive.sessions.get(host).visibility)
 
     def _is_behind(self, additions: Additions) -> bool:
         """Whether another sender has described the session from later records than this one has."""
@@ -280,7 +272,7 @@ class Intake:
 
     def _store(self, source: Source, data: bytes) -> None:
         append(self._archive, source, data, source.modified_at)
-        self._grew = True
+        self._grew, self._added = True, self._added + len(data)
         self._derive(source)
 
     def _derive(self, source: Source) -> None:
@@ -297,6 +289,10 @@ def _above(mark: int, numbered: Numbered) -> Numbered:
         if number > mark:
             kept.append((mark := number, line))
     return kept
+
+
+def _size_of_texts(upload: Upload) -> int:
+    return sum(len(text or "") for text in (upload.machine, upload.path, upload.cwd, upload.title))
 
 
 def _mark_of(numbered: Numbered) -> tuple[int, str]:

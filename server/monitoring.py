@@ -6,7 +6,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from ..model.errors import KintailError
-from .access import bearer
+from .access import identify
 from .archives import Archives
 from .refusal import RefusalError
 
@@ -45,7 +45,7 @@ def routes(archives: Archives, metrics: Metrics) -> list[Route]:
 
     async def scrape(request: Request) -> Response:
         try:
-            await bearer(request, archives)
+            await identify(request, archives)
         except RefusalError as refusal:
             return JSONResponse({"message": str(refusal)}, refusal.status, {"WWW-Authenticate": "Bearer"})
         except (KintailError, OSError):

@@ -15,11 +15,12 @@ from ..model import wire
 from ..model.errors import KintailError
 from ..model.log import log, origin
 from ..vendors import PLUGINS
-from . import bodies, deletion, requests
-from .access import bearer
+from . import bodies, deletion, requests, visibility
+from .access import identify
 from .archives import Archives
 from .bodies import Bodies, Body
-from .intake import Intake, high_water_mark, refuse_deleted, share
+from .intake import Intake, high_water_mark, refuse_deleted
+from .limits import Kind, Limiter
 from .monitoring import Metrics
 from .quarantine import Change, Quarantine
 from .refusal import RefusalError
@@ -36,11 +37,11 @@ def routes(archives: Archives, metrics: Metrics) -> list[Route]:
     route, hook = receiver.route, receiver.hook
     return [
         Route("/auth/config", _announce),
-        route("GET", "/api/receipts", receiver.check),
-        route("GET", "/api/sessions/{id:path}/last-line", receiver.last_line),
-        route("PUT", "/api/sessions/{id:path}/visibility", receiver.set_visibility),
-        route("DELETE", "/api/sessions/{id:path}", receiver.delete),
-        route("POST", "/api/deletions", receiver.delete_by_hash),
+        route("GET", "/api/receipts", receiver.check, "read"),
+        route("GET", "/api/sessions/{id:path}/last-line", receiver.last_line, "read"),
+        route("PUT", "/api/sessions/{id:path}/visibility", receiver.set_visibility, "change"),
+        route("DELETE", "/api/sessions/{id:path}", receiver.delete, "change"),
+        route("POST", "/api/deletions", receiver.delete_by_hash, "change"),
         route("POST", "/hooks/transcript", receiver.transcript),
         route("POST", "/hooks/session-start", hook(Intake.start, of_child=False)),
         route("POST", "/hooks/session-start/{vendor}", hook(Intake.start, of_child=False)),
@@ -66,8 +67,9 @@ async def _announce(_: Request) -> Response:
     return _reply(200, {"provider": "GitHubApp", "kintail": additions})
 
 
-def _reply(status: int, answer: Answer) -> Response:
+def _reply(status: int, answer: Answer, retry_after: int | None = None) -> Response:
     headers = {wire.VERSION_HEADER: str(wire.VERSION), "Cache-Control": "no-store"}
+    headers |= {"Retry-After": str(retry_after)} if retry_after else {}
     return JSONResponse(answer, status, headers | ({"WWW-Authenticate": "Bearer"} if status == 401 else {}))
 
 
@@ -76,20 +78,23 @@ class _Receiver:
         self._archives = archives
         self._metrics = metrics
         self._bodies = Bodies()
+        self._limiter = Limiter()
         self._quarantine = Quarantine()
 
-    def route(self, method: str, path: str, handler: Handler) -> Route:
+    def route(self, method: str, path: str, handler: Handler, kind: Kind = "upload") -> Route:
         async def endpoint(request: Request) -> Response:
             began = time.monotonic()
             try:
-                status, answer = 200, await handler(request, await bearer(request, self._archives))
+                token, account = await identify(request, self._archives)
+                with self._limiter.admitting(account, kind):
+                    reply = _reply(200, await handler(request, token))
             except RefusalError as refusal:
-                status, answer = refusal.status, {"message": str(refusal)}
+                reply = _reply(refusal.status, {"message": str(refusal), **refusal.details}, refusal.retry_after)
             except (KintailError, OSError) as error:
                 log.error("an upload failed", reason=str(error))
-                status, answer = 503, {"message": "the server's archive cannot be used now; try again"}
-            self._metrics.answered(path.replace(":path", ""), status, time.monotonic() - began)
-            return _reply(status, answer)
+                reply = _reply(503, {"message": "the server's archive cannot be used now; try again"})
+            self._metrics.answered(path.replace(":path", ""), reply.status_code, time.monotonic() - began)
+            return reply
 
         return Route(path, endpoint, methods=[method])
 
@@ -126,14 +131,22 @@ class _Receiver:
     async def set_visibility(self, request: Request, token: Token) -> Answer:
         session_id = _address_in(request).session_id
 
-        def change(archive: Archive) -> None:
-            level = requests.visibility(body.parse(Sharing).visibility)
-            if (root := archive.inbox.find(session_id, "")) is None:
+        def change(archive: Archive) -> Answer:
+            asked = body.parse(Sharing)
+            level, chosen_at = requests.visibility(asked.visibility), asked.chosen_at
+            # A choice may overtake the session's start, or come after the server has lost the session.
+            find = archive.inbox.find if chosen_at is None else archive.inbox.find_or_create
+            if (root := find(session_id, "")) is None:
                 raise RefusalError(404, _UNKNOWN)
             refuse_deleted(root)
-            if token.write_only and level == "team" and root.visibility != level:
-                raise RefusalError(403, "a write-only token cannot share a private session")
-            share(archive, root, level)
+            if chosen_at is not None and not visibility.is_latest(root, level, chosen_at):
+                return {"chosen_at": root.chosen_at}
+            if token.write_only and level == "team":
+                if root.visibility != level:
+                    raise RefusalError(403, "a write-only token cannot share a private session")
+            else:
+                visibility.choose(archive, root, level, chosen_at)
+            return {}
 
         async with self._bodies.receive(request, token.owner) as body:
             return await self._write(request, token, change)
@@ -185,10 +198,10 @@ class _Receiver:
 
         return await self._archives.run(work)
 
-    async def _write(self, request: Request, token: Token, change: Callable[[Archive], None]) -> Answer:
+    async def _write(self, request: Request, token: Token, change: Callable[[Archive], Answer | None]) -> Answer:
         def work(archive: Archive) -> Answer:
             with _transaction(archive, request, token) as answer:
-                change(archive)
+                answer.update(change(archive) or {})
             return answer
 
         return await self._archives.write(token.owner, work)

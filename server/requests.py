@@ -71,6 +71,8 @@ class Lines:
 @dataclass(frozen=True, slots=True)
 class Sharing:
     visibility: str
+    chosen_at: Number | None = None
+    """When the user ran `share` or `unshare`."""
 
 
 @dataclass(frozen=True, slots=True)

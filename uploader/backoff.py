@@ -2,6 +2,7 @@
 
 import random
 import time
+from http import HTTPStatus
 
 from .http import Reply
 from .kcap.plan import Request
@@ -44,7 +45,10 @@ class Backoff:
 
     def failed(self, session: int, root: int, reply: Reply) -> None:
         now = time.monotonic()
-        if not (reply.unreachable or reply.status == 401):
+        if reply.is_over_limit and reply.status == HTTPStatus.TOO_MANY_REQUESTS and reply.retry_after:
+            self._waits.setdefault(session, (0.0, now))
+            self._waits[_EVERYONE] = 0.0, now + reply.retry_after  # To wait longer would waste the allowance.
+        elif not (reply.unreachable or reply.status == 401 or reply.is_over_limit):
             # The more streams fail, the likelier it is the server, which should not get all their retries at once.
             self._lengthen(session, now, _FIRST * max(len(self._waits), 1))
         else:

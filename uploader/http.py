@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from typing import Any, NamedTuple, Self
 
 import aiohttp
@@ -50,6 +51,11 @@ class Reply(NamedTuple):
     @property
     def acknowledged(self) -> bool:
         return self.status is not None and 200 <= self.status < 300
+
+    @property
+    def is_over_limit(self) -> bool:
+        """Whether a kintail server refused it for the user's quota or rate. It has then stored and lost nothing."""
+        return self.is_kintail_server and self.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.INSUFFICIENT_STORAGE)
 
 
 class Transport:

@@ -9,6 +9,7 @@ from ..model.delivery import Destination, Scope
 from ..model.session import Session
 from .kcap.plan import Stream
 from .kcap.streams import Held, Policy, StreamReader
+from .visibility import owed_choices
 
 
 @dataclass(slots=True)
@@ -24,6 +25,8 @@ class Pending:
     """Streams that are up to date, and will be closed when they are over."""
     deletions: int = 0
     """Forgotten sessions that the server may still hold."""
+    unshares: int = 0
+    """Root streams that the user has unshared, and that the server may still show."""
     unaddressed: int = 0
     out_of_scope: int = 0
     unreadable: int = 0
@@ -41,6 +44,8 @@ def owed_to(archive: Archive, destination: Destination) -> Pending:
     policy = Policy(clock.HOUR, vendors=vendors, is_kintail_server=receipts is not None)
     reader = StreamReader(archive, destination, policy)
     pending = Pending(deletions=len(archive.deliveries.owed_deletions(destination.id)))
+    if archive.deliveries.takes_deletions(destination.id):
+        pending.unshares = sum(not choice.shared_with for _, choice in owed_choices(archive, destination))
     for number in archive.deliveries.unsettled(destination.id):
         route, session = reader.route(number), reader.view.session(number)
         if isinstance(route, Held):

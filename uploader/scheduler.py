@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, replace
+from http import HTTPStatus
 
 import anyio
 
@@ -20,9 +21,9 @@ from .credentials import token_for
 from .http import Reply, Transport
 from .kcap.batches import BatchBuilder
 from .kcap.client import Client
-from .kcap.deletions import Deletions
 from .kcap.handshake import Handshake, Receipts
 from .kcap.plan import Request
+from .kcap.side_requests import SideRequests
 from .kcap.streams import Policy
 from .kcap.view import SessionView
 from .queue import Family, Router
@@ -46,7 +47,7 @@ class Progress:
 
 
 class Scheduler:
-    """Runs the handshake, the deletions and each family's requests side by side."""
+    """Runs the handshake, the side requests and each family's requests side by side."""
 
     def __init__(
         self,
@@ -55,7 +56,7 @@ class Scheduler:
         client: Client,
         handshake: Handshake,
         receipts: Receipts,
-        deletions: Deletions,
+        side_requests: SideRequests,
         router: Router,
         backoff: Backoff,
     ) -> None:
@@ -66,7 +67,7 @@ class Scheduler:
         self._client = client
         self._handshake = handshake
         self._receipts = receipts
-        self._deletions = deletions
+        self._side_requests = side_requests
         self._router = router
         self._queue = router.queue
         self._backoff = backoff
@@ -81,7 +82,7 @@ class Scheduler:
     @property
     def finished(self) -> bool:
         """Whether all that can be sent now is acknowledged."""
-        return not (self._router.has_work or self._deletions.is_wanted or self._handshake.is_wanted)
+        return not (self._router.has_work or self._side_requests.is_wanted or self._handshake.is_wanted)
 
     @property
     def is_stalled(self) -> bool:
@@ -98,14 +99,14 @@ class Scheduler:
             while not self._must_stop():
                 self._woken = anyio.Event()
                 next_timer = self._queue.fire_timers()
-                if self._handshake.lost and not (self._queue.serving or self._deletions.is_underway):
+                if self._handshake.lost and not (self._queue.serving or self._side_requests.is_underway):
                     self._start_over()
                 await self._router.route_changes()
                 if self._handshake.is_due:
                     self._handshake.begin()
                     tasks.start_soon(self._shake_hands)
-                if not self._handshake.blocks_requests and self._deletions.begin():
-                    tasks.start_soon(self._delete)
+                if not self._handshake.blocks_requests and self._side_requests.begin():
+                    tasks.start_soon(self._send_side_requests)
                 while not self._handshake.blocks_requests and (family := self._queue.take()):
                     tasks.start_soon(self._serve, family)
                 self._save_error()
@@ -125,7 +126,7 @@ class Scheduler:
     async def _shake_hands(self) -> None:
         handshake, destination = self._handshake, self._destination
         if failure := await handshake.ask():
-            if failure.status == 401 or failure.unreachable:
+            if failure.status == 401 or failure.unreachable or failure.is_over_limit:
                 self.progress.error = _explain("config", failure, destination.url)
             elif handshake.is_wanted:
                 self.progress.error = _explain_handshake(failure, destination.url)
@@ -143,8 +144,8 @@ class Scheduler:
                 handshake.waiting.clear()
         self.wake()
 
-    async def _delete(self) -> None:
-        if await self._deletions.run(self._must_stop):
+    async def _send_side_requests(self) -> None:
+        if await self._side_requests.run(self._must_stop):
             self.progress.progressed_at = time.monotonic()
         self.wake()
 
@@ -223,11 +224,11 @@ class Scheduler:
         """Keep the error that `status` shows up to date."""
         if not self._handshake_failing and (self.finished or (self.progress.requests and not self._backoff.failing)):
             self.progress.error = None
-        if failure := self._deletions.failure:
-            self.progress.error = _explain("delete", failure, self._destination.url)
+        if failure := self._side_requests.failure:
+            self.progress.error = _explain(failure.action, failure.reply, self._destination.url)
         error = self.progress.error
         if error != self._saved_error and (
-            self.finished or self.progress.requests or self._handshake_failing or self._deletions.failure
+            self.finished or self.progress.requests or self._handshake_failing or self._side_requests.failure
         ):
             with self._archive.writing():
                 self._archive.destinations.set_error(self._destination.id, error)
@@ -251,12 +252,12 @@ async def open_scheduler(
         receipts = Receipts(archive, destination.id)
         handshake = Handshake(transport, receipts, longest_wait)
         client = Client(archive, destination, transport, batch_builder, handshake, receipts)
-        deletions = Deletions(archive, destination.id, transport, handshake, receipts, longest_wait)
+        side_requests = SideRequests(archive, destination, transport, handshake, receipts, longest_wait)
         policy = Policy(settings.close_after, close_all, is_kintail_server=handshake.is_kintail_server)
         backoff = Backoff(longest_wait)
         with closing(locks.Probe(locks.CATCH_UP)) as imports:
             router = Router(archive, destination, client, handshake, policy, backoff, imports)
-            yield Scheduler(archive, destination, client, handshake, receipts, deletions, router, backoff)
+            yield Scheduler(archive, destination, client, handshake, receipts, side_requests, router, backoff)
 
 
 def _explain(action: str, reply: Reply, url: str) -> str:
@@ -265,11 +266,25 @@ def _explain(action: str, reply: Reply, url: str) -> str:
         return f"{url} refused the token (HTTP 401); run `kintail connect` again with a valid one"
     if reply.status == 403 and reply.is_kintail_server:
         return f"{url} does not let a write-only token {action}; run `kintail connect` again with a full one"
+    if reply.is_over_limit:
+        return _explain_limit(reply, url)
     if reply.unreachable:
         return f"{url}: {reply.problem}; check the URL and the network"
     if reply.status and 300 <= reply.status < 400:
         return f"{url} answered with a redirect ({reply.problem}), which is never followed; connect to the final URL"
     return f"{url} did not acknowledge a {action!r} request: {reply.problem}"
+
+
+def _explain_limit(reply: Reply, url: str) -> str:
+    figures = {key: value for key, value in (reply.body or {}).items() if type(value) is int}
+    if reply.status == HTTPStatus.INSUFFICIENT_STORAGE:
+        quota = f" of {figures['quota_bytes']:,} bytes" if "quota_bytes" in figures else ""
+        return (
+            f"your quota{quota} on {url} is used up, and the rest waits here; ask the server's administrator to raise "
+            "it, or `kintail forget` sessions that you do not need"
+        )
+    rate = f" to {figures['requests_per_minute']:,} requests a minute" if "requests_per_minute" in figures else ""
+    return f"{url} limits your rate{rate}, so uploads are slower; nothing is lost, and its administrator can raise it"
 
 
 def _explain_handshake(reply: Reply, url: str) -> str:

@@ -1,4 +1,4 @@
-"""`serve --open`: sign the local owner in."""
+"""`serve --open` and `signin`: sign the local owner in."""
 
 import html
 import threading
@@ -14,11 +14,13 @@ def one_time_link(base: str) -> str:
         return f"{base.rstrip('/')}/enter?code={archive.signins.create_link()}"
 
 
-def open_in_browser(link: str) -> None:
+def open_in_browser(link: str) -> threading.Thread:
     """By way of a file for its owner alone, since other users can read the arguments that a browser is started with."""
     file, target = places.data_folder() / "open.html", html.escape(link)
     page = f"""<!doctype html><meta charset="utf-8"><meta http-equiv="refresh" content="0;url={target}">
 <title>kintail</title><a href="{target}">Open kintail</a>\n"""
     save_private(file, page.encode())
     # Some browsers do not return until they are closed.
-    threading.Thread(target=webbrowser.open, args=[file.as_uri()], daemon=True).start()
+    opening = threading.Thread(target=webbrowser.open, args=[file.as_uri()], daemon=True)
+    opening.start()
+    return opening

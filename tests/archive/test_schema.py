@@ -17,7 +17,7 @@ from transcripts import CodexThread
 BY_NAME = {"sources", "search", "cursors"}
 OF_NO_SESSION = {
     *("kintail_format", "revision", "plugins", "screens", "unzeroed", "folder_names"),
-    *("destinations", "tokens", "signins", "receipts", "deleted_names", "choice_files"),
+    *("destinations", "tokens", "users", "signins", "receipts", "deleted_names", "choice_files"),
 }
 LATER = """
     CREATE TABLE gleaned (session BIGINT NOT NULL, source BIGINT NOT NULL, PRIMARY KEY (session, source));

@@ -15,6 +15,7 @@ from ...model.delivery import Delivery, Destination
 from ...model.wire import DELETED
 from ..http import Reply, Transport
 from ..sizing import BatchSizer
+from ..visibility import visibility_of
 from . import batches, plan
 from .batches import Batch, BatchBuilder
 from .handshake import Handshake, Receipts
@@ -85,23 +86,19 @@ class Client:
 
     async def prepare(self, request: Request, view: SessionView) -> tuple[HttpRequest, Batch | None]:
         """The HTTP request to make and, if it sends lines, their batch."""
-        stream, visibility = request.stream, self._destination.visibility
-        if visibility != "private" and self._archive.deliveries.stays_private(
-            self._destination.id, stream.delivery.root
-        ):
-            visibility = "private"
+        stream = request.stream
         builder = RequestBuilder(self._archive, view, stream, self._batch_builder.redactor, self._sender)
         match request.action:
             case "probe":
                 return builder.probe(), None
             case "start":
-                return builder.start(visibility), None
+                return builder.start(self._visibility(stream)[0]), None
             case "visibility":
-                return builder.visibility(visibility), None
+                return builder.visibility(*self._visibility(stream)), None
             case "title":
                 return builder.title(stream.title or ""), None
             case "facts":
-                return builder.facts(visibility), None
+                return builder.facts(self._visibility(stream)[0]), None
             case "close":
                 return builder.close(), None
             case "lines":
@@ -128,6 +125,8 @@ class Client:
             with self._archive.writing():
                 self._save(replace(request.stream.delivery, gone=True, closed=True))
             return Result(progress=True)
+        if reply.is_over_limit:
+            return Result(reply)
         if batch and reply.status == 413 and self._sizer.too_large(session, batch):
             return Result()
         if batch and reply.hung_up and self._sizer.hung_up(session, batch):
@@ -137,6 +136,9 @@ class Client:
         if request.action == "probe":
             return await self._probed(request.stream, reply, shown)
         return await self._acknowledged(request, batch, reply, shown)
+
+    def _visibility(self, stream: Stream) -> tuple[str, int | None]:
+        return visibility_of(self._archive, self._destination, stream.delivery.root)
 
     async def _batch(self, stream: Stream, after: int, last: int) -> Batch:
         session = stream.delivery.session

@@ -1,19 +1,16 @@
 """Delete forgotten sessions on a kintail server. What is owed is in the archive, so it outlasts any outage."""
 
-import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import anyio
 
 from ...archive import Archive
 from ...model.delivery import Destination
-from ..backoff import longer_pause
 from ..credentials import token_for
-from ..http import Reply, Transport
+from ..http import Transport
 from . import requests
-from .handshake import Announcement, Handshake, Receipts
+from .handshake import Announcement
 from .requests import HttpRequest
 
 _TIMEOUT = 10.0  # Seconds.
@@ -37,8 +34,8 @@ def delete_now(archive: Archive, destination: Destination) -> Outcome:
         server = Announcement.of(reply)
         if not server.is_kintail_server:
             return _not_kintail(archive, destination.id, server)
-        outcome = Outcome()
-        for request, sessions in _requests(archive, archive.deliveries.owed_deletions(destination.id), server):
+        outcome, owed = Outcome(), archive.deliveries.owed_deletions(destination.id)
+        for request, sessions in deletion_requests(archive, owed, server):
             if request is None:
                 return Outcome("its kintail is too old to find a copy that this archive did not send", will_retry=False)
             if (reply := await transport.send(request)).acknowledged:
@@ -65,69 +62,7 @@ def _not_kintail(archive: Archive, destination: int, server: Announcement) -> Ou
     return Outcome("only a kintail server can be told to delete", will_retry=False)
 
 
-class Deletions:
-    """Sends the deletions that are owed, and backs off while they fail."""
-
-    def __init__(
-        self,
-        archive: Archive,
-        destination: int,
-        transport: Transport,
-        handshake: Handshake,
-        receipts: Receipts,
-        longest_wait: float,
-    ) -> None:
-        self.failure: Reply | None = None
-        self.is_underway = False
-        self._archive = archive
-        self._destination = destination
-        self._transport = transport
-        self._handshake = handshake
-        self._receipts = receipts
-        self._longest_wait = longest_wait
-        self._pause = 0.0
-        self._not_before = -math.inf
-
-    @property
-    def is_wanted(self) -> bool:
-        return self._handshake.is_kintail_server and bool(self._owed())
-
-    def begin(self) -> bool:
-        """Whether to call `run` now."""
-        due = not self.is_underway and time.monotonic() >= self._not_before and self.is_wanted
-        self.is_underway |= due
-        return due
-
-    async def run(self, stopping: Callable[[], bool]) -> bool:
-        """Send each deletion once. Returns whether any was acknowledged."""
-        progressed, self.failure = False, None
-        for request, sessions in _requests(self._archive, self._owed(), self._handshake.server):
-            if stopping():
-                break
-            shown, receipt = self._receipts.header, None
-            if request:  # Otherwise nothing can be done, as `forget` has said.
-                reply = await self._transport.send(request._replace(receipts=shown))
-                if self._handshake.is_contradicted_by(reply):
-                    break
-                if not reply.acknowledged:
-                    self.failure = reply
-                    if reply.status == 409:  # Which is about these sessions alone.
-                        continue
-                    break
-                receipt = (reply.body or {}).get("receipt")
-            with self._archive.writing():
-                self._archive.deliveries.set_deleted(self._destination, sessions, receipted=True)
-                self._receipts.replace(shown, receipt)
-            progressed = True
-        self._pause = longer_pause(self._pause, self._longest_wait) if self.failure else 0.0
-        self._not_before, self.is_underway = time.monotonic() + self._pause, False
-        return progressed
-
-    def _owed(self) -> list[tuple[int, int | None]]:
-        return self._archive.deliveries.owed_deletions(self._destination, or_unreceipted=True)
-
-
-def _requests(
+def deletion_requests(
     archive: Archive, owed: list[tuple[int, int | None]], server: Announcement
 ) -> Iterator[tuple[HttpRequest | None, list[int]]]:
     """Each request with the sessions that it deletes. It is None if the server has no way to delete them."""

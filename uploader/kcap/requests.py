@@ -13,7 +13,7 @@ from ...archive import Archive
 from ...model import clock, places
 from ...model.session import Session
 from ...model.source import Source
-from ...model.wire import Name, SentSource, dashless
+from ...model.wire import DELETED, Name, SentSource, dashless
 from ...redaction.redactor import Redactor
 from ...vendors import PLUGINS
 from .batches import Batch
@@ -48,6 +48,12 @@ def deletion_by_hash(archive: Archive, sessions: list[int]) -> HttpRequest:
     """For sessions that this archive never sent. They may be out of scope, so it does not name them."""
     hashes = [name_of(archive.sessions.get(session)).hash for session in sessions]
     return HttpRequest("POST", "/api/deletions", orjson.dumps({"hashes": hashes}))
+
+
+def choice(archive: Archive, root: int, visibility: str, chosen_at: int) -> HttpRequest:
+    """A `share` or `unshare` of all that went under the root."""
+    request = _visibility(id_of(archive, archive.sessions.get(root)), visibility, chosen_at)
+    return request._replace(tolerated=(*request.tolerated, DELETED))
 
 
 def sender_id() -> str:
@@ -104,10 +110,8 @@ class RequestBuilder:
             body["workspace_roots"] = [self._redactor.text(root.cwd)]
         return self._hook(f"session-start/{_escaped(root.vendor)}", body | model)
 
-    def visibility(self, visibility: str) -> HttpRequest:
-        """This route has words of its own. Levels that go by a repository share nothing, since none is sent."""
-        body = orjson.dumps({"visibility": "org" if visibility in ("team", "public") else "none"})
-        return HttpRequest("PUT", f"/api/sessions/{_escaped(self._session_id)}/visibility", body, tolerated=(404,))
+    def visibility(self, visibility: str, chosen_at: int | None) -> HttpRequest:
+        return _visibility(self._session_id, visibility, chosen_at if self._stream.is_kintail_server else None)
 
     def facts(self, visibility: str) -> HttpRequest:
         return self._hook("facts", {"default_visibility": _level(visibility)})
@@ -210,6 +214,13 @@ class RequestBuilder:
             born=session.began,
             shift=self._delivery.shift,
         )
+
+
+def _visibility(session_id: str, visibility: str, chosen_at: int | None) -> HttpRequest:
+    """This route has words of its own. Levels that go by a repository share nothing, since none is sent."""
+    level = {"visibility": "org" if visibility in ("team", "public") else "none"}
+    body = orjson.dumps(level if chosen_at is None else level | {"chosen_at": chosen_at})
+    return HttpRequest("PUT", f"/api/sessions/{_escaped(session_id)}/visibility", body, tolerated=(404,))
 
 
 def _level(visibility: str) -> str:

@@ -95,3 +95,18 @@ CREATE INDEX observations_by_process ON observations (process) WHERE process IS 
 ALTER TABLE sessions ADD COLUMN waiting_for TEXT COLLATE "C";
 ALTER TABLE sessions ADD COLUMN alive_at BIGINT;
 CREATE INDEX sessions_running ON sessions (active_at) WHERE state = 'running';
+
+-- When the user last ran `share` or `unshare`, as the server has it and as the client knows it to.
+ALTER TABLE uploads ADD COLUMN chosen_at BIGINT;
+ALTER TABLE deliveries ADD COLUMN chosen_at BIGINT;
+ALTER TABLE deliveries ADD COLUMN choice_receipted BIGINT NOT NULL DEFAULT 0;
+
+-- What each of a server's users has stored, and their limits. The row with no owner has the limits of everyone else.
+CREATE TABLE users (
+    owner TEXT COLLATE "C" PRIMARY KEY,
+    stored BIGINT NOT NULL DEFAULT 0,
+    quota BIGINT,
+    rate BIGINT
+);
+INSERT INTO users (owner, stored) SELECT owner, sum(size) FROM sources WHERE owner <> '' GROUP BY owner;
+ALTER TABLE uploads ADD COLUMN received_at BIGINT;

@@ -95,3 +95,18 @@ CREATE INDEX observations_by_process ON observations (process) WHERE process IS 
 ALTER TABLE sessions ADD COLUMN waiting_for TEXT;
 ALTER TABLE sessions ADD COLUMN alive_at INTEGER;
 CREATE INDEX sessions_running ON sessions (active_at) WHERE state = 'running';
+
+-- When the user last ran `share` or `unshare`, as the server has it and as the client knows it to.
+ALTER TABLE uploads ADD COLUMN chosen_at INTEGER;
+ALTER TABLE deliveries ADD COLUMN chosen_at INTEGER;
+ALTER TABLE deliveries ADD COLUMN choice_receipted INTEGER NOT NULL DEFAULT 0;
+
+-- What each of a server's users has stored, and their limits. The row with no owner has the limits of everyone else.
+CREATE TABLE users (
+    owner TEXT PRIMARY KEY,
+    stored INTEGER NOT NULL DEFAULT 0,
+    quota INTEGER,
+    rate INTEGER
+) WITHOUT ROWID;
+INSERT INTO users (owner, stored) SELECT owner, sum(size) FROM sources WHERE owner <> '' GROUP BY owner;
+ALTER TABLE uploads ADD COLUMN received_at INTEGER;
