@@ -71,6 +71,15 @@ def test_running_children_with_one_task_get_their_own_parents_and_calls(machine,
     assert secret.encode() not in archived()
 
 
+def test_a_session_is_running_before_its_first_reply_is_written(machine, home):
+    family = Family(home)
+    family.write()
+    manifest = {"session_id": family.root, "status": "running", "prompt": "Go."}
+    manifest["started_at"] = datetime.now(UTC).isoformat()
+    write_json(family.data / f"sessions/{family.root}/{family.root}.json", manifest)
+    assert picked(machine.capture()[family.root], "state", "title") == ("running", "Go.")
+
+
 def test_a_file_caught_half_written_loses_and_repeats_nothing(machine, home):
     family = Family(home)
     family.write('<user_input mode="act">Go.</user_input>')

@@ -39,7 +39,8 @@ class ClineParser(Parser):
         else:
             self._read_session(row)
         # A child's messages are written only as it ends, and may be read after the row that says so.
-        if (ending := self.memory.get("ending")) and (self.traits.prompt or ending[1] != "no_answer"):
+        awaits_messages = self.header.verdict == "subagent" and not self.traits.prompt
+        if (ending := self.memory.get("ending")) and not (awaits_messages and ending[1] == "no_answer"):
             self.traits.outcome_at, self.traits.outcome, self.traits.outcome_reason = ending
 
     def _join(self, root: object) -> None:
@@ -56,6 +57,8 @@ class ClineParser(Parser):
         traits.model = traits.model or word(row.get("model"))
         traits.branch = traits.branch or word(row.get("branch"))
         traits.agent = teammate_of(row) or None
+        if row.get("status") == "running" and row.get("prompt"):  # No message is written before the first reply.
+            traits.state = traits.state or "running"
         if origin := word(row.get("forked_from")):
             self.fork_of(Ref(origin))
             traits.foreign_start = True

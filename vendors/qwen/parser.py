@@ -12,9 +12,9 @@ READ = frozenset((
     "rewind", "turn_result", "ui_telemetry",
 ))  # fmt: skip
 IGNORED = frozenset((
-    "agent_launch_prompt", "agent_retry", "at_command", "attribution_snapshot", "background_task_completed",
-    "branch_checkpoint", "file_history_snapshot", "goal_state", "goal_turn_end", "omni_recall",
-    "session_artifact_event", "session_artifact_snapshot", "session_model", "session_source",
+    "agent_launch_prompt", "agent_retry", "agent_session_ready", "at_command", "attribution_snapshot",
+    "background_task_completed", "branch_checkpoint", "file_history_snapshot", "goal_state", "goal_turn_end",
+    "omni_recall", "session_artifact_event", "session_artifact_snapshot", "session_model", "session_source",
     "session_sources_snapshot", "slash_command", "user_text_elements",
 ))  # fmt: skip
 
