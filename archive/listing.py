@@ -71,6 +71,12 @@ class Listing(FilteredTable):
         chosen = [session for session in found if session.label == prefix] or found
         return list(map(self.get, dict.fromkeys(session.merged_into or session.id for session in chosen)))
 
+    def newest_starting_with(self, prefix: str, limit: int) -> list[Session]:
+        where, values = self._conditions(Filter())
+        span = self._db.key(prefix), self._db.key(prefix) + AFTER_ANY_TEXT
+        order = "ORDER BY s.active_at DESC NULLS LAST, s.label LIMIT ?"
+        return self._select(f"{where} AND s.label >= ? AND s.label < ? {order}", *values, *span, limit)
+
     def named(self, label: str, owner: str) -> Session | None:
         """The archived session with exactly this id or alias. One that the viewer may not see is as good as absent."""
         seen, viewer = seen_by(self._viewer)

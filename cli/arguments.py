@@ -3,18 +3,21 @@
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from ..archive import Archive
+from ..archive.database import NO_LIMIT
 from ..archive.viewers import Role
 from ..model import settings
 from ..model.errors import KintailError
-from ..model.filter import FilterError, parse_moment
-from ..model.session import Session
+from ..model.filter import Filter, FilterError, parse_moment
+from ..model.session import LOCAL, Session
 from ..model.settings import Settings
 from ..vendors import PLUGINS
+from .completion import LAST, SessionId
 from .freshness import freshen
 from .terminal import note
 
@@ -22,9 +25,23 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 EMPTY = "the archive is empty; run `kintail import`, or leave `kintail watch` running"
 
+SESSION_ID = SessionId()
+
+
+class _Count(click.ParamType[int]):
+    """A whole number from 0 up. One beyond what a database takes is as good as no limit."""
+
+    name = "count"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if (count := click.INT.convert(value, param, ctx)) < 0:
+            self.fail("give a number from 0 up")
+        return min(count, NO_LIMIT)
+
+
 json_option = click.option("--json", is_flag=True, help="Print one JSON document.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
-limit_option = click.option("--limit", type=click.IntRange(0, 1 << 62), metavar="N", help="Print at most this many.")
+limit_option = click.option("--limit", type=_Count(), metavar="N", help="Print at most this many.")
 
 
 class NotCapturedError(KintailError):
@@ -71,6 +88,8 @@ def calling_agent(archive: Archive) -> Session:
 def known(archive: Archive, given: str, user: str | None = None, *, or_erased: bool = False) -> Session:
     """The session with this id or unique prefix, or `USER/ID`. It may be one that is known only by its id."""
     given = given.strip()
+    if given == LAST:
+        return _newest_here(archive)
     named, _, prefix = given.partition("/")
     present, erased = _matches(archive, prefix, named)
     if not (present or erased):
@@ -91,6 +110,16 @@ def known(archive: Archive, given: str, user: str | None = None, *, or_erased: b
     raise NotCapturedError(
         f"no session{whose} has the id {given!r}; `kintail list` shows the ids, and `kintail import` adds new ones"
     )
+
+
+def _newest_here(archive: Archive) -> Session:
+    """The newest top-level session that began in this folder, or else anywhere in its repository."""
+    here = Path.cwd()
+    top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
+    sessions = archive.listing.matching(Filter(roots=True, projects=(str(top or here),), users=(LOCAL,)))
+    if found := [session for session in sessions if session.cwd == str(here)] or (top and sessions):
+        return found[0]
+    raise KintailError(f"`last` means the newest session of this folder, and none began in {here}; give an id")
 
 
 def _matches(archive: Archive, prefix: str, user: str | None) -> tuple[list[Session], list[Session]]:

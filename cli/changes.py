@@ -17,7 +17,7 @@ _DIFF_STYLES = {"---": "bold", "+++": "bold", "@@": "cyan", "+": "green", "-": "
 
 
 @click.command("changes")
-@click.argument("session_id", metavar="ID")
+@click.argument("session_id", metavar="ID", type=arguments.SESSION_ID)
 @click.option("--tree", is_flag=True, help="Include its descendants.")
 @click.option("--patch", is_flag=True, help="Print each change as a diff.")
 @arguments.json_option

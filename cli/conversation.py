@@ -27,7 +27,7 @@ _ROLE_STYLES = {"user": "bold green", "assistant": "bold blue", "tool": "bold ma
 
 
 @click.command("show")
-@click.argument("session_id", metavar="ID")
+@click.argument("session_id", metavar="ID", type=arguments.SESSION_ID)
 @click.option("-f", "--follow", is_flag=True, help="Go on printing messages as they arrive.")
 @click.option("--full", is_flag=True, help="On a terminal, do not fold tool output, harness text or inherited history.")
 @arguments.json_option

@@ -16,7 +16,7 @@ from .terminal import report
 
 
 @click.command("restore")
-@click.argument("given", metavar="ID")
+@click.argument("given", metavar="ID", type=arguments.SESSION_ID)
 @click.option("--to", metavar="DIR", help="Write under this folder, in place of the agent's own.")
 @arguments.json_option
 def restore_command(given: str, to: str | None, json: bool) -> None:

@@ -21,7 +21,7 @@ _BY_SUFFIX = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html"}
 
 
 @click.command("export")
-@click.argument("session_id", metavar="ID")
+@click.argument("session_id", metavar="ID", type=arguments.SESSION_ID)
 @click.option(
     "--format",
     "form",

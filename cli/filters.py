@@ -10,7 +10,7 @@ from ..model import project
 from ..model.filter import Filter, FilterError
 from ..model.session import ShownState
 from ..vendors import PLUGINS
-from .arguments import F, absolute, calling_agent, known, limit_option
+from .arguments import SESSION_ID, F, absolute, calling_agent, known, limit_option
 
 
 def _repeatable(name: str, metavar: str, about: str) -> Any:
@@ -18,7 +18,7 @@ def _repeatable(name: str, metavar: str, about: str) -> Any:
 
 
 _OPTIONS = (
-    _repeatable("--parent", "ID", "Only this session's direct children."),
+    click.option("--parent", metavar="ID", type=SESSION_ID, multiple=True, help="Only this session's direct children."),
     click.option("--mine", is_flag=True, help="Only the direct children of the agent that runs this command."),
     click.option("--roots", is_flag=True, help="Only sessions with no parent."),
     _repeatable("--user", "NAME", "Only the sessions that this user of a server uploaded."),

@@ -2,11 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..archive import Archive
 from ..model import locks
+from ..views.figures import counted
 from .terminal import console, note, print_json, print_styled
+
+if TYPE_CHECKING:
+    from rich.text import Text
 
 _POLL = 0.1
 _REFRESH = 2.0  # Seconds.
@@ -35,17 +39,25 @@ def changes(archive: Archive, at_least_every: float, refresh: Refresh | None = N
 
 
 def redraw(
-    archive: Archive, snapshot: Callable[[], Any], json: bool, empty: str, refresh: Refresh | None = None
+    archive: Archive,
+    snapshot: Callable[[], Any],
+    json: bool,
+    empty: str,
+    refresh: Refresh | None = None,
+    left_out: Callable[[], int] = lambda: 0,
 ) -> None:
-    """Keep a snapshot on show, which is lines of text or else a JSON document. Off a terminal, print each new one."""
+    """Keep a snapshot on show, which is lines of text or else a JSON document. Off a terminal, print each new one.
+
+    `left_out` says how many families the last snapshot had no place for.
+    """
     from rich.live import Live
     from rich.text import Text
 
     if console().is_terminal and not json:
         with Live(console=console(), auto_refresh=False) as live:
             for _ in changes(archive, 1, refresh):
-                picture = Text("\n", no_wrap=True, overflow="ellipsis").join(snapshot() or [Text(empty)])
-                live.update(picture, refresh=True)
+                lines = fitted(snapshot() or [Text(empty)], left_out(), console().height)
+                live.update(Text("\n", no_wrap=True, overflow="ellipsis").join(lines), refresh=True)
     shown = None
     for _ in changes(archive, 60, refresh):
         if (drawn := snapshot()) != shown:
@@ -54,3 +66,19 @@ def redraw(
             elif drawn or shown:
                 print_styled([*(drawn or [Text(empty)]), Text()])
             shown = drawn
+
+
+def fitted(drawn: list["Text"], left_out: int, height: int) -> list["Text"]:
+    """As many whole families as the screen holds, and a word on the rest. A blank line stands between two."""
+    from rich.text import Text
+
+    if len(drawn) < height and not left_out:
+        return drawn
+    room = max(height - 2, 1)
+    ends = [index for index, line in enumerate([*drawn, Text()]) if not line]
+    fitting = [end for end in ends if end <= room]
+    hidden = [] if fitting else [counted(ends[0] - room, "more line")]
+    if families := len(ends) - max(len(fitting), 1) + left_out:
+        hidden.append(f"{families:,} more {'family' if families == 1 else 'families'}")
+    notice = Text(f"No room for {' and '.join(hidden)}; give an id or a filter.", "dim")
+    return [*drawn[: fitting[-1] if fitting else room], notice]

@@ -30,7 +30,7 @@ _HOLDERS = {
 
 
 @click.command("forget")
-@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@click.argument("ids", nargs=-1, required=True, metavar="ID...", type=arguments.SESSION_ID)
 @click.option("--inferred", is_flag=True, help="Also erase the descendants whose parent is only inferred.")
 @arguments.yes_option
 @arguments.json_option

@@ -26,8 +26,8 @@ class _WidensUploadsError(Exception):
 
 
 @click.command("link")
-@click.argument("child_id", metavar="CHILD")
-@click.argument("parent_id", metavar="[PARENT]", required=False)
+@click.argument("child_id", metavar="CHILD", type=arguments.SESSION_ID)
+@click.argument("parent_id", metavar="[PARENT]", type=arguments.SESSION_ID, required=False)
 @click.option("--none", is_flag=True, help="Say that CHILD has no parent.")
 @click.option("--undo", is_flag=True, help="Take back what you said of CHILD, and let the evidence decide.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask, even if more sessions will then be uploaded.")

@@ -8,37 +8,50 @@ import click
 from ..model.errors import KintailError, first_leaf
 from .terminal import note
 
-_COMMANDS = {
-    "import": "capturing",
-    "watch": "capturing",
-    "service": "service",
-    "tree": "tree",
-    "list": "listing",
-    "show": "conversation",
-    "why": "why",
-    "link": "link",
-    "wait": "wait",
-    "changes": "changes",
-    "blame": "blame",
-    "search": "search",
-    "usage": "usage",
-    "export": "export",
-    "mcp": "mcp",
-    "connect": "connecting",
-    "allow": "connecting",
-    "disconnect": "connecting",
-    "push": "pushing",
-    "pause": "connecting",
-    "resume": "connecting",
-    "serve": "serving",
-    "token": "serving",
-    "status": "status",
-    "verify": "verify",
-    "forget": "forget",
-    "prune": "prune",
-    "restore": "copying",
-    "backup": "copying",
+_GROUPS = {
+    "Capture": {
+        "import": "capturing",
+        "watch": "capturing",
+        "service": "service",
+        "status": "status",
+    },
+    "See who is at work": {
+        "tree": "tree",
+        "list": "listing",
+        "wait": "wait",
+        "why": "why",
+        "link": "link",
+    },
+    "Read what they did": {
+        "show": "conversation",
+        "search": "search",
+        "changes": "changes",
+        "blame": "blame",
+        "usage": "usage",
+        "export": "export",
+        "reopen": "reopen",
+        "mcp": "mcp",
+    },
+    "Share": {
+        "connect": "connecting",
+        "allow": "connecting",
+        "disconnect": "connecting",
+        "push": "pushing",
+        "pause": "connecting",
+        "resume": "connecting",
+        "serve": "serving",
+        "token": "serving",
+    },
+    "Look after the archive": {
+        "forget": "forget",
+        "prune": "prune",
+        "restore": "copying",
+        "backup": "copying",
+        "verify": "verify",
+    },
 }
+"""The commands under their headings in the help, each with its module."""
+_COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}
 
 
 class _LazyGroup(click.Group):
@@ -49,11 +62,22 @@ class _LazyGroup(click.Group):
         module = _COMMANDS.get(cmd_name)
         return getattr(import_module(f".{module}", __package__), f"{cmd_name}_command") if module else None
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Each command has the whole first paragraph of its help, which is wrapped and never cut."""
+        width = max(map(len, _COMMANDS))
+        for heading, names in _GROUPS.items():
+            helps = ((name, getattr(self.get_command(ctx, name), "help", "")) for name in names)
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), text.partition("\n\n")[0]) for name, text in helps])
+
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="kintail")
 def kintail() -> None:
-    """Record coding agents' sessions, with every subagent under the agent that spawned it."""
+    """Record coding agents' sessions, with every subagent under the agent that spawned it.
+
+    An ID may be any unique prefix, or `last` for the newest session of this folder.
+    """
 
 
 def main() -> None:

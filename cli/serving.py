@@ -129,7 +129,8 @@ def list_tokens(json: bool) -> None:
     """List the tokens, without their secrets."""
     archive, _ = arguments.start()
     tokens = archive.tokens.all()
-    report([_document(t) for t in tokens], json, *([*map(_line, tokens)] or ["No tokens; run `kintail token create`."]))
+    lines = [_row("ID", "RIGHTS", "CREATED", "USER"), *map(_line, tokens)]
+    report(list(map(_document, tokens)), json, *(lines if tokens else ["No tokens; run `kintail token create`."]))
 
 
 @token_command.command("revoke")
@@ -157,4 +158,8 @@ def _document(token: Token) -> Document:
 
 def _line(token: Token) -> str:
     rights = "revoked" if token.revoked_at else "write-only" if token.write_only else "read-write"
-    return f"{token.id:>4}  {rights:<10}  {clock.rfc3339(token.created_at)}  {token.owner}"
+    return _row(token.id, rights, clock.rfc3339(token.created_at), token.owner)
+
+
+def _row(number: object, rights: str, created: str | None, user: str) -> str:
+    return f"{number:>4}  {rights:<10}  {created:<24}  {user}"

@@ -27,7 +27,7 @@ _COLUMNS = (PLAIN, _ROLE, _TITLE._replace(comfortable=24), PLAIN, FIGURE, FIGURE
 
 
 @click.command("tree")
-@click.argument("session_id", metavar="[ID]", required=False)
+@click.argument("session_id", metavar="[ID]", type=arguments.SESSION_ID, required=False)
 @click.option("-f", "--follow", is_flag=True, help="Keep the tree up to date while agents run.")
 @filter_options
 @arguments.json_option
@@ -44,22 +44,24 @@ def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | 
     focus = None if session_id is None else arguments.known(archive, session_id, sole_user(filters)).id
     most = FAMILIES_ON_A_TERMINAL if limit is None and not json and sys.stdout.isatty() else limit
 
-    def snapshot() -> tuple[Any, int]:
-        """What to print, and how many families were left out."""
+    left_out = 0
+
+    def snapshot() -> Any:
+        nonlocal left_out
         with archive.reading():
             roots = archive.listing.families(among) if focus is None else [archive.listing.get(focus).root]
             families = _families(archive, roots[:most], among, focus)
             left_out = len(roots[most:]) if most is not None and limit is None else 0
             costs = family_costs(archive, prices, [family[0].session.root for family in families])
             if json:
-                return [_document(archive, session, costs) for family in families for _, session in family], left_out
-            return _draw(archive, families, costs), left_out
+                return [_document(archive, session, costs) for family in families for _, session in family]
+            return _draw(archive, families, costs)
 
     if follow:
         with suppress(KeyboardInterrupt):
-            redraw(archive, lambda: snapshot()[0], json, "Waiting for a session…")
+            redraw(archive, snapshot, json, "Waiting for a session…", left_out=lambda: left_out)
         return
-    drawn, left_out = snapshot()
+    drawn = snapshot()
     if json:
         print_json(drawn)
     elif drawn:

@@ -17,7 +17,7 @@ _MOST_NAMED = 5
 
 
 @click.command("wait")
-@click.argument("session_id", metavar="ID")
+@click.argument("session_id", metavar="ID", type=arguments.SESSION_ID)
 @click.option("--tree", is_flag=True, help="Also wait for all its descendants.")
 @click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Give up after this long.")
 @arguments.json_option

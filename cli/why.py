@@ -13,7 +13,7 @@ _PROMPT_LENGTH = 300  # Characters on a terminal. The JSON has it all.
 
 
 @click.command("why")
-@click.argument("session_id", metavar="[ID]", required=False)
+@click.argument("session_id", metavar="[ID]", type=arguments.SESSION_ID, required=False)
 @arguments.json_option
 def why_command(session_id: str | None, json: bool) -> None:
     """Say who spawned a session, up to the root, with the evidence.

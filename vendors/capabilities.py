@@ -96,6 +96,8 @@ class CommandLine:
     """The commands that start it from a shell: its executable, and its package for `npx` and the like."""
     no_new_session: tuple[str, ...] = ()
     """Arguments with which those commands carry on an old session, or record none."""
+    resumes_with: tuple[str, ...] = ()
+    """The command that carries on the session whose id follows it."""
     session_variable: str | None = None
     """Holds a session's id in the environment of the commands that it runs."""
     variable_is_exact: bool = True
@@ -104,6 +106,10 @@ class CommandLine:
     """The key in an MCP request's `_meta` that holds the id of the very session that makes it."""
     request_call_key: str | None = None
     """The key in an MCP request's `_meta` that holds the id of its tool call."""
+
+    def resume_command(self, name: str, location: str) -> list[str] | None:
+        """For the top-level session of this name, whose transcript was found at the location."""
+        return [*self.resumes_with, name] if self.resumes_with else None
 
 
 QUESTION, PERMISSION = "input needed", "permission prompt"

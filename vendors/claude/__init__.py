@@ -31,6 +31,7 @@ class Claude(Plugin):
     unmarked_copies = True
     wire_format = WireFormat(named_in_batches=False, default_agent_type="task", child_takes_root_path=True)
     programs = ("claude", "@anthropic-ai/claude-code")
+    resumes_with = ("claude", "--resume")
     no_new_session = ("--resume", "-r", "--continue", "-c", "--no-session-persistence")
     session_variable = "CLAUDE_CODE_SESSION_ID"
     variable_is_exact = False

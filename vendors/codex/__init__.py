@@ -31,6 +31,7 @@ class Codex(Plugin):
     restates = True
     wire_format = WireFormat()
     programs = ("codex", "@openai/codex")
+    resumes_with = ("codex", "resume")
     no_new_session = ("resume", "--ephemeral")
     session_variable = "CODEX_THREAD_ID"
     request_session_key = "threadId"

@@ -30,6 +30,7 @@ class Copilot(Plugin):
     rewinds_in_place = True
     wire_format = replace(TERSE, end_reason="historical-import")
     programs = ("copilot", "@github/copilot")
+    resumes_with = ("copilot", "--resume")
     no_new_session = ("--resume", "-r", "--continue", "--connect")
     session_variable = "COPILOT_AGENT_SESSION_ID"
     variable_is_exact = False

@@ -30,6 +30,7 @@ class Omnigent(Plugin):
     ignores = frozenset(("resource_event", "routing_decision"))
     reads = frozenset(schema.ITEM_TYPES.values()) - ignores
     programs = ("omnigent", "omni")
+    resumes_with = ("omnigent", "resume")
     no_new_session = ("resume", "--resume", "-r", "--continue", "-c", "--fork", "--no-session")
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:

@@ -36,6 +36,7 @@ class OpenCode(Plugin):
     ignores = frozenset(("agent-switched", "model-switched"))
     wire_format = replace(TERSE, end_reason="opencode-import")
     programs = ("opencode", "opencode2", "opencode-ai", "@opencode/cli")
+    resumes_with = ("opencode", "--session")
     no_new_session = ("--continue", "-c", "--session", "-s")
     session_variable = "OPENCODE_SESSION_ID"
     found_by_folder = True

@@ -35,6 +35,9 @@ class Pi(Plugin):
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return session_folders(home, environment)
 
+    def resume_command(self, name: str, location: str) -> list[str]:
+        return ["omp", "--resume", name] if "/.omp/" in location else ["pi", "--session", name]
+
     def enters(self, folder: str) -> bool:
         return layout.may_hold_sessions(folder)
 
