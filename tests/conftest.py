@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hypothesis import HealthCheck, settings
 import databases
 from harness import Machine
 from receiver import Receiver
+from stand_ins import StandIns
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
@@ -75,3 +77,12 @@ def home(machine):
 def server():
     with Receiver() as receiver:
         yield receiver
+
+
+@pytest.fixture
+def agents(tmp_path, monkeypatch):
+    """Stand-ins for agents' processes."""
+    if sys.platform != "linux":
+        pytest.skip("the stand-ins leave the signs that were seen on Linux")
+    with closing(StandIns(tmp_path.resolve(), monkeypatch)) as made:
+        yield made

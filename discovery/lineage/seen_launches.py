@@ -15,6 +15,7 @@ from ..processes.signs import SLACK
 _CAPTURE_LAG = 3 * clock.SECOND  # How long after a command has started its call may reach the archive.
 _TICK = 20  # Milliseconds by which a process's start may be off.
 _PARTING = 5 * clock.SECOND  # A call that ends this soon after it started a process has left that behind.
+_LAST_FORK = 500  # Milliseconds after a call's end in which what it detached may fork once more.
 _RECENT_CALLS = 200
 _QUOTING = re.compile(r"""[\s'"\\]|< */dev/null""")
 _DETACHES = re.compile(r"(?<![&>|<])&(?![&>])|\b(?:nohup|setsid|disown|daemonize|tmux|screen)\b")
@@ -93,7 +94,7 @@ class SeenLaunches:
         if not came_straight and (seen.has_own_terminal or not all(_PASSES_ON.fullmatch(s.name) for s in steps[1:])):
             return []
         members = [nearest] if PLUGINS[nearest.vendor].variable_is_exact else list(self._with_subagents([nearest]))
-        calls = [call for call in _open_at(self._calls(members), top) if _leaves_behind(call, top)]
+        calls = [call for call in _open_at(self._calls(members), top, _LAST_FORK) if _leaves_behind(call, top)]
         makers = [member for member in members if any(call.session == member.id for call in calls)]
         return [Launcher.of(maker, _DETACHED, _sole(calls), is_certain=len(makers) == 1) for maker in makers]
 
@@ -134,16 +135,21 @@ class SeenLaunches:
         return session if session and session.declared else None
 
 
-def _open_at(calls: list[Call], step: Step) -> list[Call]:
-    """Those that were open when the process started. Failing any, the nearest that just missed it."""
+def _open_at(calls: list[Call], step: Step, after_end: int = _TICK) -> list[Call]:
+    """Those that were open when the process started. Failing any, the first that was written down just afterwards."""
 
-    def miss(call: Call) -> int:
-        early, late = (call.started_at or 0) - step.started_at, step.started_at - (call.ended_at or step.started_at)
-        return max(early, late, _TICK)
+    def delay(call: Call) -> int:
+        return max((call.started_at or 0) - step.started_at, _TICK)
 
-    least = min(min(map(miss, calls), default=SLACK), SLACK)
-    nearest = [call for call in calls if miss(call) == least]
+    lasting = [call for call in calls if call.ended_at is None or step.started_at <= latest(call.ended_at) + after_end]
+    least = min(min(map(delay, lasting), default=SLACK), SLACK)
+    nearest = [call for call in lasting if delay(call) == least]
     return [call for call in nearest if call.command] or nearest
+
+
+def latest(at: int) -> int:
+    """The last moment that a record's time can stand for. Some programs keep whole seconds."""
+    return at if at % clock.SECOND else at + clock.SECOND - 1
 
 
 def _leaves_behind(call: Call, step: Step) -> bool:

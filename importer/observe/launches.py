@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ...archive import Archive
-from ...discovery.lineage.seen_launches import Launcher, SeenLaunches
+from ...discovery.lineage.seen_launches import Launcher, SeenLaunches, latest
 from ...discovery.processes.ancestry import Ancestry, ancestry_of
 from ...discovery.processes.holders import Holder, Holders
 from ...discovery.processes.signs import UNREADABLE
@@ -95,10 +95,9 @@ class LaunchWatcher:
 
 def _began(process: Process, session: Session) -> bool:
     """Whether the process began the session for itself, and did not take it up or run it for a client."""
-    began, program = session.began or 0, process.program
+    program = process.program
     resumes = program and not set(PLUGINS[session.vendor].no_new_session).isdisjoint(program.arguments)
-    precision = 0 if began % clock.SECOND else clock.SECOND  # Some programs keep whole seconds.
-    return process.started_at <= began + precision and not resumes and not process.is_shared
+    return process.started_at <= latest(session.began or 0) and not resumes and not process.is_shared
 
 
 def _agreed(answers: list[list[Launcher]]) -> list[Launcher]:
