@@ -25,7 +25,7 @@ from kintail.model import places
 from kintail.model.message import Edit
 from kintail.testing.contract import check_contract
 from kintail.vendors import PLUGINS
-from serving import Served
+from serving import Client, Served
 
 TASK = {"description": "Look around", "subagent_type": "explore", "prompt": "Find the tests"}
 SHELL = tool("run_terminal_command_v2", {"command": "make"}, {"output": "no rule", "exitCodeV2": 2})
@@ -253,3 +253,16 @@ def test_kintail_server_shows_the_same_sessions(machine, home, tmp_path):
         expected = {name: machine.messages(name) for name in sessions}
         with served.inside():
             assert {name: machine.messages(name, "ann") for name in sessions} == expected
+
+
+def test_kintail_server_reads_what_kcaps_client_sends(machine, tmp_path):
+    root, child = ROOT.replace("-", ""), CHILD.replace("-", "")
+    with Served(tmp_path) as served:
+        client = Client(served, "ann")
+        client.call("POST", "/hooks/session-start/cursor", {"session_id": root, "workspace_roots": [FOLDER]})
+        client.call("POST", "/hooks/subagent-start", {"session_id": root, "agent_id": child})
+        for agent, lines in ((None, [asks("Go"), says("On it", Task=TASK)]), (child, [asks("Find the tests"), ENDED])):
+            batch = {"lines": list(map(json.dumps, lines)), "line_numbers": [0, 1], "vendor": "cursor"}
+            client.call("POST", "/hooks/transcript", {"session_id": root, "agent_id": agent} | batch)
+        sessions = served.sessions(machine)
+    assert (sessions[ROOT]["cwd"], sessions[CHILD]["parent"], sessions[CHILD]["agent"]) == (FOLDER, ROOT, "explore")

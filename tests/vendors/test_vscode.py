@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from harness import eventually
 from kintail.archive import Archive
 from kintail.model import places
 from kintail.model.message import Edit
@@ -234,3 +235,12 @@ def test_totals_by_model_replace_a_turns_output(machine, home):
 def test_only_installed_editions_are_searched(home):
     (home / ".config/VSCodium").mkdir(parents=True)
     assert {root.parent.name for root in PLUGINS["vscode"].roots(home, {})} == {"Code", "VSCodium"}
+
+
+def test_daemon_follows_a_child_while_it_runs(machine, home):
+    path = write(home, request("Go", state=0))
+    with machine.daemon():
+        change(path, 2, RESPONSE, v=[called("runSubagent", "child", TASK)])
+        assert eventually(lambda: machine.sessions().get("child"))["state"] == "running"
+        change(path, 2, RESPONSE, i=0, v=[called("runSubagent", "child", TASK | {"result": "Here"})])
+        eventually(lambda: machine.sessions()["child"]["state"] == "completed")

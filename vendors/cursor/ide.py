@@ -3,7 +3,6 @@
 The database holds credentials, and so do the rows of its chats, along with unsent text. It can be gigabytes long.
 """
 
-import sqlite3
 import zlib
 from collections.abc import Iterator
 
@@ -103,13 +102,7 @@ def _stamps(store: Store, chat: str) -> dict[str, str]:
 
 
 def _has_row_numbers(store: Store) -> bool:
-    try:
-        store.query("SELECT rowid FROM cursorDiskKV LIMIT 0")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
-            raise
-        return False
-    return True
+    return not store.query("SELECT 1 FROM sqlite_master WHERE name = 'cursorDiskKV' AND sql LIKE '%WITHOUT%ROWID%'")
 
 
 def _value(store: Store, key: str) -> Record:
