@@ -16,6 +16,7 @@ _GROUPS = {
         "status": "status",
     },
     "See who is at work": {
+        "ps": "ps",
         "tree": "tree",
         "list": "listing",
         "wait": "wait",

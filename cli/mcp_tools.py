@@ -19,7 +19,7 @@ from ..archive.viewers import Role
 from ..model import locks, settings
 from ..model.errors import KintailError
 from ..model.filter import Filter
-from ..model.session import Session, State
+from ..model.session import Session, ShownState
 from ..model.settings import Settings
 from ..redaction.redactor import Redactor
 from ..vendors import PLUGINS
@@ -68,7 +68,7 @@ Branch = Annotated[Several, Field(description="Only sessions that began on this 
 Roots = Annotated[bool, Field(description="Only sessions with no parent.")]
 Since = Annotated[str | None, Field(description="Only work since YYYY-MM-DD, today, yesterday, or an age such as 7d.")]
 Until = Annotated[str | None, Field(description="Only work up to then. A date includes its whole day.")]
-States = State | list[State] | None
+States = ShownState | list[ShownState] | None
 
 
 class _Call(NamedTuple):
@@ -116,10 +116,12 @@ def list_children(
 ) -> str:
     """List the subagents that a session spawned directly, oldest first, even finished or closed ones.
 
-    Each has its id, its state, and its last answer, or its last work if it gave none.
+    Each has its id, its state, and its last answer, or its last work if it gave none. One that is running also has
+    what it is doing, how long it has been silent, and `waiting_for` if it needs a person.
     """
     with _call() as call:
-        return _text(call.replies.children(call.subject(session_id, "list_children", context), Page(offset, limit)))
+        parent = call.subject(session_id, "list_children", context)
+        return _text(call.replies.children(parent, Prices(call.settings.prices), Page(offset, limit)))
 
 
 @_tool

@@ -12,7 +12,8 @@ from ..archive import Archive
 from ..archive.messages import StoredMessage
 from ..importer.message_text import Texts
 from ..model.filter import Filter
-from ..model.session import Session
+from ..model.session import Session, ShownState
+from .activity import Activity, activity_document, at_work_below
 from .changes.blame import blame_documents
 from .changes.checkout import CheckedOutFile
 from .changes.files import ChangedFile, changed_by, commit_document, file_document
@@ -21,9 +22,10 @@ from .ending import Progress
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call, task_of
 from .hits import hit_document, pattern, with_snippets
 from .pricing.prices import Prices
+from .pricing.spend import Spend
 from .sanitizer import Sanitizer
 from .text import shortened
-from .usage import Group, Grouping, report
+from .usage import Group, Grouping, family_costs, report
 
 _PAGE = 16_000  # Bytes of items in a reply: about 5,000 tokens.
 _MOST_ITEMS = 100
@@ -36,8 +38,8 @@ _MESSAGE = 2000
 _LONE_MESSAGE = 10_000
 
 _BRIEF = (
-    *("id", "vendor", "agent", "title", "state", "missing", "closed", "parent", "provenance", "forked_from"),
-    *("cwd", "model", "started_at", "updated_at"),
+    *("id", "vendor", "agent", "title", "state", "waiting_for", "missing", "closed", "parent", "provenance"),
+    *("forked_from", "cwd", "model", "started_at", "updated_at"),
 )
 
 
@@ -61,12 +63,16 @@ class Replies:
         self._sanitizer = sanitizer
         self._texts = Texts(archive)
 
-    def children(self, parent: Session, page: Page) -> Document:
+    def children(self, parent: Session, prices: Prices, page: Page) -> Document:
         with self._archive.reading():
             family = self._archive.listing.members(parent.root)
             broods = Counter(member.parent for member in family)
             children = [member for member in family if member.parent == parent.id]
-            items = (self._child(child, broods[child.id]) for child in children[page.offset :])
+            below, costs = at_work_below(self._archive), family_costs(self._archive, prices, [parent.root])
+            items = (
+                self._child(child, broods[child.id]) | self._now(child, below.get(child.id), costs.own[child.id])
+                for child in children[page.offset :]
+            )
             return {"session": self._brief(parent), "total": len(children), **_paged("children", items, page)}
 
     def ancestry(self, session: Session, page: Page) -> Document:
@@ -157,6 +163,12 @@ class Replies:
     def _child(self, child: Session, children: int) -> Document:
         about = {key: value for key, value in self._brief(child).items() if key != "parent"} | {"children": children}
         return about | self._last_word(child)
+
+    def _now(self, child: Session, below: ShownState | None, spend: Spend) -> Document:
+        """What it is doing if it is at work, and whether any below it are."""
+        activity = Activity.of(self._archive, child, self._sanitizer)
+        doing = activity_document(activity) | {"cost": spend.price} if activity else {}
+        return _small(doing | {"descendants": below})
 
     def _last_word(self, session: Session, length: int = _ANSWER) -> Document:
         """The answer that ended its last turn. If there is none, the last things it said and did itself."""

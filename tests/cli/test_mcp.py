@@ -235,3 +235,18 @@ def test_changes_and_blame_name_the_agent_and_give_away_neither_secrets_nor_the_
         (run,) = agent.ask("blame_file", path=file["path"])["runs"]
         assert [run[key] for key in ("first_line", "last_line", "session", "call")] == [1, 2, session.id, call]
         assert "connect" not in agent.text("blame_file", path=file["path"])
+
+
+def test_children_at_work_say_what_they_do_and_whether_they_wait(connect, home):
+    root = ClaudeSession(home, age=0).ask()
+    building, middle = ClaudeSession(home, root).ask(), ClaudeSession(home, root).ask()
+    secret = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters, k=36))
+    building.shell(f"deploy {'x' * 70} {secret}")
+    ClaudeSession(home, middle).ask().use("AskUserQuestion")
+    middle.answer()
+    with connect() as agent:
+        first, second = agent.ask("list_children", session_id=root.id)["children"]
+        (asking,) = agent.ask("list_children", session_id=middle.id)["children"]
+    assert first["doing"].startswith("Bash: deploy")
+    assert secret[:12] not in first["doing"]
+    assert (second["state"], second["descendants"], asking["waiting_for"]) == ("completed", "waiting", "input needed")

@@ -163,7 +163,7 @@ SHAPES = {
     ],
     **{
         vendor: [
-            Shape(Shell("claude -p < tasks/direct.md"), {"direct": "root"}),
+            Shape(Shell("codex exec - < tasks/direct.md 2>/dev/null"), {"direct": "root"}),
             from_a_subagent("codex exec - < tasks/of-worker.md 2>/dev/null"),
         ]
         for vendor in ("copilot", "gemini", "opencode")
