@@ -64,7 +64,6 @@ class Archive:
         self.database = database
         self._writing = False
         self.calls = Calls(database)
-        self.changes = Changes(database, viewer)
         self.chunks = Chunks(database)
         self.copies = Copies(database)
         self.deliveries = Deliveries(database)
@@ -121,6 +120,7 @@ class Archive:
         return view
 
     def _set_viewer(self, viewer: Viewer) -> None:
+        self.changes = Changes(self.database, viewer)
         self.listing = Listing(self.database, viewer)
         self.projects = Projects(self.database, viewer)
         self.search = Search(self.database, viewer)

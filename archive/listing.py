@@ -8,7 +8,7 @@ from ..model.session import Session, with_ancestors
 from .database import AFTER_ANY_TEXT, NO_LIMIT, Row
 from .filters import STATE, FilteredTable, idle_before
 from .sessions import SESSION
-from .viewers import seen_by
+from .viewers import Role, seen_by
 
 _COLUMNS = SESSION.of("s").replace("s.state,", f"{STATE},")
 # A session known only by name is worth showing unless one with that name is archived: a copy's folder names it again.
@@ -84,6 +84,10 @@ class Listing(FilteredTable):
             ORDER BY s.listed DESC, s.id"""
         found = map(self.get, self._db.column(query, self._db.key(label), owner, *viewer))
         return next((session for session in found if session.listed), None)
+
+    def may_name(self, label: str, owner: str) -> bool:
+        """Whether the viewer may be told this id. Of another user's, only those of the sessions that they can see."""
+        return self._viewer in (Role.OPERATOR, owner) or self.named(label, owner) is not None
 
     def choices(self, column: Literal["vendor", "owner"], limit: int) -> list[str]:
         """The values that a filter could take, the most recently active first."""

@@ -3,56 +3,79 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import click
 
 from ..archive import Archive
-from ..archive.messages import StoredMessage
 from ..importer.message_text import Texts
-from ..model.facts import Message
+from ..model.errors import KintailError
 from ..model.session import Session
-from ..views import figures
+from ..views.conversation.report import final_answer, report_of
 from ..views.documents import message_document, session_document
+from ..views.sanitizer import Sanitizer
 from . import arguments
 from .following import changes
-from .terminal import as_json, inert, one_line, print_json, print_styled
-
-if TYPE_CHECKING:
-    from rich.text import Text
-
-_FOLDED_LINES = 12
-_FOLDED_CHARACTERS = 1500
-_ROLE_STYLES = {"user": "bold green", "assistant": "bold blue", "tool": "bold magenta", "system": "bold dim"}
+from .terminal import as_json, inert, one_line, print_json, print_styled, write
 
 
 @click.command("show")
 @click.argument("session_id", metavar="ID", type=arguments.SESSION_ID)
 @click.option("-f", "--follow", is_flag=True, help="Go on printing messages as they arrive.")
 @click.option("--full", is_flag=True, help="On a terminal, do not fold tool output, harness text or inherited history.")
+@click.option("--last", is_flag=True, help="Print only its final answer.")
 @arguments.json_option
-def show_command(session_id: str, follow: bool, full: bool, json: bool) -> None:
+def show_command(session_id: str, follow: bool, full: bool, last: bool, json: bool) -> None:
     """Print a session's conversation."""
+    if last and follow:
+        raise click.UsageError("--last prints one answer and cannot follow; give only one of the two")
     archive, _ = arguments.start_reading()
-    session = arguments.archived(archive, session_id)
-    if json and not follow:
-        with archive.reading():
-            sys.stdout.buffer.writelines(json_pieces(archive, session))
-        sys.stdout.buffer.flush()
-        return
-    if json:
-        print_json({"session": session_document(archive, session)}, compact=True)
-    else:
-        print_styled(_heading(archive, session))
-    fold, texts, newest = not full and sys.stdout.isatty(), Texts(archive), 0
+    session = arguments.known(archive, session_id)
+    if not (session.listed or archive.calls.spawning(session)):
+        session = arguments.archived(archive, session_id)
     with suppress(*([KeyboardInterrupt] if follow else [])):
-        for _ in changes(archive, at_least_every=60) if follow else [None]:
-            for stored in archive.messages.of_session(session.id, after=newest):
-                newest = max(newest, stored.id)
-                if json:
-                    print_json(message_document(stored, texts.of(stored)), compact=True)
-                else:
-                    print_styled(_message(stored, texts.of(stored), fold))
+        if last:
+            _print_answer(archive, session, json)
+        elif not json:
+            _print_text(archive, session, follow=follow, fold=not full and sys.stdout.isatty())
+        elif follow:
+            _follow_json(archive, session)
+        else:
+            with archive.reading():
+                sys.stdout.buffer.writelines(json_pieces(archive, session))
+            sys.stdout.buffer.flush()
+
+
+def _print_text(archive: Archive, session: Session, *, follow: bool, fold: bool) -> None:
+    from .conversation_text import Printer
+
+    printer = Printer(archive, session.id, fold=fold)
+    for _ in changes(archive, at_least_every=60) if follow else [None]:
+        with archive.reading():
+            print_styled(printer.news())
+
+
+def _follow_json(archive: Archive, session: Session) -> None:
+    print_json({"session": session_document(archive, session)}, compact=True)
+    texts, newest = Texts(archive), 0
+    for _ in changes(archive, at_least_every=60):
+        for stored in archive.messages.of_session(session.id, after=newest):
+            newest = max(newest, stored.id)
+            print_json(message_document(stored, texts.of(stored)), compact=True)
+
+
+def _print_answer(archive: Archive, session: Session, json: bool) -> None:
+    with archive.reading():
+        if not (stored := final_answer(archive, session)):
+            state = session.state.replace("_", " ") if session.listed else "missing"
+            reason = f" ({one_line(session.reason)})" if session.reason else ""
+            raise KintailError(
+                f"{session.label} has no final answer: its state is {state}{reason}; leave out --last to see its work"
+            )
+        answer = Texts(archive).of(stored)
+        if json:
+            print_json({"session": session_document(archive, session), "messages": [message_document(stored, answer)]})
+        else:
+            write(f"{inert(answer.text).rstrip()}\n".encode())
 
 
 def json_pieces(archive: Archive, session: Session, descendants: list[Session] | None = None) -> Iterator[bytes]:
@@ -76,43 +99,6 @@ def _members(archive: Archive, session: Session) -> Iterator[bytes]:
         yield b",\n" if index else b"\n"
         yield as_json(message_document(stored, texts.of(stored)))
     yield b"]"
-
-
-def _heading(archive: Archive, session: Session) -> list["Text"]:
-    from rich.text import Text
-
-    from .rows import DESCRIPTION, aligned, describe
-
-    facts = {
-        "started": figures.local_time(session.started_at),
-        "in": session.cwd,
-        "model": session.model,
-        "parent": archive.listing.label(session.parent) if session.parent else None,
-        "forked from": session.forked_from,
-    }
-    details = ", ".join(f"{name} {value}" for name, value in facts.items() if value)
-    return [
-        Text(one_line(session.label), "cyan"),
-        *aligned([describe(session)], DESCRIPTION),
-        Text(one_line(details), "dim"),
-    ]
-
-
-def _message(stored: StoredMessage, message: Message, fold: bool) -> list["Text"]:
-    from rich.text import Text
-
-    what = {"text": "", "thinking": " thinks", "tool_call": f" calls {message.tool}", "tool_result": " result"}
-    remarks = figures.local_time(stored.at, "%H:%M:%S") + (" inherited" if stored.inherited else "")
-    heading = Text.assemble(
-        (one_line(message.role + what[message.kind]), _ROLE_STYLES[message.role]), (f"  {remarks}", "dim")
-    )
-    text = shown = message.text.rstrip()
-    if fold and (stored.inherited or message.role == "system"):
-        shown = text[:160].partition("\n")[0]
-    elif fold and message.kind != "text":
-        shown = "\n".join(text[:_FOLDED_CHARACTERS].split("\n")[:_FOLDED_LINES])
-    # Indented, so that no text can pass for a heading.
-    body = Text("  " + inert(shown).replace("\n", "\n  "), "" if message.role in ("user", "assistant") else "dim")
-    if len(shown) < len(text):
-        body.append(f" … {len(text) - len(shown):,} more characters (--full)", "italic dim")
-    return [Text(), heading, body]
+    if not session.listed:
+        report = report_of(archive, session, Sanitizer(None), texts)
+        yield b',"recorded_by_parent":%b' % as_json({"task": report.task, "answer": report.answer})

@@ -31,6 +31,7 @@ _BY_SUFFIX = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html"}
 @click.option("--tree", is_flag=True, help="Take all its descendants too.")
 @click.option("-o", "--output", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Write here.")
 @click.option("--no-redact", is_flag=True, help="md and html: leave secrets in.")
+@click.option("--harness", is_flag=True, help="md: also the text that the harness injected.")
 @click.option("--all-generations", is_flag=True, help="raw: also the older forms of a file that was restated.")
 @arguments.json_option
 def export_command(
@@ -39,6 +40,7 @@ def export_command(
     tree: bool,
     output: Path | None,
     no_redact: bool,
+    harness: bool,
     all_generations: bool,
     json: bool,
 ) -> None:
@@ -48,7 +50,7 @@ def export_command(
     form = form or (_BY_SUFFIX.get(output.suffix.lower(), "json") if output and not json else "json")
     archive, settings = arguments.start_reading()
     with archive.reading():
-        session = arguments.archived(archive, session_id)
+        session = arguments.known(archive, session_id) if tree else arguments.archived(archive, session_id)
         if form == "json":
             pieces = json_pieces(archive, session, _descendants(archive, session) if tree else None)
         elif form == "raw":
@@ -56,7 +58,7 @@ def export_command(
             # A damaged line can hold an escape sequence. A file or a pipe gets the bytes as they are.
             pieces = _inert(pieces) if output is None and sys.stdout.isatty() else pieces
         else:
-            pieces = _rendered(archive, settings, session, form, tree, redact=not no_redact)
+            pieces = _rendered(archive, settings, session, form, tree, redact=not no_redact, harness=harness)
         if output is None:
             sys.stdout.buffer.writelines(pieces)
             sys.stdout.buffer.flush()
@@ -88,7 +90,7 @@ def _inert(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _rendered(
-    archive: Archive, settings: Settings, session: Session, form: str, tree: bool, *, redact: bool
+    archive: Archive, settings: Settings, session: Session, form: str, tree: bool, *, redact: bool, harness: bool
 ) -> Iterator[bytes]:
     from ..redaction.redactor import Redactor
     from ..views.conversation.parts import Conversation
@@ -96,11 +98,13 @@ def _rendered(
     from ..views.sanitizer import Sanitizer
     from ..views.usage import family_costs
 
-    if form == "html":
-        from ..views.conversation.html import page as render
-    else:
-        from ..views.conversation.markdown import document as render
-
     sanitizer = Sanitizer(Redactor(settings.redact) if redact else None)
     costs = family_costs(archive, Prices(settings.prices), [session.root])
-    return (piece.encode() for piece in render(Conversation(archive, session, sanitizer, costs, tree=tree)))
+    conversation = Conversation(archive, session, sanitizer, costs, tree=tree)
+    if form == "html":
+        from ..views.conversation.html import page
+
+        return map(str.encode, page(conversation))
+    from ..views.conversation.markdown import document
+
+    return map(str.encode, document(conversation, harness=harness))

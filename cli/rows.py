@@ -1,5 +1,6 @@
 """One readable line per agent, in columns that fit the terminal."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _STATE_STYLES: dict[ShownState, str] = {
     "unfinished": "magenta",
 }
 _GAP = "  "
+_FLAGS = re.compile(r"(?:\[[a-z ]+\] )+")
 _DEEPEST_GUIDE = 3 * 24  # Characters. Past this, a line says its depth instead of growing wider.
 
 
@@ -75,7 +77,8 @@ def short_id(archive: Archive, session: Session) -> str:
 def describe(session: Session, below: ShownState | None = None) -> list[Text]:
     """Role, title, state, duration and tokens. `below` is the state of a descendant that is in mid-turn."""
     if not session.listed:
-        return [Text(), Text("no transcript", "dim italic"), Text("missing", "dim"), Text(), Text(), Text()]
+        title = Text.assemble(("no transcript", "dim italic"), f": {one_line(session.title)}" if session.title else "")
+        return [Text(one_line(session.agent or ""), "blue"), title, Text("missing", "dim"), Text(), Text(), Text()]
     fallback = "subagent" if session.declared == "subagent" else session.vendor
     title = Text.assemble(*((f"[{flag}] ", "yellow") for flag in _flags(session)))
     title.append(one_line(session.title or session.prompt or ""))
@@ -93,8 +96,16 @@ def describe(session: Session, below: ShownState | None = None) -> list[Text]:
 def aligned(rows: Sequence[Sequence[Text]], columns: Sequence[Column]) -> list[Text]:
     widths = [min(max((row[i].cell_len for row in rows), default=0), c.widest) for i, c in enumerate(columns)]
     if console().is_terminal:
+        roomy = [_with_room_for_flags(column, [row[i] for row in rows]) for i, column in enumerate(columns)]
+        _squeeze(widths, roomy, console().width)
         _squeeze(widths, columns, console().width)
     return [_joined(row, columns, widths) for row in rows]
+
+
+def _with_room_for_flags(column: Column, cells: list[Text]) -> Column:
+    """Flags stand before a title, and must not use up the least room that it is given."""
+    flags = max((len(found[0]) for cell in cells if (found := _FLAGS.match(cell.plain))), default=0)
+    return column._replace(narrowest=column.narrowest + flags) if column.narrowest else column
 
 
 def _squeeze(widths: list[int], columns: Sequence[Column], room: int) -> None:

@@ -1,5 +1,6 @@
 """What any renderer says of one agent."""
 
+from hashlib import sha256
 from typing import NamedTuple
 
 from ..archive import Archive
@@ -10,6 +11,11 @@ from .documents import Document
 from .pricing.spend import Spend
 from .sanitizer import Sanitizer
 from .usage import Costs, adds_to_cost
+
+
+def anchor(session: Session) -> str:
+    """The id of the session's element in a page. A row's number would count other users' sessions."""
+    return "s" + sha256(f"{session.owner}/{session.label}".encode()).hexdigest()[:12]
 
 
 class Agent(NamedTuple):
@@ -27,9 +33,10 @@ class Agent(NamedTuple):
     @classmethod
     def of(cls, archive: Archive, session: Session, sanitizer: Sanitizer, costs: Costs, top: Session) -> "Agent":
         level, own, subtree = session.depth - top.depth, costs.own[session.id], costs.subtree[session.id]
-        return cls(
-            session, sanitizer.session(archive, session), level, own, subtree, level > 0 and session.cwd == top.cwd
-        )
+        about = sanitizer.session(archive, session)
+        if session.forked_from and not archive.listing.may_name(session.forked_from, session.owner):
+            about["forked_from"] = None
+        return cls(session, about, level, own, subtree, level > 0 and session.cwd == top.cwd)
 
     @property
     def withheld(self) -> bool:
@@ -48,6 +55,12 @@ class Agent(NamedTuple):
     @property
     def state(self) -> str:
         return self.session.shown_state if self.session.listed else "private" if self.withheld else "missing"
+
+    @property
+    def reason(self) -> str | None:
+        """Why it failed, was interrupted or gave no answer, if that says more than its state."""
+        reason = self.about["reason"]
+        return reason if reason and reason.lower() != self.state else None
 
     @property
     def flags(self) -> list[str]:
@@ -77,6 +90,8 @@ class Agent(NamedTuple):
             "Cost": own.price,
             "With subagents": self.subtree.price if adds_to_cost(own, self.subtree) else None,
             "Folder": None if self.in_same_folder else about["cwd"],
+            "Branch": None if self.level else about["branch"],
+            "Failed calls": f"{about['failed_calls']:,}" if about["failed_calls"] else None,
             "Id": about["id"],
             "Parent": None if self.level else about["parent"],
             "Forked from": about["forked_from"],

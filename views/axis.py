@@ -51,7 +51,9 @@ class Axis:
         self._stretches = joined(self._stretches, 0)
         cuts = max(len(self._stretches) - 1, 0)
         self._cut = min(_CUT_WIDTH, _ALL_CUTS / (cuts or 1))
-        self._scale = (100 - cuts * self._cut) / (sum(end - start for start, end in self._stretches) or 1)
+        self.drawn = sum(end - start for start, end in self._stretches)
+        """How much time is drawn to scale."""
+        self._scale = (100 - cuts * self._cut) / (self.drawn or 1)
         self._places = [0.0]
         for start, end in self._stretches:
             self._places.append(self._places[-1] + (end - start) * self._scale + self._cut)

@@ -1,10 +1,12 @@
 """The web pages. docs/web.md says who sees what."""
 
+from functools import partial
+
 from starlette.routing import Route
 
 from ..archives import Archives
 from ..site import Site
-from . import assets, family, session, sessions, usage
+from . import assets, export, family, session, sessions, usage
 from .guard import guarded
 from .pages import page
 from .signing import Door
@@ -16,6 +18,8 @@ def routes(site: Site, archives: Archives) -> list[Route]:
         "/": sessions.show,
         "/family": family.show,
         "/session": session.show,
+        "/jump": session.jump,
+        "/export": partial(export.download, site.settings),
         "/message": session.whole_message,
         "/usage": usage.show,
     }

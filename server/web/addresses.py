@@ -1,6 +1,5 @@
 """The pages' addresses. A session is named by its id and owner, never by a row's number, which would count others'."""
 
-from hashlib import sha256
 from urllib.parse import urlencode
 
 from ...model.session import Session
@@ -11,14 +10,10 @@ def address(path: str, **query: str | int | list[str] | None) -> str:
     return f"{path}?{given}" if given else path
 
 
-def about(path: str, session: Session, **query: str | int | None) -> str:
+def about(path: str, session: Session, **query: str | int | list[str] | None) -> str:
     """The id is in the query, since a path would lose one such as `..`."""
     return address(path, id=session.label, user=session.owner, **query)
 
 
 def at_message(session: Session, number: int, words: str = "") -> str:
     return f"{about('/session', session, at=number, q=words)}#m{number}"
-
-
-def anchor(session: Session) -> str:
-    return "a" + sha256(f"{session.owner}/{session.label}".encode()).hexdigest()[:12]

@@ -1,4 +1,4 @@
-"""The stylesheet, the script and the icon."""
+"""The stylesheet, the scripts and the icon."""
 
 from functools import cache
 from pathlib import Path
@@ -9,7 +9,12 @@ from starlette.responses import PlainTextResponse, Response
 from ...views.conversation.html import stylesheet
 
 _FOLDER = Path(__file__).parent / "static"
-_TYPES = {"web.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_TYPES = {
+    "web.css": "text/css",
+    "live.js": "text/javascript",
+    "place.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 
 
 async def serve(request: Request) -> Response:

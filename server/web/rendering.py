@@ -1,22 +1,17 @@
 """Templates to responses."""
 
-import re
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
 
 import jinja2
-from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse
 
 from ...model import clock
 from ...views import figures
 from ...views.conversation.html import environment
-from ...views.text import inert
 from ...views.usage import adds_to_cost
 from . import addresses
-
-_TAG_OR_ENTITY = re.compile(r"(<[^>]*>|&[#\w]+;)")
 
 
 def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -33,28 +28,15 @@ def _environment() -> jinja2.Environment:
     made = environment(Path(__file__).parent / "templates")
     made.auto_reload = False
     cast(dict[str, Any], made.filters).update(
-        anchor=addresses.anchor,
         counted=figures.counted,
         duration=figures.duration,
         folder_name=_folder_name,
-        marked=_marked,
         when=_when,
     )
     cast(dict[str, Any], made.globals).update(
         about=addresses.about, address=addresses.address, at_message=addresses.at_message, adds_to_cost=adds_to_cost
     )
     return made
-
-
-def _marked(shown: str, wanted: re.Pattern[str] | None) -> Markup:
-    """Highlights between the tags of what is already HTML, or in plain text."""
-    if not isinstance(shown, Markup):
-        shown = escape(inert(shown))
-    if wanted is None:
-        return shown
-    pieces = _TAG_OR_ENTITY.split(str(shown))
-    pieces[::2] = [wanted.sub(r"<mark>\g<0></mark>", text) for text in pieces[::2]]
-    return Markup("".join(pieces))
 
 
 def _folder_name(folder: str | None) -> str:

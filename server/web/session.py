@@ -1,36 +1,47 @@
-"""The Session page, and the whole text of one message."""
+"""The Session page, the way to a place in it, and the whole text of one message."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import count
-from typing import NamedTuple
+from bisect import bisect_left
+from functools import partial
+from typing import NamedTuple, cast, get_args
 
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
+from ...archive.search import searchable
 from ...importer.message_text import Texts
 from ...model.session import Session
 from ...views import evidence, hits
 from ...views.agent import Agent
-from ...views.conversation.parts import Conversation, Edge, Entry, Part
+from ...views.conversation.blocks import Block
+from ...views.conversation.entry import Entry
+from ...views.conversation.outline import Only, Outline
+from ...views.conversation.parts import Conversation, Part
 from ...views.documents import Document
-from ...views.text import inert
+from ...views.text import abridged, inert
 from ...views.usage import Costs, family_costs
+from .addresses import about, at_message
 from .sessions import search_words
 from .visit import UNREDACTED, RefusedError, Visit
+from .window import Window
 
-_PER_PAGE = 200
-_LEAD_IN = 20  # Messages before the one that is asked for.
-_LONGEST_SAID, _LONGEST_FOLDED = 20_000, 6_000  # Characters.
+# Characters of one block.
+_LONGEST = {"typed": 20_000, "prose": 20_000, "command": 20_000, "diff": 100_000}
+_LONGEST_OTHER = 6_000
+_LONGEST_FOUND = 1_000
+_LONGEST_ASKED_FOR = 500_000
+
 _MOST_HOPS = 12
 
 
-class Shown(NamedTuple):
+class Row(NamedTuple):
+    """A part, with what the page shows of it if it is an entry."""
+
     part: Part
-    number: int = 0
-    """Of a message, counting from 1."""
-    whole_length: int | None = None
-    """Of a message that was cut."""
+    blocks: list[Block] | None = None
+    abridged: frozenset[int] = frozenset()
+    """The numbers of its messages that are not shown whole."""
+    wanted: re.Pattern[str] | None = None
+    is_target: bool = False
 
 
 class Hop(NamedTuple):
@@ -44,76 +55,89 @@ class Hop(NamedTuple):
 def show(visit: Visit) -> Response:
     archive, session = visit.archive, visit.session()
     visit.watch(session.root)
-    total, target, words = archive.messages.count(session.id), visit.number("at"), search_words(visit.text("q"))
-    last_start = max(total - _PER_PAGE // 2, 0) if total > _PER_PAGE else 0
-    if first := visit.number("from"):
-        start = first - 1 if first <= total else last_start
-    elif target:
-        start = max(min(target, total) - _LEAD_IN, 0) if target > _PER_PAGE else 0
-    else:
-        start = last_start if session.state == "running" else 0
-    stop = min(start + _PER_PAGE, total)
+    only, find, at = _only(visit), visit.text("find").strip(), visit.number("at")
+    outline, words = Outline(archive, session.id), search_words(find)
+    rows = outline.rows(only, words) if words or not find else []
+    numbers = [outline.numbers[row] for row in rows]
+    target = outline.numbers[outline.row_of(outline.messages[at - 1])] if at and at <= len(outline.messages) else None
+    window = _window(visit, numbers, target or at, running=session.state == "running" and not (only or find))
+
     costs = family_costs(archive, visit.prices, [session.root])
     conversation = Conversation(archive, session, UNREDACTED, costs, tree=False)
-    messages = archive.messages.between(session.id, start, stop)
-    parts = conversation.excerpt(messages, last=stop == total)
-    wanted, chain = hits.pattern(words) if words else None, evidence.ancestry(archive, session)
+    parts = conversation.excerpt(outline, rows[window.start : window.stop], last=window.is_last and not (only or find))
+    found, hit = (hits.pattern(each) if each else None for each in (words, search_words(visit.text("q"))))
+    chain = evidence.ancestry(archive, session)
     return visit.render(
         "session.html",
-        agent=conversation.agent,
-        facts=_facts(visit, conversation.agent),
+        conversation=conversation,
+        facts=conversation.agent.facts | {"Parent": None, "User": session.owner, "Machine": session.machine},
         has_family=bool(session.parent) or conversation.has_children,
         hops=[_hop(visit, member, costs) for member in chain[:_MOST_HOPS]],
         further=max(len(chain) - _MOST_HOPS, 0),
         meanings=evidence.MEANINGS,
-        parts=list(_numbered(parts, start, target, wanted)),
-        target=target,
-        target_inherited=any(stored.inherited for number, stored in enumerate(messages, start + 1) if number == target),
-        wanted=wanted,
-        query=visit.text("q"),
-        start=start,
-        stop=stop,
-        total=total,
-        earlier=max(start - _PER_PAGE, 0),
-        latest=last_start,
+        rows=[_row(part, target, hit, found) for part in parts],
+        window=window,
+        numbers=numbers,
+        total=len(outline.messages),
+        sorts=get_args(Only),
+        only=only,
+        find=find,
+        hit={"at": at, "q": visit.text("q")},
+        here=partial(about, "/session", session, only=only, find=find),
     )
 
 
+def jump(visit: Visit) -> Response:
+    """Leads to the message with the number `at`, or to the first at or after `time`, or else to the last."""
+    archive, session = visit.archive, visit.session()
+    messages, number = archive.messages.ids(session.id), visit.number("at")
+    if (time := visit.number("time", digits=15)) and (message := archive.messages.first_since(session.id, time)):
+        number = archive.messages.index(archive.messages.get(message)) + 1
+    return RedirectResponse(at_message(session, min(number or len(messages), len(messages))), 303)
+
+
 def whole_message(visit: Visit) -> Response:
-    session, number = visit.session(), visit.number("at") or 1
-    for stored in visit.archive.messages.between(session.id, number - 1, number):
-        return PlainTextResponse(inert(UNREDACTED.text(Texts(visit.archive).of(stored).text)))
+    archive, session, number = visit.archive, visit.session(), visit.number("at") or 1
+    for stored in map(archive.messages.get, archive.messages.ids(session.id)[number - 1 : number]):
+        return PlainTextResponse(inert(UNREDACTED.text(Texts(archive).of(stored).text)))
     raise RefusedError(404, "No such message", "The session is not that long.")
 
 
-def _numbered(parts: Iterator[Part], start: int, target: int | None, wanted: re.Pattern[str] | None) -> Iterator[Shown]:
-    numbers = count(start + 1)
-    for part in parts:
-        if isinstance(part, Edge):
-            yield Shown(part)
-        else:
-            number = next(numbers)
-            yield _cut(part, number, wanted if number == target else None)
+def _only(visit: Visit) -> Only | None:
+    if (only := visit.text("only")) and only not in get_args(Only):
+        raise RefusedError(400, "That address is wrong", f"Its “only” must be one of {', '.join(get_args(Only))}.")
+    return cast(Only, only) or None
 
 
-def _cut(entry: Entry, number: int, wanted: re.Pattern[str] | None) -> Shown:
-    """To its beginning, or to the piece with the hit."""
-    text, longest = entry.message.text, _LONGEST_SAID if entry.message.kind == "text" else _LONGEST_FOLDED
-    if len(text) <= longest:
-        return Shown(entry, number)
-    match = wanted.search(text) if wanted else None
-    start = max(match.start() - 300, 0) if match and match.end() > longest else 0
-    piece = "…" * bool(start) + text[start : start + longest] + "…" * (start + longest < len(text))
-    return Shown(replace(entry, message=entry.message._replace(text=piece)), number, len(text))
+def _window(visit: Visit, numbers: list[int], target: int | None, *, running: bool) -> Window:
+    """The rows that the address asks for. It names them by their messages' numbers, which hold as rows are added."""
+    if first := visit.number("from"):
+        start = bisect_left(numbers, first)
+        if visit.text("live"):
+            return Window.growing(start, len(numbers), follows=bool(visit.text("follow")))
+        return Window.starting_at(start, len(numbers))
+    if target:
+        return Window.around(bisect_left(numbers, target), len(numbers))
+    return Window.latest(len(numbers)) if running else Window.starting_at(0, len(numbers))
 
 
-def _facts(visit: Visit, agent: Agent) -> dict[str, str]:
-    session = agent.session
-    facts = {name: value for name, value in agent.facts.items() if name != "Parent"}
-    origin = session.forked_from
-    if origin and session.owner != visit.viewer and not visit.archive.listing.named(origin, session.owner):
-        del facts["Forked from"]
-    return facts | {name: value for name, value in (("User", session.owner), ("Machine", session.machine)) if value}
+def _row(part: Part, target: int | None, hit: re.Pattern[str] | None, found: re.Pattern[str] | None) -> Row:
+    if not isinstance(part, Entry):
+        return Row(part)
+    is_target = part.number == target
+    wanted, blocks = (hit if is_target else None) or found, part.blocks
+    if wanted and not any(wanted.search(block.label) or wanted.search(block.text) for block in blocks):
+        # The index holds all of a call's arguments, and a diff does not show them all.
+        arguments = searchable(part.message.kind, part.message.text)
+        blocks = [Block("argument", arguments, "arguments"), *blocks] if wanted.search(arguments) else blocks
+    longest = _LONGEST_ASKED_FOR if is_target else _LONGEST_FOUND if found else None
+    shown, cut = list[Block](), set[int]()
+    for block in blocks:
+        text = abridged(block.text, longest or _LONGEST.get(block.form, _LONGEST_OTHER), keep=wanted)
+        shown.append(block._replace(text=text))
+        if text != block.text:
+            cut.add((block.form == "output" and part.result_number) or part.number)
+    return Row(part, shown, frozenset(cut), wanted, is_target)
 
 
 def _hop(visit: Visit, session: Session, costs: Costs) -> Hop:

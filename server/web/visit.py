@@ -41,10 +41,10 @@ class Visit:
     def text(self, name: str) -> str:
         return self.request.query_params.get(name, "")
 
-    def number(self, name: str) -> int | None:
+    def number(self, name: str, digits: int = 9) -> int | None:
         if not (given := self.text(name)):
             return None
-        if not (given.isascii() and given.isdigit() and len(given) < 10 and int(given)):
+        if not (given.isascii() and given.isdigit() and len(given) <= digits and int(given)):
             raise RefusedError(400, "That address is wrong", f"Its “{name}” must be a number from 1 up.")
         return int(given)
 

@@ -270,9 +270,10 @@ def test_ids_and_text_with_any_character_stay_text_on_every_page(machine, home, 
 def test_pages_hold_each_message_and_child_once_and_a_hit_leads_to_its_message(machine, home, visitor):
     root = ClaudeSession(home).ask()
     children = []
-    for step in range(230):
-        root.work("hay " * 5000 + "needle" if step == 150 else "ok")
-        if step in (5, 120):
+    long = "hay " * 2500 + "needle" + " hay" * 2500
+    for step in range(430):
+        root.work(long if step == 250 else "ok")
+        if step in (5, 220):
             children.append(ClaudeSession(home, root).turn())
     children.append(ClaudeSession(home, root, sidecar=None).turn())
     machine.capture()
@@ -284,10 +285,10 @@ def test_pages_hold_each_message_and_child_once_and_a_hit_leads_to_its_message(m
     assert cards == [[f"/session?id={child.id}"] for child in children]
     assert "needle" not in pages[1]
     (whole,) = links(pages[1], "/message")
-    assert visitor.page(whole) == "hay " * 5000 + "needle"
+    assert visitor.page(whole) == long
     (hit,) = links(visitor.page("/", q="NEEDLE"), "/session")
-    assert re.search(r'id="m305" open>(?:(?!</details>).)*<mark>needle</mark>', visitor.page(hit), re.DOTALL)
-    assert f"/session?id={root.id}&at=245" in links(visitor.page("/session", id=children[1].id), "/session")
+    assert re.search(r'id="m504" open>(?:(?!</details>).)*<mark>needle</mark>', visitor.page(hit), re.DOTALL)
+    assert f"/session?id={root.id}&at=445" in links(visitor.page("/session", id=children[1].id), "/session")
 
 
 @both_engines

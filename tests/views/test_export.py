@@ -103,7 +103,7 @@ def test_prose_is_rendered_and_the_rest_is_folded(machine, home):
     assert [above[said] for said in ("Old question", "New question", "printed")] == [
         ["inherited"],
         [],
-        ["step tool_result"],
+        ["step tool_call"],
     ]
 
 
@@ -123,7 +123,8 @@ def test_tree_nests_each_child_at_its_call_and_the_others_after(machine, home, w
     def steps(*words):
         return "".join(dict.fromkeys(re.findall(r"step-(\d)", machine.out("export", *words, "--format", form))))
 
-    assert [steps(root.id, "--tree"), steps(child.id, "--tree"), steps(root.id)] == ["123456", "234", "15"]
+    assert [steps(root.id, "--tree"), steps(child.id, "--tree")] == ["123456", "234"]
+    assert steps(root.id) == "1456"  # A card has only the child's answer.
     if form == "html":
         assert Page(machine.out("export", root.id, "--format", form, "--tree")).above["step-3"] == ["child", "child"]
 

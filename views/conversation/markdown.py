@@ -3,55 +3,67 @@
 import re
 from collections.abc import Iterator
 
-import orjson
-
 from .. import figures
 from ..agent import Agent
 from ..text import inert, one_line
-from .parts import DEEPEST_NESTING, Conversation, Edge, Entry
+from .blocks import Block
+from .entry import Entry
+from .parts import DEEPEST_NESTING, Conversation, Day
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&#|~${}]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 _BACKTICKS = re.compile(r"`{3,}")
+_SHORT_WORDS = re.compile(r"[^`\n]{1,100}")
+_LANGUAGES = {"command": "bash", "diff": "diff"}
 
 
-def document(conversation: Conversation) -> Iterator[str]:
-    """A nested child is a block quote."""
-    top, level = conversation.agent, 0
-    yield _quoted(f"# {_inline(top.title)}\n\n{_facts(top)}", level)
+def document(conversation: Conversation, *, harness: bool = False) -> Iterator[str]:
+    """A nested child is a block quote. Text that the harness injected is left out, unless `harness` is set."""
+    top, level, left_out = conversation.agent, 0, 0
+    yield _quoted(f"# {_inline(top.title)}\n\n{_about(conversation, top, with_report=not top.session.listed)}", level)
     for part in conversation.parts():
-        if isinstance(part, Entry):
-            yield _quoted(_entry(part), level)
+        if isinstance(part, Day):
+            yield _quoted(f"*{part.date}*", level)
+        elif isinstance(part, Entry):
+            if harness or not part.is_harness:
+                yield _quoted(_entry(part), level)
+            else:
+                left_out += 1
         elif part.part in ("enter", "card"):
-            level = part.agent.level if part.part == "enter" else level
-            yield _quoted(_child(part), level)
+            agent, level = part.agent, part.agent.level if part.part == "enter" else level
+            depth = f" at depth {agent.level}" if agent.level > 1 else ""
+            about = _about(conversation, agent, with_report=part.part == "card" or not agent.session.listed)
+            yield _quoted(f"## Subagent{depth}: {_inline(agent.title)}\n\n{about}", level)
         elif part.part == "leave":
             level = part.agent.level - 1
             yield _quoted(f"*End of subagent {_inline(part.agent.about['id'])}*", level + 1, level)
-    yield "---\n\nExported by kintail, " + ("redacted.\n" if conversation.sanitizer.redacts else "not redacted.\n")
+    redacted = "redacted" if conversation.sanitizer.redacts else "not redacted"
+    without = f" It leaves out {figures.counted(left_out, 'message')} of harness text." if left_out else ""
+    yield f"---\n\nExported by kintail, {redacted}.{without}\n"
 
 
-def _child(edge: Edge) -> str:
-    agent = edge.agent
-    depth = f" at depth {agent.level}" if agent.level > 1 else ""
-    return f"## Subagent{depth}: {_inline(agent.title)}\n\n{_facts(agent)}"
-
-
-def _facts(agent: Agent) -> str:
-    facts = {"Agent": agent.role, "State": ", ".join([agent.state, *agent.flags]), **agent.facts}
-    return "\n".join(f"- **{name}:** {_inline(value)}" for name, value in facts.items())
+def _about(conversation: Conversation, agent: Agent, *, with_report: bool) -> str:
+    facts = {"Agent": agent.role, "State": ", ".join([agent.state, *agent.flags]), "Reason": agent.reason} | agent.facts
+    listed = "\n".join(f"- **{name}:** {_inline(value)}" for name, value in facts.items() if value)
+    texts = conversation.report(agent).texts if with_report else {}
+    return "\n\n".join([listed, *(f"**{heading}**\n\n{_fenced(text)}" for heading, text in texts.items())])
 
 
 def _entry(entry: Entry) -> str:
-    message, tool = entry.message, _inline(entry.message.tool or "a tool")
-    labels = {"thinking": "Thinking", "tool_call": f"Call to {tool}", "tool_result": f"Result of {tool}"}
-    remarks = (figures.local_time(entry.stored.at, "%H:%M:%S"), "inherited" * entry.stored.inherited)
-    heading = " · ".join(filter(None, (f"**{labels.get(message.kind, entry.speaker)}**", *remarks)))
-    if entry.arguments:
-        return f"{heading}\n\n{_fenced(orjson.dumps(entry.arguments, option=orjson.OPT_INDENT_2).decode(), 'json')}"
-    return f"{heading}\n\n{_fenced(message.text, 'text')}"
+    label = f"Call to {entry.label}" if entry.message.kind == "tool_call" else entry.label
+    remarks = (figures.local_time(entry.stored.at, "%H:%M:%S"), *entry.remarks, "inherited" * entry.stored.inherited)
+    heading = " · ".join(filter(None, (f"**{_inline(label)}**", *remarks)))
+    return "\n\n".join([heading, *map(_block, entry.blocks)])
 
 
-def _fenced(text: str, language: str) -> str:
+def _block(block: Block) -> str:
+    label = _inline(block.label) or ("Output" if block.form == "output" else "")
+    if block.form == "argument" and _SHORT_WORDS.fullmatch(block.text):
+        return f"*{label or 'Argument'}:* `{inert(block.text)}`"
+    fenced = _fenced(block.text, _LANGUAGES.get(block.form, "text"))
+    return f"*{label}:*\n\n{fenced}" if label else fenced
+
+
+def _fenced(text: str, language: str = "text") -> str:
     text = inert(text).rstrip("\n")
     fence = "`" * (max(map(len, _BACKTICKS.findall(text)), default=2) + 1)
     return f"{fence}{language}\n{text}\n{fence}"

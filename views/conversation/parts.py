@@ -1,64 +1,29 @@
 """A conversation as a stream of parts, for any renderer. Call it inside `reading()`.
 
-The stream is flat, so that no depth of family needs recursion, and no length of session needs memory.
+The stream is flat, so that no depth of family needs recursion, and only one row's text is in memory at a time.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, ClassVar
-
-import orjson
+from typing import ClassVar, Literal
 
 from ...archive import Archive
 from ...archive.listing import is_withheld
-from ...archive.messages import StoredMessage
 from ...importer.message_text import Texts
-from ...model.facts import Message
 from ...model.session import Session
-from ...vendors.fields import remember, table
+from .. import figures
 from ..agent import Agent
 from ..sanitizer import Sanitizer
-from ..text import one_line, shortened
 from ..usage import Costs
+from .entry import Entry
+from .outline import Outline
+from .report import Report, report_of
 
 DEEPEST_NESTING = 6  # Levels. Agents further down keep their place in the order, but are indented no more.
 
-_PREVIEW = 160  # Characters.
-_TELLING_ARGUMENTS = ("description", "command", "cmd", "file_path", "path", "pattern", "query", "url", "task_name")
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A message that has passed the sanitizer. A result has its call's tool, if that call was met."""
-
-    part: ClassVar[str] = "entry"
-    stored: StoredMessage
-    message: Message
-    of_subagent: bool = False
-
-    @property
-    def speaker(self) -> str:
-        """What a subagent is told in the user's role comes, as a rule, from another agent."""
-        return "Task" if self.of_subagent and self.message.role == "user" else self.message.role.capitalize()
-
-    @cached_property
-    def arguments(self) -> dict[str, Any] | None:
-        """Of a call that has them as a JSON object."""
-        try:
-            given = orjson.loads(self.message.text) if self.message.kind == "tool_call" else None
-            orjson.dumps(given)  # It reads deeper nesting than it writes.
-        except (orjson.JSONDecodeError, orjson.JSONEncodeError):
-            return None
-        return table(given) or None
-
-    @property
-    def preview(self) -> str:
-        given = self.arguments or {}
-        telling = (value for value in (*map(given.get, _TELLING_ARGUMENTS), *given.values()) if isinstance(value, str))
-        opening = one_line(next(telling, self.message.text)[: 4 * _PREVIEW])
-        return shortened(opening.replace("**", "") if self.message.kind == "thinking" else opening, _PREVIEW)
+_BATCH = 500  # Rows.
+_DAY = "%A, %B %d, %Y"
 
 
 @dataclass(frozen=True)
@@ -68,11 +33,19 @@ class Edge:
     A child that is not nested is one `card`.
     """
 
-    part: str
+    part: Literal["inherit", "own", "enter", "leave", "card"]
     agent: Agent
 
 
-Part = Entry | Edge
+@dataclass(frozen=True)
+class Day:
+    """Stands before the first message of a later day."""
+
+    part: ClassVar[str] = "day"
+    date: str
+
+
+Part = Entry | Edge | Day
 
 
 class Conversation:
@@ -96,13 +69,19 @@ class Conversation:
             yield self._agent(session := waiting.pop())
             waiting += reversed(self._children[session.id])
 
+    def children(self) -> Iterator[Agent]:
+        return map(self._agent, self._children[self._top.id])
+
     @property
     def has_children(self) -> bool:
         return bool(self._children[self._top.id])
 
+    def report(self, agent: Agent) -> Report:
+        return report_of(self._archive, agent.session, self.sanitizer, self._texts)
+
     def parts(self) -> Iterator[Part]:
         """Each child follows the call that spawned it. Those with no such call follow the last message."""
-        stack = [(self.agent, self._own_parts(self.agent))]
+        stack = [(self.agent, self._all_parts(self.agent))]
         while stack:
             agent, parts = stack[-1]
             if (part := next(parts, None)) is None:
@@ -110,48 +89,49 @@ class Conversation:
                 if stack:
                     yield Edge("leave", agent)
             elif self.tree and isinstance(part, Edge) and part.part == "card":
-                stack.append((part.agent, self._own_parts(part.agent)))
+                stack.append((part.agent, self._all_parts(part.agent)))
                 yield Edge("enter", part.agent)
             else:
                 yield part
 
-    def excerpt(self, messages: list[StoredMessage], *, last: bool) -> Iterator[Part]:
-        """The parts for some of the messages. The last excerpt has the children whose calls are in no other."""
+    def excerpt(self, outline: Outline, rows: Sequence[int], *, last: bool) -> Iterator[Part]:
+        """The parts for some of the session's rows. The last excerpt has the children whose calls are in no row."""
+        return self._parts(self.agent, outline, rows, last=last)
 
-        def stray(unplaced: list[Session]) -> list[Session]:
-            calls = ((child, self._archive.calls.spawning(child)) for child in unplaced if last)
-            return [child for child, call in calls if not (call and call.session == self._top.id)]
+    def _all_parts(self, agent: Agent) -> Iterator[Part]:
+        if not agent.session.listed:  # It may be withheld, and messages are not guarded themselves.
+            return (Edge("card", self._agent(child)) for child in self._children[agent.session.id])
+        outline = Outline(self._archive, agent.session.id)
+        return self._parts(agent, outline, outline.rows(), last=True)
 
-        return self._parts(self.agent, messages, stray)
-
-    def _own_parts(self, agent: Agent) -> Iterator[Part]:
-        return self._parts(agent, self._archive.messages.of_session(agent.session.id), list)
-
-    def _parts(
-        self, agent: Agent, messages: Iterable[StoredMessage], stray: Callable[[list[Session]], list[Session]]
-    ) -> Iterator[Part]:
-        children = self._children[agent.session.id]
-        unplaced: defaultdict[str | None, list[Session]] = defaultdict(list)
-        for child in children:
-            unplaced[child.spawn_call].append(child)
-        tools: dict[str, Any] = {}
-        inheriting = False
-        for stored in messages:
-            if stored.inherited != inheriting:
-                inheriting = stored.inherited
+    def _parts(self, agent: Agent, outline: Outline, rows: Sequence[int], *, last: bool) -> Iterator[Part]:
+        children: defaultdict[int | None, list[Session]] = defaultdict(list)
+        for child in self._children[agent.session.id]:
+            call = self._archive.calls.spawning(child)
+            children[call.message if call and call.message in outline.numbers else None].append(child)
+        inheriting, day = False, figures.local_time(agent.session.started_at, _DAY)
+        for entry in self._entries(agent, outline, rows):
+            if entry.stored.inherited != inheriting:
+                inheriting = entry.stored.inherited
                 yield Edge("inherit" if inheriting else "own", agent)
-            message = self.sanitizer.message(self._texts.of(stored))
-            if message.kind == "tool_result":
-                message = message._replace(tool=message.tool or tools.get(message.call or ""))
-            yield Entry(stored, message, agent.session.verdict == "subagent" and not inheriting)
-            if message.kind == "tool_call" and message.call:
-                remember(tools, message.call, message.tool)
-                if not inheriting:
-                    yield from (Edge("card", self._agent(child)) for child in unplaced.pop(message.call, ()))
+            if not inheriting and (today := figures.local_time(entry.stored.at, _DAY)) not in ("", day):
+                yield Day(day := today)
+            yield entry
+            yield from (Edge("card", self._agent(child)) for child in children[entry.stored.id])
         if inheriting:
             yield Edge("own", agent)
-        for child in stray([child for child in children if child.spawn_call in unplaced]):
-            yield Edge("card", self._agent(child))
+        yield from (Edge("card", self._agent(child)) for child in children[None] if last)
+
+    def _entries(self, agent: Agent, outline: Outline, rows: Sequence[int]) -> Iterator[Entry]:
+        for start in range(0, len(rows), _BATCH):
+            results = {row: outline.result_of(row) for row in rows[start : start + _BATCH]}
+            stored = self._archive.messages.with_ids([*results, *filter(None, results.values())])
+            for row, result in results.items():
+                message = self.sanitizer.message(self._texts.of(stored[row]))
+                output = self.sanitizer.message(self._texts.of(stored[result])) if result else None
+                failed = outline.calls[row].failed if row in outline.calls else message.failed
+                number, result_number = outline.numbers[row], result and outline.numbers[result]
+                yield Entry(agent, number, stored[row], message, output, result_number, bool(failed))
 
     def _agent(self, session: Session) -> Agent:
         return Agent.of(self._archive, session, self.sanitizer, self._costs, self._top)

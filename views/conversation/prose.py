@@ -50,10 +50,12 @@ def code(text: str, language: str = "") -> Markup:
     """Text as a block of code, highlighted if its language is known."""
     text, language = inert(text).rstrip("\n"), language.lower()
     if len(text) <= _LONGEST_HIGHLIGHTED and _LANGUAGES.fullmatch(language):
-        shown = Markup(pygments.highlight(text, _lexer(language), _FORMATTER).rstrip("\n"))
-    else:
-        shown = escape(text)
-    return Markup('<pre class="code"><code>{}</code></pre>\n').format(shown)
+        return preformatted(Markup(pygments.highlight(text, _lexer(language), _FORMATTER).rstrip("\n")))
+    return preformatted(escape(text))
+
+
+def preformatted(shown: Markup, style: str = "code") -> Markup:
+    return Markup('<pre class="{}"><code>{}</code></pre>\n').format(style, shown)
 
 
 def _shown(tokens: Sequence[Token]) -> Iterator[str]:

@@ -53,28 +53,43 @@ function drop(node) {
   return after;
 }
 
+// A reader at the end of the page follows it, unless they have selected something, which must not scroll away.
+function isFollowing() {
+  const atEnd = document.documentElement.scrollHeight - scrollY - innerHeight < 60;
+  return "follows" in main.dataset && atEnd && getSelection().isCollapsed;
+}
+
 function show(fresh) {
-  const page = document.documentElement;
-  const following = "follows" in main.dataset && page.scrollHeight - scrollY - innerHeight < 60;
+  const following = isFollowing();
   const focused = document.activeElement;
   document.title = fresh.title;
   patch(main, fresh.querySelector("main"));
   if (focused !== document.activeElement) focused.focus({ preventScroll: true });
-  if (!following) return;
-  const later = main.querySelector(".pager a[rel=next]");
-  if (later) location.replace(`${later.href}#end`);
-  else scrollTo(0, page.scrollHeight);
+  if (following) scrollTo(0, document.documentElement.scrollHeight);
+  document.dispatchEvent(new Event("updated"));
 }
 
-async function refresh() {
-  const response = await fetch(main.dataset.source ?? location.href, {
-    headers: { "Kintail-Shown": main.dataset.version },
-    signal: AbortSignal.timeout(30000),
-  });
-  if (response.status === 401 || response.status === 404) location.reload();
-  else if (response.status === 200) show(new DOMParser().parseFromString(await response.text(), "text/html"));
-  else if (!response.ok) throw new Error(response.statusText);
+function source() {
+  return (main.dataset.source ?? location.pathname + location.search) + (isFollowing() ? "&follow=1" : "");
 }
+
+async function refresh(version = main.dataset.version) {
+  const asked = location.search;
+  const response = await fetch(source(), { headers: { "Kintail-Shown": version }, signal: AbortSignal.timeout(30000) });
+  if (response.status === 401 || response.status === 404) return location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  const page = await response.text();
+  if (page && asked === location.search) show(new DOMParser().parseFromString(page, "text/html"));
+}
+
+// A link that only folds or unfolds changes the page where it stands.
+main.addEventListener("click", (event) => {
+  const link = event.target.closest("a[data-in-place]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  history.replaceState(null, "", link.pathname + link.search);
+  refresh("").catch(() => location.reload());
+});
 
 async function poll() {
   const began = performance.now();

@@ -1,0 +1,49 @@
+"""Where each of a session's messages stands, worked out without reading any text."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from ...archive import Archive
+
+Only = Literal["prompts", "edits", "commands", "errors"]
+
+
+class Outline:
+    """A row is one message, or a call with its result. It goes by the id of its first message."""
+
+    def __init__(self, archive: Archive, session: int) -> None:
+        self._archive, self._session = archive, session
+        self.messages = archive.messages.ids(session)
+        self.numbers = {message: number for number, message in enumerate(self.messages, 1)}
+        self.calls = {pair.message: pair for pair in archive.calls.pairs(session) if pair.message in self.numbers}
+        self._call_of = {pair.result: pair.message for pair in self.calls.values()}
+
+    def row_of(self, message: int) -> int:
+        return self._call_of.get(message, message)
+
+    def result_of(self, row: int) -> int | None:
+        result = self.calls[row].result if row in self.calls else None
+        return result if result != row and result in self.numbers else None
+
+    def rows(self, only: Only | None = None, words: Sequence[str] = ()) -> list[int]:
+        """The rows in order: all, or those of one sort, and those with a message that holds all the words."""
+        rows = [message for message in self.messages if self.row_of(message) == message]
+        if only:
+            kept = set(self._of_sort(only))
+            rows = [row for row in rows if row in kept]
+        if words:
+            found = set(map(self.row_of, self._archive.search.within(self._session, words)))
+            rows = [row for row in rows if row in found]
+        return rows
+
+    def _of_sort(self, only: Only) -> Iterable[int]:
+        calls = self.calls.values()
+        match only:
+            case "prompts":
+                return self._archive.messages.ids(self._session, "user")
+            case "edits":
+                return (call.message for call in calls if call.kind == "edit" or call.wrote)
+            case "commands":
+                return (call.message for call in calls if call.kind == "run")
+            case "errors":
+                return (call.message for call in calls if call.failed)

@@ -1,0 +1,59 @@
+"""What an agent was asked and what it answered, from its own transcript or else from its parent's."""
+
+from typing import NamedTuple
+
+from ...archive import Archive
+from ...archive.calls import Call
+from ...archive.messages import StoredMessage
+from ...importer.message_text import Texts
+from ...model.session import Session
+from ...vendors.fields import embedded, table
+from ..evidence import task_of
+from ..sanitizer import Sanitizer
+
+_MOST_MENTIONS = 10
+
+
+class Report(NamedTuple):
+    task: str | None = None
+    """Only for an agent with no transcript. Any other's stands in its conversation."""
+    answer: str | None = None
+    from_parent: bool = False
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """The task and the answer, under their headings."""
+        texts = {"Task": self.task, "Its parent was told" if self.from_parent else "Answer": self.answer}
+        return {heading: text for heading, text in texts.items() if text}
+
+
+def final_answer(archive: Archive, session: Session) -> StoredMessage | None:
+    return archive.messages.last_said(session.id) if session.state == "completed" else None
+
+
+def report_of(archive: Archive, session: Session, sanitizer: Sanitizer, texts: Texts) -> Report:
+    if session.listed:
+        answer = final_answer(archive, session)
+        return Report(answer=answer and sanitizer.text(texts.of(answer).text))
+    call = archive.calls.spawning(session)
+    if call is None or not archive.listing.get(call.session).listed:
+        return Report()
+    task = task_of(sanitizer.message(texts.of(archive.messages.get(call.message))))
+    answer = _last_heard(archive, session, call, texts)
+    return Report(task, answer and sanitizer.text(answer), from_parent=True)
+
+
+def _last_heard(archive: Archive, child: Session, call: Call, texts: Texts) -> str | None:
+    """The call's result. That may be a mere receipt, so a later notice or agent tool's result naming the child wins."""
+    if call.result is None:
+        return None
+    result = texts.of(archive.messages.get(call.result)).text
+    receipt = list(table(embedded(result)).values())
+    name = receipt[0] if len(receipt) == 1 and isinstance(receipt[0], str) and receipt[0] else child.name
+    later = [message for message in archive.search.within(call.session, [name]) if message > call.result]
+    for stored in map(archive.messages.get, reversed(later[-_MOST_MENTIONS:])):
+        message = texts.of(stored)
+        asked = archive.calls.answered_by(call.session, message.call, stored.id) if message.role == "tool" else None
+        if name in message.text and (message.role == "system" or (asked and asked.kind == "other")):
+            return message.text
+    return result
