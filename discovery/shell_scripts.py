@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
@@ -15,7 +17,9 @@ from .shell_syntax import Budget, OverBudgetError, statements
 _FEWEST_STEPS, _STEPS_PER_CHARACTER, _MOST_STEPS = 30_000, 2, 200_000
 _CHARACTERS_PER_STEP = 64
 _DEEPEST = 50  # Statements within statements. It keeps the walk well within Python's recursion limit.
-_SHELLS = {"sh", "bash", "zsh", "dash"}
+_SHELLS = {"sh", "bash", "zsh", "dash", "script"}
+_SOURCING = {"source", "."}
+_OTHER_LANGUAGE = re.compile(r"#!(?!.*sh\b)")
 _DETACHING = {"nohup", "setsid"}
 _REPEATING = {"xargs", "parallel"}
 _RUNNERS = {"npx", "bunx", "npm", "pnpm", "yarn", "dlx", "uv", "uvx", "run"}
@@ -23,7 +27,7 @@ _PREFIXES = {"env", "exec", "command", "time", "timeout", "gtimeout", "nice", "s
 _WRAPPERS = _PREFIXES | _DETACHING | _REPEATING | _RUNNERS
 _OPTIONS_WITH_VALUES = {"-u", "-C", "-s", "-I", "--unset", "--signal", "--package"}
 _SETTING = re.compile(r"-|\d|\w+=")
-_WHOLE_ARRAY = re.compile(r'"\$\{(\w+)\[@]}"')
+_WHOLE_ARRAY = re.compile(r'"\$(?:\{(\w+)\[@]}|@|\{@})"')
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 UNKNOWN = "\0"
@@ -36,6 +40,9 @@ class Context(NamedTuple):
     repeated: bool = False
     conditional: bool = False
     """It may not run even though the script succeeds, as after `||` or in an `if`."""
+    stdin_file: str | None = None
+    output: Literal["shown", "piped", "captured"] = "shown"
+    """Output is captured by a substitution, or by a redirection to a file."""
 
 
 class Command(NamedTuple):
@@ -44,6 +51,10 @@ class Command(NamedTuple):
     context: Context
     folder: str = ""
     """Where earlier `cd` commands have led, from the folder in which the script started."""
+    is_followed: bool = False
+    """It only runs a function or a known script, whose commands are listed after it."""
+    attached: tuple[str, ...] = ()
+    """The texts of the known files that its arguments name."""
 
     @property
     def program(self) -> str:
@@ -65,29 +76,41 @@ class Write(NamedTuple):
 class Script(NamedTuple):
     commands: list[Command]
     writes: list[Write]
+    outputs: list[str]
+    """Every file to which any output or errors may be sent."""
 
 
-def read_script(script: str) -> Script:
-    """The script's commands and writes in order, as far as its budget of work reaches."""
-    walk = _Walk(Budget(min(_FEWEST_STEPS + _STEPS_PER_CHARACTER * len(script), _MOST_STEPS)))
+@lru_cache(maxsize=8)  # A command is asked about for its changes and for its launches, and again with its result.
+def read_script(script: str, folder: str = "", files: tuple[tuple[str, str], ...] = ()) -> Script:
+    """The script's commands and writes in order, as far as its budget of work reaches.
+
+    `folder` is where it starts, and `files` are the paths and texts of files that are known to exist by then.
+    """
+    walk = _Walk(Budget(min(_FEWEST_STEPS + _STEPS_PER_CHARACTER * len(script), _MOST_STEPS)), folder, dict(files))
     with suppress(OverBudgetError):
         walk.script(script, Context())
-    return Script(walk.commands, walk.writes)
+    return Script(walk.commands, walk.writes, walk.outputs)
 
 
 def commands_in(script: str) -> list[Command]:
     return read_script(script).commands
 
 
+class _Inner(NamedTuple):
+    text: str
+    arguments: list[str]
+
+
 class _Walk:
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget, folder: str, files: dict[str, str]) -> None:
         self.commands: list[Command] = []
         self.writes: list[Write] = []
-        self._folder = ""
+        self.outputs: list[str] = []
+        self._folder = folder
         self._variables: dict[str, str] = {}
         self._arrays: dict[str, list[str]] = {}
         self._functions: dict[str, Node | None] = {}
-        self._files: dict[str, str] = {}
+        self._files = files
         self._budget = budget
         self._depth = 0
 
@@ -143,8 +166,9 @@ class _Walk:
             case "pipeline":
                 printed = UNKNOWN
                 for place, stage in enumerate(node.named_children):
-                    printed = self._run(stage, context) if place else self._run_last(stage, context)
-                    context = context._replace(stdin=printed)
+                    own = context if place == node.named_child_count - 1 else context._replace(output="piped")
+                    printed = self._run(stage, own) if place else self._run_last(stage, own)
+                    context = context._replace(stdin=printed, stdin_file=None)
                 return printed
             case "variable_assignment":
                 self._assign(self._text(node.children[0]), node.child_by_field_name("value"), context)
@@ -170,7 +194,8 @@ class _Walk:
 
     def _loop(self, node: Node, context: Context) -> None:
         variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
-        values = list(self._words(node.children_by_field_name("value"), context)) or [UNKNOWN]
+        words = self._words(node.children_by_field_name("value"), context)
+        values = [value for word in words for value in (*self._known_matches(word), word)] or [UNKNOWN]
         if not (variable and body):
             return
         for value in values:
@@ -187,7 +212,9 @@ class _Walk:
         body = node.child_by_field_name("body")
         if body and body.type == "list":
             body, context = body.named_children[-1], _after_operator(body, context)
-        context = self._fed([*redirects, *following], context)
+        context = outer = self._fed([*redirects, *following], context)
+        if any(part.children[0].type in (">", ">>") for part in (*redirects, *following) if part.children):
+            context = context._replace(output="captured")
         if body and body.type == "command":  # And it takes the arguments after a redirection for more destinations.
             later = [word for part in redirects for word in part.children_by_field_name("destination")[1:]]
             printed = self._command(body, context, later)
@@ -197,12 +224,15 @@ class _Walk:
             target = part.child_by_field_name("destination")
             if target and part.children[0].type in (">", ">>"):
                 self._write(self._word(target, context), printed, part.children[0].type == ">>", context)
+            elif target and any(mark.type in (">", ">>", "&>", "&>>") for mark in part.children):
+                self.outputs.append(self._path(self._word(target, context)))
             elif part.type in ("pipeline", "command", "list", "redirected_statement"):
-                printed = self._run(part, context._replace(stdin=printed if part.type == "pipeline" else None))
+                printed = self._run(part, outer._replace(stdin=printed if part.type == "pipeline" else None))
         return printed
 
     def _write(self, path: str, text: str, appends: bool, context: Context) -> None:
-        self._files[os.path.normpath(path)] = self._charge((self._contents(path) if appends else "") + text)
+        self._files[self._path(path)] = self._charge((self._contents(path) if appends else "") + text)
+        self.outputs.append(self._path(path))
         if not context.conditional:
             self.writes.append(Write(os.path.join(self._folder, path), text, appends, len(self.commands) - 1))
 
@@ -217,7 +247,7 @@ class _Walk:
                 context = context._replace(stdin=self._word(redirect.children[-1], context))
             elif redirect.type == "file_redirect" and redirect.children[0].type == "<":
                 path = self._word(redirect.child_by_field_name("destination") or redirect, context)
-                context = context._replace(stdin=self._contents(path))
+                context = context._replace(stdin=self._contents(path), stdin_file=path)
         return context
 
     def _command(self, node: Node, context: Context, later: Sequence[Node] = ()) -> str:
@@ -231,30 +261,56 @@ class _Walk:
         if not words:
             return UNKNOWN
         self._charge(context.stdin or "")  # Many commands can share it, and the caller reads it for each.
-        command = Command(words, context, self._folder)
-        self.commands.append(command)
-        program, arguments = command.program, words[1:]
+        attached = (self._known(word.removeprefix("@").rpartition("=")[2]) for word in words[1:] if self._files)
+        command = Command(words, context, self._folder, attached=tuple(filter(None, attached)))
+        inner = None if function else self._script_run_by(command)
+        self.commands.append(command._replace(is_followed=bool(function or inner)))
         if function:
-            self._call(function, arguments, context)
-        elif "/" in words[0] and os.path.normpath(words[0]) in self._files:
-            self.script(self._contents(words[0]), context)
-        elif program == "eval":
-            self.script(" ".join(arguments), context)
-        elif program in _SHELLS:
-            given = (script for flag, script in zip(words, arguments, strict=False) if re.fullmatch(r"-\w*c", flag))
-            self.script(next(given, self._contents(arguments[0]) if arguments else context.stdin or ""), context)
-        elif program == "tmux":
-            for script in (word for word in arguments if " " in word):
-                self.script(script, Context(background=True, repeated=context.repeated))
+            with self._arguments(words[1:]):
+                self._run(function, context)
+        elif inner is None:
+            return self._builtin(command.program, words[1:], context)
+        elif command.program == "tmux":
+            self.script(inner.text, Context(background=True, repeated=context.repeated, output="captured"))
+        elif command.program == "eval":
+            self.script(inner.text, context)
         else:
-            return self._builtin(program, arguments, context)
+            folder = self._folder
+            with self._arguments(inner.arguments):
+                self.script(inner.text, context)
+            self._folder = self._folder if command.program in _SOURCING else folder
         return UNKNOWN
 
-    def _call(self, function: Node, arguments: list[str], context: Context) -> None:
-        outer = {place: self._variables.get(place, UNKNOWN) for place in "123456789"}
-        self._variables |= dict.fromkeys(outer, "") | dict(zip(outer, arguments, strict=False))
-        self._run(function, context)
+    def _script_run_by(self, command: Command) -> _Inner | None:
+        """The shell script that the command runs, if its text is known."""
+        program, arguments = command.program, command.words[1:]
+        operands = [word for word in arguments if not word.startswith("-")]
+        if "/" in command.words[0] and (text := self._known(command.words[0])):
+            return None if _OTHER_LANGUAGE.match(text) else _Inner(text, arguments)
+        if program == "eval":
+            text = " ".join(arguments)
+        elif program == "tmux":
+            text = "\n".join(word for word in arguments if " " in word)
+        elif program not in _SHELLS | _SOURCING:
+            return None
+        elif flag := next((i for i, word in enumerate(command.words[:-1]) if re.fullmatch(r"-\w*c", word)), None):
+            text, operands = arguments[flag], arguments[flag + 1 :]
+        elif operands:
+            text, operands = self._contents(operands[0]), arguments[arguments.index(operands[0]) :]
+        else:
+            text = command.context.stdin or ""
+        return _Inner(text, operands[1:]) if text.strip(UNKNOWN) else None
+
+    @contextmanager
+    def _arguments(self, arguments: list[str]) -> Generator[None]:
+        """Set `$1` and the rest, for a function or a script."""
+        outer = {name: self._variables.get(name, UNKNOWN) for name in "123456789*"}
+        outer_list = self._arrays.get("@", [UNKNOWN])
+        self._variables |= dict.fromkeys(outer, "") | dict(zip("123456789", arguments, strict=False))
+        self._variables["*"], self._arrays["@"] = self._charge(" ".join(arguments)), arguments
+        yield
         self._variables |= outer
+        self._arrays["@"] = outer_list
 
     def _builtin(self, program: str, arguments: list[str], context: Context) -> str:
         """Run a command that only moves text about, and return what it prints."""
@@ -276,7 +332,25 @@ class _Walk:
         return UNKNOWN
 
     def _contents(self, path: str) -> str:
-        return "" if path == "/dev/null" else self._charge(self._files.get(os.path.normpath(path), UNKNOWN))
+        return "" if path == "/dev/null" else UNKNOWN if (text := self._known(path)) is None else text
+
+    def _known(self, path: str) -> str | None:
+        """A known file's text. Where only the end of the path is spelled out, one file alone must end so."""
+        text = self._files.get(path := self._path(path))
+        if text is None and (ending := re.split(f"[{UNKNOWN}~]", path)[-1]) != path and ending.startswith("/"):
+            self._budget.spend(len(self._files))
+            texts = [text for known, text in self._files.items() if known.endswith(ending)]
+            text = texts[0] if len(texts) == 1 else None
+        return text and self._charge(text)
+
+    def _known_matches(self, pattern: str) -> list[str]:
+        if "*" not in pattern:
+            return []
+        self._budget.spend(len(self._files))
+        return [path for path in self._files if os.path.isabs(path) and fnmatchcase(path, self._path(pattern))]
+
+    def _path(self, path: str) -> str:
+        return os.path.normpath(self._charge(path if path.startswith("~") else os.path.join(self._folder, path)))
 
     def _text(self, node: Node) -> str:
         return self._bytes(node).decode(errors="replace")
@@ -293,8 +367,8 @@ class _Walk:
     def _words(self, nodes: Sequence[Node], context: Context) -> Iterator[str]:
         for node in nodes:
             array = _WHOLE_ARRAY.fullmatch(self._text(node))
-            if array and array[1] in self._arrays:
-                yield from map(self._charge, self._arrays[array[1]])
+            if array and (name := array[1] or "@") in self._arrays:
+                yield from map(self._charge, self._arrays[name])
             elif node.type != "comment":
                 yield self._word(node, context)
 
@@ -314,11 +388,12 @@ class _Walk:
             case "concatenation" | "command_name":
                 return "".join(self._word(part, context) for part in node.children)
             case "simple_expansion" | "expansion":
-                return self._variables.get(self._text(node).strip().strip("${}"), UNKNOWN)
+                name = re.sub(r"^(\w+):?[-?].*", r"\1", self._text(node).strip().strip("${}"))
+                return self._variables.get(name, UNKNOWN) or ("" if node.named_child_count < 2 else UNKNOWN)
             case "process_substitution":
-                return self._run(node, context._replace(stdin=None))
+                return self._run(node, context._replace(stdin=None, stdin_file=None))
             case "command_substitution":
-                inner = context._replace(stdin=None)
+                inner = context._replace(stdin=None, stdin_file=None, output="captured")
                 return "".join(self._charge(self._run(part, inner)) for part in node.named_children).rstrip("\n")
             case _:
                 return UNKNOWN

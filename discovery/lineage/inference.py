@@ -8,6 +8,7 @@ from ...archive.launches import Launched
 from ...model import clock
 from ...model.facts import Launch
 from ...model.session import Link, Session
+from .printed_ids import OF_A_SCRIPT, OF_ITS_PROGRAM
 from .tree import Lookup, seniority
 
 
@@ -56,7 +57,24 @@ class Inference:
         originals: dict[object, Launched] = {}
         for fit in sorted(fitting, key=lambda fit: (seniority(self._session(fit.parent)), fit.launch.token)):
             originals.setdefault((fit.launch[:4] if fit.launch.call else fit), fit)
-        return list(originals.values())
+        return self._most_exact(list(originals.values()))
+
+    def _most_exact(self, fitting: list[Launched]) -> list[Launched]:
+        """An id settles what a prompt leaves open. One from an unknown script beats no other session's claim."""
+        fitting = [fit for fit in fitting if not any(self._is_echo(fit, other) for other in fitting)]
+        by_id = [fit for fit in fitting if fit.launch.basis == OF_ITS_PROGRAM]
+        if not by_id and len({self._shown(fit.parent) for fit in fitting}) == 1:
+            by_id = [fit for fit in fitting if _is_by_id(fit)]
+        if len({self._shown(fit.parent) for fit in by_id}) != 1:
+            return by_id or fitting
+        # Several logs that were printed at once do not tell which call wrote which.
+        by_prompt = {fit.launch.call for fit in fitting if not _is_by_id(fit)}
+        return [fit for fit in by_id if fit.launch.call in by_prompt] or by_id
+
+    def _is_echo(self, fit: Launched, other: Launched) -> bool:
+        """Whether a call may have got the id from an agent in between, which began during it and fits as well."""
+        between = self._session(other.parent).began or 0
+        return _is_by_id(fit) and other.parent != fit.parent and between > (fit.launch.at or 0)
 
     def _doubt(self, fitting: list[Launched]) -> str:
         if len({self._shown(fit.parent) for fit in fitting}) > 1:
@@ -74,3 +92,7 @@ class Inference:
 
     def _shown(self, session: int) -> int:
         return self._session(session).merged_into or session
+
+
+def _is_by_id(fit: Launched) -> bool:
+    return fit.launch.basis in (OF_ITS_PROGRAM, OF_A_SCRIPT)

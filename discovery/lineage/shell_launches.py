@@ -3,18 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from ...model import clock
 from ...model.facts import Launch
-from ...model.message import Action, Message
-from ...vendors import PLUGINS
-from ...vendors.tools import left_running
+from .programs import vendors_started_by
 
 if TYPE_CHECKING:
-    from ..shell_scripts import Command
+    from ..shell_scripts import Command, Script
 
 _BASIS = "the parent's shell call ran its program with its prompt, and it began during that call"
 _QUEUED = "the parent's shell call ran its program with its prompt after another agent, and it began in time for that"
@@ -24,23 +21,17 @@ _FEWEST_WORDS, _FEWEST_BYTES = 3, 12  # Anyone may type "continue" or "fix it" a
 _LONGEST_PROMPT = 256 << 10
 _MOST_LAUNCHES = 256
 _EDGE_LINES = 8  # How much of a prompt is compared where piped text is added to it. Each costs two rows a session.
-_NO_SESSION = ("--help", "--version")
 
 
-def launches_in(action: Action, call: str | None, at: int) -> list[tuple[Launch, bool]]:
-    """The agents that a call's command starts, each with whether it outlives the call."""
-    if not (action.command and _any_program().search(action.command)):
-        return []
-    from ..shell_scripts import commands_in  # Few histories need the parser.
-
-    commands = commands_in(action.command)
-    agents = [(tokens, command.context) for command in commands if (tokens := list(_tokens_of(command)))]
+def launches_in(script: "Script", background: bool, call: str, at: int) -> list[tuple[Launch, bool]]:
+    """The agents that a call's script starts with a known prompt, each with whether it outlives the call."""
+    agents = [(tokens, command.context) for command in script.commands if (tokens := list(_tokens_of(command)))]
     found = [(token, context) for tokens, context in agents for token in tokens][:_MOST_LAUNCHES]
     awaited = next((place for place, (_, context) in enumerate(agents) if not context.background), len(agents))
     bases = {token: _QUEUED for tokens, _ in agents[awaited + 1 :] for token in tokens}
     counts = Counter(token for token, _ in found)
     repeated = {token for token, context in found if context.repeated}
-    lingering = {token for token, context in found if context.background or action.background}
+    lingering = {token for token, context in found if context.background or background}
     return [
         (
             Launch(token, bases.get(token, _BASIS), call, at, max_children=None if token in repeated else count),
@@ -50,10 +41,15 @@ def launches_in(action: Action, call: str | None, at: int) -> list[tuple[Launch,
     ]
 
 
-def ended(launch: Launch, lingers: bool, result: Message, at: int) -> Launch:
-    if lingers or left_running(result):
-        return launch._replace(until=at + (_QUEUED_LINGER if launch.basis == _QUEUED else _LINGER))
-    return launch._replace(until=at if at % clock.SECOND else at + clock.SECOND - 1)  # Some keep whole seconds.
+def ended(launch: Launch, lingers: bool, at: int) -> Launch:
+    return launch._replace(until=last_start(at, lingers, is_queued=launch.basis == _QUEUED))
+
+
+def last_start(returned_at: int, lingers: bool, *, is_queued: bool) -> int:
+    """The latest time at which a call that returned then can have started an agent."""
+    if lingers:
+        return returned_at + (_QUEUED_LINGER if is_queued else _LINGER)
+    return returned_at if returned_at % clock.SECOND else returned_at + clock.SECOND - 1  # Some keep whole seconds.
 
 
 def tokens_of_prompt(vendor: str, prompt: str) -> set[str]:
@@ -67,16 +63,13 @@ def tokens_of_prompt(vendor: str, prompt: str) -> set[str]:
 
 def _tokens_of(command: "Command") -> Iterator[str]:
     stdin, arguments = command.context.stdin, command.words[1:]
-    options = {word.partition("=")[0] if word.startswith("--") else word for word in arguments}
-    for plugin in PLUGINS.values():
-        if command.program not in plugin.programs or options & {*plugin.no_new_session, *_NO_SESSION}:
-            continue
+    for vendor in vendors_started_by(command):
         texts = [re.sub(r"^--[\w-]+=", "", word) for word in arguments if not re.fullmatch(r"-[\w-]*", word)]
         # Unquoted words are joined, after a subcommand or without one.
-        prompts = {*texts, " ".join(texts), " ".join(texts[1:]), stdin or ""}
-        tokens = {token for prompt in prompts for token in _token(plugin.name, "whole", prompt)}
+        prompts = {*texts, " ".join(texts), " ".join(texts[1:]), stdin or "", *command.attached}
+        tokens = {token for prompt in prompts for token in _token(vendor, "whole", prompt)}
         if stdin or any(text.startswith("@") for text in texts):  # A file that is named so may be pasted in.
-            tokens = tokens.union(*(_edges(plugin.name, _lines(text), _EDGE_LINES) for text in texts))
+            tokens = tokens.union(*(_edges(vendor, _lines(text), _EDGE_LINES) for text in texts))
         yield from sorted(tokens)
 
 
@@ -101,10 +94,3 @@ def _token(vendor: str, part: str, text: str) -> set[str]:
 def _is_slight(content: bytes) -> bool:
     """For a word or two, which may be a long slash command, or a sentence in a script without spaces."""
     return len(content) < 2 * _FEWEST_BYTES
-
-
-@cache
-def _any_program() -> re.Pattern[str]:
-    """A command that does not match this launches nothing, and need not be parsed."""
-    programs = [re.escape(program) for plugin in PLUGINS.values() for program in plugin.programs]
-    return re.compile(rf"(?:{'|'.join(programs)})(?![^\s@\\\"');`])")

@@ -2,38 +2,46 @@
 
 from collections.abc import Iterable
 
-from ...discovery.lineage import shell_launches
+from ...discovery.lineage import printed_ids, shell_launches
 from ...model.errors import KintailError
-from ...model.facts import Facts, Launch, Said
+from ...model.facts import Facts, Said
 from ...model.message import Message
 from ...model.session import Ref
 from ...vendors import PLUGINS
 from ...vendors.fields import remember
 from ...vendors.plugin import Plugin
 from ...vendors.records import Record
-from ...vendors.tools import action_of
+from .launching_calls import LaunchingCalls
 
 
 class CrossVendor:
     """Keeps in `memory`:
 
+    - `began`: the session's start has been reported
     - `prompted`: the session's first prompt has been heard
-    - `calls`: each open call that matters, with its tool, its launches and the plugins that await its result
+    - `calls`: each open call whose result plugins await, with its tool and those plugins
+    - `launching`: the memory of `LaunchingCalls`
     """
 
-    def __init__(self, plugin: Plugin, memory: Record, facts: Facts) -> None:
+    def __init__(self, plugin: Plugin, session: Ref, memory: Record, facts: Facts) -> None:
         self._plugin = plugin
+        self._session = session
         self._memory = memory
         self._calls: dict[str, Record] = memory.setdefault("calls", {})
         self._facts = facts
+        self._launching = LaunchingCalls(memory.setdefault("launching", {}), facts)
 
     def hear(self, messages: Iterable[Said]) -> None:
+        if "began" not in self._memory:
+            self._began()
         for session, _, _, message, at, inherited in messages:
             if inherited:
                 continue
             if message.kind == "tool_call":
-                self._called(session, message, at)
+                self._launching.called(session, message, at)
+                self._called(message)
             elif message.kind == "tool_result":
+                self._launching.returned(session, message, at)
                 if self._calls and (call := self._calls.pop(message.call or "", None)):
                     self._returned(session, call, message._replace(tool=call["tool"]), at)
             elif message.role == "user" and not self._memory.get("prompted"):
@@ -50,20 +58,20 @@ class CrossVendor:
         for listener in PLUGINS.listeners:
             self._tell(listener, session, prompt, at)
 
-    def _called(self, session: Ref, call: Message, at: int | None) -> None:
-        action = action_of(call)
-        launches = shell_launches.launches_in(action, call.call, at) if at and not action.nested else []
-        for launch, _ in launches:
-            self._facts.launch(session, launch)
+    def _began(self) -> None:
+        traits = self._facts.traits(self._session)
+        if traits.began:
+            self._memory["began"] = True
+            if traits.verdict == "not_subagent" and self._plugin.programs and not traits.untimed:
+                for token in printed_ids.tokens_of_session(self._plugin.name, self._session.name):
+                    self._facts.start(self._session, token, traits.began)
+
+    def _called(self, call: Message) -> None:
         awaiting = [listener.name for listener in PLUGINS.listeners if self._awaits(listener, call)]
-        if call.call and (launches or awaiting):
-            kept = [[list(launch), lingers] for launch, lingers in launches]
-            remember(self._calls, call.call, {"tool": call.tool, "launches": kept, "awaiting": awaiting})
+        if call.call and awaiting:
+            remember(self._calls, call.call, {"tool": call.tool, "awaiting": awaiting})
 
     def _returned(self, session: Ref, call: Record, result: Message, at: int | None) -> None:
-        for fields, lingers in call["launches"]:
-            launch = Launch(*fields)
-            self._facts.launch(session, shell_launches.ended(launch, lingers, result, at or launch.at or 0))
         for listener in PLUGINS.listeners:
             if listener.name in call["awaiting"]:
                 self._tell(listener, session, result, at)

@@ -136,7 +136,8 @@ class _Parsing:
         if given and given.under and not source.derived:
             facts.link(header.session, given.under.ref, "family", None, None)
         stated = bool(given and given.stated)
-        cross_vendor = None if stated else CrossVendor(plugin, memory.setdefault("overheard", {}), facts)
+        overheard = memory.setdefault("overheard", {})
+        cross_vendor = None if stated else CrossVendor(plugin, header.session, overheard, facts)
         shell_calls = ShellCalls(memory.setdefault("shell", {}), facts)
         reader = guarded(source, plugin.reader, source.path, header, memory.setdefault("plugin", {}), facts) or _refuse
 

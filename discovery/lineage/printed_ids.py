@@ -1,0 +1,51 @@
+"""An agent that announces its id in the output of the command that started it. The tie is the id and the time."""
+
+import re
+from hashlib import blake2b
+
+from ...model.facts import Launch
+
+ANY_VENDOR = "*"
+OF_ITS_PROGRAM = "the parent's shell call ran its program and got its id, and it began during that call"
+OF_A_SCRIPT = "the output of the parent's shell call announced its id, and it began during that call"
+
+_SCANNED = 128 << 10  # Characters at each end of an output.
+_MOST_IDS = 64
+_QUOTE, _COLOUR = r"""\\{0,7}["']?""", r"(?:(?:\x1b|\\u001b)\[[\d;]{0,12}m)?"
+_ID = r"([a-z0-9][\w-]{7,99})(?![\w/-])"
+_VALUE = rf"{_QUOTE}{_COLOUR} ?[:=]{_COLOUR} {{0,20}}{_QUOTE}{_ID}"
+# An id counts only under a label, whatever its shape. Each pattern opens with a literal, which makes the search quick.
+_ANNOUNCEMENTS = [
+    re.compile(rf"""session(?:[ _-]?id|\\?",[^{{}}\n]{{0,40}}?"id)?{_VALUE}"""),
+    *(re.compile(rf"{word}[ _-]?id{_VALUE}") for word in ("thread", "conversation", "chat")),
+    re.compile(rf"resume[= ]{_ID}"),
+]
+_SELECTS_ID = re.compile(r"\.(?:session|thread|conversation)_?id\b|--session-id\b", re.IGNORECASE)
+_CHOSEN_ID = re.compile(rf"""--session-id[= ]["']?{_ID}""")
+_UUID = re.compile(r"(?<![\w/.-])([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?![\w/.-])")
+
+
+def ids_in(output: str, command: str) -> list[str]:
+    """The ids that a command's output announces, in order.
+
+    A bare UUID counts too if the command picks the id out of JSON, and so does an id that the command chooses.
+    """
+    text = (output if len(output) <= 2 * _SCANNED else f"{output[:_SCANNED]}\n{output[-_SCANNED:]}").lower()
+    patterns, ids = _ANNOUNCEMENTS, list[str]()
+    if "id" in (command := command.lower()) and _SELECTS_ID.search(command):
+        patterns, ids = [*patterns, _UUID], _CHOSEN_ID.findall(command)
+    ids += (name for _, name in sorted((f.start(), f[1]) for pattern in patterns for f in pattern.finditer(text)))
+    return [name for name in dict.fromkeys(ids) if any(map(str.isdigit, name))][:_MOST_IDS]
+
+
+def launch_of(name: str, vendor: str, call: str, at: int, until: int) -> Launch:
+    basis = OF_A_SCRIPT if vendor == ANY_VENDOR else OF_ITS_PROGRAM
+    return Launch(_token(vendor, name), basis, call, at, until, max_children=None)
+
+
+def tokens_of_session(vendor: str, name: str) -> list[str]:
+    return [_token(vendor, name), _token(ANY_VENDOR, name)]
+
+
+def _token(vendor: str, name: str) -> str:
+    return f"{vendor} id {blake2b(name.lower().encode(errors='replace'), digest_size=12).hexdigest()}"
