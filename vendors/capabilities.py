@@ -13,7 +13,7 @@ from .records import Record
 from .stores import Item, Store
 
 ReadBeside = Callable[[str, int], bytes]
-"""Gives at most so many bytes of a file under the root, which is named from a document's folder."""
+"""Gives at most so many bytes of a file under the root, which is named from a document's folder, perhaps with `*`."""
 
 
 class Sidecars:

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
+from glob import glob
 
 import orjson
 
@@ -93,7 +94,9 @@ class _ItemCapture:
 
     def _read_beside(self, name: str, size: int) -> bytes:
         """The name may come from a file's content, so it must not lead out of the root."""
-        path = os.path.normpath(os.path.join(os.path.dirname(self._found.path), name))
+        folder = os.path.dirname(self._found.path)
+        name = min(glob(name, root_dir=folder), default=name) if "*" in name else name
+        path = os.path.normpath(os.path.join(folder, name))
         if not places.is_within(path, self._found.root.path):
             raise FileNotFoundError(name)
         with opened(path, compressed=False) as file:

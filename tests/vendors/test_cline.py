@@ -80,6 +80,17 @@ def test_a_session_is_running_before_its_first_reply_is_written(machine, home):
     assert picked(machine.capture()[family.root], "state", "title") == ("running", "Go.")
 
 
+def test_an_excluded_folder_keeps_out_messages_that_do_not_name_it(machine, home):
+    machine.configure('[capture]\nexclude_folders = ["/work/private"]')
+    family = Family(home)
+    family.write("Private words.")
+    family.write("Private task.", agent="agent_a")
+    manifest = {"session_id": family.root, "cwd": "/work/private"}
+    write_json(family.data / f"sessions/{family.root}/{family.root}.json", manifest)
+    assert machine.capture() == {}
+    assert b"Private" not in archived()
+
+
 def test_a_file_caught_half_written_loses_and_repeats_nothing(machine, home):
     family = Family(home)
     family.write('<user_input mode="act">Go.</user_input>')

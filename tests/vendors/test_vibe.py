@@ -80,6 +80,20 @@ def test_the_configuration_in_an_older_session_is_not_archived(machine, home):
     assert secret.encode() not in archived()
 
 
+def test_an_older_session_that_runs_on_after_compaction_does_not_count_its_origins_tokens(machine, home):
+    for name, origin, steps, taken in (
+        ("first", None, 9, 100),
+        ("compact", "first", 10, 130),
+        ("fork", "first", 1, 150),
+    ):
+        folder = home / ROOT / f"session_20260102_030405_{name}"
+        stats = {"steps": steps, "session_prompt_tokens": taken}
+        write_json(folder / "meta.json", {"session_id": name, "parent_session_id": origin, "stats": stats})
+        append_lines(folder / "messages.jsonl", {"role": "user", "content": "Go."})
+    spent = {name: session["input_tokens"] for name, session in machine.capture().items()}
+    assert spent == {"first": 100, "compact": 30, "fork": 150}
+
+
 def test_the_configured_folder_is_a_root(home):
     (home / ".vibe").mkdir()
     (home / ".vibe/config.toml").write_text('[session_logging]\nsave_dir = "~/talks"\n')

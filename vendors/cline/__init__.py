@@ -20,7 +20,7 @@ from .messages import messages_in
 from .parser import ClineParser
 
 _DATABASE = "sessions.db"
-_DOCUMENT = re.compile(r"([^/]+)/(?:\1|[^/]+\.messages)\.json")
+_MESSAGES = re.compile(r"(?P<root>[^/]+)/(?P<agent>[^/]+)\.messages\.json")
 
 
 class Cline(Plugin):
@@ -49,7 +49,10 @@ class Cline(Plugin):
     def claim(self, path: str) -> Claimed | None:
         if path == _DATABASE:
             return Claimed("transcript", path, form="database")
-        return Claimed("transcript", path, form="document") if _DOCUMENT.fullmatch(path) else None
+        if not (file := _MESSAGES.fullmatch(path)):
+            return None
+        manifest = (f"{file['root']}.json",) if file["agent"] == file["root"] else ()
+        return Claimed("transcript", path, form="document", companions=manifest)
 
     def versions(self, store: Store) -> Mapping[str, str]:
         return registry.versions(store)
@@ -58,15 +61,17 @@ class Cline(Plugin):
         return registry.from_database(store, name)
 
     def gather(self, path: str, document: Record, read: ReadBeside) -> Record:
-        """Without SQLite, the program keeps its rows in an index. Only a child needs its row."""
-        with suppress(FileNotFoundError, ValueError):
-            if table(document.get("origin")).get("parentThreadId"):
-                return document | {"index": records.whole(read("../sessions.index.json", records.LONGEST_LINE))}
+        """A root's manifest must come with its messages, since it names the folder that may be excluded.
+
+        A child has no manifest. Its row is in the database or, where the program has no SQLite, in an index.
+        """
+        is_child = table(document.get("origin")).get("parentThreadId")
+        field, name = ("index", "../sessions.index.json") if is_child else ("manifest", f"{path.split('/')[0]}.json")
+        with suppress(FileNotFoundError):
+            return document | {field: records.whole(read(name, records.LONGEST_LINE))}
         return document
 
     def items(self, path: str, document: Record) -> tuple[str, Iterable[Item]]:
-        if name := word(document.get("session_id")):
-            return name, [registry.from_manifest(document)]
         if not (name := word(document.get("sessionId"))) or type(document.get("messages")) is not list:
             raise UnknownSchemaError("no session id or no messages")
         at = moment(document.get("updated_at"))
@@ -74,6 +79,7 @@ class Cline(Plugin):
         messages = enumerate(tables(document["messages"]))
         return name, [
             Item("header", "header", header, at),
+            *registry.from_manifest(table(document.get("manifest"))),
             *registry.from_index(table(document.get("index")), name),
             *(Item("messages", word(message.get("id")) or str(index), message, at) for index, message in messages),
         ]

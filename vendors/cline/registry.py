@@ -35,8 +35,9 @@ def from_index(index: Record, name: str) -> Iterator[Item]:
         yield _item("sessions", row, family)
 
 
-def from_manifest(manifest: Record) -> Item:
-    return _item("manifest", manifest, [])
+def from_manifest(manifest: Record) -> Iterator[Item]:
+    if manifest:
+        yield _item("manifest", manifest, [])
 
 
 def _item(kind: str, row: Record, family: Sequence[Record]) -> Item:

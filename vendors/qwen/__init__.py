@@ -22,7 +22,7 @@ class Qwen(Plugin):
     folders = ("projects",)
     parser = QwenParser
     reads, ignores = READ, IGNORED
-    ignored_files = ("projects/*/chats/*.*.jsonl", "projects/*/workflows/*")
+    ignored_files = ("projects/*/chats/*.ledger.jsonl",)
     programs = ("qwen", "@qwen-code/qwen-code")
     no_new_session = ("-c", "--continue", "-r", "--resume")
     session_variable = "QWEN_CODE_SESSION_ID"

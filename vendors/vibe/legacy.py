@@ -5,12 +5,19 @@ from contextlib import suppress
 
 from .. import records
 from ..capabilities import ReadBeside
-from ..fields import moment, table, tables, word
+from ..fields import count, dollars, moment, table, tables, word
 from ..records import LONGEST_LINE, Record
 from ..stores import Item
 
 MESSAGES = "messages.jsonl"
 PARENT = "../../meta.json"
+
+_TOTALS = {
+    "inputTokens": "session_prompt_tokens",
+    "cachedInputTokens": "session_cached_tokens",
+    "outputTokens": "session_completion_tokens",
+    "cost": "session_cost",
+}
 
 
 def gather(meta: Record, read: ReadBeside, *, is_child: bool) -> Record:
@@ -37,13 +44,9 @@ def gather(meta: Record, read: ReadBeside, *, is_child: bool) -> Record:
         "branch": meta.get("git_branch"),
         "model": _model(table(meta.get("config"))),
     }
-    tokens = {
-        "inputTokens": stats.get("session_prompt_tokens"),
-        "cachedInputTokens": stats.get("session_cached_tokens"),
-        "outputTokens": stats.get("session_completion_tokens"),
-        "cost": stats.get("session_cost"),
-    }
     messages = [message for line in lines for message in records.parse(line).records]
+    carried = _carried_over(session["origin"], stats, messages, read)
+    tokens = {field: _figure(stats, key) - _figure(carried, key) for field, key in _TOTALS.items()}
     progress = {"updated_at": moment(meta.get("end_time")), "tokens": tokens}
     return {"session": session, "messages": messages, "progress": progress}
 
@@ -54,6 +57,24 @@ def message_items(name: str, messages: Iterable[Record], at: int | None) -> Iter
     for message in messages:
         known, since = (own, 0) if (own := word(message.get("message_id"))) else (known, since + 1)
         yield Item("messages", f"{known} {since}", message, at)
+
+
+def _carried_over(origin: object, stats: Record, messages: list[Record], read: ReadBeside) -> Record:
+    """The origin's totals, if this session's run on from them, as they do after a compaction or a rewind.
+
+    A fork starts from zero. It can be told by its count of steps, which its own messages then account for.
+    """
+    steps = sum(message.get("role") != "tool" and not message.get("injected") for message in messages)
+    if (name := word(origin)) and name[:8].isalnum() and count(stats.get("steps")) > steps:
+        with suppress(FileNotFoundError):
+            before = table(records.whole(read(f"../*_{name[:8]}/meta.json", LONGEST_LINE)).get("stats"))
+            if all(_figure(before, key) <= _figure(stats, key) for key in _TOTALS.values() if key != "session_cost"):
+                return before
+    return {}
+
+
+def _figure(stats: Record, key: str) -> float:
+    return (dollars if key == "session_cost" else count)(stats.get(key)) or 0
 
 
 def _model(config: Record) -> object:
