@@ -124,6 +124,10 @@ class Calls(Table):
         query = "SELECT message, result, kind, failed = 1, written IS NOT NULL FROM calls WHERE session = ?"
         return [Pair(*row) for row in self._db.rows(query, session)]
 
+    def own(self, session: int) -> list[Call]:
+        """The session's calls that it did not inherit, in order."""
+        return CALL.all(self._db.rows(f"SELECT {CALL.of('c')} {_OWN} AND c.session = ? ORDER BY c.message", session))
+
     def open(self, session: int) -> list[Call]:
         """The session's own calls that have no result yet, newest first."""
         query = f"SELECT {CALL.of('c')} {_OWN} AND c.session = ? AND c.result IS NULL ORDER BY c.message DESC"

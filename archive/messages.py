@@ -120,6 +120,11 @@ class Messages(Table):
                 yield from map(stored_message, rows)
                 seen = rows[-1][0]
 
+    def first_places(self, session: int) -> dict[int, tuple[int, int]]:
+        """The source and line at which each of the session's messages first stood."""
+        query = "SELECT id, first_source, first_line FROM messages WHERE session = ?"
+        return {message: (source, line) for message, source, line in self._db.rows(query, session)}
+
     def count(self, session: int) -> int:
         return sum(count for _, count in self._runs(session))
 

@@ -1,6 +1,7 @@
 """The responses of each session, with their tokens. `spending.py` adds them up for pricing."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ..model.usage import Usage
 from .database import Row, Table, larger
@@ -21,10 +22,25 @@ _ADD = f"""INSERT INTO responses ({", ".join(_COLUMNS)}) VALUES ({", ".join("?" 
 _OWN_INPUT, _OWN_OUTPUT = (f"CASE WHEN marked + outranked = 0 THEN {name} ELSE 0 END" for name in ("input", "output"))
 
 
+class Response(NamedTuple):
+    source: int
+    line: int
+    """Where it was first recorded."""
+    at: int | None
+    usage: Usage
+
+
 class Responses(Table):
     def add(self, rows: Iterable[Row]) -> None:
         """Rows are (session, key, source, line, at, *usage[1:], inherited). A repeat keeps the largest figures."""
         self._db.each(_ADD, rows)
+
+    def own(self, session: int) -> list[Response]:
+        """The session's responses that it did not inherit."""
+        query = f"""SELECT first_source, first_line, at, key, {", ".join(Usage._fields[1:])} FROM responses
+            WHERE session = ? AND marked + outranked = 0 ORDER BY first_source, first_line, at, model, input, output"""
+        rows = self._db.rows(query, session)
+        return [Response(source, line, at, Usage(str(key), *usage)) for source, line, at, key, *usage in rows]
 
     def tokens(self, session: int) -> Tokens:
         """The session's own tokens. A figure is None if the session has no responses, or if one of them lacks it."""

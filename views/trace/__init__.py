@@ -1,0 +1,1 @@
+"""A family as an OpenTelemetry trace. docs/traces.md describes the spans."""
