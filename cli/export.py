@@ -25,14 +25,16 @@ _BY_SUFFIX = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html"}
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["raw", "json", "md", "html"]),
-    help="raw: the archived lines. The default is json, unless FILE ends in .md or .html.",
+    type=click.Choice(["raw", "json", "md", "html", "otlp"]),
+    help="raw: the archived lines. otlp: a trace. The default is json, unless FILE ends in .md or .html.",
 )
 @click.option("--tree", is_flag=True, help="Take all its descendants too.")
 @click.option("-o", "--output", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Write here.")
 @click.option("--no-redact", is_flag=True, help="md and html: leave secrets in.")
 @click.option("--harness", is_flag=True, help="md: also the text that the harness injected.")
 @click.option("--all-generations", is_flag=True, help="raw: also the older forms of a file that was restated.")
+@click.option("--content", is_flag=True, help="otlp: include the messages, redacted.")
+@click.option("--send", is_flag=True, help="otlp: post it to OTEL_EXPORTER_OTLP_ENDPOINT.")
 @arguments.json_option
 def export_command(
     session_id: str,
@@ -42,16 +44,30 @@ def export_command(
     no_redact: bool,
     harness: bool,
     all_generations: bool,
+    content: bool,
+    send: bool,
     json: bool,
 ) -> None:
-    """Write a session out: redacted as md or html, and unredacted as json or raw."""
-    if json and form not in (None, "json"):
+    """Write a session out: redacted as md, html or otlp, and unredacted as json or raw."""
+    if (content or send) and form != "otlp":
+        raise click.UsageError("--content and --send need --format otlp")
+    if form == "otlp" and (no_redact or (send and output)):
+        raise click.UsageError("a trace is always redacted" if no_redact else "give either --send or --output")
+    if json and form not in (None, "json", "otlp"):
         raise click.UsageError("--json is the same as --format json; give only one format")
     form = form or (_BY_SUFFIX.get(output.suffix.lower(), "json") if output and not json else "json")
     archive, settings = arguments.start_reading()
     with archive.reading():
         session = arguments.known(archive, session_id) if tree else arguments.archived(archive, session_id)
-        if form == "json":
+        if form == "otlp":
+            from .trace import otlp_pieces, send_trace, trace_of
+
+            trace = trace_of(archive, settings, session, tree=tree, content=content)
+            if send:
+                send_trace(trace, json)
+                return
+            pieces = otlp_pieces(trace)
+        elif form == "json":
             pieces = json_pieces(archive, session, _descendants(archive, session) if tree else None)
         elif form == "raw":
             pieces = _raw(archive, [session, *(_descendants(archive, session) if tree else ())], all_generations)

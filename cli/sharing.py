@@ -13,7 +13,7 @@ from .terminal import report
 
 
 @click.command("share")
-@click.argument("session_id", metavar="ID")
+@click.argument("session_id", metavar="ID", type=arguments.SESSION_ID)
 @arguments.json_option
 def share_command(session_id: str, json: bool) -> None:
     """Let the server's other users read a family.
@@ -24,7 +24,7 @@ def share_command(session_id: str, json: bool) -> None:
 
 
 @click.command("unshare")
-@click.argument("session_id", metavar="ID")
+@click.argument("session_id", metavar="ID", type=arguments.SESSION_ID)
 @arguments.json_option
 def unshare_command(session_id: str, json: bool) -> None:
     """Make a family private on the server again.
