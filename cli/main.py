@@ -40,8 +40,12 @@ _GROUPS = {
         "push": "pushing",
         "pause": "connecting",
         "resume": "connecting",
+        "share": "sharing",
+        "unshare": "sharing",
         "serve": "serving",
+        "signin": "serving",
         "token": "serving",
+        "limits": "users",
     },
     "Look after the archive": {
         "forget": "forget",
