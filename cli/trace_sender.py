@@ -4,6 +4,9 @@ import logging
 import os
 from collections.abc import Iterator
 
+import requests
+from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as grpc_exporter
+from opentelemetry.exporter.otlp.proto.http import trace_exporter as http_exporter
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
@@ -53,16 +56,22 @@ def _exporter() -> SpanExporter:
     if not _setting("ENDPOINT"):  # The exporters' default could be anybody's port.
         raise KintailError("set OTEL_EXPORTER_OTLP_ENDPOINT to the collector's address, such as http://localhost:4318")
     protocol = _setting("PROTOCOL") or "http/protobuf"
-    if protocol == "http/protobuf":
-        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    elif protocol == "grpc":
-        from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
-    else:
+    if protocol not in ("http/protobuf", "grpc"):
         raise KintailError(f"OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, not {protocol!r}")
     try:
-        return OTLPSpanExporter()
+        if protocol == "grpc":
+            return grpc_exporter.OTLPSpanExporter()
+        session = requests.Session()
+        session.hooks["response"].append(_refuse_redirect)
+        return http_exporter.OTLPSpanExporter(session=session)
     except Exception as error:  # Each release of the libraries has its own errors for a bad value.
         raise KintailError(f"an OTEL_EXPORTER_OTLP_* variable has a wrong value: {error}") from None
+
+
+def _refuse_redirect(response: requests.Response, **_: object) -> None:
+    """The exporter would count a redirect, such as one to a sign-in page, as delivered."""
+    if 300 <= response.status_code < 400:
+        raise KintailError(f"it answered with a redirect (HTTP {response.status_code}); give the final address")
 
 
 def _batches(trace: Trace) -> Iterator[list[ReadableSpan]]:
