@@ -103,7 +103,8 @@ class Listing(FilteredTable):
             where, values = f"{where} AND s.root = ?", [*values, root]
         query = f"""SELECT count(*), count(*) FILTER (WHERE {STATE} = 'running'), sum(s.written_at), sum(s.updated_at),
                 sum(s.last_number), sum(s.output_tokens), sum(s.depth), sum(s.closed), count(s.spawn_call),
-                count(s.waiting_for), sum(length(s.state)), sum(length(s.provenance)), sum(length(s.title))
+                count(s.waiting_for), sum(length(s.state)), sum(length(s.provenance)), sum(length(s.title)),
+                sum(length(s.visibility))
             FROM sessions s WHERE {where}"""
         return self._db.rows(query, idle_before(), *values)[0]
 
