@@ -33,6 +33,9 @@ class Evidence(Table):
             AND NOT EXISTS (SELECT 1 FROM sources s WHERE s.id = links.source AND s.kind = 'statement')"""
         self._db.rows(update, child)
 
+    def has_users_word(self, child: int) -> bool:
+        return bool(self._db.value("SELECT 1 FROM links WHERE child = ? AND kind = 'user' AND withdrawn = 0", child))
+
     def withdraw_users_word(self, child: int) -> None:
         """Withdraw what `kintail link` said of the child on this archive."""
         self._db.rows(

@@ -39,7 +39,7 @@ def _deadlines(archive: Archive, gate: Gate, session: Session, began: int, now: 
             yield began + _CAPTURE_LAG
         for call in archive.calls.open(caller):
             # Some programs keep only whole seconds.
-            if call.kind == "run" and call.started_at and call.started_at < began + clock.SECOND:
+            if (call.kind == "run" or call.command) and call.started_at and call.started_at < began + clock.SECOND:
                 yield call.started_at + LONGEST_OPEN
     # A call that left its command in the background has returned, and only the prompt can tie the two together.
     if session.prompt is None and (

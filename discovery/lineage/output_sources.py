@@ -21,13 +21,14 @@ def _words(text: str) -> frozenset[str]:
 
 
 # They neither start an agent nor print an id under a label.
-_HARMLESS = _words(""": [ [[ basename bash break cd chmod command continue cp date dirname disown du echo exit export
-    false find git jobs kill ln ls mkdir mktemp mv popd printf pushd pwd read realpath return rm rmdir seq set sh shift
-    sleep stat tee test touch tr trap true type unset uuidgen wait wc which zsh""")
+_HARMLESS = _words(""": [ [[ basename break cd chmod command continue cp date dirname disown du echo exit export
+    false find git jobs kill ln ls mkdir mktemp mv popd printf pushd pwd read realpath return rm rmdir seq set shift
+    sleep stat tee test touch tr trap true type unset uuidgen wait wc which""")
 _READERS_WITH_PATTERN = _words("ack ag awk egrep fgrep gawk grep jq rg sed yq zgrep")
 _READERS = _READERS_WITH_PATTERN | _words("bat cat cut diff fold head less more nl sort strings tac tail uniq zcat")
 _OBSERVERS = _words("""curl dd docker gh htop inotifywait journalctl kintail kubectl lsof pgrep podman printenv ps psql
     pstree screen sqlite3 ssh tmux top watch wget zstd zstdcat""")
+_LOG_SUFFIXES = (".log", ".jsonl")
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|ruby|perl")
 _STARTS_PROCESS = re.compile(r"subprocess|child_process|system\(|popen", re.IGNORECASE)
 # A script, target or subcommand with such a name reports on agents.
@@ -84,15 +85,18 @@ def _role(command: Command) -> _Role:
     if program in _READERS:
         is_filter = command.context.stdin is not None and not command.context.repeated  # Unlike under `xargs`.
         return "reads" if _files_read(command) or is_filter else "observes"
+    if program in ("tee", "tr") and command.context.stdin_file:
+        return "reads"
     operands = [word for word in arguments if not word.startswith("-")]
-    if program in _HARMLESS and not (program in ("sh", "bash", "zsh") and operands):
+    if program in _HARMLESS or (program in ("sh", "bash", "zsh") and not operands):
         return "observes" if program == "find" and "-exec" in arguments else "neither"
     names = (os.path.basename(word) for word in (program, *operands[:2]) if " " not in word)
     if is_agent(command):
         if any(_REPORTS.fullmatch(word) for word in operands[:2]):
             return "observes"
         return "starts" if vendors_started_by(command) else "neither"
-    if program in _OBSERVERS or any(map(_REPORTS.search, names)):
+    is_given_a_log = any(word.endswith(_LOG_SUFFIXES) for word in (*operands, command.context.stdin_file or ""))
+    if program in _OBSERVERS or is_given_a_log or any(map(_REPORTS.search, names)):
         return "observes"
     if _INTERPRETER.fullmatch(program) and (not operands or {"-c", "-e", "-p", "-"} & set(arguments[:2])):
         return _role_of_code(" ".join(operands) or command.context.stdin or "", command)

@@ -82,3 +82,23 @@ def test_kintail_server_follows_the_users_word(machine, home):
             assert machine.deliver(close=True) is None
             there = served.sessions(machine, "ann")
             assert (there[child.id]["parent"], there) == (parent, machine.sessions())
+
+
+def test_stream_keeps_the_address_that_its_own_program_gave_it(machine, home, server):
+    _, child, grandchild = lineage(CodexThread, home)
+    other = CodexThread(home).turn()
+    machine.capture()
+    machine.run("link", child.id, other.id)
+    machine.connect(server)
+    assert (machine.deliver(), server.has_all_of(child), server.has_all_of(grandchild)) == (None, True, True)
+
+
+@pytest.mark.parametrize("writer", [ClaudeSession, CodexThread])
+def test_child_that_was_moved_away_outlives_its_recorded_parent(machine, home, writer):
+    root, child, grandchild = lineage(writer, home)
+    machine.capture()
+    machine.run("link", child.id, "--none")
+    erased = machine.json("forget", root.id, "--yes")["sessions"]
+    child.turn("Still here.")
+    assert (erased, set(machine.capture())) == ([root.id], {child.id, grandchild.id})
+    assert "Still here." in machine.said(child.id)

@@ -67,6 +67,8 @@ PRINTING = [
     "sleep 9; tmux capture-pane -p -t dev",
     "./scripts/agent-status.sh",
     "make logs",
+    "python3 render.py ../run.log",
+    "make test; tr -d x < run.log",
     "python3 -c \"import time; time.sleep(9); print(open('run.log').read())\"",
     "codex exec resume --last 'Go on with it.'",
     "claude -p 'What does run.log say?'",
@@ -226,3 +228,13 @@ def test_announced_child_of_a_session_that_stays_home_is_not_uploaded(machine, h
 )
 def test_program_name_that_is_only_mentioned_costs_no_parse(command):
     assert not may_run_an_agent(command)
+
+
+def test_cell_that_computes_its_command_and_prints_nothing_is_the_spawning_call(machine, home):
+    lead = CodexThread(home).ask()
+    lead.item("custom_tool_call", name="exec", call_id="cell", input="await tools.exec_command({cmd: words.join(' ')})")
+    child = CodexThread(home).turn()
+    step = {"type": "CommandExecution", "id": "exec-1", "command": ["bash", "-lc", "./audit.sh"], "exit_code": 0}
+    lead.event("item_completed", item=step | {"aggregated_output": BANNER.format(child.id)})
+    lead.item("custom_tool_call_output", call_id="cell", output="Script completed")
+    assert spawner(machine, child) == (lead.id, "cell")
