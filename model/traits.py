@@ -30,6 +30,8 @@ class Traits:
     """Where it is at work now. Relative paths in its calls start from here, or else from `cwd`."""
     folder_key: str | None = None
     """Stands for `cwd`, where another file holds that. See `Facts.name_folder`."""
+    cwd_is_guess: bool = False
+    """The folder that `folder_key` stands for takes the place of `cwd`, once it is known."""
     branch: str | None = None
     """The git branch on which it began."""
     release: str | None = None

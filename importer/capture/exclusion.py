@@ -101,8 +101,8 @@ class ExclusionRule:
     def _folders(self, seen: Peek) -> Collection[str]:
         if folders.UNKNOWN in seen.folders:  # It may have become readable since.
             return {name for folder in seen.folders if folder != folders.UNKNOWN for name in folders.names(folder)}
-        named = seen.folder_key and not seen.folders and self._archive.sessions.folder_named(seen.folder_key)
-        return folders.names(named) if named else seen.folders
+        named = seen.folder_key and self._archive.sessions.folder_named(seen.folder_key)
+        return {*seen.folders, *folders.names(named)} if named else seen.folders
 
     def _refuse(self, seen: Peek, cause: Tombstone) -> Refusal:
         assert seen.session is not None

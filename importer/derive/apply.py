@@ -172,7 +172,8 @@ class _SessionUpdate:
             merge_observation(session, self._archive.observations.get(session.id), self._has_question_open(session))
         for name, start in reverted(sources):
             self._archive.messages.undo_from(session.id, name, start)
-        if not session.cwd and session.folder_key and (folder := sessions.folder_named(session.folder_key)):
+        in_doubt = not session.cwd or any(source.traits.cwd_is_guess for source in sources)
+        if in_doubt and session.folder_key and (folder := sessions.folder_named(session.folder_key)):
             session.cwd = folder
             self._batch.record_folders(session.id, {folder})
         if session.top_level:  # A stream can be addressed to it, even absent.
