@@ -111,12 +111,15 @@ class _Machine:
 
     def forget_all(self) -> None:
         with Archive(durable=False) as archive:
+            # A session in which nobody spoke is not listed, and so cannot be chosen.
+            held = {archive.sources.get(source).session for source in archive.sources.ids()}
+            spoken = {session for session in held if session and archive.sessions.get(session).declared}
             with archive.writing():
                 forget.erase(archive, forget.plan(archive, archive.listing.families(Filter()), inferred=True))
             assert not archive.messages.last_id(), "`forget` left messages behind"
             # Journals and sidecars may be shared, and a transcript with no verdict is nobody's.
             sources = map(archive.sources.get, archive.sources.ids())
-            left = [source.path for source in sources if source.session or source.kind == "attachment"]
+            left = [source.path for source in sources if source.session in spoken or source.kind == "attachment"]
             assert not left, f"`forget` left {left} in the archive; see `belongs_to`"
 
     def _import(self) -> None:
