@@ -75,7 +75,7 @@ def _draw(archive: Archive, families: list[list[Session]], costs: Costs) -> list
     for members, family in zip(families, shown, strict=True):
         folder = next((session.cwd for _, session in family if session.cwd), "")
         ended = len(members) - len(family)
-        heading = (one_line(folder), ended and f"{ended} more ended", costs.subtree[family[0].session.id].price)
+        heading = (one_line(folder), ended and f"({ended} ended, not shown)", costs.subtree[family[0].session.id].price)
         drawn += [Text(), Text("  ".join(part for part in heading if part), "dim"), *(next(lines) for _ in family)]
     return drawn
 

@@ -59,10 +59,10 @@ def ancestry_of(process: Process, holders: Holders, *, is_certain: bool) -> Ance
         else:
             below.append(ancestor)
     steps = [Step(step.started_at, step.name, " ".join(step.words) if agent else "") for step in below]
-    variables = _session_ids(process) if is_certain else {}
+    variables = _session_ids(below[0]) if is_certain else {}
     if agent is None:
         has_terminal = through_terminal or process.terminal is not None
-        if variables and not has_terminal and _left_another_terminal(process, variables, holders):
+        if variables and not has_terminal and _left_another_terminal(below[0], variables, holders):
             variables = {}
         return Ancestry(steps, None, variables, has_terminal)
     names = holders.names_in(agent)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from ...vendors import PLUGINS
 from ...vendors.plugin import Plugin
 from ..files import Root
 from .signs import SLACK, UNREADABLE, Sign, is_copy, signs_under
-from .table import Process, ProcessTable
+from .table import Process, ProcessTable, is_in_sight
 
 _START_UP = clock.MINUTE  # How long a program that is found by its folder may take to begin its first session.
 
@@ -29,6 +30,8 @@ class Holder(NamedTuple):
     is_gone: bool = False
     rivals: tuple[Process, ...] = ()
     """Where only the program and the folder are known, and several processes fit."""
+    may_live: bool = False
+    """Some process could be its own, so it is worth another look."""
 
     @property
     def process(self) -> Process | None:
@@ -59,8 +62,10 @@ class Holders:
         leaves_signs = plugin and (plugin.pid_file or plugin.lock_file or plugin.found_by_folder)
         if not (plugin and leaves_signs and (source := self._source(session))):
             return Holder()
-        seen = self._archive.observations.get(session.id)
         try:
+            seen = self._archive.observations.get(session.id)
+            if seen.process and not is_in_sight(seen.process):  # As after a container's restart.
+                seen = replace(seen, process=None)
             if plugin.found_by_folder:
                 return self._by_folder(plugin, session, host, source, seen)
             return self._by_signs(session, self._signs(source, session) or self._signs(source, host), seen)
@@ -128,7 +133,7 @@ class Holders:
         free = [p for p in possible if not p.is_shared and not self._is_taken(p, host)]
         fitting = [p for p in free if -SLACK <= (host.began or 0) - p.started_at <= _START_UP] or free
         if len(fitting) != 1:
-            return Holder(rivals=tuple(fitting))
+            return Holder(rivals=tuple(fitting), may_live=True)
         self._given[fitting[0].pid] = host.id
         return Holder(Sign(host.name, fitting[0]))
 

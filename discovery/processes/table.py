@@ -108,7 +108,10 @@ class Process:
 
     def variables(self, names: list[str]) -> dict[str, str]:
         """These variables of its environment. The rest, which holds secrets, goes no further."""
-        environment = self._process.environ()
+        try:
+            environment = self._process.environ()
+        except psutil.AccessDenied:  # A program can close itself even to its own user. Its ancestry is still open.
+            return {}
         return {name: environment[name] for name in names if environment.get(name)}
 
     def is_zombie(self) -> bool:
@@ -138,12 +141,9 @@ class ProcessTable:
             return None
 
     def with_identity(self, identity: str) -> Process | None:
-        """The process that had this `Process.identity`, or None if it is gone."""
-        machine, boot, namespace, pid, ticks = identity.split(" ")
-        here = _place()
-        if machine != here.machine or namespace != here.namespace:
-            raise UnknownError
-        return self.get(int(pid), int(ticks)) if boot == here.boot else None
+        """The process that had this `Process.identity`, or None if it is gone. It must be `is_in_sight`."""
+        _, boot, _, pid, ticks = identity.split(" ")
+        return self.get(int(pid), int(ticks)) if boot == _place().boot else None
 
     def ancestors(self, process: Process) -> Iterator[Process]:
         """The nearest first."""
@@ -200,6 +200,12 @@ class ProcessTable:
     @cached_property
     def _disks(self) -> list[tuple[str, str]]:
         return [(disk.mountpoint, disk.fstype) for disk in psutil.disk_partitions(all=True)]
+
+
+def is_in_sight(identity: str) -> bool:
+    """Whether a `Process.identity` is from this machine and this pid namespace."""
+    machine, _, namespace, *_ = identity.split(" ")
+    return (machine, namespace) == (_place().machine, _place().namespace)
 
 
 def is_here(domain: str) -> bool:

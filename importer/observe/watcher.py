@@ -10,10 +10,12 @@ from ...discovery.processes.holders import Holder, Holders
 from ...discovery.processes.signs import Sign
 from ...model import clock
 from ...model.session import Link, Session
+from ...vendors import PLUGINS
 from ..derive.apply import apply
 from ..derive.batch import Batch
 from .launches import LaunchWatcher
 
+_MOST_MISSES = 5
 _RENEWAL = 20 * clock.MINUTE  # How often a silent agent is noted to be alive. It must be well under the hour's rule.
 
 
@@ -28,6 +30,8 @@ class ProcessWatcher:
         self._looks_back = True
         self._revision = archive.sessions.revision()
         self._known: set[int] = set()
+        self._misses: dict[tuple[int, int | None], int] = {}
+        """For a session and the time of its last record, how many looks in a row have shown nothing."""
 
     def look(self, roots: Sequence[Root], *, caught_up: bool) -> bool:
         """Returns whether the archive changed. `caught_up`: all that was written by the last look is captured."""
@@ -36,7 +40,7 @@ class ProcessWatcher:
             numbers = archive.observations.worth_a_look(self._revision, looks_back=self._looks_back)
             self._revision, self._known = archive.sessions.revision(), set(numbers)
             sessions = sorted(map(archive.sessions.get, numbers), key=lambda session: session.began or 0)
-            held = [(session, holders.of(session)) for session in sessions]
+            held = self._find_holders(sessions, holders)
             self._launches.sight(held, holders)
             news = [seen for seen in self._observe(held, caught_up) if seen != archive.observations.get(seen.session)]
         if news:
@@ -46,14 +50,32 @@ class ProcessWatcher:
             with archive.writing():
                 self._store([], self._launches.links(launchers))
         self._looks_back &= bool(self.suspects) or not caught_up
-        self.is_needed = bool(sessions) or self._launches.is_unsettled
+        self.is_needed = bool(held) or self._launches.is_unsettled
         return bool(news or launchers)
 
-    def greet(self, roots: Sequence[Root]) -> bool:
+    def greet(self, roots: Sequence[Root]) -> None:
         """After a capture: look at once if a session has just begun, since its process may not last."""
         self.is_needed = True
         numbers = self._archive.observations.worth_a_look(self._revision, looks_back=False)
-        return not self._known.issuperset(numbers) and self.look(roots, caught_up=False)
+        if not self._known.issuperset(numbers):
+            suspects = self.suspects
+            self.look(roots, caught_up=False)
+            self.suspects = suspects  # The next look may follow with no capture in between.
+
+    def _find_holders(self, sessions: list[Session], holders: Holders) -> list[tuple[Session, Holder]]:
+        """Leaves out the sessions of which nothing can be known, until they have another record."""
+        held: list[tuple[Session, Holder]] = []
+        before, self._misses = self._misses, {}
+        for session in sessions:
+            key = session.id, session.updated_at
+            misses = before.get(key, 0)
+            if misses >= _MOST_MISSES:
+                self._misses[key] = misses
+                continue
+            held.append((session, holder := holders.of(session)))
+            if holder == Holder() and not self._archive.observations.get(session.id).process:
+                self._misses[key] = misses + 1
+        return held
 
     def _observe(self, held: list[tuple[Session, Holder]], caught_up: bool) -> list[Observation]:
         now, suspects, self.suspects = clock.now(), self.suspects, {}
@@ -61,6 +83,7 @@ class ProcessWatcher:
         found: list[Observation] = []
         for session, holder in held:
             before = self._archive.observations.get(session.id)
+            silence = now - max(session.active_at or 0, before.alive_at or 0)
             if session.state != "running":
                 found.append(Observation(session.id, gone_at=before.gone_at))
             elif holder.is_gone and caught_up and session.id in suspects:
@@ -70,11 +93,12 @@ class ProcessWatcher:
                 self.suspects[session.id] = max(suspects.get(session.id, now), session.updated_at or 0)
             elif (sign := holder.sign) and sign.process:
                 waiting_for = sign.waiting_for if session.id in asking else None
-                is_due = now - max(session.active_at or 0, before.alive_at or 0) > _RENEWAL
-                alive_at = now if is_due and self._is_occupied(session, sign) else before.alive_at
+                alive_at = now if silence > _RENEWAL and self._is_occupied(session, sign) else before.alive_at
                 found.append(Observation(session.id, sign.process.identity, sign.pane, waiting_for, alive_at))
-            else:  # Its process may be moving to another session, or have been caught rewriting its file.
+            elif silence < clock.HOUR:  # Its process may have been caught rewriting its file.
                 found.append(replace(before, waiting_for=None))
+            else:
+                found.append(Observation(session.id, gone_at=before.gone_at))
         return found
 
     def _asking(self, held: list[tuple[Session, Holder]]) -> set[int]:
@@ -95,6 +119,8 @@ class ProcessWatcher:
 
     def _is_occupied(self, session: Session, sign: Sign) -> bool:
         """Whether there is a reason for its silence. A living process may also have dropped the turn."""
+        if PLUGINS[session.vendor].found_by_folder:  # The process may be another that stays open there for days.
+            return False
         has_reason = sign.waiting_for or session.waiting_for or self._archive.calls.underway(session.id)
         return bool(has_reason) and not sign.is_idle
 

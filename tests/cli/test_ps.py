@@ -41,9 +41,7 @@ def test_only_families_at_work_are_listed_and_those_that_wait_come_first(machine
 def test_people_see_who_waits_and_no_family_at_work_looks_finished(machine, crowd):
     text = machine.out("ps")
     assert "\x1b" not in text
-    assert [
-        words for words in ("[input needed]", "1 more ended", "same call failed 3 times") if words not in text
-    ] == []
+    assert [words for words in ("[input needed]", "(1 ended,", "same call failed 3 times") if words not in text] == []
     for command in ("tree", "list"):
         assert "completed, child waiting" in machine.out(command, "--roots")
 

@@ -2,6 +2,7 @@
 
 import time
 
+import psutil
 import pytest
 
 from gemini_store import GeminiChat
@@ -62,6 +63,15 @@ def test_nearest_agent_of_a_chain_is_the_parent_whatever_variables_have_piled_up
     _, process, middle = launched(agents, home, *lead, CLAUDE_CODE_SESSION_ID=lead[1].id)
     call, _, last = launched(agents, home, process, middle, "claude", CODEX_THREAD_ID=middle.id)
     assert origin(machine, last) == (middle.id, call)
+
+
+def test_process_whose_environment_is_closed_is_linked_by_its_ancestors(machine, home, agents, lead, monkeypatch):
+    def refuse(process):
+        raise psutil.AccessDenied(process.pid)
+
+    monkeypatch.setattr(psutil.Process, "environ", refuse)
+    call, _, child = launched(agents, home, *lead)
+    assert origin(machine, child) == (lead[1].id, call)
 
 
 def test_exact_variable_names_the_subagent(machine, home, agents):

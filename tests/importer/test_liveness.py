@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 
+import psutil
 import pytest
 
 from copilot_store import CopilotAgent
@@ -231,3 +232,16 @@ def test_kintail_server_is_told_of_a_wait_and_of_a_death(machine, home, agents, 
         assert there() == ["running", "permission prompt"]
         process.kill()
         assert there() == ["unfinished", None]
+
+
+def test_watcher_reads_no_process_once_nothing_more_can_be_learnt(machine, home, agents, monkeypatch):
+    see_everything(monkeypatch, False)
+    GeminiChat(home, cwd=str(home), age=0).ask()
+    machine.capture()
+    with Archive() as archive:
+        watcher, configured = ProcessWatcher(archive), roots.configured(settings.load(PLUGINS.names))
+        for _ in range(10):
+            watcher.look(configured, caught_up=True)
+        monkeypatch.setattr(psutil, "pids", lambda: pytest.fail("it listed the processes"))
+        watcher.look(configured, caught_up=True)
+        assert not watcher.is_needed
