@@ -3,7 +3,7 @@ WORKERS ?= 4
 BIN := .venv/bin
 FOLDERS := $(patsubst %/__init__.py,%,$(wildcard */__init__.py))
 
-.PHONY: run install test test-slow test-all lint check-wheels bench bench-scale
+.PHONY: run install test test-slow test-all test-live lint check-wheels bench bench-scale
 
 run: .venv/installed
 	$(BIN)/kintail watch
@@ -17,6 +17,11 @@ test-slow: .venv/installed-dev
 	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal -m slow
 
 test-all: test test-slow
+
+# LIVE holds options for pytest, such as LIVE='-k killed'.
+test-live: .venv/installed-dev
+	tests/live/install .venv/agents
+	tests/live/run .venv/agents $(LIVE)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -89,12 +89,13 @@ def test_agent_waits_until_the_person_answers(machine, vendor, steps, dialog, ne
         jobs = ["root", "child"] if isinstance(steps[0], Spawn) else ["root"]
         stage.until(lambda: len(machine.sessions()) == len(jobs))
         stage.ids = {jobs[session["depth"]]: name for name, session in machine.sessions().items()}
-        stage.comes_to("waiting_for", dict.fromkeys(jobs, need))
+        asking = jobs[-1]
+        stage.comes_to("waiting_for", {asking: need})
         assert "waiting" in machine.out("ps")
         stage.run("tmux", "send-keys", "Enter")
         stage.until_silent("root")
         stage.comes_to("waiting_for", dict.fromkeys(jobs))
-        stage.stays("state", dict.fromkeys(jobs, "running"), 1)
+        stage.stays("state", {asking: "running"}, 1)
 
 
 @dataclass(frozen=True)

@@ -128,11 +128,11 @@ class Stage:
         deadline = time.monotonic() + NOTICE
         while self.read(key, wanted) != wanted and time.monotonic() < deadline:
             time.sleep(0.5)
-        assert self.read(key, wanted) == wanted
+        assert (got := self.read(key, wanted)) == wanted, got
 
     def stays(self, key, wanted, seconds=SETTLE):
         for _ in range(seconds):
-            assert self.read(key, wanted) == wanted
+            assert (got := self.read(key, wanted)) == wanted, got
             time.sleep(1)
 
 
