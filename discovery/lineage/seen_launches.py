@@ -48,13 +48,14 @@ class SeenLaunches:
         self._archive = archive
 
     def launchers(self, seen: Ancestry) -> list[Launcher]:
-        """One that is certain, several that are not, or none. Until one has a call, a later answer may be better."""
+        """One that is certain, some that are not, or none. Until one has a call, a later answer may be better."""
         is_settled = clock.now() - seen.started_at > _CAPTURE_LAG
         if seen.agent is None:
             return self._of_detached(seen)
         found = self._of_descendant(seen, seen.agent)
         is_plain = len(found) == 1 and found[0].call and found[0].basis in (_NAMED, _QUOTED)
-        return found if is_settled or is_plain else []
+        # Until then they are only candidates, which keep the child from being uploaded if one of them stays home.
+        return found if is_settled or is_plain else [each._replace(call=None, is_certain=False) for each in found]
 
     def _of_descendant(self, seen: Ancestry, agent: Agent) -> list[Launcher]:
         name = seen.variables.get(agent.vendor)

@@ -10,7 +10,7 @@ import psutil
 
 from ...archive import Archive
 from ...archive.observations import Observation
-from ...model import clock, places
+from ...model import places
 from ...model.session import Ref, Session
 from ...model.source import Source
 from ...vendors import PLUGINS
@@ -18,8 +18,6 @@ from ...vendors.plugin import Plugin
 from ..files import Root
 from .signs import SLACK, UNREADABLE, Sign, is_copy, signs_under
 from .table import Process, ProcessTable, is_in_sight
-
-_START_UP = clock.MINUTE  # How long a program that is found by its folder may take to begin its first session.
 
 
 class Holder(NamedTuple):
@@ -131,7 +129,7 @@ class Holders:
             is_evident = seen.gone_at is None and self.table.sees_every_writer(source.location)
             return Holder(is_gone=bool(seen.process) or (is_evident and not is_copy(source.location)))
         free = [p for p in possible if not p.is_shared and not self._is_taken(p, host)]
-        fitting = [p for p in free if -SLACK <= (host.began or 0) - p.started_at <= _START_UP] or free
+        fitting = [p for p in free if p.started_at <= (host.began or 0) + SLACK] or free
         if len(fitting) != 1:
             return Holder(rivals=tuple(fitting), may_live=True)
         self._given[fitting[0].pid] = host.id

@@ -15,7 +15,7 @@ from ..derive.apply import apply
 from ..derive.batch import Batch
 from .launches import LaunchWatcher
 
-_MOST_MISSES = 5
+_MOST_MISSES = 5  # After so many looks that show nothing of a session, it alone calls for no more.
 _RENEWAL = 20 * clock.MINUTE  # How often a silent agent is noted to be alive. It must be well under the hour's rule.
 
 
@@ -50,7 +50,8 @@ class ProcessWatcher:
             with archive.writing():
                 self._store([], self._launches.links(launchers))
         self._looks_back &= bool(self.suspects) or not caught_up
-        self.is_needed = bool(held) or self._launches.is_unsettled
+        hopeless = sum(misses >= _MOST_MISSES for misses in self._misses.values())
+        self.is_needed = len(sessions) > hopeless or self._launches.is_unsettled
         return bool(news or launchers)
 
     def greet(self, roots: Sequence[Root]) -> None:
@@ -63,13 +64,13 @@ class ProcessWatcher:
             self.suspects = suspects  # The next look may follow with no capture in between.
 
     def _find_holders(self, sessions: list[Session], holders: Holders) -> list[tuple[Session, Holder]]:
-        """Leaves out the sessions of which nothing can be known, until they have another record."""
+        """A search of all processes that keeps finding nothing waits for the session's next record."""
         held: list[tuple[Session, Holder]] = []
         before, self._misses = self._misses, {}
         for session in sessions:
             key = session.id, session.updated_at
             misses = before.get(key, 0)
-            if misses >= _MOST_MISSES:
+            if misses >= _MOST_MISSES and session.vendor in PLUGINS and PLUGINS[session.vendor].found_by_folder:
                 self._misses[key] = misses
                 continue
             held.append((session, holder := holders.of(session)))

@@ -116,6 +116,26 @@ def test_child_of_an_agent_that_stays_home_stays_too(machine, home, agents, lead
     assert machine.sql("SELECT name FROM deliveries JOIN sessions ON id = session") == [(own.id,)] != [(child.id,)]
 
 
+def test_child_stays_home_while_its_parent_is_not_yet_certain(machine, home, agents, lead, server, monkeypatch):
+    monkeypatch.setattr(seen_launches, "_CAPTURE_LAG", 10**9)
+    call, _, child = launched(agents, home, *lead, cwd="/work/open")
+    lead[1].result(call, "Started.").answer()
+    assert origin(machine, child) == (None, None)
+    machine.connect(server, include=["/work/open"])
+    machine.deliver(close=True)
+    assert machine.sql("SELECT session FROM deliveries") == []
+    monkeypatch.setattr(seen_launches, "_CAPTURE_LAG", 0)
+    assert origin(machine, child) == (lead[1].id, call)
+
+
+def test_persons_program_that_is_open_in_the_folder_leaves_a_new_session_unplaced(machine, home, agents, lead):
+    process, root = lead
+    agents.start("gemini", cwd=home)
+    root.shell("./audit.sh")
+    process.launch(gemini := agents.new("gemini"), f"cd {home}; {gemini.command}")
+    assert origin(machine, GeminiChat(home, cwd=str(home), age=0).ask()) == (None, None)
+
+
 def test_call_that_ended_just_before_is_not_taken_for_one_that_is_not_yet_written(machine, home, agents, lead):
     process, root = lead
     root.work()
