@@ -125,20 +125,6 @@ class Messages(Table):
         query = "SELECT id, first_source, first_line FROM messages WHERE session = ?"
         return {message: (source, line) for message, source, line in self._db.rows(query, session)}
 
-    def count(self, session: int) -> int:
-        return sum(count for _, count in self._runs(session))
-
-    def between(self, session: int, start: int, stop: int) -> list[StoredMessage]:
-        """A slice of what `of_session` gives."""
-        query = f"""SELECT {MESSAGE_COLUMNS} FROM messages m
-            WHERE session = ? AND first_source = ? ORDER BY id LIMIT ? OFFSET ?"""
-        rows: list[Row] = []
-        for source, count in self._runs(session):
-            if start < count and stop > 0:
-                rows += self._db.rows(query, session, source, stop - max(start, 0), max(start, 0))
-            start, stop = start - count, stop - count
-        return list(map(stored_message, rows))
-
     def ids(self, session: int, role: Role | None = None) -> list[int]:
         """The ids of what `of_session` gives, or of those in one role."""
         query = """SELECT id FROM messages WHERE session = ? AND first_source = ? AND role = coalesce(?, role)
@@ -156,6 +142,10 @@ class Messages(Table):
             AND role = 'assistant' AND kind = 'text' AND marked + outranked + undone = 0 ORDER BY id DESC LIMIT 1"""
         rows = (self._db.row(query, session, source) for source in reversed(self._db.column(HOLDING, session)))
         return next(map(stored_message, filter(None, rows)), None)
+
+    def undone_count(self, session: int, last_id: int) -> int:
+        query = "SELECT count(*) FROM messages WHERE session = ? AND id <= ? AND undone = 1"
+        return self._db.value(query, session, last_id)
 
     def first_since(self, session: int, at: int) -> int | None:
         """The id of the session's earliest own message at or after a time."""
@@ -179,11 +169,6 @@ class Messages(Table):
     def spilled_to(self, name: str) -> list[StoredMessage]:
         query = f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE spill = ? AND {owner_of('m.session')} = ?"
         return list(map(stored_message, self._db.rows(query, self._db.key(name), self._db.owner)))
-
-    def _runs(self, session: int) -> list[tuple[int, int]]:
-        """Each of its transcripts in order, with how many messages first stood there."""
-        query = "SELECT count(*) FROM messages WHERE session = ? AND first_source = ?"
-        return [(source, self._db.value(query, session, source)) for source in self._db.column(HOLDING, session)]
 
     def _with_key(self, row: Row) -> Row:
         return *row[:_SPILL], self._db.key(row[_SPILL]), *row[_SPILL + 1 :]

@@ -33,6 +33,7 @@ class Printer:
     def __init__(self, archive: Archive, session: int, *, fold: bool) -> None:
         self._archive, self._session, self._fold = archive, session, fold
         self._newest = 0
+        self._undone = 0
         self._states: dict[int, str] = {}
         """Of the session and its children, as last printed."""
         self._day = ""
@@ -43,9 +44,12 @@ class Printer:
         conversation = Conversation(archive, archive.listing.get(self._session), Sanitizer(None), no_costs, tree=False)
         if not self._states:
             yield from self._heading(conversation)
+        if (undone := archive.messages.undone_count(self._session, printed) - self._undone) > 0:
+            yield from (Text(), Text(f"undone: {figures.counted(undone, 'message')} above", "yellow"))
         outline = Outline(archive, self._session)
         rows = [row for row in outline.rows() if max(row, outline.result_of(row) or 0) > printed]
         self._newest = max(outline.messages, default=0)
+        self._undone = archive.messages.undone_count(self._session, self._newest)
         for part in conversation.excerpt(outline, rows, last=True):
             if isinstance(part, Entry):
                 yield from self._late_result(part) if part.stored.id <= printed else self._entry(part)
@@ -129,7 +133,7 @@ class Printer:
 
     def _folded(self, block: Block) -> str:
         text = inert(block.text).rstrip()
-        return abridged(text, *_FOLDED.get(block.form, _FOLDED_OTHER)) if self._fold else text
+        return abridged(text, *_FOLDED.get(block.form, _FOLDED_OTHER), advice="; see --full") if self._fold else text
 
     def _wrapped(self, text: str, style: str = "", prefix: str = _INDENT) -> Iterator[Text]:
         """Inert text behind a prefix. Only where text is folded are long lines broken, to keep them behind it."""

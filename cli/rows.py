@@ -34,6 +34,8 @@ class Column(NamedTuple):
     """What it may be squeezed to. None if its text must stay whole, and 0 if the column may go."""
     comfortable: int = 0
     """The columns that may go do so before this one is squeezed further."""
+    last_to_go: bool = False
+    """Of the figures, when the terminal has no room for all."""
 
 
 PLAIN, FIGURE, SPARE = Column(), Column(right=True), Column(narrowest=0)
@@ -112,7 +114,8 @@ def _squeeze(widths: list[int], columns: Sequence[Column], room: int) -> None:
     """Narrow the widest text first; then drop the spare columns, and then others from the right."""
     natural = list(widths)
     droppable = [i for i, column in enumerate(columns) if column.narrowest == 0]
-    droppable += [i for i in reversed(range(len(columns))) if columns[i].right and i not in droppable]
+    figures_left = [i for i in reversed(range(len(columns))) if columns[i].right and i not in droppable]
+    droppable += sorted(figures_left, key=lambda i: columns[i].last_to_go)
     while sum(width + len(_GAP) for width in widths if width) - len(_GAP) > room:
         spare = bool(droppable) and columns[droppable[0]].narrowest == 0
         least = {i: max(c.narrowest, c.comfortable * spare) for i, c in enumerate(columns) if c.narrowest}

@@ -23,7 +23,8 @@ from .rows import DESCRIPTION, FIGURE, PLAIN, SPARE_FIGURE, Branch, aligned, bra
 from .terminal import note, one_line, print_json, print_styled
 
 _ROLE, _TITLE = DESCRIPTION[:2]
-_COLUMNS = (PLAIN, _ROLE, _TITLE._replace(comfortable=24), PLAIN, FIGURE, FIGURE, FIGURE, SPARE_FIGURE, SPARE_FIGURE)
+_COST = FIGURE._replace(last_to_go=True)
+_COLUMNS = (PLAIN, _ROLE, _TITLE._replace(comfortable=24), PLAIN, FIGURE, _COST, FIGURE, SPARE_FIGURE, SPARE_FIGURE)
 
 
 @click.command("tree")

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any, NamedTuple, cast
@@ -157,8 +158,12 @@ class Replies:
         return _small(about | ids | title)
 
     def _changed_file(self, file: ChangedFile, patch: bool) -> Document:
-        about = self._sanitizer.document(file_document(file, patch=patch))
-        return _small(about) | ({"patch": shortened(about["patch"], _LONE_MESSAGE)} if patch else {})
+        about = _small(self._sanitizer.document(file_document(file, patch=False)))
+        if not patch:
+            return about
+        cleaned = replace(file, hunks=[hunk.cleaned(self._sanitizer.text) for hunk in file.hunks])
+        text = self._sanitizer.text("".join(f"{line}\n" for line in cleaned.patch()))
+        return about | {"patch": shortened(text, _LONE_MESSAGE)}
 
     def _child(self, child: Session, children: int) -> Document:
         about = {key: value for key, value in self._brief(child).items() if key != "parent"} | {"children": children}

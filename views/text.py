@@ -23,7 +23,9 @@ def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def abridged(text: str, length: int, lines: int | None = None, keep: re.Pattern[str] | None = None) -> str:
+def abridged(
+    text: str, length: int, lines: int | None = None, keep: re.Pattern[str] | None = None, advice: str = ""
+) -> str:
     """The start and the end of a long text, and the piece around the first match of `keep`. Redact first."""
     head, tail = text[: length // 2], text[-(length // 2) :]
     if lines:
@@ -35,7 +37,8 @@ def abridged(text: str, length: int, lines: int | None = None, keep: re.Pattern[
     for start, end in sorted(_whole_lines(text, *span) for span in spans):
         if start - shown > _LEAST_LEFT_OUT:
             # The ellipsis keeps the rest of a line from passing for a whole one, such as a diff's.
-            pieces.append(f"\n[… {start - shown:,} characters left out …]\n" + "…" * (text[start - 1] != "\n"))
+            in_mid_line = "…" * (text[start - 1] != "\n")
+            pieces.append(f"\n[… {start - shown:,} characters left out{advice} …]\n{in_mid_line}")
             shown = start
         pieces.append(text[shown:end])
         shown = max(shown, end)

@@ -75,7 +75,7 @@ def links(page, path):
 def test_link_works_once_and_signing_out_ends_the_cookie_for_good(machine, home, visitor):
     thread = CodexThread(home).turn()
     machine.capture()
-    for path in ("/", "/family", "/session", "/message", "/usage"):
+    for path in ("/", "/family", "/session", "/message", "/usage", "/jump", "/export"):
         refused = visitor.get(path, id=thread.id)
         assert (refused.status_code, "Tidy" in refused.text) == (401, False)
     link, late = one_time_link(""), one_time_link("")
@@ -191,6 +191,7 @@ def test_private_ancestors_are_blanks_and_their_ids_appear_nowhere(machine, home
         about = [
             visitor.page(path, id=w.id, user="ann") for path in ("/session", "/family") for w in (grandchild, fork)
         ]
+        about += [visitor.page("/export", id=w.id, user="ann", format="md", family=1) for w in (grandchild, fork)]
         return "".join([*about, visitor.page("/"), visitor.page("/", q="tidy"), visitor.page("/usage")])
 
     secrets = [root.id, child.id, origin.id, str(grandchild.path)]
@@ -199,6 +200,9 @@ def test_private_ancestors_are_blanks_and_their_ids_appear_nowhere(machine, home
     visitor.sign_in("bob")
     assert [secret for secret in secrets if secret in pages()] == []
     assert visitor.page("/family", id=grandchild.id, user="ann").count(">(private)<") == 2
+    assert (
+        visitor.page("/export", id=grandchild.id, user="ann", format="html", family=1).count('class="said user"') == 1
+    )
     share(machine, root)
     assert visitor.page("/session", id=root.id, user="ann").count(">(private)<") == 1
     assert child.id not in pages()

@@ -1,54 +1,32 @@
 """The web pages in Chromium."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from harness import eventually
-from kintail.model import places
-from serving import Served
-from transcripts import ClaudeSession
+from browsing import chromium, needs_chromium, opening_server, signed_in
+from transcripts import ClaudeSession, line_of
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-expect.set_options(timeout=60_000)  # It only keeps a failure from hanging.
+pytestmark = needs_chromium
 
 MARKUP = "<script>window.ran=1</script><img src=/fetched onerror='window.ran=1'><blink>x</blink>"
 
 
 @pytest.fixture
 def served(machine):
-    made = Served(machine.folder, None, "--open", home=machine.home)
-    made.environment["BROWSER"] = shutil.which("true")
-    with made:
+    with opening_server(machine) as made:
         yield made
 
 
 @pytest.fixture
 def browser(machine):
-    with sync_playwright() as playwright:
-        environment = {"HOME": str(machine.folder), "PATH": os.environ["PATH"]}
-        launched = playwright.chromium.launch(executable_path=CHROMIUM, env=environment)
+    with chromium(machine.folder) as launched:
         yield launched
-        launched.close()
 
 
 @pytest.fixture
 def page(browser, served):
-    """Signed in as `serve --open` does it. Afterwards, nothing must have left, failed or been blocked."""
-    opened, requests, complaints = browser.new_page(), [], []
-    opened.on("request", lambda request: requests.append(request.url))
-    opened.on("console", lambda message: "Content Security" in message.text and complaints.append(message.text))
-    opened.on("pageerror", complaints.append)
-    file = places.data_folder() / "open.html"
-    eventually(file.exists)
-    opened.goto(file.as_uri(), wait_until="commit")
-    expect(opened.get_by_role("heading", name="Sessions")).to_be_visible()
-    yield opened
-    assert [url for url in requests[1:] if not url.startswith(f"{served.url}/") or "fetched" in url] == []
-    assert complaints == []
+    with signed_in(browser, served) as opened:
+        yield opened
 
 
 def assert_inert(page):
@@ -58,11 +36,11 @@ def assert_inert(page):
 
 def test_search_then_watch_a_family_grow_while_markup_does_nothing(machine, home, served, page):
     elsewhere = served.url.replace("127.0.0.1", "localhost")
-    lead = ClaudeSession(home, age=0).ask(MARKUP)
+    lead = ClaudeSession(home, age=0).ask(MARKUP).append(line_of({"type": "custom-title", "customTitle": MARKUP}))
     child = ClaudeSession(home, lead).ask(f"{MARKUP} ![x]({elsewhere}/fetched) [y](javascript:window.ran=1)")
     ClaudeSession(home, child).ask().work(f"{MARKUP} haystack").answer()
     with machine.daemon():
-        expect(page.get_by_role("link", name=MARKUP)).to_be_visible()
+        expect(page.get_by_role("link", name=MARKUP).last).to_be_visible()
         assert_inert(page)
         page.get_by_role("searchbox").fill("haystack")
         page.keyboard.press("Enter")
@@ -74,7 +52,7 @@ def test_search_then_watch_a_family_grow_while_markup_does_nothing(machine, home
         page.get_by_role("link", name="Family timeline").click()
         expect(page.locator(".lane")).to_have_count(3)
         assert page.locator(".lane").evaluate_all("lanes => lanes.map(lane => lane.dataset.depth)") == ["0", "1", "2"]
-        page.locator(".lane a").last.focus()
+        page.locator(".lane a.title").last.focus()
         page.evaluate("window.focused = document.activeElement")
         ClaudeSession(home, lead).ask()
         expect(page.locator(".lane")).to_have_count(4)
@@ -82,7 +60,7 @@ def test_search_then_watch_a_family_grow_while_markup_does_nothing(machine, home
         assert page.evaluate("window.focused === document.activeElement")
         assert_inert(page)
 
-        page.locator(".lane a").nth(1).click()
+        page.locator(".lane a.title").nth(1).click()
         expect(page.locator(".said.user")).to_contain_text(MARKUP)
         assert_inert(page)
     page.get_by_role("link", name="Usage").click()

@@ -1,6 +1,6 @@
 """The files that some sessions changed, and the commits that they made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -19,6 +19,11 @@ Status = Literal["written", "edited", "deleted", "moved"]
 class Hunk(NamedTuple):
     call: Call
     lines: list[DiffLine]
+
+    def cleaned(self, clean: Callable[[str], str]) -> "Hunk":
+        """The diff of both sides once each is cleaned whole. A diff parts a secret from the line that gives it away."""
+        old, new = ("".join(f"{text}\n" for sign, text in self.lines if sign != other) for other in "+-")
+        return Hunk(self.call, diff(lines_of(clean(old)), lines_of(clean(new))))
 
 
 @dataclass(slots=True)

@@ -46,4 +46,10 @@ class Outline:
             case "commands":
                 return (call.message for call in calls if call.kind == "run")
             case "errors":
-                return (call.message for call in calls if call.failed)
+                return [*(call.message for call in calls if call.failed), *self._spawning_failures()]
+
+    def _spawning_failures(self) -> Iterable[int]:
+        """The calls that started a child which then failed. Such a call may itself have gone well."""
+        family = self._archive.listing.members(self._archive.listing.get(self._session).root)
+        failed = (member for member in family if member.parent == self._session and member.state == "failed")
+        return (call.message for call in map(self._archive.calls.spawning, failed) if call)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...archive import Archive
 from ...archive.calls import Call
+from ...archive.listing import is_withheld
 from ...archive.messages import StoredMessage
 from ...importer.message_text import Texts
 from ...model.session import Session
@@ -36,7 +37,7 @@ def report_of(archive: Archive, session: Session, sanitizer: Sanitizer, texts: T
         answer = final_answer(archive, session)
         return Report(answer=answer and sanitizer.text(texts.of(answer).text))
     call = archive.calls.spawning(session)
-    if call is None or not archive.listing.get(call.session).listed:
+    if call is None or is_withheld(archive.listing.get(call.session)):
         return Report()
     task = task_of(sanitizer.message(texts.of(archive.messages.get(call.message))))
     answer = _last_heard(archive, session, call, texts)
