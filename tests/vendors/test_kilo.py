@@ -1,0 +1,26 @@
+"""Where Kilo differs from OpenCode."""
+
+import secrets
+
+import pytest
+
+from arrivals import archived
+from vendor_tables import Database
+
+
+@pytest.fixture
+def kilo(home):
+    return Database(home, "kilo/children", ".local/share/kilo/kilo.db")
+
+
+def test_file_with_opencodes_name_in_kilos_folder_is_kilos(machine, kilo):
+    kilo.path.rename(kilo.path.with_name("opencode-beta.db"))
+    assert [session["vendor"] for session in machine.capture().values()] == ["kilo"] * 3
+
+
+def test_credentials_in_the_database_are_not_archived(machine, kilo):
+    key = secrets.token_hex()
+    [(session,)] = kilo.run("SELECT id FROM session LIMIT 1")
+    kilo.add("session_share", session_id=session, id="share", secret=key, url=key, time_created=1, time_updated=1)
+    assert machine.capture()
+    assert key.encode() not in archived()
