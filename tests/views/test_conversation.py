@@ -17,6 +17,7 @@ from kintail.cli.conversation_text import Printer
 from kintail.cli.main import kintail
 from kintail.model.message import Action, Edit, Message
 from kintail.redaction.redactor import Redactor
+from kintail.views.conversation.blocks import blocks_of
 from kintail.views.conversation.outline import Outline
 from kintail.views.replies import Page, Replies
 from kintail.views.sanitizer import Sanitizer
@@ -71,6 +72,11 @@ def test_commands_edits_and_typed_text_are_shown_as_they_are(machine, home, form
     assert text.index("rm -rf build && git push --force") < text.index("Tidy up")
     assert "\n line 1999\n-before\n+after\n" in text
     assert "old_string" not in text
+
+
+def test_program_is_shown_whole_beside_the_command_that_it_runs():
+    call = Message("k", "assistant", "tool_call", "run('ls'); erase()", action=Action(command="ls"))
+    assert [block.text for block in blocks_of(call, None)] == ["ls", "run('ls'); erase()"]
 
 
 @every_form

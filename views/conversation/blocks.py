@@ -48,6 +48,8 @@ def _call(text: str, action: Action, folder: str | None) -> Iterator[Block]:
     arguments = _arguments(text)
     if action.command:
         yield Block("diff" if PATCH_START in action.command else "command", action.command)
+        if not arguments and text.strip() != action.command.strip():
+            yield Block("argument", text, "program")  # It may do more than run the command.
         arguments = {name: value for name, value in arguments.items() if value != action.command}
     elif any(edit.old != "" or edit.new != "" or edit.moved_from for edit in action.edits):
         for _, edits in groupby(action.edits, key=lambda edit: (edit.path, edit.old is None)):

@@ -49,8 +49,7 @@ def _last_heard(archive: Archive, child: Session, call: Call, texts: Texts) -> s
     if call.result is None:
         return None
     result = texts.of(archive.messages.get(call.result)).text
-    receipt = list(table(embedded(result)).values())
-    name = receipt[0] if len(receipt) == 1 and isinstance(receipt[0], str) and receipt[0] else child.name
+    name = _name_in(result) or child.name
     later = [message for message in archive.search.within(call.session, [name]) if message > call.result]
     for stored in map(archive.messages.get, reversed(later[-_MOST_MENTIONS:])):
         message = texts.of(stored)
@@ -58,3 +57,12 @@ def _last_heard(archive: Archive, child: Session, call: Call, texts: Texts) -> s
         if name in message.text and (message.role == "system" or (asked and asked.kind == "other")):
             return message.text
     return result
+
+
+def _name_in(result: str) -> str | None:
+    """The name by which a parent knows its child, where the call's result holds nothing but that."""
+    match list(table(embedded(result)).items()):
+        case [(key, str(name))] if key.lower().endswith(("name", "id")):
+            return name
+        case _:
+            return None
