@@ -111,7 +111,7 @@ def test_a_response_that_a_result_interrupts_is_one_span_and_a_failed_call_is_an
     session = ClaudeSession(home).ask()
     for call in ("a", "b"):
         record = session.response({"type": "tool_use", "id": call, "name": "Read", "input": {}}, "tool_use")
-        record["message"]["id"] = "same"
+        record["message"] |= {"id": "same", "usage": {"input_tokens": 9, "output_tokens": 2}}
         result = {"type": "tool_result", "tool_use_id": call, "content": "no", "is_error": call == "b"}
         session.append(line_of(record)).put("user", message={"content": [result]})
     machine.capture()
