@@ -16,15 +16,20 @@ _LIFETIME = 24 * 3600  # Seconds. Work that nobody has taken up again by then is
 
 
 @contextmanager
-def noting() -> Generator[Callable[[str], None]]:
-    """Gives a function that notes the name of some work. The notes outlast the block only if the process dies in it."""
+def noting(*, only_latest: bool = False) -> Generator[Callable[[str], None]]:
+    """Gives a function that notes the name of some work. The notes outlast the block only if the process dies in it.
+
+    With `only_latest`, each note replaces the one before.
+    """
     descriptor: int | None = None
 
     def note(name: str) -> None:
         nonlocal descriptor
         with suppress(OSError):  # A full disk must stop no work that would fit.
             descriptor = _create(held) if descriptor is None else descriptor
-            os.write(descriptor, f"{_token(name)}\n".encode())
+            if only_latest:
+                os.lseek(descriptor, 0, os.SEEK_SET)
+            os.write(descriptor, f"{_token(name):17}\n".encode())  # Padded, so that it covers any other.
 
     with ExitStack() as held:
         yield note

@@ -36,6 +36,10 @@ class Body(NamedTuple):
     content: bytes
     encoding: str
 
+    @property
+    def is_small(self) -> bool:
+        return len(self.content) <= _SMALL_BODY
+
     def parse(self, kind: type[T]) -> T:
         content = _inflated(self.content, self.encoding)
         try:

@@ -34,10 +34,16 @@ class Quarantine:
         self._suspects = Suspects()
         self._suspects.refresh()
 
+    def note_unless_suspect(self, note: Callable[[str], None], owner: str, change: Change) -> None:
+        """For a change that shares a transaction. It raises if the change needs `guarding`."""
+        if (name := _name(owner, change)) in self._suspects:
+            raise _RollbackError
+        note(name)
+
     @contextmanager
     def guarding(self, archive: Archive, owner: str, change: Change) -> Generator[bool]:
         """Gives whether the change's lines may be interpreted. A trial decides, if a server died in this stream."""
-        name, safe = repr((owner, change.address, change.method.__name__)), True
+        name, safe = _name(owner, change), True
         if name in self._suspects:
             try:
                 trials.attempt_past_fatal_lines(partial(_rehearse, owner, change))
@@ -52,7 +58,11 @@ class Quarantine:
 
 
 class _RollbackError(Exception):
-    """Ends a rehearsal's transaction."""
+    """Ends a transaction that must not commit."""
+
+
+def _name(owner: str, change: Change) -> str:
+    return repr((owner, change.address, change.method.__name__))
 
 
 def _rehearse(owner: str, change: Change) -> None:

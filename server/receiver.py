@@ -19,6 +19,7 @@ from . import bodies, deletion, requests, visibility
 from .access import identify
 from .archives import Archives
 from .bodies import Bodies, Body
+from .commits import Commits, Note, Write
 from .intake import Intake, high_water_mark, refuse_deleted
 from .limits import Kind, Limiter
 from .monitoring import Metrics
@@ -78,6 +79,7 @@ class _Receiver:
         self._archives = archives
         self._metrics = metrics
         self._bodies = Bodies()
+        self._commits = Commits(archives)
         self._limiter = Limiter()
         self._quarantine = Quarantine()
 
@@ -165,13 +167,17 @@ class _Receiver:
             return await self._write(request, token, change)
 
     async def _take(self, request: Request, token: Token, read: Callable[[Body], Change]) -> Answer:
-        def commit(archive: Archive, change: Change, *, deriving: bool) -> Answer:
-            with _transaction(archive, request, token) as answer:
-                lines = change.apply(archive, deriving=deriving)
-            self._metrics.lines.inc(lines)
-            return answer
+        def shared(archive: Archive, note: Note) -> tuple[Answer, int]:
+            change = read(body)
+            self._quarantine.note_unless_suspect(note, token.owner, change)
+            with _receipted(archive, request) as answer:
+                return answer, change.apply(archive, deriving=True)
 
-        def work(archive: Archive) -> Answer:
+        def commit(archive: Archive, change: Change, *, deriving: bool) -> tuple[Answer, int]:
+            with _transaction(archive, request, token) as answer:
+                return answer, change.apply(archive, deriving=deriving)
+
+        def alone(archive: Archive) -> tuple[Answer, int]:
             change = read(body)
             with self._quarantine.guarding(archive, token.owner, change) as safe:
                 try:
@@ -183,12 +189,15 @@ class _Receiver:
                 except Exception as error:  # No input should cause it, and it must not jam the stream.
                     failure = origin(error)
                 log.error("lines are archived but not interpreted; please report that", error=failure)
-                answer = commit(archive, change, deriving=False)
+                committed = commit(archive, change, deriving=False)
             self._metrics.uninterpreted.inc()
-            return answer
+            return committed
 
         async with self._bodies.receive(request, token.owner) as body:
-            return await self._archives.write(token.owner, work)
+            # A large one gains little from sharing, and would be costly to do twice.
+            answer, lines = await self._commits.run(Write(token.owner, alone, shared if body.is_small else None))
+        self._metrics.lines.inc(lines)
+        return answer
 
     async def _read(self, request: Request, token: Token, look: Callable[[Archive], Answer]) -> Answer:
         def work(archive: Archive) -> Answer:
@@ -204,18 +213,24 @@ class _Receiver:
                 answer.update(change(archive) or {})
             return answer
 
-        return await self._archives.write(token.owner, work)
+        return await self._commits.run(Write(token.owner, work))
 
 
 @contextmanager
 def _transaction(archive: Archive, request: Request, token: Token) -> Generator[Answer]:
-    """A request's transaction. The answer that it gives gets its receipt when the block ends."""
+    """A transaction for one request, with its answer."""
     archive.database.check_in_place()
-    with archive.writing(token.owner):
-        client, answer = _checked_client(archive, request), Answer()
+    with archive.writing(token.owner), _receipted(archive, request) as answer:
         yield answer
-        if client:
-            answer["receipt"] = archive.receipts.issue(client)
+
+
+@contextmanager
+def _receipted(archive: Archive, request: Request) -> Generator[Answer]:
+    """Checks the request's receipts. The answer that it gives gets a new one when the block ends."""
+    client, answer = _checked_client(archive, request), Answer()
+    yield answer
+    if client:
+        answer["receipt"] = archive.receipts.issue(client)
 
 
 def _address_in(request: Request) -> Address:

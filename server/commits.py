@@ -1,0 +1,111 @@
+"""The queue of requests that write. Those that are waiting together share one commit, and each user gets turns."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import zip_longest
+from typing import Any, Generic, TypeVar
+
+import anyio
+
+from ..archive import Archive, postgres_url
+from ..importer.crash_notes import noting
+from .archives import Archives
+
+T = TypeVar("T")
+Note = Callable[[str], None]
+
+_LONGEST_GROUP = 0.1  # Seconds, after which a transaction takes no more requests.
+
+
+@dataclass(slots=True)
+class Write(Generic[T]):
+    """One request's work."""
+
+    owner: str
+    alone: Callable[[Archive], T]
+    """Does it in a transaction of its own."""
+    shared: Callable[[Archive, Note], T] | None = None
+    """Does it in an open transaction, which may be rolled back. If it raises anything, `alone` decides."""
+    outcome: Future[T] = field(default_factory=Future[T])
+
+
+@dataclass(slots=True)
+class _Lane:
+    """Writers that would only wait for each other: all of them on SQLite, and one user's on PostgreSQL."""
+
+    turn: anyio.Lock = field(default_factory=lambda: anyio.Lock(fast_acquire=True))
+    waiting: dict[str, deque[Write[Any]]] = field(default_factory=dict[str, deque[Write[Any]]])
+    """Each user's writes in order. The user who was served longest ago is first."""
+
+    def in_turns(self) -> list[Write[Any]]:
+        return [write for turn in zip_longest(*self.waiting.values()) for write in turn if write]
+
+    def remove(self, write: Write[Any]) -> None:
+        queue = self.waiting.pop(write.owner)
+        queue.remove(write)
+        if queue:
+            self.waiting[write.owner] = queue
+
+
+class Commits:
+    def __init__(self, archives: Archives) -> None:
+        self._archives = archives
+        self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
+
+    async def run(self, write: Write[T]) -> T:
+        """Returns once the write is committed. Whoever holds the turn works for all who wait."""
+        lane = self._lanes[write.owner if postgres_url() else ""]
+        lane.waiting.setdefault(write.owner, deque()).append(write)
+        try:
+            async with lane.turn:
+                while not write.outcome.done():
+                    writes = lane.in_turns()
+                    await self._archives.run(partial(_advance, writes))
+                    for finished in (each for each in writes if each.outcome.done()):
+                        lane.remove(finished)
+        except Exception:  # No connection could be opened.
+            lane.remove(write)
+            raise
+        return write.outcome.result()
+
+
+def _advance(writes: list[Write[Any]], archive: Archive) -> None:
+    """Finish some of the first writes, or find one that must go alone."""
+    if len(writes) > 1 and writes[0].shared:
+        _commit_together(writes, archive)
+        return
+    try:
+        writes[0].outcome.set_result(writes[0].alone(archive))
+    except Exception as error:
+        writes[0].outcome.set_exception(error)
+
+
+def _commit_together(writes: list[Write[Any]], archive: Archive) -> None:
+    """Commit the first writes. After a failure none is finished, and those that are to blame will go alone.
+
+    A savepoint for each would cost most of the gain, since SQLite writes out its search index at every one.
+    """
+    results, blamed = list[Any](), writes
+    try:
+        archive.database.check_in_place()
+        with noting(only_latest=True) as note, archive.acting_for(writes[0].owner), archive.database.writing():
+            deadline = time.monotonic() + _LONGEST_GROUP
+            for write in writes:
+                if write.shared is None or (results and time.monotonic() > deadline):
+                    break
+                blamed = [write]
+                with archive.acting_for(write.owner):
+                    results.append(write.shared(archive, note))
+                    archive.chunks.flush()
+            blamed = writes[: len(results)]
+    except Exception:
+        archive.chunks.reset()
+        for write in blamed:
+            write.shared = None
+    else:
+        for write, result in zip(writes, results, strict=False):
+            write.outcome.set_result(result)
