@@ -7,7 +7,7 @@ from typing import TypeVar
 import anyio
 import anyio.to_thread
 
-from ..archive import Archive
+from ..archive import Archive, postgres_url
 from ..archive.viewers import Role
 
 T = TypeVar("T")
@@ -21,15 +21,24 @@ class Archives:
     async def run(self, work: Callable[[Archive], T]) -> T:
         return await anyio.to_thread.run_sync(self._lend, work, limiter=self._limiter)
 
+    async def look_up(self, work: Callable[[Archive], T]) -> T:
+        """Read a few rows by their keys. On SQLite that waits for nobody, and costs far less than a thread would."""
+        if not postgres_url() and (archive := self._take_idle()):
+            return self._lend(work, archive)
+        return await self.run(work)
+
     def close(self) -> None:
         while not self._idle.empty():
             self._idle.get().__exit__()
 
-    def _lend(self, work: Callable[[Archive], T]) -> T:
+    def _take_idle(self) -> Archive | None:
         try:
-            archive = self._idle.get_nowait()
+            return self._idle.get_nowait()
         except Empty:
-            archive = Archive(Role.NOBODY)
+            return None
+
+    def _lend(self, work: Callable[[Archive], T], archive: Archive | None = None) -> T:
+        archive = archive or self._take_idle() or Archive(Role.NOBODY)
         try:
             return work(archive)
         finally:

@@ -18,7 +18,7 @@ from .archives import Archives
 T = TypeVar("T")
 Note = Callable[[str], None]
 
-_LONGEST_GROUP = 0.1  # Seconds, after which a transaction takes no more requests.
+_LONGEST_GROUP = 0.1  # Seconds of processor time, after which a transaction takes no more requests.
 
 
 @dataclass(slots=True)
@@ -93,9 +93,9 @@ def _commit_together(writes: list[Write[Any]], archive: Archive) -> None:
     try:
         archive.database.check_in_place()
         with noting(only_latest=True) as note, archive.acting_for(writes[0].owner), archive.database.writing():
-            deadline = time.monotonic() + _LONGEST_GROUP
+            deadline = time.thread_time() + _LONGEST_GROUP
             for write in writes:
-                if write.shared is None or (results and time.monotonic() > deadline):
+                if write.shared is None or (results and time.thread_time() > deadline):
                     break
                 blamed = [write]
                 with archive.acting_for(write.owner):
