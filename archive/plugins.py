@@ -1,6 +1,7 @@
 """Which version of each plugin the derived data comes from. Each owner moves to a new one separately."""
 
 from collections.abc import Iterable, Set
+from functools import lru_cache
 from typing import NamedTuple
 
 import orjson
@@ -17,10 +18,15 @@ class Adopted(NamedTuple):
     """Whatever else its facts depend on, such as the other plugins that read its messages."""
 
 
+@lru_cache(8)  # A server asks at every request, and the rows all hold the same list.
+def _listeners(stored: str) -> frozenset[str]:
+    return frozenset(orjson.loads(stored))
+
+
 class Plugins(SchemaTable):
     def adopted(self) -> dict[str, Adopted]:
         rows = self._db.rows("SELECT vendor, version, listeners FROM plugins WHERE owner = ?", self._db.owner)
-        return {vendor: Adopted(version, set(orjson.loads(listeners))) for vendor, version, listeners in rows}
+        return {vendor: Adopted(version, _listeners(listeners)) for vendor, version, listeners in rows}
 
     def adopt(self, vendor: str, adopted: Adopted) -> set[int]:
         """Move to another version of the plugin. Returns the sessions whose rows are now out of date."""
