@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import zip_longest
@@ -21,7 +20,7 @@ Note = Callable[[str], None]
 _LONGEST_GROUP = 0.1  # Seconds of processor time, after which a transaction takes no more requests.
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Write(Generic[T]):
     """One request's work."""
 
@@ -30,7 +29,6 @@ class Write(Generic[T]):
     """Does it in a transaction of its own."""
     shared: Callable[[Archive, Note], T] | None = None
     """Does it in an open transaction, which may be rolled back. If it raises anything, `alone` decides."""
-    outcome: Future[T] = field(default_factory=Future[T])
 
 
 @dataclass(slots=True)
@@ -40,11 +38,14 @@ class _Lane:
     turn: anyio.Lock = field(default_factory=lambda: anyio.Lock(fast_acquire=True))
     waiting: dict[str, deque[Write[Any]]] = field(default_factory=dict[str, deque[Write[Any]]])
     """Each user's writes in order. The user who was served longest ago is first."""
+    finished: dict[Write[Any], Any] = field(default_factory=dict[Write[Any], Any])
+    """Each result or error, until its request fetches it. Kept on the write, an error would keep the body alive."""
 
     def in_turns(self) -> list[Write[Any]]:
         return [write for turn in zip_longest(*self.waiting.values()) for write in turn if write]
 
-    def remove(self, write: Write[Any]) -> None:
+    def finish(self, write: Write[Any], outcome: Any) -> None:
+        self.finished[write] = outcome
         queue = self.waiting.pop(write.owner)
         queue.remove(write)
         if queue:
@@ -60,32 +61,30 @@ class Commits:
         """Returns once the write is committed. Whoever holds the turn works for all who wait."""
         lane = self._lanes[write.owner if postgres_url() else ""]
         lane.waiting.setdefault(write.owner, deque()).append(write)
+        async with lane.turn:
+            while write not in lane.finished:
+                await self._advance(lane)
+        if isinstance(lane.finished[write], Exception):
+            raise lane.finished.pop(write)
+        return lane.finished.pop(write)
+
+    async def _advance(self, lane: _Lane) -> None:
+        """Finish some of the first writes, or find one that must go alone."""
+        writes = lane.in_turns()
         try:
-            async with lane.turn:
-                while not write.outcome.done():
-                    writes = lane.in_turns()
-                    await self._archives.run(partial(_advance, writes))
-                    for finished in (each for each in writes if each.outcome.done()):
-                        lane.remove(finished)
-        except Exception:  # No connection could be opened.
-            lane.remove(write)
-            raise
-        return write.outcome.result()
+            if len(writes) > 1 and writes[0].shared:
+                results = await self._archives.run(partial(_commit_together, writes))
+            else:
+                results = [await self._archives.run(writes[0].alone)]
+        except Exception as error:
+            lane.finish(writes[0], error)
+        else:
+            for write, result in zip(writes, results, strict=False):
+                lane.finish(write, result)
 
 
-def _advance(writes: list[Write[Any]], archive: Archive) -> None:
-    """Finish some of the first writes, or find one that must go alone."""
-    if len(writes) > 1 and writes[0].shared:
-        _commit_together(writes, archive)
-        return
-    try:
-        writes[0].outcome.set_result(writes[0].alone(archive))
-    except Exception as error:
-        writes[0].outcome.set_exception(error)
-
-
-def _commit_together(writes: list[Write[Any]], archive: Archive) -> None:
-    """Commit the first writes. After a failure none is finished, and those that are to blame will go alone.
+def _commit_together(writes: list[Write[Any]], archive: Archive) -> list[Any]:
+    """Commit the first writes, and return their results. After a failure there are none, and the culprit will go alone.
 
     A savepoint for each would cost most of the gain, since SQLite writes out its search index at every one.
     """
@@ -106,6 +105,5 @@ def _commit_together(writes: list[Write[Any]], archive: Archive) -> None:
         archive.chunks.reset()
         for write in blamed:
             write.shared = None
-    else:
-        for write, result in zip(writes, results, strict=False):
-            write.outcome.set_result(result)
+        return []
+    return results
