@@ -4,8 +4,27 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from ..model.facts import Facts, Header, Message
+from ..model.session import Ref
 from .opencode import OpenCode
-from .plugin import SingleFile
+from .opencode.parser import OpenCodeParser
+from .plugin import Record, SingleFile
+
+
+class KiloParser(OpenCodeParser):
+    """A fork also copies each child. Such a copy is no agent, so a child is listed once it has a message of its own."""
+
+    def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
+        super().__init__(path, header, memory, facts)
+        if header.verdict == "subagent" and not memory.get("worked"):
+            self.traits.verdict = None
+
+    def say(
+        self, messages: list[Message], at: int | None, *, inherited: bool = False, speaker: Ref | None = None
+    ) -> None:
+        super().say(messages, at, inherited=inherited, speaker=speaker)
+        if not inherited:
+            self.memory["worked"], self.traits.verdict = True, self.header.verdict
 
 
 class Kilo(OpenCode):
@@ -13,6 +32,7 @@ class Kilo(OpenCode):
     version = OpenCode.version  # Whatever changes OpenCode's facts changes these.
     files = ("kilo.db", "kilo-*.db")
     file_variable = "KILO_DB"
+    parser = KiloParser
     wire_format = replace(OpenCode.wire_format, standard=False)
     programs = ("kilo", "kilocode", "@kilocode/cli")
     session_variable = None

@@ -61,7 +61,7 @@ class SessionTables(Plugin):
     def header_of(self, row: Record) -> Header: ...
 
     def may_change(self, row: Record) -> bool:
-        """Whether the program may yet update this message's row, so that it must be read again."""
+        """Whether the item with this row may yet change, so that its message must be read again."""
         return False
 
     def source_name(self, session: Record) -> str:

@@ -41,6 +41,15 @@ def test_child_is_uploaded_without_waiting_for_an_idle_hour(machine, goose, tmp_
         assert served.sessions(machine)["20261231_2"]["parent"] == ROOT
 
 
+def test_child_that_is_named_before_it_has_spoken_gets_its_call(machine, goose):
+    goose.run("UPDATE messages SET session_id = 'not yet' WHERE session_id = '20261231_2'")
+    machine.capture()
+    goose.run("UPDATE messages SET session_id = '20261231_2' WHERE session_id = 'not yet'")
+    goose.run("UPDATE sessions SET name = 'Changed' WHERE id = ?", ROOT)
+    sessions = machine.capture()
+    assert (sessions["20261231_2"]["spawn_call"], sessions[ROOT]["state"]) == ("call_97089c6f92b8", "completed")
+
+
 def test_rows_that_compaction_inserts_again_add_nothing(machine, goose):
     before, stored = machine.capture(), archived()
     [(top,)] = goose.run("SELECT max(id) FROM messages")

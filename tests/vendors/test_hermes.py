@@ -76,6 +76,14 @@ def test_rewind_undoes_a_turn_but_not_its_repetition(machine, hermes, rewind):
     assert standing(machine, "main") == ["Begin", "Begun", "Try", "Right"]
 
 
+def test_prompt_that_follows_a_branchs_copies_at_once_is_its_own(machine, hermes):
+    hermes.begin("branch", 10, parent_session_id="main", model_config={"_branched_from": "main"})
+    for role, words in (("user", "Begin"), ("assistant", "Begun"), ("user", "Go on")):
+        hermes.say("branch", 10, role, words)
+    assert machine.capture()["branch"]["forked_from"] == "main"
+    assert standing(machine, "branch") == ["Go on"]
+
+
 def test_goal_given_twice_gives_each_child_its_own_call_and_ending(machine, hermes):
     hermes.delegate(10, "first", "one", "Count")
     hermes.say("main", 12, "tool", json.dumps({"delegation_id": "deleg_1"}), tool_call_id="first")

@@ -24,3 +24,10 @@ def test_credentials_in_the_database_are_not_archived(machine, kilo):
     kilo.add("session_share", session_id=session, id="share", secret=key, url=key, time_created=1, time_updated=1)
     assert machine.capture()
     assert key.encode() not in archived()
+
+
+def test_child_with_only_copied_messages_is_not_listed(machine, kilo):
+    [(copy,)] = kilo.run("SELECT id FROM session WHERE parent_id IS NOT NULL LIMIT 1")
+    kilo.run("UPDATE session SET time_created = time_created + 600000 WHERE id = ?", copy)
+    sessions = machine.capture()
+    assert (len(sessions), copy in sessions) == (2, False)

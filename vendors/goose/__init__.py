@@ -91,9 +91,13 @@ class Goose(SessionTables):
         kept = only(row, ("message_id", "role", "created_timestamp")) | {"content": content, "metadata": metadata}
         if origin := _origin(store, session, row):
             kept["origin"] = origin
-        elif children := [_named(store, child) for block in tables(content) if (child := child_in(block))]:
-            kept["children"] = dict(filter(None, children))
-        return Item(MESSAGE, key, kept, at, compare_by=content)
+        elif children := [child for block in tables(content) if (child := child_in(block))]:
+            kept["children"] = {child: _scope(store, child) for child in children}
+        return Item(MESSAGE, key, kept, at, compare_by=[content, self.may_change(kept)])
+
+    def may_change(self, row: Record) -> bool:
+        """A result can name a background child before that has the first message by which it is known."""
+        return not all(table(row.get("children")).values())
 
     def usage_items(self, store: Store, session: Record, memory: Record) -> Iterator[Item]:
         for row in store.select("usage_ledger", "session_id = ? AND +id > ?", session["id"], memory.get("ledger", 0)):

@@ -26,11 +26,17 @@ _TASK_ENDINGS: dict[object, State] = {"failed": "failed", "panicked": "failed", 
 
 
 class GooseParser(RowParser):
-    """Keeps in `memory` the `provider`, its open `spawns`, and whether it is `ledgered`."""
+    """Keeps in `memory` the `provider`, the times of its `spawns`, and whether it is `ledgered`."""
 
     @staticmethod
     def messages_in(row: Record) -> Iterator[Message]:
         return messages_in(row)
+
+    def read(self, record: Record) -> None:
+        state, reason = self.traits.state, self.traits.reason
+        super().read(record)
+        if record["stage"] == "amended":  # An old message that is read again does not open its turn again.
+            self.traits.state, self.traits.reason = state, reason
 
     def read_session(self, row: Record) -> None:
         traits, at = self.traits, moment(row.get("created_at"))
@@ -86,7 +92,7 @@ class GooseParser(RowParser):
     def _read_report(self, child: Ref, report: Message, meta: Record) -> None:
         """`load` names a child too, but only `delegate` starts one. A child's own rows do not show that it failed."""
         if report.call in self.memory["spawns"]:
-            self.spawned(child, report.call, self.memory["spawns"].pop(report.call))
+            self.spawned(child, report.call, self.memory["spawns"][report.call])
         words = report.text.partition("## Output\n\n")[2] if "task_status" in meta else report.text
         state = ending_in(words) or _TASK_ENDINGS.get(word(meta.get("task_status")))
         if state := state or ("failed" if report.failed else None):

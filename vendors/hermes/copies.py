@@ -54,12 +54,17 @@ def _count_inherited(store: Store, session: Record, rows: list[_Row]) -> int:
         return 0
     held = Counter(row.mark for row in _rows(store, origin))
     longest_gap, before = _BETWEEN_MATCHING_COPIES if held else _BETWEEN_COPIES, seconds(session["started_at"]) or 0
-    for index, row in enumerate(rows):
-        if row.at - before > longest_gap or (held and held[row.mark] < 1 and row.at - before > _WITH_A_SUMMARY):
-            return index
-        held.subtract([row.mark] if held else [])
+    copied = 0
+    for number, row in enumerate(rows, 1):
+        matches = not held or held[row.mark] > 0
+        # A copy may differ from its original, but is then followed at once by others that do not.
+        if row.at - before > (longest_gap if matches else _WITH_A_SUMMARY):
+            break
+        if matches:
+            copied = number
+            held.subtract([row.mark] if held else [])
         before = max(before, row.at)
-    return len(rows)
+    return copied
 
 
 def _conversation(store: Store, session: Record) -> list[_Row]:
