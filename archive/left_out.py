@@ -1,12 +1,17 @@
-"""The agents that sessions outside the archive launched from their shells: a hash of each prompt, and when."""
+"""The agents that sessions outside the archive launched from their shells: a hash of each prompt, and when.
+
+A shell call that has not returned may yet turn out to be a launch, and has a row too.
+"""
 
 from collections.abc import Iterable
 
+from ..model import clock
 from ..model.facts import Launch
 from .database import Table
 from .launches import LONGEST_OPEN
 from .tombstones import Reason
 
+_OPEN_CALL = "open call"  # In place of a hash.
 _SELECT = "SELECT DISTINCT t.reason FROM left_out_launches l JOIN tombstones t ON t.session = l.session"
 _WINDOW = f"BETWEEN l.at AND coalesce(l.until, l.at + {LONGEST_OPEN})"
 
@@ -18,6 +23,19 @@ class LeftOutLaunches(Table):
             ON CONFLICT (token, session, at) DO UPDATE SET until = coalesce(excluded.until, l.until)""",
             ((self._db.key(launch.token), session, launch.at, launch.until) for launch in launches if launch.at),
         )
+
+    def set_open_calls(self, session: int, starts: Iterable[int]) -> None:
+        self._db.rows("DELETE FROM left_out_launches WHERE token = ? AND session = ?", _OPEN_CALL, session)
+        self.add(session, (Launch(_OPEN_CALL, "", None, at) for at in starts))
+
+    def set_partly_read(self, session: int) -> None:
+        """Until its open calls are set, take it to have had one at any time."""
+        self.add(session, [Launch(_OPEN_CALL, "", None, 1, clock.now() + LONGEST_OPEN)])
+
+    def with_open_call(self, before: int) -> list[Reason]:
+        """Why each session is left out that still has a shell call open, which began before then."""
+        query = f"{_SELECT} WHERE l.token = ? AND l.at < ? AND ? {_WINDOW}"
+        return self._db.column(query, _OPEN_CALL, before, clock.now())
 
     def fitting(self, child: int) -> list[Reason]:
         """Why each session whose launch fits the child's prompt and start is left out."""

@@ -97,9 +97,10 @@ class Tombstones(Table):
             WHERE t.reason = 'forgotten' AND s.declared IS NOT NULL AND s.owner = ?"""
         return self._db.column(query, self._db.owner)
 
-    def has_exclusions(self) -> bool:
-        """Whether the settings kept anything from being captured, when the importer last read them."""
-        return bool(self._db.value("SELECT exclusions FROM screens WHERE owner = ?", self._db.owner))
+    def exclusions(self) -> list[str]:
+        """The folders and vendors that the settings kept from being captured, when the importer last read them."""
+        stored: str = self._db.value("SELECT exclusions FROM screens WHERE owner = ?", self._db.owner) or ""
+        return [*stored.splitlines()]
 
     def adopt_exclusions(self, exclusions: str) -> None:
         """Store the exclusions in force. If they have changed, whatever the old ones left out is decided again."""

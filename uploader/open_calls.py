@@ -9,6 +9,7 @@ from ..model.session import Session
 from .scope import Gate
 
 _CAPTURE_LAG = 3 * clock.SECOND  # How much later than the child's first line the daemon may see the parent's call.
+_POLL = 2 * clock.SECOND
 
 
 def unsettled_until(archive: Archive, gate: Gate, session: Session) -> int | None:
@@ -32,15 +33,18 @@ def unsettled_until(archive: Archive, gate: Gate, session: Session) -> int | Non
 def _deadlines(archive: Archive, gate: Gate, session: Session, began: int, now: int) -> Iterator[int]:
     """For each way in which a session that stays home may have started this one, the time when that is ruled out."""
     lagging = 0 <= now - began < _CAPTURE_LAG and locks.is_held(locks.DAEMON)
-    if lagging and archive.tombstones.has_exclusions():
+    if lagging and gate.never_captured:
         yield began + _CAPTURE_LAG
     for caller in filter(gate.stays_home, archive.streams.running(since=now - LONGEST_OPEN)):
         if lagging:
             yield began + _CAPTURE_LAG
         for call in archive.calls.open(caller):
+            may_launch = call.kind == "run" or call.command  # A cell of code may hold a command.
             # Some programs keep only whole seconds.
-            if (call.kind == "run" or call.command) and call.started_at and call.started_at < began + clock.SECOND:
+            if may_launch and call.started_at and call.started_at < began + clock.SECOND:
                 yield call.started_at + LONGEST_OPEN
+    if gate.keeps_children_home(archive.left_out_launches.with_open_call(before=began + clock.SECOND)):
+        yield now + _POLL  # No session of the archive changes when that call returns.
     # A call that left its command in the background has returned, and only the prompt can tie the two together.
     if session.prompt is None and (
         any(map(gate.stays_home, archive.launches.makers_at(began)))

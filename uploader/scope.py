@@ -22,9 +22,9 @@ class Gate:
     """The scope's verdicts as of one moment. Make one for each decision, since it remembers what it has read."""
 
     def __init__(self, archive: Archive, scope: Scope, session: Callable[[int], Session]) -> None:
-        self.is_limited = (
-            scope.has_limits or not all(map(scope.allows_vendor, PLUGINS)) or archive.tombstones.has_exclusions()
-        )
+        self.never_captured = archive.tombstones.exclusions()
+        """The folders and vendors that the settings keep out of the archive."""
+        self.is_limited = scope.has_limits or not all(map(scope.allows_vendor, PLUGINS)) or bool(self.never_captured)
         """Whether any session can be out of scope."""
         self._archive = archive
         self._scope = scope
@@ -84,8 +84,19 @@ class Gate:
         for name in () if session.forked_from else (session.id, *archive.sessions.merged_into(session.id)):
             rivals += (fit.parent for fit in archive.launches.fitting(name))
         above = [self._shown(number) for number in certain if number]
-        above += (rival for rival in map(self._shown, rivals) if rival.listed or archive.tombstones.get(rival.id))
+        above += filter(self._is_known, map(self._shown, rivals))
         return list({other.id: other for other in above}.values())
+
+    def _is_known(self, session: Session) -> bool:
+        """Whether it is in the archive, or is absent for a reason."""
+        return bool(session.listed or self._archive.tombstones.get(session.id) or self._is_never_captured(session))
+
+    def _is_never_captured(self, session: Session) -> bool:
+        """Whether the settings keep it out of the archive. A link may name it all the same."""
+        if session.listed or not self.never_captured:
+            return False
+        tombstone = self._archive.tombstones.get(session.id)
+        return session.vendor in self.never_captured or (tombstone is not None and tombstone.reason == "excluded")
 
     def _shown(self, number: int) -> Session:
         return self._session(self._session(number).merged_into or number)
@@ -99,7 +110,7 @@ class Gate:
 
     def _started_in_scope(self, session: Session) -> bool:
         scope, since = self._scope, self._scope.since
-        if not scope.allows_vendor(session.vendor):
+        if not scope.allows_vendor(session.vendor) or self._is_never_captured(session):
             return False
         if self.keeps_children_home(self._archive.left_out_launches.fitting(session.id)):
             return False

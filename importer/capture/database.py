@@ -19,7 +19,7 @@ from ..derive.deriver import Deriver
 from ..lines import STEP
 from ..queue import Steps
 from .file import is_idle
-from .filter import CaptureFilter
+from .filter import CaptureFilter, RefusedError
 from .items import ItemWriter, as_lines
 from .vendor_db import ChangedError, VendorDatabase
 from .vendor_file import opened
@@ -88,7 +88,7 @@ class _ItemCapture:
             items = list(items)
         except Exception as error:
             return "corrupt", self._failure(error)
-        if self._admits(name, lambda: items):
+        if (yield from self._admits(name, lambda: items)):
             yield from ItemWriter(self._archive, self._deriver, self._found, name, newcomer=newcomer).run(items)
         return None, None
 
@@ -156,7 +156,7 @@ class _ItemCapture:
         return ("corrupt" if failure else None), failure
 
     def _source(self, store: VendorDatabase, cursor: Cursor, version: str) -> Steps:
-        if not self._admits(cursor.name, lambda: self._plugin.rows(store, cursor.name, {})):
+        if not (yield from self._admits(cursor.name, lambda: self._plugin.rows(store, cursor.name, {}))):
             cursor.version = version
             self._archive.items.save_cursor(cursor)
             return
@@ -175,11 +175,18 @@ class _ItemCapture:
         if (source := self._archive.sources.itemized(self._found.vendor, cursor.name)) and source.session:
             self._deriver.batch.touched.add(source.session)  # Its stream may have waited for the rest.
 
-    def _admits(self, name: str, items: Callable[[], Iterable[Item]]) -> bool:
+    def _admits(self, name: str, items: Callable[[], Iterable[Item]]) -> Generator[None, None, bool]:
         if not self._filter.is_active:
             return True
         new = self._archive.sources.itemized(self._found.vendor, name) is None
-        return self._filter.admits(self._found, name, lambda: as_lines(items()), new=new)
+        try:
+            self._filter.check(self._found, name, lambda _: as_lines(items()), new=new)
+        except RefusedError as refusal:
+            for _ in refusal.steps:
+                self._deriver.work += STEP
+                yield
+            return False
+        return True
 
     def _failure(self, error: Exception) -> str:
         if isinstance(error, DamagedError):

@@ -21,22 +21,19 @@ from ..derive.deriver import Deriver
 from ..lines import STEP, Line
 from ..queue import Steps
 from ..sources import append
-from .filter import CaptureFilter
+from .filter import CaptureFilter, RefusedError
 from .vendor_file import VendorFile, opened
 
 _GLANCE = 64 << 10  # Bytes read at a time for the filter.
 _EDGE = 4096  # Bytes compared at each end of what was read before, to tell an append from a rewrite.
 
 
-class _RefusedError(Exception):
-    """The filter keeps the file out."""
-
-
 def capture(archive: Archive, deriver: Deriver, capture_filter: CaptureFilter, found: Found) -> Steps:
     try:
         with opened(found.path, found.claimed.compressed) as file:
             yield from _Capture(archive, deriver, capture_filter, found, file).run()
-    except _RefusedError:
+    except RefusedError as refusal:
+        yield from refusal.steps
         leave_out(archive, deriver, found)
 
 
@@ -115,16 +112,16 @@ class _Capture:
         yield from self._follow(None, 0)
 
     def _check_filter(self, *, new: bool) -> None:
-        if not self._filter.admits(self._found, self._found.claimed.name, self._content, new=new):
-            raise _RefusedError
+        self._filter.check(self._found, self._found.claimed.name, self._content, new=new)
 
-    def _content(self) -> Iterator[Line]:
+    def _content(self, start: int) -> Iterator[Line]:
         with opened(self._path, self._found.claimed.compressed) as file:
             if self._found.claimed.kind == "sidecar":
                 content = file.read(records.LONGEST_LINE)
                 yield lines.whole(content, len(content))
                 return
-            for line in lines.split(iter(partial(file.read, _GLANCE), b""), 0):
+            file.seek(start)
+            for line in lines.split(iter(partial(file.read, _GLANCE), b""), start):
                 self._deriver.work += line.length // 2
                 yield line
 

@@ -4,7 +4,7 @@ With nothing erased and nothing excluded, it reads nothing.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 from ...archive import Archive
@@ -17,6 +17,14 @@ from ...vendors import PLUGINS
 from .exclusion import ExclusionRule
 from .left_out import LeftOutReader
 from .peek import Content, Peek, peek
+
+
+class RefusedError(Exception):
+    """The filter keeps a source out."""
+
+    def __init__(self, steps: Iterable[None] = ()) -> None:
+        self.steps = steps
+        """What the caller must do in place of capturing it."""
 
 
 class CaptureFilter:
@@ -52,10 +60,13 @@ class CaptureFilter:
         self._archive.skips.save(Skip(os.fsencode(found.path), "", "excluded"))
         return False
 
-    def admits(self, found: Found, name: str, content: Content, *, new: bool) -> bool:
-        """`new`: it would begin a source. One that is there already can be stopped only by the settings."""
+    def check(self, found: Found, name: str, content: Content, *, new: bool) -> None:
+        """Raise `RefusedError` if the source is kept out.
+
+        `new`: it would begin a source. One that is there already can be stopped only by the settings.
+        """
         if not (self.is_active if new else self._exclusions.folders and (found.path, name) not in self._admitted):
-            return True
+            return
         rule = ExclusionRule(self._archive, self._exclusions)
         seen = peek(found, name, content, whole=False)
         if seen.kind == "transcript" and rule.is_pruned(seen):
@@ -65,12 +76,11 @@ class CaptureFilter:
         if refusal := rule.refusal(seen):
             self._archive.skips.save(Skip(*place, *refusal, seen.dump()))
             if seen.kind == "transcript" and seen.session and refusal.reason != "pruned":
-                self._left_out.note_launches(found, name, content, seen.session)
-            return False
+                raise RefusedError(self._left_out.read(found, name, content, seen.session))
+            raise RefusedError
         self._archive.skips.remove(*place)
         if self._exclusions.folders:
             self._admitted.add((found.path, name))
-        return True
 
     def review(self) -> set[bytes]:
         """Decide again on those that wait. Returns the paths that must now be read."""

@@ -1,15 +1,21 @@
-"""Find the shell launches of a session that is not captured, so that the agents it starts are not uploaded."""
+"""Follow the shell calls of a session that is not captured, so that the agents it starts are not uploaded."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from ...archive import Archive
 from ...discovery.files import Found
-from ...model.facts import Launch, Traits
+from ...model.facts import Facts, Launch, Traits
 from ...model.session import Ref
 from ...model.source import Source
+from ...vendors import records
+from ...vendors.tools import action_of
+from ..lines import STEP, Line
+from ..queue import Steps
 from .peek import Content, blank_source, parse_in_steps
 
-_FOLLOWED = 16  # Files whose place is remembered, so that a live one is not parsed from the top at each new line.
+_FOLLOWED = 64  # Files whose place is remembered, so that a live one is not parsed from the top at each new line.
 
 
 @dataclass(slots=True)
@@ -19,6 +25,20 @@ class _Reading:
     source: Source
     sessions: dict[Ref, Traits] = field(default_factory=dict[Ref, Traits])
     launches: dict[tuple[str, int | None], Launch] = field(default_factory=dict[tuple[str, int | None], Launch])
+    open_calls: dict[tuple[Ref, str | None], int] = field(default_factory=dict[tuple[Ref, str | None], int])
+    """When each shell call began that has not returned, by its session and id."""
+
+    def note(self, facts: Facts) -> None:
+        self.launches.update(((launch.token, launch.at), launch) for _, _, launch in facts.launches)
+        for session, _, _, message, at, inherited in facts.said:
+            if message.kind == "tool_result":
+                self.open_calls.pop((session, message.call), None)
+            elif message.kind == "tool_call" and at and not inherited:
+                action = action_of(message)
+                if action.kind == "run" or action.command:
+                    self.open_calls[session, message.call] = at
+        running = {session for session, traits in self.sessions.items() if traits.state == "running"}
+        self.open_calls = {call: at for call, at in self.open_calls.items() if call[0] in running}
 
 
 class LeftOutReader:
@@ -26,23 +46,40 @@ class LeftOutReader:
         self._archive = archive
         self._followed: dict[str, _Reading] = {}
 
-    def note_launches(self, found: Found, name: str, content: Content, ref: Ref) -> None:
-        """Store the launches in the transcript of the session `ref`. Nothing else of it is kept."""
-        status = found.status
+    def read(self, found: Found, name: str, content: Content, ref: Ref) -> Steps:
+        """Store the launches and open shell calls in the transcript of the session `ref`. Nothing else is kept."""
+        status, only_grows = found.status, found.claimed.form == "bytes"
         reading = self._followed.pop(found.path, None)
         if reading is None or reading.inode != status.st_ino or reading.size >= status.st_size:
             reading = _Reading(status.st_ino, 0, blank_source(found, name))
-        for step in parse_in_steps(reading.source, content, reading.sessions):
-            reading.source, reading.size = step.source, status.st_size
-            reading.launches.update(((launch.token, launch.at), launch) for _, _, launch in step.facts.launches)
-        if found.claimed.form == "bytes":  # Only such a file grows at its end.
+        paused_at = reading.source.line_start
+        for step in parse_in_steps(reading.source, partial(_finished_lines, content), reading.sessions):
+            reading.source = step.source
+            reading.note(step.facts)
+            if step.source.line_start - paused_at >= STEP:
+                paused_at = step.source.line_start
+                self._archive.left_out_launches.set_partly_read(self._session(found, ref))
+                yield
+        if only_grows:
+            reading.size = status.st_size
             self._followed[found.path] = reading
             if len(self._followed) > _FOLLOWED:
                 del self._followed[next(iter(self._followed))]
-        if reading.launches:  # All are stored each time, as the last transaction may have been undone.
-            session = self._archive.sessions.find_or_create(ref.vendor or found.vendor, ref)
-            tombstone = self._archive.tombstones.get(session)
-            # What was forgotten leaves no hashes. Its children until then were noted when it was erased.
-            erased_until = (tombstone.updated_at or 0) if tombstone and tombstone.reason == "forgotten" else 0
-            later = (launch for launch in reading.launches.values() if (launch.at or 0) > erased_until)
-            self._archive.left_out_launches.add(session, later)
+        if reading.launches or self._archive.sessions.find(ref.vendor or found.vendor, ref):
+            self._store(self._session(found, ref), reading)
+
+    def _store(self, session: int, reading: _Reading) -> None:
+        """All is stored each time, as the last transaction may have been undone."""
+        tombstone, table = self._archive.tombstones.get(session), self._archive.left_out_launches
+        # What was forgotten leaves no hashes. Its children until then were noted when it was erased.
+        erased_until = (tombstone.updated_at or 0) if tombstone and tombstone.reason == "forgotten" else 0
+        table.add(session, (launch for launch in reading.launches.values() if (launch.at or 0) > erased_until))
+        table.set_open_calls(session, reading.open_calls.values())
+
+    def _session(self, found: Found, ref: Ref) -> int:
+        return self._archive.sessions.find_or_create(ref.vendor or found.vendor, ref)
+
+
+def _finished_lines(content: Content, start: int) -> Iterator[Line]:
+    """Without a last line that is half written, which must be read whole the next time."""
+    return (line for line in content(start) if line.terminated or not records.parse(line.content or b"").damaged)

@@ -17,8 +17,8 @@ from ...vendors import PLUGINS
 from ..derive.parse import Step, header_of, parse
 from ..lines import Line
 
-Content = Callable[[], Iterable[Line]]
-"""Gives a file's lines from the top, each time that it is called."""
+Content = Callable[[int], Iterable[Line]]
+"""Gives a file's lines from the one at that offset, or from the top if it cannot seek."""
 
 _OPENING = 50  # Lines, in which a session has named its parent if it ever does.
 _LONGEST_OPENING = 2000  # Lines, after which a session is taken to name no folder.
@@ -85,11 +85,11 @@ def parse_in_steps(source: Source, content: Content, sessions: dict[Ref, Traits]
         return orjson.dumps(sessions[ref]).decode() if ref in sessions else None
 
     start = source.line_start
-    remaining = dropwhile(lambda line: line.start < start, content())
+    remaining = dropwhile(lambda line: line.start < start, content(start))
     while some := list(islice(remaining, _OPENING)):
         step = parse(source, some, known)
         if step.source.derived < source.derived:  # The verdict came late, so reading starts again from the top.
-            remaining = iter(content())
+            remaining = iter(content(0))
         source = step.source
         sessions |= step.facts.sessions
         yield step

@@ -1,10 +1,19 @@
 """A session stays home if anything that may have started it does."""
 
+from contextlib import closing
+
 import pytest
 
 from cmuxlayer_store import Registry
 from harness import eventually
-from kintail.model import clock, locks
+from kintail.archive import Archive
+from kintail.discovery import roots
+from kintail.importer.derive.apply import apply
+from kintail.importer.derive.batch import Batch
+from kintail.importer.importer import Importer
+from kintail.model import clock, locks, settings
+from kintail.model.session import NO_SOURCE, Link, Ref
+from kintail.vendors import PLUGINS
 from transcripts import BOTH, ClaudeSession, CodexThread
 
 TASK = "summarise the salary review for the board"
@@ -116,9 +125,11 @@ def test_push_refuses_after_an_import_that_was_cut_short(machine, home, server):
 
 
 @pytest.mark.parametrize("settled_by", ["the result", "the end of the turn", "an hour"])
+@pytest.mark.parametrize("captured", [True, False])
 def test_new_session_waits_while_one_that_stays_home_has_a_shell_call_open(
-    machine, home, server, monkeypatch, settled_by
+    machine, home, server, monkeypatch, settled_by, captured
 ):
+    machine.configure("" if captured else NEVER_CAPTURE)
     earlier = CodexThread(home, age=60).ask()
     private = CodexThread(home, cwd=HR, age=30).ask()
     call = private.shell("./review.sh")
@@ -195,4 +206,78 @@ def test_daemon_sends_no_child_of_a_live_launch_and_lets_the_others_go(machine, 
         parent.result(call, "ok")
         other.answer()
         eventually(lambda: server.lines(other) == other.lines())
+    assert left(server, child) == []
+
+
+def test_new_session_waits_while_a_cell_of_code_runs_a_command(machine, home, server):
+    code = 'await tools.exec_command({cmd: "./review.sh"})'
+    private = CodexThread(home, cwd=HR, age=30).ask().item("custom_tool_call", name="exec", call_id="c", input=code)
+    new = ClaudeSession(home, age=20).ask()
+    machine.connect(server, exclude=[HR])
+    machine.deliver()
+    assert left(server, new) == []
+    private.item("custom_tool_call_output", call_id="c", output="ok")
+    machine.deliver()
+    assert left(server, new) == [new]
+
+
+@pytest.mark.parametrize("excluding", [NEVER_CAPTURE, '[capture]\nexclude_vendors = ["claude"]\n'])
+@pytest.mark.parametrize("is_certain", [True, False])
+def test_child_stays_if_the_process_table_shows_a_parent_that_is_never_captured(
+    machine, home, server, excluding, is_certain
+):
+    machine.configure(excluding)
+    parent = ClaudeSession(home, cwd=HR).ask()
+    parent.result(parent.shell("./review.sh"), "ok").answer()
+    child, unrelated = CodexThread(home).turn(), CodexThread(home).turn()
+    machine.capture()
+    with Archive() as archive, archive.writing():
+        ids = [
+            archive.sessions.find_or_create(*name) for name in (("codex", Ref(child.id)), ("claude", Ref(parent.id)))
+        ]
+        batch = Batch(archive)
+        batch.links.append(Link(*ids, "process", NO_SOURCE, 0, None, None, clock.now(), not is_certain, "seen"))
+        apply(archive, batch)
+    machine.connect(server)
+    assert machine.deliver(close=True) is None
+    assert left(server, child, unrelated) == [unrelated]
+
+
+@pytest.fixture
+def importer():
+    with Archive(durable=False) as archive, closing(Importer(archive)) as running:
+        yield running
+
+
+def steps_of_a_sweep(importer):
+    importer.sweep(roots.configured(settings.load(PLUGINS.names)))
+    while importer.busy:
+        yield importer.work(1 << 18)
+
+
+def test_large_transcript_that_is_never_captured_is_read_in_steps_and_once(machine, home, importer):
+    machine.configure(NEVER_CAPTURE)
+    parent = ClaudeSession(home, cwd=HR, age=60).ask()
+    for _ in range(200):
+        parent.work("word " * 5000)
+    with Archive() as archive:
+        holding = [archive.left_out_launches.with_open_call(clock.now()) for _ in steps_of_a_sweep(importer)]
+    assert holding.count(["excluded"]) >= 3
+    assert holding[-1] == []
+    parent.work()
+    assert len(list(steps_of_a_sweep(importer))) <= 2
+
+
+def test_launch_counts_though_its_line_was_first_seen_half_written(machine, home, server, importer):
+    machine.configure(NEVER_CAPTURE)
+    parent = CodexThread(home, cwd=HR).ask()
+    parent.shell(command(ClaudeSession))
+    whole = parent.path.read_bytes()
+    parent.path.write_bytes(whole[:-20])
+    list(steps_of_a_sweep(importer))
+    parent.append(whole[-20:])
+    child = ClaudeSession(home, age=parent.age).ask(TASK)
+    list(steps_of_a_sweep(importer))
+    machine.connect(server)
+    assert machine.deliver() is None
     assert left(server, child) == []
