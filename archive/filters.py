@@ -33,11 +33,13 @@ class FilteredTable(ViewedTable):
             "s.agent": wanted.agents,
             "s.branch": wanted.branches,
         }
-        clauses += [_any_of(column, values) for column, values in columns.items() if values]
+        clauses += [any_of(column, values) for column, values in columns.items() if values]
         if wanted.roots:
             clauses.append(Fragment("s.parent IS NULL"))
         if wanted.states:
             clauses.append(_in_state(wanted.states))
+        if wanted.models:
+            clauses.append(_used(wanted.models))
         if wanted.since is not None:
             clauses.append(Fragment("s.active_at >= ?", [wanted.since]))
         if wanted.until is not None:
@@ -55,11 +57,17 @@ class FilteredTable(ViewedTable):
 
 def _in_state(states: Sequence[ShownState]) -> Fragment:
     """An agent that waits for a person is `running` as well."""
-    sql, values = _any_of(STATE, states).sql, [idle_before(), *states]
+    sql, values = any_of(STATE, states).sql, [idle_before(), *states]
     if "waiting" not in states:
         return Fragment(sql, values)
     return Fragment(f"({sql} OR (s.waiting_for IS NOT NULL AND {STATE} = 'running'))", [*values, idle_before()])
 
 
-def _any_of(column: str, values: Sequence[Any]) -> Fragment:
+def _used(models: Sequence[str]) -> Fragment:
+    own = "SELECT 1 FROM responses u WHERE u.session = s.id AND u.marked + u.outranked = 0"
+    sql = f"({any_of('s.model', models).sql} OR EXISTS ({own} AND {any_of('u.model', models).sql}))"
+    return Fragment(sql, [*models, *models])
+
+
+def any_of(column: str, values: Sequence[Any]) -> Fragment:
     return Fragment(f"{column} IN ({', '.join('?' * len(values))})", values)

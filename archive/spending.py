@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..model.filter import Filter
 from ..model.usage import Terms
 from .database import Fragment, among
-from .filters import FilteredTable
+from .filters import FilteredTable, any_of
 
 _AT = "coalesce(r.at, s.started_at)"
 _MODEL = "coalesce(r.model, s.model)"  # Some programs name the model only in a sidecar.
@@ -100,6 +100,8 @@ class Spending(FilteredTable):
         sql = f"""FROM sessions s JOIN responses r ON r.session = s.id
             WHERE {where} AND r.marked = 0 AND r.outranked = 0
             AND (r.input > 0 OR r.output > 0 OR r.web_searches > 0 OR {_HAS_DOLLARS})"""
+        if wanted.models:
+            sql, values = f"{sql} AND {any_of(_MODEL, wanted.models).sql}", [*values, *wanted.models]
         if wanted.since is not None:
             sql, values = f"{sql} AND {_AT} >= ?", [*values, wanted.since]
         if wanted.until is not None:

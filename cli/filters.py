@@ -27,6 +27,7 @@ _OPTIONS = (
     click.option("--no-subfolders", is_flag=True, help="Leave out the projects below that of --project."),
     _repeatable("--agent", "ROLE", "Only agents of this role or type."),
     _repeatable("--branch", "NAME", "Only sessions that began on this git branch."),
+    _repeatable("--model", "NAME", "Only sessions that used this model."),
     _repeatable("--file", "PATH", "Only sessions that changed this file, or one in this folder."),
     _repeatable("--commit", "HASH", "Only the session that made this commit."),
     _repeatable("--since", "WHEN", "Only sessions active since a date, today, yesterday, or an age such as 3h or 7d."),

@@ -1,7 +1,7 @@
 """Times are whole milliseconds since the epoch, everywhere."""
 
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -21,6 +21,10 @@ def from_datetime(moment: datetime) -> int:
 
 def to_datetime(at: int) -> datetime:
     return _EPOCH + at * _MILLISECOND
+
+
+def local_date(at: int) -> date:
+    return to_datetime(at).astimezone().date()
 
 
 def rfc3339(at: int | None) -> str | None:

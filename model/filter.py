@@ -8,10 +8,12 @@ from datetime import date, datetime, time, timedelta
 from typing import Self, cast, get_args
 
 from . import clock
-from .session import ShownState
+from .session import LOCAL, ShownState
 
-TEXT_FILTERS = ("vendor", "project", "state", "user", "agent", "branch", "file", "commit", "since", "until")
+TEXT_FILTERS = ("vendor", "project", "state", "user", "agent", "branch", "model", "file", "commit", "since", "until")
 """The filters that are given as text, under the names that users know."""
+THIS_MACHINE = "(this machine)"
+"""The name, among users, of what was captured here. No user can have it."""
 
 _AGE = re.compile(r"(\d{1,5}) ?([mhdw])")
 _UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": 24 * clock.HOUR, "w": 7 * 24 * clock.HOUR}
@@ -41,6 +43,8 @@ class Filter:
     users: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
     branches: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    """Models that the session used. In a sum, only their responses count."""
     files: tuple[str, ...] = ()
     """Files or folders in which the session changed something. Each is an absolute path, or else the end of one."""
     commits: tuple[str, ...] = ()
@@ -74,9 +78,10 @@ class Filter:
             projects=texts["project"],
             subfolders=subfolders or not texts["project"],
             states=cast(tuple[ShownState, ...], texts["state"]),
-            users=texts["user"],
+            users=tuple(LOCAL if user == THIS_MACHINE else user for user in texts["user"]),
             agents=texts["agent"],
             branches=texts["branch"],
+            models=texts["model"],
             files=texts["file"],
             commits=tuple(map(str.lower, texts["commit"])),
             since=since,
@@ -102,7 +107,7 @@ def parse_moment(text: str, name: str, *, end_of_day: bool = False) -> int:
 
 def _day(text: str) -> date | None:
     if text.lower() in _DAYS_BACK:
-        return clock.to_datetime(clock.now()).astimezone().date() - timedelta(days=_DAYS_BACK[text.lower()])
+        return clock.local_date(clock.now()) - timedelta(days=_DAYS_BACK[text.lower()])
     with suppress(ValueError):
         return date.fromisoformat(text)
     return None

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from pathlib import PureWindowsPath
 
 _WINDOWS = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")
+_NAME = re.compile(r"[^\\/]+")
 _LONG_PATH = "\\\\?\\"
 _HOME = re.compile(r"(?:[a-z]:)?(?:/root|(?:/var)?/(?:home|users)/[^/]+)?", re.IGNORECASE)
 # Agents put worktrees in `.worktrees/NAME` or `.PROGRAM/worktrees/NAME`, in the repository or in the user's home.
@@ -28,6 +29,13 @@ def projects_of(folders: Collection[str]) -> dict[str, str]:
         if not _WORKTREES.fullmatch(project):
             by_name[PureWindowsPath(project).name].append(project)
     return {folder: _namesake(project, by_name) or project for folder, project in projects.items()}
+
+
+def short_names(projects: Collection[str]) -> dict[str, str]:
+    """Each project's name, with as many of the folders above it as it takes to tell it from the others."""
+    endings = {path: [path[start.start() :] for start in _NAME.finditer(path)][::-1] for path in projects}
+    uses = Counter(ending for own in endings.values() for ending in own)
+    return {path: next((ending for ending in own if uses[ending] == 1), path) for path, own in endings.items()}
 
 
 def is_within(folder: str, wanted: str) -> bool:

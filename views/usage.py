@@ -163,6 +163,14 @@ def family_costs(archive: Archive, prices: Prices, roots: Sequence[int], among: 
     return costs
 
 
+def dearest_first(archive: Archive, prices: Prices, roots: Sequence[int]) -> list[int]:
+    """The families in order of their whole cost, and then of their tokens."""
+    spent: defaultdict[int, Spend] = defaultdict(Spend)
+    for lot, cost in _charges(archive, prices, _EVERY_SESSION, roots):
+        spent[lot.root].add(Spend.of(lot, cost))
+    return sorted(roots, key=lambda root: (-spent[root].dollars, -spent[root].tokens))
+
+
 def adds_to_cost(own: Spend, subtree: Spend) -> bool:
     """Whether the subtree's figure says anything that the agent's own does not."""
     return subtree.responses > own.responses and (subtree.cost is not None or not own.responses)
