@@ -90,8 +90,11 @@ class Database(ABC):
         """The text as the table `search` takes it."""
 
     @abstractmethod
-    def matching(self, phrases: Sequence[str]) -> tuple[Fragment, Fragment]:
-        """The condition that a row of `search` holds every phrase, and its rank, with the best lowest."""
+    def matching(self, phrases: Sequence[str], *, prefix: bool) -> tuple[Fragment, Fragment]:
+        """The condition that a row of `search` holds every phrase, and its rank, with the best lowest.
+
+        With `prefix`, the last word of each phrase may go on.
+        """
 
     def fit_cache(self) -> None:  # noqa: B027
         """Size the cache for a process that is about to write much."""

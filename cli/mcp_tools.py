@@ -19,13 +19,13 @@ from ..archive.viewers import Role
 from ..model import locks, settings
 from ..model.errors import KintailError
 from ..model.filter import Filter
+from ..model.query import HitKind, NothingToFindError, Query
 from ..model.session import Session, ShownState
 from ..model.settings import Settings
 from ..redaction.redactor import Redactor
 from ..vendors import PLUGINS
 from ..views.changes.checkout import read_file
 from ..views.documents import Document
-from ..views.hits import NOTHING_TO_FIND, can_be_found
 from ..views.pricing.prices import Prices
 from ..views.replies import Page, Replies
 from ..views.sanitizer import Sanitizer
@@ -53,7 +53,7 @@ _tool = server.tool(
 _turn = threading.Lock()  # Calls arrive on threads of their own, and would only catch up against each other.
 _LONGEST_ERROR = 2000  # Characters.
 _LONGEST_WAIT = 600.0  # Seconds.
-_FILTERS = ("parent", "vendor", "project", "agent", "branch", "since", "until", "state")
+_FILTERS = ("parent", "vendor", "project", "agent", "branch", "model", "since", "until", "state")
 
 Id = Annotated[str, Field(description="A session's id, or a unique prefix of it.")]
 IdOrCaller = Annotated[str | None, Field(description="A session's id or a unique prefix. Leave out to mean yourself.")]
@@ -65,6 +65,7 @@ Vendor = Annotated[Several, Field(description="Only this program's sessions.")]
 Project = Annotated[Several, Field(description="Only sessions under this absolute path, or a folder of this name.")]
 Agent = Annotated[Several, Field(description="Only agents of this role or type.")]
 Branch = Annotated[Several, Field(description="Only sessions that began on this git branch.")]
+Model = Annotated[Several, Field(description="Only sessions that used this model.")]
 Roots = Annotated[bool, Field(description="Only sessions with no parent.")]
 Since = Annotated[str | None, Field(description="Only work since YYYY-MM-DD, today, yesterday, or an age such as 7d.")]
 Until = Annotated[str | None, Field(description="Only work up to then. A date includes its whole day.")]
@@ -86,9 +87,12 @@ class _Call(NamedTuple):
     def filter(self, *given: str | Sequence[str] | None, roots: bool = False, **more: Several) -> Filter:
         """The filter for a tool's arguments, which are given in the order of `_FILTERS`."""
         pairs = (*zip(_FILTERS, given, strict=True), *more.items())
-        lists = {name: [value] if isinstance(value, str) else value or [] for name, value in pairs}
-        options = {name: list(filter(None, values)) for name, values in lists.items()}  # Models send "" for unused.
-        return filter_from(self.archive, options | {"roots": roots})
+        return filter_from(self.archive, {name: _listed(value) for name, value in pairs} | {"roots": roots})
+
+
+def _listed(given: str | Sequence[str] | None) -> list[str]:
+    """The values of an argument that takes one or several. Models send "" for one that they do not use."""
+    return list(filter(None, [given] if isinstance(given, str) else given or []))
 
 
 @contextmanager
@@ -179,24 +183,34 @@ def read_session(
 
 @_tool
 def search_sessions(
-    query: Annotated[str, Field(max_length=1000, description="Whole words that must all appear. There is no syntax.")],
+    query: Annotated[str, Field(max_length=1000, description="Words that must all appear. Quotes make a phrase.")],
+    kind: Annotated[
+        HitKind | list[HitKind] | None,
+        Field(description="Only messages of this kind or text of this speaker. `session` means titles and ids."),
+    ] = None,
+    tool: Annotated[Several, Field(description="Only the calls and results of the tool with this name.")] = None,
+    prefix: Annotated[bool, Field(description="Also find the longer words that begin with each word.")] = False,
+    newest: Annotated[bool, Field(description="Put the newest hits first.")] = False,
     parent: Parent = None,
     vendor: Vendor = None,
     project: Project = None,
     agent: Agent = None,
     branch: Branch = None,
+    model: Model = None,
     since: Since = None,
     until: Until = None,
     state: States = None,
     offset: Offset = 0,
     limit: Limit = 20,
 ) -> str:
-    """Search the messages of all sessions, best first. A hit's `index` is an `offset` for read_session."""
-    if not can_be_found(words := query.replace("\0", " ").split()):
-        raise ToolError(NOTHING_TO_FIND)
+    """Search all sessions' messages, titles and ids, best first. A hit's `index` is an `offset` for read_session."""
+    try:
+        wanted = Query.parse(query, kinds=_listed(kind), tools=_listed(tool), prefix=prefix, newest=newest)
+    except NothingToFindError as error:
+        raise ToolError(str(error)) from None
     with _call() as call:
-        among = call.filter(parent, vendor, project, agent, branch, since, until, state)
-        return _text(call.replies.hits(words, among, Page(offset, limit)))
+        among = call.filter(parent, vendor, project, agent, branch, model, since, until, state)
+        return _text(call.replies.hits(wanted, among, Page(offset, limit)))
 
 
 @_tool
@@ -207,6 +221,7 @@ def list_sessions(
     project: Project = None,
     agent: Agent = None,
     branch: Branch = None,
+    model: Model = None,
     since: Since = None,
     until: Until = None,
     state: States = None,
@@ -218,7 +233,7 @@ def list_sessions(
     """List sessions, subagents included, the most recently active first."""
     with _call() as call:
         among = call.filter(
-            parent, vendor, project, agent, branch, since, until, state, roots=roots, file=file, commit=commit
+            parent, vendor, project, agent, branch, model, since, until, state, roots=roots, file=file, commit=commit
         )
         return _text(call.replies.sessions(among, Page(offset, limit)))
 
@@ -265,6 +280,7 @@ def sum_usage(
     project: Project = None,
     agent: Agent = None,
     branch: Branch = None,
+    model: Model = None,
     since: Since = None,
     until: Until = None,
     state: States = None,
@@ -277,5 +293,5 @@ def sum_usage(
     """
     groupings: list[Grouping] = [by] if isinstance(by, str) else by or ["day"]
     with _call() as call:
-        among = call.filter(parent, vendor, project, agent, branch, since, until, state, roots=roots)
+        among = call.filter(parent, vendor, project, agent, branch, model, since, until, state, roots=roots)
         return _text(call.replies.usage(Prices(call.settings.prices), among, groupings, Page(offset, limit)))

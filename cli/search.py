@@ -1,16 +1,13 @@
 """`kintail search`."""
 
-import re
 import sys
-from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from ..archive import Archive
-from ..archive.messages import StoredMessage
-from ..views import figures
-from ..views.hits import NOTHING_TO_FIND, can_be_found, hit_document, pattern, with_snippets
+from ..model.query import HitKind, NothingToFindError, Query, join_words
+from ..views import figures, hits
 from . import arguments
 from .filters import filter_from, filter_options
 from .terminal import note, one_line, print_json, print_styled
@@ -20,44 +17,57 @@ _HITS_ON_A_TERMINAL = 20
 
 @click.command("search")
 @click.argument("words", nargs=-1, required=True)
+@click.option(
+    "--kind",
+    type=click.Choice(get_args(HitKind)),
+    multiple=True,
+    help="Only messages of this kind, the text of this speaker, or the titles and ids of sessions.",
+)
+@click.option("--tool", metavar="NAME", multiple=True, help="Only the calls and results of this tool, such as Bash.")
+@click.option("--prefix", is_flag=True, help="Also find the longer words that begin with each word.")
+@click.option("--newest", is_flag=True, help="Put the newest hits first, and not the best.")
 @filter_options
 @arguments.json_option
-def search_command(words: tuple[str, ...], json: bool, limit: int | None, **filters: Any) -> None:
-    """Find the messages that hold all the WORDS, best first.
+def search_command(words: tuple[str, ...], json: bool, limit: int | None, **options: Any) -> None:
+    """Find messages and sessions that hold all the WORDS.
 
     Words are text, never query syntax. One that has several parts, such as a.py or "foo bar", is a phrase.
+    A session is found by its title or its id.
     """
-    if not can_be_found(words):
-        raise click.UsageError(NOTHING_TO_FIND)
+    query = _query(words, options)
     archive, _ = arguments.start_reading()
     capped = limit is None and not json and sys.stdout.isatty()
-    among = filter_from(archive, filters)
+    among = filter_from(archive, options)
     with archive.reading():
-        hits = archive.search.find(words, among, _HITS_ON_A_TERMINAL + 1 if capped else limit)
-        wanted = pattern(words)
-        found = with_snippets(archive, hits[:_HITS_ON_A_TERMINAL] if capped else hits, wanted)
+        found = hits.find(archive, query, among, 0, _HITS_ON_A_TERMINAL if capped else limit)
         if json:
-            session = cache(archive.listing.get)
-            print_json([hit_document(session(hit.session), hit, snippet) for hit, snippet in found])
+            print_json([hit.document() for hit in found])
         elif found:
-            _print_hits(archive, found, wanted)
+            _print_hits(archive, found, query)
         else:
-            note(arguments.nothing_found(archive, "message"))
-    if len(found) < len(hits):
-        note("there are more matches; use --limit, a filter or more words")
+            note(arguments.nothing_found(archive, "message or session"))
+        if capped and len(found) == _HITS_ON_A_TERMINAL and (total := hits.count(archive, query, among)) > len(found):
+            note(f"these are {len(found)} of {total:,} hits; use --limit, a filter or more words")
 
 
-def _print_hits(archive: Archive, found: list[tuple[StoredMessage, str]], wanted: re.Pattern[str]) -> None:
+def _query(words: tuple[str, ...], options: dict[str, Any]) -> Query:
+    kinds, tools, prefix, newest = (options[name] for name in ("kind", "tool", "prefix", "newest"))
+    try:
+        return Query.parse(join_words(words), kinds=kinds, tools=tools, prefix=prefix, newest=newest)
+    except NothingToFindError as error:
+        raise click.UsageError(str(error)) from None
+
+
+def _print_hits(archive: Archive, found: list[hits.Hit], query: Query) -> None:
     from rich.text import Text
 
     from .rows import short_id
 
-    for hit, snippet in found:
-        session = archive.listing.get(hit.session)
-        what = (hit.role if hit.kind == "text" else hit.kind) + " (undone)" * hit.undone
-        about = one_line(
-            f"{figures.local_time(hit.at)} {what}, in: {session.title or session.prompt or session.vendor}"
-        )
-        body = Text(f"  {one_line(snippet)}")
+    wanted = hits.pattern(query.words, prefix=query.prefix)
+    for hit in found:
+        family = filter(None, (hits.family_head(archive, hit.session), hit.session))
+        names = " > ".join(session.title or session.prompt or session.vendor for session in family)
+        about = one_line(f"{figures.local_time(hit.at)} {hit.what}, in: {names}")
+        body = Text(f"  {one_line(hit.snippet)}")
         body.highlight_regex(wanted, "bold yellow")
-        print_styled([Text.assemble((short_id(archive, session), "cyan"), (f"  {about}", "dim")), body])
+        print_styled([Text.assemble((short_id(archive, hit.session), "cyan"), (f"  {about}", "dim")), body])

@@ -15,4 +15,4 @@ def application(site: Site, archives: Archives) -> Starlette:
         *receiver.routes(archives, metrics),
         *web.routes(site, archives),
     ]
-    return Starlette(routes=routes)
+    return Starlette(routes=routes, exception_handlers=dict.fromkeys((404, 405), web.not_found(site, archives)))

@@ -3,35 +3,68 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
+from typing import Literal, NamedTuple
 
 from ..archive import Archive
 from ..archive.messages import StoredMessage
-from ..archive.search import searchable
+from ..archive.search import UNSPACED, Named, searchable
 from ..importer.message_text import Texts
 from ..model import clock
-from ..model.facts import Message
+from ..model.filter import Filter
+from ..model.query import Query
 from ..model.session import Session
 from .documents import Document
+from .evidence import ancestry
+from .sanitizer import Sanitizer
 
 _BEFORE, _AFTER = 60, 140  # Characters of a snippet around the match.
 
 _ACCENT = "[\u0300-\u036f]"
+_REST_OF_WORD = rf"(?:[^\W_{UNSPACED}]|{_ACCENT}){{0,100}}"
 _ACCENTED_LATIN = (range(0xC0, 0x250), range(0x1E00, 0x1F00))
 
-NOTHING_TO_FIND = "only letters and digits are indexed; give a word that has some"
+
+class Hit(NamedTuple):
+    session: Session
+    matched: Literal["message", "title", "id"]
+    snippet: str
+    at: int | None
+    message: StoredMessage | None = None
+    tool: str | None = None
+
+    @property
+    def what(self) -> str:
+        """A few words on where the match stands."""
+        if not self.message:
+            return self.matched
+        kind = self.message.role if self.message.kind == "text" else self.message.kind.replace("_", " ")
+        return kind + (f" ({self.tool})" if self.tool else "") + ", undone" * self.message.undone
+
+    def document(self) -> Document:
+        """The hit's JSON. Programs expect a role and a kind, so a title or an id counts as the system's text."""
+        message = self.message
+        return {
+            "session": self.session.label,
+            "user": self.session.owner or None,
+            "snippet": self.snippet,
+            "role": message.role if message else "system",
+            "kind": message.kind if message else "text",
+            "at": clock.rfc3339(self.at),
+            "inherited": bool(message and message.inherited),
+            "undone": bool(message and message.undone),
+            "matched": self.matched,
+            "tool": self.tool,
+        }
 
 
-def can_be_found(words: Sequence[str]) -> bool:
-    return any(letter.isalnum() for word in words for letter in word)
-
-
-def pattern(words: Sequence[str]) -> re.Pattern[str]:
+def pattern(words: Sequence[str], *, prefix: bool = False) -> re.Pattern[str]:
     """Finds the words much as the index does, which ignores accents and what stands between their parts."""
     parts = (re.findall(r"[^\W_]+", re.sub(_ACCENT, "", word)) for word in words)
     phrases = (r"[\W_]+".join("".join(map(_with_any_accent, part)) for part in word) for word in parts)
-    return re.compile("|".join(rf"(?<![a-z0-9]){phrase}(?![a-z0-9])" for phrase in phrases if phrase), re.IGNORECASE)
+    end = _REST_OF_WORD if prefix else "(?![a-z0-9])"
+    return re.compile("|".join(rf"(?<![a-z0-9]){phrase}{end}" for phrase in phrases if phrase), re.IGNORECASE)
 
 
 def _with_any_accent(letter: str) -> str:
@@ -49,33 +82,43 @@ def _accented() -> dict[str, str]:
     return dict(forms)
 
 
-def _as_indexed(message: Message) -> str:
-    return searchable(message.kind, message.text)
+def find(
+    archive: Archive, query: Query, among: Filter, start: int, stop: int | None, sanitizer: Sanitizer | None = None
+) -> list[Hit]:
+    """A slice of the hits. Sessions come before messages, unless the query asks for the newest first."""
+    found = [*archive.search.named(query, among), *archive.search.find(query, among, stop)]
+    if query.newest:
+        found.sort(key=lambda each: -(each.at or 0))
+    found, wanted = found[start:stop], pattern(query.words, prefix=query.prefix)
+    session, texts = cache(archive.listing.get), Texts(archive)
+
+    def of_message(stored: StoredMessage) -> Hit:
+        message = texts.of(stored)
+        text = sanitizer.searchable(message) if sanitizer else searchable(message.kind, message.text)
+        tool = message.tool and sanitizer.text(message.tool) if sanitizer else message.tool
+        return Hit(session(stored.session), "message", _snippet(text, wanted), stored.at, stored, tool)
+
+    def of_session(named: Named) -> Hit:
+        own = session(named.session)
+        title = sanitizer.session(archive, own)["title"] if sanitizer else own.title or own.prompt
+        return Hit(own, named.by, own.label if named.by == "id" else _snippet(title or "", wanted), named.at)
+
+    # Messages are read in the order in which they are stored, since neighbours share a chunk.
+    messages = sorted((each for each in found if isinstance(each, StoredMessage)), key=lambda each: each.position)
+    read = {stored.id: of_message(stored) for stored in messages}
+    return [of_session(each) if isinstance(each, Named) else read[each.id] for each in found]
 
 
-def with_snippets(
-    archive: Archive,
-    hits: list[StoredMessage],
-    wanted: re.Pattern[str],
-    text_of: Callable[[Message], str] = _as_indexed,
-) -> list[tuple[StoredMessage, str]]:
-    texts, snippets = Texts(archive), dict[int, str]()
-    for hit in sorted(hits, key=lambda hit: hit.position):  # Neighbours share a chunk.
-        text = text_of(texts.of(hit))
-        match = wanted.search(text)
-        start, end = (max(match.start() - _BEFORE, 0), match.end() + _AFTER) if match else (0, _AFTER)
-        snippets[hit.id] = "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
-    return [(hit, snippets[hit.id]) for hit in hits]
+def count(archive: Archive, query: Query, among: Filter) -> int:
+    return len(archive.search.named(query, among)) + archive.search.count(query, among)
 
 
-def hit_document(session: Session, hit: StoredMessage, snippet: str) -> Document:
-    return {
-        "session": session.label,
-        "user": session.owner or None,
-        "snippet": snippet,
-        "role": hit.role,
-        "kind": hit.kind,
-        "at": clock.rfc3339(hit.at),
-        "inherited": hit.inherited,
-        "undone": hit.undone,
-    }
+def _snippet(text: str, wanted: re.Pattern[str]) -> str:
+    match = wanted.search(text)
+    start, end = (max(match.start() - _BEFORE, 0), match.end() + _AFTER) if match else (0, _AFTER)
+    return "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
+
+
+def family_head(archive: Archive, session: Session) -> Session | None:
+    """The session's highest ancestor that is archived and may be seen."""
+    return next((above for above in reversed(ancestry(archive, session)[1:]) if above.listed), None)

@@ -13,6 +13,7 @@ from ..archive import Archive
 from ..archive.messages import StoredMessage
 from ..importer.message_text import Texts
 from ..model.filter import Filter
+from ..model.query import Query
 from ..model.session import Session, ShownState
 from .activity import Activity, activity_document, at_work_below
 from .changes.blame import blame_documents
@@ -21,7 +22,7 @@ from .changes.files import ChangedFile, changed_by, commit_document, file_docume
 from .documents import Document, message_document
 from .ending import Progress
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call, task_of
-from .hits import hit_document, pattern, with_snippets
+from .hits import Hit, find
 from .pricing.prices import Prices
 from .pricing.spend import Spend
 from .sanitizer import Sanitizer
@@ -99,11 +100,10 @@ class Replies:
             sessions = self._archive.listing.matching(among, page.enough)[page.offset :]
             return _paged("sessions", map(self._brief, sessions), page)
 
-    def hits(self, words: Sequence[str], among: Filter, page: Page) -> Document:
+    def hits(self, query: Query, among: Filter, page: Page) -> Document:
         with self._archive.reading():
-            hits = self._archive.search.find(words, among, page.enough)[page.offset :]
-            found = with_snippets(self._archive, hits, pattern(words), self._sanitizer.searchable)
-            return _paged("hits", (self._hit(hit, snippet) for hit, snippet in found), page)
+            found = find(self._archive, query, among, page.offset, page.enough, self._sanitizer)
+            return _paged("hits", map(self._hit, found), page)
 
     def usage(self, prices: Prices, among: Filter, by: Sequence[Grouping], page: Page) -> Document:
         with self._archive.reading():
@@ -197,11 +197,9 @@ class Replies:
         task = {"spawn_prompt": shortened(self._sanitizer.text(task_of(call)), _ANSWER)} if call else {}
         return self._brief(session) | task | _small(about)
 
-    def _hit(self, hit: StoredMessage, snippet: str) -> Document:
-        session = self._archive.listing.get(hit.session)
-        index = next((i for i, m in enumerate(self._archive.messages.of_session(session.id)) if m.id == hit.id), None)
-        title = self._brief(session).get("title")
-        return _small(hit_document(session, hit, snippet) | {"title": title, "index": index})
+    def _hit(self, hit: Hit) -> Document:
+        index = self._archive.messages.index(hit.message) if hit.message else 0
+        return _small(hit.document() | {"title": self._brief(hit.session).get("title"), "index": index})
 
     def _message(self, index: int, stored: StoredMessage, length: int, start: int = 0) -> Document:
         message = self._sanitizer.message(self._texts.of(stored))

@@ -132,8 +132,8 @@ class PostgreSQL(Database):
     def indexed(self, text: str) -> str:
         return self._words.of(text)
 
-    def matching(self, phrases: Sequence[str]) -> tuple[Fragment, Fragment]:
-        return self._words.matching(phrases)
+    def matching(self, phrases: Sequence[str], *, prefix: bool) -> tuple[Fragment, Fragment]:
+        return self._words.matching(phrases, prefix=prefix)
 
     def integrity_problems(self) -> list[str]:
         """An empty list, since the server has no such check without an extension."""

@@ -34,13 +34,15 @@ class Words:
             words = list(map(bounded, words))
         return f" {' '.join(words)} "
 
-    def matching(self, given: Sequence[str]) -> tuple[Fragment, Fragment]:
-        phrases = [phrase for phrase in map(self.of, given) if phrase.strip(" ")]
+    def matching(self, given: Sequence[str], *, prefix: bool) -> tuple[Fragment, Fragment]:
+        """The index holds only whole words, so with `prefix` it knows nothing of the last word of a phrase."""
+        phrases = [phrase.rstrip(" ") if prefix else phrase for phrase in map(self.of, given) if phrase.strip(" ")]
         if not phrases:
             return Fragment("FALSE"), Fragment("search.rowid")
-        every_word = " ".join(phrase.strip(" ") for phrase in phrases)
-        condition = "string_to_array(search.text, ' ') @> string_to_array(?, ' ')"
+        whole = [word for phrase in phrases for word in phrase.split(" ")[1:-1]]
+        indexed = ["string_to_array(search.text, ' ') @> string_to_array(?, ' ')"] if whole else []
+        conditions = indexed + ["strpos(search.text, ?) > 0"] * len(phrases)
         return (
-            Fragment(condition + " AND strpos(search.text, ?) > 0" * len(phrases), [every_word, *phrases]),
+            Fragment(" AND ".join(conditions), [" ".join(whole), *phrases] if whole else phrases),
             Fragment(f"-({' + '.join([_SCORE] * len(phrases))})", [phrase for phrase in phrases for _ in range(2)]),
         )

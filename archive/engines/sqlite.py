@@ -104,8 +104,9 @@ class SQLite(Database):
     def indexed(self, text: str) -> str:
         return text
 
-    def matching(self, phrases: Sequence[str]) -> tuple[Fragment, Fragment]:
-        quoted = " ".join('"' + phrase.replace('"', '""').replace("\0", " ") + '"' for phrase in phrases)
+    def matching(self, phrases: Sequence[str], *, prefix: bool) -> tuple[Fragment, Fragment]:
+        end = '"*' if prefix else '"'
+        quoted = " ".join('"' + phrase.replace('"', '""').replace("\0", " ") + end for phrase in phrases)
         return Fragment("search MATCH ?", [quoted]), Fragment("search.rank")
 
     def fit_cache(self) -> None:

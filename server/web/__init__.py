@@ -2,13 +2,17 @@
 
 from functools import partial
 
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
+from starlette.types import HTTPExceptionHandler
 
 from ..archives import Archives
 from ..site import Site
 from . import assets, export, family, session, sessions, usage
 from .guard import guarded
-from .pages import page
+from .pages import no_such_page, page
 from .signing import Door
 
 
@@ -27,7 +31,20 @@ def routes(site: Site, archives: Archives) -> list[Route]:
         *(("GET", path, page(site, archives, view)) for path, view in views.items()),
         ("GET", "/static/{name}", assets.serve),
         ("GET", "/enter", door.enter_by_link),
-        ("POST", "/enter", door.enter_by_token),
+        *(("POST", path, door.enter_by_token) for path in ("/enter", *views)),
         ("POST", "/leave", door.leave),
     ]
     return [Route(path, guarded(site, handler), methods=[method]) for method, path, handler in table]
+
+
+def not_found(site: Site, archives: Archives) -> HTTPExceptionHandler:
+    """The answer to an address that no route takes: a page for a browser, and plain text for an uploading client."""
+    explain = guarded(site, no_such_page(site, archives))
+
+    async def answer(request: Request, error: Exception) -> Response:
+        assert isinstance(error, HTTPException)
+        if request.method in ("GET", "HEAD") and not request.url.path.startswith(("/api/", "/auth/", "/hooks/")):
+            return await explain(request)
+        return PlainTextResponse(error.detail, error.status_code, error.headers)
+
+    return answer

@@ -11,6 +11,7 @@ from ...views.conversation.html import stylesheet
 _FOLDER = Path(__file__).parent / "static"
 _TYPES = {
     "web.css": "text/css",
+    "filters.js": "text/javascript",
     "live.js": "text/javascript",
     "place.js": "text/javascript",
     "icon.svg": "image/svg+xml",

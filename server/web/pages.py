@@ -32,3 +32,11 @@ def page(site: Site, archives: Archives, view: Callable[[Visit], Response]) -> H
         return await archives.run(partial(answer, request))
 
     return handler
+
+
+def no_such_page(site: Site, archives: Archives) -> Handler:
+    async def handler(request: Request) -> Response:
+        viewer = await archives.run(lambda archive: archive.signins.viewer(cookie(request, site)))
+        return problem(404, "No such page", "This server has nothing at that address.", viewer=viewer)
+
+    return handler

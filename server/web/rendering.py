@@ -1,5 +1,6 @@
 """Templates to responses."""
 
+from datetime import timedelta
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
@@ -13,10 +14,20 @@ from ...views.conversation.html import environment
 from ...views.usage import adds_to_cost
 from . import addresses
 
+# What `base.html` reads, unless a page gives its own.
+_FRAME: dict[str, Any] = {
+    "viewer": None,
+    "live": None,
+    "no_daemon": False,
+    "words": "",
+    "section": "",
+    "chosen": {},
+    "options": {},
+}
+
 
 def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    frame = {"viewer": None, "live": None, "no_daemon": False, "words": "", "section": ""}
-    return HTMLResponse(_environment().get_template(template).render(frame | values), status)
+    return HTMLResponse(_environment().get_template(template).render(_FRAME | values), status)
 
 
 def problem(status: int, title: str, advice: str, viewer: str | None = None) -> HTMLResponse:
@@ -34,13 +45,22 @@ def _environment() -> jinja2.Environment:
         when=_when,
     )
     cast(dict[str, Any], made.globals).update(
-        about=addresses.about, address=addresses.address, at_message=addresses.at_message, adds_to_cost=adds_to_cost
+        about=addresses.about,
+        address=addresses.address,
+        at_message=addresses.at_message,
+        adds_to_cost=adds_to_cost,
+        first_of_last=_first_of_last,
     )
     return made
 
 
 def _folder_name(folder: str | None) -> str:
     return PurePosixPath(folder).name or folder if folder else ""
+
+
+def _first_of_last(days: int) -> str:
+    """The first of so many days that end with today."""
+    return str(clock.local_date(clock.now()) - timedelta(days=days - 1))
 
 
 def _when(at: int | None) -> str:

@@ -9,6 +9,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 from ...archive.search import searchable
 from ...importer.message_text import Texts
+from ...model.query import split_words
 from ...model.session import Session
 from ...views import evidence, hits
 from ...views.agent import Agent
@@ -20,7 +21,6 @@ from ...views.documents import Document
 from ...views.text import abridged, inert
 from ...views.usage import Costs, family_costs
 from .addresses import about, at_message
-from .sessions import search_words
 from .visit import UNREDACTED, RefusedError, Visit
 from .window import Window
 
@@ -56,7 +56,7 @@ def show(visit: Visit) -> Response:
     archive, session = visit.archive, visit.session()
     visit.watch(session.root)
     only, find, at = _only(visit), visit.text("find").strip(), visit.number("at")
-    outline, words = Outline(archive, session.id), search_words(find)
+    outline, words = Outline(archive, session.id), split_words(find)
     rows = outline.rows(only, words) if words or not find else []
     numbers = [outline.numbers[row] for row in rows]
     target = outline.numbers[outline.row_of(outline.messages[at - 1])] if at and at <= len(outline.messages) else None
@@ -65,7 +65,7 @@ def show(visit: Visit) -> Response:
     costs = family_costs(archive, visit.prices, [session.root])
     conversation = Conversation(archive, session, UNREDACTED, costs, tree=False)
     parts = conversation.excerpt(outline, rows[window.start : window.stop], last=window.is_last and not (only or find))
-    found, hit = (hits.pattern(each) if each else None for each in (words, search_words(visit.text("q"))))
+    found, hit = (hits.pattern(each) if each else None for each in (words, split_words(visit.text("q"))))
     chain = evidence.ancestry(archive, session)
     return visit.render(
         "session.html",

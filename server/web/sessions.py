@@ -1,23 +1,18 @@
-"""The Sessions page: families, or the hits of a search."""
+"""The Sessions page: the agents at work, and every family."""
 
 from collections import Counter
-from functools import cache
 from typing import NamedTuple
 
 from starlette.responses import Response
 
-from ...model.filter import Filter
 from ...model.session import Session
-from ...views import hits
 from ...views.activity import Activity, families_at_work
 from ...views.agent import Agent
 from ...views.pricing.spend import Spend
-from ...views.usage import Costs, family_costs
+from ...views.usage import Costs, dearest_first, family_costs
+from . import search
 from .family import concerns
-from .visit import UNREDACTED, Visit
-
-_PER_PAGE = 40
-_MOST_WORDS = 30
+from .visit import PER_PAGE, UNREDACTED, Visit
 
 
 class Family(NamedTuple):
@@ -31,23 +26,25 @@ class Family(NamedTuple):
 
 
 def show(visit: Visit) -> Response:
-    among, page, words = visit.filter(), visit.number("page") or 1, visit.text("q").strip()
-    if words:
-        return _search(visit, among, page, words)
+    if visit.text("q").strip():
+        return search.show(visit)
+    archive, among, page = visit.archive, visit.filter(), visit.number("page") or 1
     visit.watch(None)
-    listing = visit.archive.listing
-    at_work = families_at_work(visit.archive, among)
-    roots = list(dict.fromkeys([*at_work, *listing.families(among)]))
-    shown = roots[(page - 1) * _PER_PAGE : page * _PER_PAGE]
-    costs = family_costs(visit.archive, visit.prices, shown)
+    at_work = families_at_work(archive, among)
+    roots = list(dict.fromkeys([*at_work, *archive.listing.families(among)]))
+    if by_cost := visit.text("sort") == "cost":
+        roots = dearest_first(archive, visit.prices, roots)
+    on_page = slice((page - 1) * PER_PAGE, page * PER_PAGE)
+    costs = family_costs(archive, visit.prices, list({*roots[on_page], *at_work[on_page]}))
     return visit.render(
         "sessions.html",
-        families=[_family(visit, root, costs) for root in shown],
-        now=[row for root in at_work if root in shown for row in _at_work(visit, root, costs)],
+        families=[_family(visit, root, costs) for root in roots[on_page]],
+        now=[row for root in at_work[on_page] for row in _at_work(visit, root, costs)],
+        by_cost=by_cost,
         total=len(roots),
         running=len(at_work),
         page=page,
-        more=len(roots) > page * _PER_PAGE,
+        more=len(roots) > page * PER_PAGE,
         **visit.filter_form(),
     )
 
@@ -72,30 +69,3 @@ def _family(visit: Visit, root: int, costs: Costs) -> Family:
         costs.subtree[root],
         max((member.active_at for member in listed if member.active_at), default=None),
     )
-
-
-def _search(visit: Visit, among: Filter, page: int, query: str) -> Response:
-    archive, words = visit.archive, search_words(query)
-    findable, wanted = hits.can_be_found(words), hits.pattern(words)
-    found = archive.search.find(words, among, page * _PER_PAGE + 1)[(page - 1) * _PER_PAGE :] if findable else []
-    session = cache(archive.listing.get)
-    return visit.render(
-        "search.html",
-        hits=[
-            (session(hit.session), hit, archive.messages.index(hit) + 1, snippet)
-            for hit, snippet in hits.with_snippets(archive, found[:_PER_PAGE], wanted)
-        ],
-        words=query,
-        wanted=wanted,
-        findable=findable,
-        page=page,
-        more=len(found) > _PER_PAGE,
-        **visit.filter_form(),
-    )
-
-
-def search_words(query: str) -> list[str]:
-    """What stands in double quotes is one phrase."""
-    pieces = enumerate(query.split('"'))
-    words = (word for index, piece in pieces for word in ([piece] if index % 2 else piece.split()))
-    return [word for word in words if hits.can_be_found([word])][:_MOST_WORDS]

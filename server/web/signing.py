@@ -34,6 +34,9 @@ class Door:
         self._attributes: dict[str, Any] = {"httponly": True, "samesite": "lax", "secure": site.tls}
 
     async def enter_by_link(self, request: Request) -> Response:
+        if request.method == "HEAD":  # A link checker's look must not use the link up.
+            return Response()
+
         def enter(archive: Archive) -> Response:
             if code := request.query_params.get("code"):
                 with archive.writing():

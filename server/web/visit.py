@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import partial
 from hashlib import sha256
 from typing import Any, get_args
 
@@ -10,16 +9,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ...archive import Archive
-from ...model import locks
-from ...model.filter import TEXT_FILTERS, Filter, FilterError
+from ...model import locks, project
+from ...model.filter import TEXT_FILTERS, THIS_MACHINE, Filter, FilterError
 from ...model.session import LOCAL, Session, ShownState
 from ...views.pricing.prices import Prices
 from ...views.sanitizer import Sanitizer
+from .addresses import address
 from .rendering import render
 
 UNREDACTED = Sanitizer(None)
+PER_PAGE = 40
 
 _MOST_CHOICES = 300
+_OPTIONS = ("q", "kind", "tool", "prefix", "sort", "in")  # What a list's address holds beside its filters and page.
 
 
 class RefusedError(Exception):
@@ -28,6 +30,10 @@ class RefusedError(Exception):
 
 class UnchangedError(Exception):
     """The browser already shows what would be rendered."""
+
+
+def wrong_value(error: FilterError) -> RefusedError:
+    return RefusedError(400, "That address is wrong", f"For its “{error.name}”, {error}.")
 
 
 @dataclass
@@ -40,6 +46,10 @@ class Visit:
 
     def text(self, name: str) -> str:
         return self.request.query_params.get(name, "")
+
+    def texts(self, name: str) -> list[str]:
+        """Every value of this name in the address, but for the empty ones that forms send."""
+        return list(filter(None, self.request.query_params.getlist(name)))
 
     def number(self, name: str, digits: int = 9) -> int | None:
         if not (given := self.text(name)):
@@ -58,23 +68,45 @@ class Visit:
         try:
             return Filter.parse(self._chosen(), subfolders=self.text("subfolders") != "no")
         except FilterError as error:
-            raise RefusedError(400, "That address is wrong", f"For its “{error.name}”, {error}.") from None
+            raise wrong_value(error) from None
 
     def filter_form(self) -> dict[str, Any]:
-        among = partial(self.archive.listing.choices, limit=_MOST_CHOICES)
-        projects = Counter(self.archive.projects.by_session().values()).most_common(_MOST_CHOICES)
-        found = {"vendor": among("vendor"), "project": [name for name, _ in projects], "user": among("owner")}
-        choices = {name: sorted(values) for name, values in found.items()} | {"state": get_args(ShownState)}
-        return {"chosen": self._chosen(), "choices": choices}
+        """The values for `filters.html`."""
+        listing, chosen = self.archive.listing, self._chosen()
+        sizes = Counter(self.archive.projects.by_session().values())
+        names = project.short_names(sizes)
+        projects = sorted((path for path, _ in sizes.most_common(_MOST_CHOICES)), key=lambda path: names[path].lower())
+        users = sorted(listing.choices("owner", _MOST_CHOICES))
+        choices = {
+            "vendor": {vendor: vendor for vendor in sorted(listing.choices("vendor", _MOST_CHOICES))},
+            "project": {path: names[path] for path in projects},
+            "state": {state: state.replace("_", " ") for state in get_args(ShownState)},
+            "user": {user: user for user in ([THIS_MACHINE, *users] if users and self.viewer == LOCAL else users)},
+        }
+        return {
+            "chosen": chosen,
+            "choices": choices,
+            "described": [_described(name, value, names) for name in TEXT_FILTERS for value in chosen[name]],
+            "project_names": names,
+            "here": self._here,
+            "is_here": self._is_here,
+        }
+
+    def _here(self, **changes: str | int | None) -> str:
+        """This page's address with some values changed or taken out. A list starts again at its first page."""
+        query = {name: self.texts(name) for name in _OPTIONS} | self._chosen()
+        return address(self.request.url.path, **(query | changes))
+
+    def _is_here(self, **values: str | None) -> bool:
+        return all(self.texts(name) == ([value] if value else []) for name, value in values.items())
 
     def _chosen(self) -> dict[str, list[str]]:
         """The values of each filter in the address. Any of them may be repeated."""
-        query = self.request.query_params
-        chosen = {name: list(filter(None, query.getlist(name))) for name in TEXT_FILTERS}
-        return chosen | {"subfolders": query.getlist("subfolders")[-1:] if chosen["project"] else []}
+        chosen = {name: self.texts(name) for name in TEXT_FILTERS}
+        return chosen | {"subfolders": self.texts("subfolders")[-1:] if chosen["project"] else []}
 
     def watch(self, root: int | None) -> None:
-        """Makes the page live, for one family or for all. Call it before any costly work."""
+        """Make the page live, for one family or for all. Call it before any costly work."""
         pulse = self.archive.listing.pulse(root), self._no_daemon()
         self._live = {"version": sha256(repr(pulse).encode()).hexdigest()[:16]}
         if self.request.headers.get("kintail-shown") == self._live["version"]:
@@ -85,3 +117,10 @@ class Visit:
 
     def _no_daemon(self) -> bool:
         return self.viewer == LOCAL and not locks.is_held(locks.DAEMON)
+
+
+def _described(name: str, value: str, project_names: dict[str, str]) -> str:
+    """One value of a filter, as the folded form shows it."""
+    if name == "project":
+        return project_names.get(value, value)
+    return f"{name} {value}" if name in ("since", "until") else value

@@ -14,6 +14,7 @@ from harness import COMMAND
 from kintail.archive import Archive
 from kintail.model.errors import ArchiveError, NewerArchiveError
 from kintail.model.filter import Filter
+from kintail.model.query import Query
 from kintail.model.session import Ref
 from kintail.model.source import Cursor, FileState
 from transcripts import ClaudeSession, CodexThread, lineage
@@ -25,7 +26,7 @@ def incompressible(length):
 
 def hits(*words):
     with Archive() as archive:
-        return [hit.position.line for hit in archive.search.find(words, Filter(), None)]
+        return [hit.position.line for hit in archive.search.find(Query(words), Filter(), None)]
 
 
 @pytest.mark.postgres

@@ -8,6 +8,7 @@ from kintail.archive import Archive
 from kintail.archive.viewers import Role
 from kintail.model.errors import KintailError
 from kintail.model.filter import Filter
+from kintail.model.query import Query
 from kintail.model.session import Ref
 from kintail.model.source import Cursor
 from kintail.vendors import PLUGINS
@@ -42,7 +43,7 @@ def seen_by(machine, owner):
     sessions = machine.sessions(owner)
     assert {session["user"] for session in sessions.values()} == {owner or None}
     with Archive(owner) as archive, archive.reading():
-        hits = [len(archive.search.find([word], Filter(), None)) for word in ("tidy", "haystack")]
+        hits = [len(archive.search.find(Query([word]), Filter(), None)) for word in ("tidy", "haystack")]
     return hits, {name: (found | {"user": None}, machine.messages(name, owner)) for name, found in sessions.items()}
 
 
@@ -125,7 +126,9 @@ def test_viewer_sees_their_own_and_the_teams_and_only_the_place_of_a_private_par
         with archive.reading():
             (shared,) = archive.listing.matching(Filter())
             assert (shared.label, archive.listing.counts()) == (child.id, (1, 1))
-            assert {hit.session for hit in archive.search.find(["tidy"], Filter(users=("ann",)), None)} == {shared.id}
+            assert {hit.session for hit in archive.search.find(Query(["tidy"]), Filter(users=("ann",)), None)} == {
+                shared.id
+            }
             assert archive.listing.starting_with(root.id) == []
             assert archive.listing.distinct_length(child.id) == 1
             (top,) = archive.listing.families(Filter())
@@ -205,5 +208,5 @@ def test_query_with_no_viewer_sees_no_users_private_session(machine, home, viewe
     with Archive(*viewer) as archive, archive.acting_for("ann"):
         assert archive.seen_by("ann").listing.counts() == (1, 0)
         assert archive.listing.matching(Filter()) == archive.listing.starting_with(thread.id) == []
-        assert archive.search.find(["tidy"], Filter(), None) == []
-        assert not archive.spending.models(Filter(), None)
+        assert archive.search.find(Query(["tidy"]), Filter(), None) == []
+        assert not archive.spending.terms(Filter(), None)

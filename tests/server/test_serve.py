@@ -16,6 +16,7 @@ from harness import eventually
 from kintail.archive import Archive
 from kintail.model.compression import zstd
 from kintail.model.filter import Filter
+from kintail.model.query import Query
 from kintail.vendors import PLUGINS
 from opencode_store import Database
 from serving import Client, Served, seen_by
@@ -195,7 +196,7 @@ def test_a_deleted_sessions_words_leave_the_files_though_the_server_is_killed_fi
         served.start()
         eventually(lambda: not holds(b"qxjkvbwpf"))
         with served.inside(), Archive("ann") as archive:
-            assert len(archive.search.find(["aardvark"], Filter(), None)) == 1
+            assert len(archive.search.find(Query(["aardvark"]), Filter(), None)) == 1
 
 
 @pytest.mark.both_engines
