@@ -58,7 +58,7 @@ def _choose_as_user(archive: Archive, session: Session, level: Visibility, json:
     except NotKintailError as error:
         raise KintailError(f"{error}; change that on the server") from None
     if problem and level == "team":
-        raise KintailError(f"could not share {root} on {url} ({problem}); run the command again once that is mended")
+        raise KintailError(f"could not share {root} on {url} ({problem}); it will not be tried again by itself")
     if problem:
         raise KintailError(
             f"{root} may still be shared on {url} ({problem}). Your choice is saved, and the daemon or `kintail push` "

@@ -2,10 +2,14 @@
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
 from kintail.archive import Archive
+from kintail.archive.users import DEFAULT_LIMITS, Account
+from kintail.server.limits import Limiter
+from kintail.server.refusal import RefusalError
 from serving import Client, Served, seen_by
 from transcripts import ClaudeSession, lineage
 
@@ -119,3 +123,15 @@ def test_the_owner_gets_a_new_link_while_the_server_runs(machine, served):
     with served.inside():
         path = machine.out("signin").strip().removeprefix(served.url)
     assert [served.request("GET", path).status_code for _ in range(2)] == [303, 401]
+
+
+def test_a_user_with_too_many_requests_waiting_is_refused_until_they_are_answered():
+    limiter, ann = Limiter(), Account("ann", 0, DEFAULT_LIMITS)
+    with ExitStack() as waiting:
+        for _ in range(256):
+            waiting.enter_context(limiter.admitting(ann, "upload"))
+        with pytest.raises(RefusalError, match="waiting"):
+            waiting.enter_context(limiter.admitting(ann, "upload"))
+        waiting.enter_context(limiter.admitting(ann._replace(user="bob"), "upload"))
+    with limiter.admitting(ann, "upload"):
+        pass

@@ -137,6 +137,16 @@ def test_a_family_can_be_shared_before_it_is_sent_but_not_out_of_scope_or_write_
         assert archive.inbox.find(kept_home.id.replace("-", ""), "") is None
 
 
+def test_a_later_fork_of_an_unshared_session_goes_as_private(machine, home, served):
+    origin = ClaudeSession(home).ask().answer()
+    served.connect(visibility="team")
+    assert machine.deliver() is None
+    machine.run("unshare", origin.id)
+    fork = origin.fork(marked=True).ask("Go on.").answer()
+    assert machine.deliver() is None
+    assert (fork.id in served.sessions(machine), shared(served)) == (True, set())
+
+
 def test_another_kind_of_server_is_told_nothing(machine, home, server):
     session = ClaudeSession(home).ask().answer()
     machine.connect(server)

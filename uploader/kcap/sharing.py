@@ -57,6 +57,8 @@ def share(archive: Archive, destination: Destination, family: Family) -> str | N
     """Share the family. Nothing is recorded unless the server agrees. Returns the problem, if there is one."""
     # A stream keeps its address when its parent changes, and then its root is another family's.
     roots = [member.id for member in family.members if member.id in family.roots]
+    if not roots:
+        return "it was uploaded under another family's root"
     problem, at = anyio.run(_send, archive, destination, roots, "team", _next_time(archive, destination, family))
     if problem is None:
         _record(archive, family, roots, destination.url, at)
@@ -110,6 +112,8 @@ async def _send(
             for root in roots:
                 request = requests.choice(archive, root, level, at)
                 reply = await transport.send(request)
+                if level == "team" and reply.status == HTTPStatus.GONE and len(roots) == 1:
+                    return "it was deleted there", at
                 if not (reply.is_kintail_server and (reply.acknowledged or reply.status in request.tolerated)):
                     return _problem(reply), at
                 if type(standing := (reply.body or {}).get("chosen_at")) is int and standing > at:
