@@ -50,7 +50,16 @@ def exchanges(archive: Archive, session: int) -> list[Exchange]:
         else:
             inputs.append(event)
             is_open = is_open and not found[-1].outputs
-    return _rejoined(found)
+    return _rejoined(_paired_in_order(found))
+
+
+def _paired_in_order(found: list[Exchange]) -> list[Exchange]:
+    """Where usage is kept apart from the messages, as in a table of its own, give each reply its response by time."""
+    replies = [exchange for exchange in found if exchange.outputs]
+    responses = sorted((exchange.response for exchange in found if exchange.response), key=lambda each: each.at or 0)
+    if len(replies) != len(responses) or len(replies) == len(found):
+        return found
+    return [Exchange(reply.inputs, reply.outputs, response) for reply, response in zip(replies, responses, strict=True)]
 
 
 def _rejoined(found: list[Exchange]) -> list[Exchange]:
