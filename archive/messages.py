@@ -68,12 +68,16 @@ class Messages(Table):
         return [ids[row[:2]] for row in rows]
 
     def set_undone(self, session: int, source: int, line: int, first: int, last: int | None, undone: bool) -> None:
-        """Of the messages that stand before a line of the source, those from one key to another, or to the end."""
-        with_key = "(SELECT id FROM messages WHERE session = ?1 AND key = {})"
+        """Mark the messages from one key to another, or to the end, that stand before a line of the source.
+
+        Another source's are marked only if that is the earlier one in which the range begins.
+        """
+        of_first, of_last = (f"FROM messages WHERE session = ?1 AND key = {key}" for key in ("?4", "?5"))
         self._db.rows(
             f"""UPDATE messages SET undone = ?6 WHERE session = ?1
-            AND id BETWEEN {with_key.format("?4")} AND coalesce({with_key.format("?5")}, {NO_LIMIT})
-            AND CASE WHEN first_source = ?2 THEN first_line < ?3 ELSE source <> ?2 OR line < ?3 END""",
+            AND id BETWEEN (SELECT id {of_first}) AND coalesce((SELECT id {of_last}), {NO_LIMIT})
+            AND CASE WHEN first_source = ?2 THEN first_line < ?3 WHEN source = ?2 THEN line < ?3
+                ELSE source < ?2 AND source = (SELECT source {of_first}) END""",
             session, source, line, first, last, undone,
         )  # fmt: skip
 
