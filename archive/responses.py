@@ -35,6 +35,13 @@ class Responses(Table):
         """Rows are (session, key, source, line, at, *usage[1:], inherited). A repeat keeps the largest figures."""
         self._db.each(_ADD, rows)
 
+    def cancel_partial(self, source: int, since: int, until: int) -> list[int]:
+        """Set to zero the source's responses between two times whose input is unknown. Returns their sessions."""
+        update = """UPDATE responses SET input = 0, output = 0
+            WHERE session IN (SELECT session FROM traits WHERE source = ?1) AND first_source = ?1
+            AND input IS NULL AND at BETWEEN ?2 AND ?3 RETURNING session"""
+        return self._db.column(update, source, since, until)
+
     def own(self, session: int) -> list[Response]:
         """The session's responses that it did not inherit."""
         query = f"""SELECT first_source, first_line, at, key, {", ".join(Usage._fields[1:])} FROM responses

@@ -76,6 +76,7 @@ class Facts:
         self.undone: list[tuple[Ref, int, str, str | None, bool]] = []
         self.injected_keys: list[tuple[Ref, str]] = []
         self.responses: list[tuple[Ref, int, Usage, int | None, bool]] = []
+        self.covered: list[tuple[int, int]] = []
         self.inherited_before: dict[Ref, int] = {}
         self.links: list[tuple[Ref, Ref, LinkKind, int, str | None, int | None]] = []
         self.offers: list[tuple[Ref, str, int, str, int | None]] = []
@@ -130,6 +131,13 @@ class Facts:
 
     def usage(self, session: Ref, usage: Usage, at: int | None, inherited: bool) -> None:
         self.responses.append((session, self.place[0], usage, at, inherited))
+
+    def covers_dropped(self, since: int, until: int) -> None:
+        """A total just given includes the responses between these times that a rewind has cut from the file.
+
+        Those of them whose input is unknown then count for nothing more. See `rewinds_in_place`.
+        """
+        self.covered.append((since, until))
 
     def inherited_so_far(self, session: Ref) -> None:
         """Everything that earlier lines of this source gave the session turns out to be copied history."""

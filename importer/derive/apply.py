@@ -79,6 +79,8 @@ class _SessionUpdate:
     def run(self, last_old_message: int) -> None:
         totals = Totals(self._archive, self._session, self._batch.responses)
         self._archive.responses.add(self._batch.responses)
+        for covered in self._batch.covered:
+            self._reranked.update(self._archive.responses.cancel_partial(*covered))
         relinked = self._record_evidence()
         for session, ref in self._batch.aliases:
             self._add_name(session, ref)

@@ -36,6 +36,8 @@ class Batch:
         self.undone: list[tuple[int, int, int, int, int | None, bool]] = []
         self.rewound: dict[int, int] = {}
         """For each generation of a file that a rewind has cut short, the generation that took its place."""
+        self.covered: list[tuple[int, int, int]] = []
+        """An earlier generation of a file, and the times between which a later total includes its responses."""
         self.injected: list[tuple[int, int]] = []
         self.responses: list[tuple[Any, ...]] = []
         self.links: list[Link] = []
@@ -63,6 +65,8 @@ class Batch:
         self._add_conversation(source, facts, ids)
         self.search_texts += step.search_texts
         self._add_lineage(source.id, facts, ids)
+        for span in facts.covered:
+            self.covered += ((earlier, *span) for earlier in self._archive.sources.earlier_forms(source))
         self.folder_names |= facts.folder_names
         self.plugin_failures |= facts.plugin_failures
         self._archive.sources.count_unknown(source.id, facts.unknown_records)

@@ -5,6 +5,7 @@ import pytest
 from arrivals import rebuilt
 from copilot_store import CopilotAgent
 from harness import eventually
+from serving import Served
 from transcripts import ClaudeSession, line_of, tokens
 
 both_releases = pytest.mark.parametrize("legacy", [False, True])
@@ -271,3 +272,30 @@ def test_session_that_moves_to_an_excluded_folder_stays_home(machine, home, serv
     assert machine.deliver() is None
     assert server.has_all_of(other)
     assert server.routes(root) == []
+
+
+@pytest.mark.both_engines
+def test_turn_that_was_rewound_before_the_shutdown_counts_once(machine, home, monkeypatch):
+    root = CopilotAgent(home, legacy=True)
+    kept = root.turn().path.read_bytes()
+    root.turn("Dropped.")
+    machine.capture()
+    root.path.write_bytes(kept)
+    root.turn().shut_down()
+    assert tokens(machine.capture()[root.id]) == root.spent
+    rebuilt(machine, monkeypatch, "copilot")
+    assert tokens(machine.sessions()[root.id]) == root.spent
+
+
+def test_rewind_is_marked_on_a_server_too(machine, home):
+    root = CopilotAgent(home)
+    kept = root.ask("Keep.").answer("Kept.").path.read_bytes()
+    root.ask("Drop.").answer("Dropped.")
+    with Served(machine.folder) as served:
+        served.connect()
+        assert machine.deliver() is None
+        root.path.write_bytes(kept)
+        root.ask("Go on.")
+        assert machine.deliver() is None
+        with served.inside():
+            assert [m["text"] for m in machine.messages(root.id) if m["undone"]] == ["Drop.", "Dropped."]

@@ -33,16 +33,16 @@ class Tokens:
     """Keeps in `memory`:
 
     - `metered`: the process that is writing gives each response a usage record
-    - `unsettled`: by key, the responses that await their input, added up by agent, model and turn
+    - `awaiting`: by key, the responses that await their input, added up by agent, model and turn
     - `turn`: counts the prompts and the processes
-    - `resumed_at`: the turn at which the present process began
+    - `resumed_at`, `resumed_time`: the turn and the time at which the present process began
     - `totals`: those of the last shutdown, under "" for all agents together, and under each child's name
     """
 
     def __init__(self, top_level: Ref, memory: Record, facts: Facts) -> None:
         self._top_level = top_level
         self._memory = memory
-        self._unsettled: dict[str, Record] = memory.setdefault("unsettled", {})
+        self._awaiting: dict[str, Record] = memory.setdefault("awaiting", {})
         self._facts = facts
 
     def read(self, kind: str, data: Record, key: str, speaker: Ref, at: int | None, inherited: bool) -> None:
@@ -56,35 +56,37 @@ class Tokens:
             memory["turn"] = memory.get("turn", 0) + 1
         elif kind == "session.resume":
             turn = memory.get("turn", 0) + 1
-            memory.update(metered=False, turn=turn, resumed_at=turn)
+            memory.update(metered=False, turn=turn, resumed_at=turn, resumed_time=at)
         elif kind == "session.shutdown" and (totals := _totals_in(data)):
-            if self._unsettled and not memory.get("metered"):
-                self._settle(key, totals, word(data.get("currentModel")), at)
+            if self._awaiting and not memory.get("metered"):
+                self._add_totals(key, totals, word(data.get("currentModel")), at)
             memory["totals"] = {name: {m: [*f] for m, f in models.items()} for name, models in totals.items()}
-            self._unsettled.clear()
+            self._awaiting.clear()
 
     def _add_response(self, key: str, speaker: Ref, model: str | None, output: object, at: int | None) -> None:
         """A turn's responses share one key, so that few keys must be remembered, and a rewind cuts none in two."""
         group = [speaker.name, model, self._memory.get("turn", 0)]
-        key = next((known for known in reversed(self._unsettled) if self._unsettled[known]["group"] == group), key)
-        before = self._unsettled.get(key, {"output": 0, "requests": 0})
+        key = next((known for known in reversed(self._awaiting) if self._awaiting[known]["group"] == group), key)
+        before = self._awaiting.get(key, {"output": 0, "requests": 0})
         added: Record = {"group": group, "output": before["output"] + count(output), "requests": before["requests"] + 1}
-        remember(self._unsettled, key, added)
+        remember(self._awaiting, key, added)
         if output is not None:
             self._facts.usage(speaker, Usage(key, model, None, 0, 0, added["output"], summed=True), at, False)
 
-    def _settle(self, key: str, totals: dict[str, _Totals], current_model: str | None, at: int | None) -> None:
+    def _add_totals(self, key: str, totals: dict[str, _Totals], current_model: str | None, at: int | None) -> None:
         """Add what the shutdown's totals hold beyond the responses' own output."""
         resumed_at = self._memory.get("resumed_at", 0)
-        recent = {name: turn for name, turn in self._unsettled.items() if turn["group"][2] >= resumed_at}
+        recent = {name: turn for name, turn in self._awaiting.items() if turn["group"][2] >= resumed_at}
         spent = self._since_last_shutdown(totals, list(recent.values()))
         output = sum(figures.output for figures in spent[""].values())
         # A process that was killed wrote no totals. Its input stays unknown, unless these are large enough to hold it.
-        covered = self._unsettled if output >= sum(turn["output"] for turn in self._unsettled.values()) else recent
+        covered = self._awaiting if output >= sum(turn["output"] for turn in self._awaiting.values()) else recent
         counted = Counter[tuple[str, str | None]]()
         for turn in covered.values():
             counted[turn["group"][0], turn["group"][1] or current_model] += turn["output"]
         shares, uncounted = self._shares(spent, set(counted)), max(0, output - counted.total())
+        if uncounted and at:  # A turn that was rewound is gone from the file, but not from the totals.
+            self._facts.covers_dropped(self._memory.get("resumed_time") or 0, at)
         for (agent, model), figures in shares.items():
             further = min(uncounted, max(0, figures.output - counted[agent, model]))  # Such as a compaction's.
             uncounted -= further
