@@ -30,7 +30,7 @@ class Action(NamedTuple):
     paths: tuple[str, ...] = ()
     """The files or folders that it names, as it gives them."""
     command: str | None = None
-    """The shell script that it runs. In a call whose kind is not `run`, `nested` calls will report the same work."""
+    """The shell script that it runs. In a call whose kind is not `run`, `nested` calls may report the same work."""
     folder: str | None = None
     """Where it runs, if the call names a folder of its own."""
     background: bool = False

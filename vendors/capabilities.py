@@ -161,7 +161,7 @@ class Listener:
         return False
 
     def overhear(self, session: Ref, message: Message, at: int | None, facts: Facts) -> None:
-        """Gets each top-level session's first prompt, and the results it awaits. Every `Ref` must name its vendor."""
+        """Gets a top-level session's opening prompts, and the results it awaits. Every `Ref` must name its vendor."""
 
 
 class WireStream(NamedTuple):

@@ -13,12 +13,15 @@ from ...vendors.plugin import Plugin
 from ...vendors.records import Record
 from .launching_calls import LaunchingCalls
 
+# The task need not be the first: a later record may show that what came before it was injected.
+_MOST_OPENING_PROMPTS = 16
+
 
 class CrossVendor:
     """Keeps in `memory`:
 
     - `began`: the session's start has been reported
-    - `prompted`: the session's first prompt has been heard
+    - `prompts`: how many opening prompts have been heard. It is set to the most once the agent has responded
     - `calls`: each open call whose result plugins await, with its tool and those plugins
     - `launching`: the memory of `LaunchingCalls`
     """
@@ -37,6 +40,8 @@ class CrossVendor:
         for session, _, _, message, at, inherited in messages:
             if inherited:
                 continue
+            if message.role == "assistant":
+                self._memory["prompts"] = _MOST_OPENING_PROMPTS
             if message.kind == "tool_call":
                 self._launching.called(session, message, at)
                 self._called(message)
@@ -44,11 +49,11 @@ class CrossVendor:
                 self._launching.returned(session, message, at)
                 if self._calls and (call := self._calls.pop(message.call or "", None)):
                     self._returned(session, call, message._replace(tool=call["tool"]), at)
-            elif message.role == "user" and not self._memory.get("prompted"):
+            elif message.role == "user" and self._memory.get("prompts", 0) < _MOST_OPENING_PROMPTS:
                 self._prompted(session, message, at)
 
     def _prompted(self, session: Ref, prompt: Message, at: int | None) -> None:
-        self._memory["prompted"] = True
+        self._memory["prompts"] = self._memory.get("prompts", 0) + 1
         traits = self._facts.traits(session)
         if traits.verdict != "not_subagent":
             return
@@ -60,7 +65,7 @@ class CrossVendor:
 
     def _began(self) -> None:
         traits = self._facts.traits(self._session)
-        if traits.began:
+        if traits.began and traits.verdict:
             self._memory["began"] = True
             if traits.verdict == "not_subagent" and self._plugin.programs and not traits.untimed:
                 for token in printed_ids.tokens_of_session(self._plugin.name, self._session.name):

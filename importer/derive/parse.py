@@ -136,8 +136,7 @@ class _Parsing:
         if given and given.under and not source.derived:
             facts.link(header.session, given.under.ref, "family", None, None)
         stated = bool(given and given.stated)
-        overheard = memory.setdefault("overheard", {})
-        cross_vendor = None if stated else CrossVendor(plugin, header.session, overheard, facts)
+        cross_vendor = None if stated else CrossVendor(plugin, header.session, memory.setdefault("links", {}), facts)
         shell_calls = ShellCalls(memory.setdefault("shell", {}), facts)
         reader = guarded(source, plugin.reader, source.path, header, memory.setdefault("plugin", {}), facts) or _refuse
 

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from kintail.testing.contract import check_contract
-from transcripts import CodexThread, line_of, tokens
+from transcripts import ClaudeSession, CodexThread, line_of, tokens
 
 PATCH = "*** Begin Patch\n*** Add File: a.py\n+x = 1\n*** End Patch"
 
@@ -200,3 +200,29 @@ def test_failed_turn_gives_the_apis_own_message(machine, home):
     thread = CodexThread(home, git={"branch": "fix/vat"}).ask().event("task_complete", error=error)
     found = machine.capture()[thread.id]
     assert (found["state"], found["reason"], found["branch"]) == ("failed", "Over quota.", "fix/vat")
+
+
+@pytest.mark.parametrize("migrated", [False, True])
+def test_what_a_cell_writes_and_commits_counts_once_with_or_without_its_steps(machine, home, migrated):
+    script, printed = "cat > a.py <<'END'\nx = 1\nEND\ngit commit -am Tidy", "[main 1a2b3c4] Tidy\n"
+    steps = [] if migrated else [command(script, 0) | {"aggregated_output": printed}]
+    code = f"await tools.exec_command({json.dumps({'cmd': script})})"
+    cell(CodexThread(home).ask(), code, *steps, output=f"Script completed\nOutput:\n{printed}")
+    machine.capture()
+    changed = machine.sql("SELECT written, commits FROM calls WHERE coalesce(written, commits) IS NOT NULL")
+    assert changed == [('{"a.py":"/work/app/a.py"}', '[["1a2b3c4","main","Tidy"]]')]
+
+
+def test_untagged_text_before_the_prompt_hides_neither_the_launch_nor_the_title(machine, home):
+    prompt = "Count the zebras in the stock list."
+    parent = ClaudeSession(home).ask()
+    call = parent.shell(f"codex exec '{prompt}'")
+    thread = CodexThread(home).ask("These plugins are at hand: Calendar.").message("user", prompt)
+    thread.event("user_message", message=prompt).answer()
+    parent.result(call, "Done.")
+    joined = CodexThread(home).event("task_started", turn_id="turn")
+    joined.item("message", role="user", content=[{"text": "Plugins at hand: Calendar."}, {"text": "Fix it."}])
+    joined.event("user_message", message="Fix it.")
+    found = machine.capture()
+    assert (found[thread.id]["parent"], found[thread.id]["title"]) == (parent.id, prompt)
+    assert found[joined.id]["title"] == "Fix it."

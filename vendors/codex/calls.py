@@ -69,7 +69,7 @@ def call_in(key: str, item: Record, *, paginated: bool) -> list[Message]:
         made = _TOOLS.call(key, tool, key, arguments_of(item))
         return [made, result(f"{key} result", key, status, failed=status == "failed")]
     made = _TOOLS.call(key, tool, call, arguments_of(item))
-    if tool == CELL and paginated and made.action:  # Its commands will be calls of their own.
+    if tool == CELL and paginated and made.action:  # Its commands will be calls of their own, unless it was migrated.
         made = made._replace(action=made.action._replace(kind="other"))
     return [made]
 

@@ -45,7 +45,7 @@ class Prompts:
             if titles:
                 self._entitle(request, item)
         elif any(message.role == "assistant" for message in messages):
-            self.settle()
+            self._close_input()
 
     def confirm(self, event: Record, messages: list[Message], *, titles: bool) -> list[Message]:
         """An event says what the user sent. Returns the messages that replace one wrongly taken for the harness's."""
@@ -61,18 +61,13 @@ class Prompts:
         if not meant["user"]:
             return numbered(meant["key"], [(message.role, message.text) for message in messages])
         if titles:
+            if meant["key"] == self._memory.get("prompt_key"):  # That message may have had injected parts too.
+                self._traits.prompt = None
             self._entitle(messages[-1]._replace(key=meant["key"]), {})
         return []
 
-    def settle(self) -> None:
-        """The user's input to this request is complete."""
-        if self._memory.pop("confirmed", False):
-            for entry in self._doubtful:
-                self._disown(entry)
-        self._doubtful.clear()
-
     def end_turn(self) -> None:
-        self.settle()
+        self._close_input()
         self._memory["asked"] = False
 
     def roll_back(self, turns: int) -> None:
@@ -80,6 +75,13 @@ class Prompts:
             self._facts.undo(self._thread, taken[0])
             del self._turns[-turns:]
         self.end_turn()
+
+    def _close_input(self) -> None:
+        """The user's input to this request is complete."""
+        if self._memory.pop("confirmed", False):
+            for entry in self._doubtful:
+                self._disown(entry)
+        self._doubtful.clear()
 
     def _open_turn(self, key: str) -> None:
         if not self._memory.get("asked"):
