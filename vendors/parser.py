@@ -43,7 +43,7 @@ class Parser(ABC):
         traits = self.facts.traits(speaker) if speaker else self.traits
         traits.saw(at, own=not inherited)
         self.facts.messages(speaker or self.session, messages, at, inherited)
-        if not self.listed_when_empty and any(message.role != "system" for message in messages):
+        if not self.traits.verdict and any(map(self.is_conversation, messages)):
             self.memory["spoken"], self.traits.verdict = True, self.header.verdict
         for message in messages:
             if message.action and message.action.folder:
@@ -54,6 +54,10 @@ class Parser(ABC):
                     traits.prompt = opening(message.text)
         if not inherited and (state := self.state_after(messages)):
             traits.state, traits.reason = state, None
+
+    def is_conversation(self, message: Message) -> bool:
+        """Whether a session that holds the message is no longer empty. See `listed_when_empty`."""
+        return message.role != "system"
 
     def state_after(self, messages: list[Message]) -> State | None:
         """The state that a record's messages imply, or None if they leave it as it is."""

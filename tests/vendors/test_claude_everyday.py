@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from arrivals import rebuilt
 from kintail.testing.contract import check_contract
 from transcripts import ClaudeSession, line_of, tokens
 
@@ -145,10 +146,28 @@ def test_only_what_the_user_typed_is_theirs_and_gives_the_title(machine, home, c
     assert machine.sessions()[session.id]["title"] == title
 
 
-def test_session_with_nothing_but_clear_is_named_and_awaits_no_answer(machine, home):
+def test_session_with_nothing_but_clear_is_not_listed_until_something_is_done_in_it(machine, home):
     session = ClaudeSession(home).ask("Caveat.", isMeta=True).ask(CLEAR)
+    assert machine.capture() == {}
+    session.ask("<bash-input>make</bash-input>")
     found = machine.capture()[session.id]
-    assert (found["title"], found["state"]) == ("/clear", "completed")
+    assert (found["title"], found["state"]) == ("!make", "completed")
+    assert CLEAR in machine.said(session.id)
+
+
+@pytest.mark.both_engines
+def test_rewind_undoes_nothing_that_a_later_generation_of_the_file_adds(machine, home, monkeypatch):
+    session = ClaudeSession(home).turn()
+    anchor = session.last
+    session.ask("Drop it.").answer("Dropped.").last = anchor
+    session.ask("Keep it.").answer("Kept.")
+    machine.capture()
+    session.path.unlink()
+    session.ask("Go on.").answer("Went on.")
+    before = shown(machine, session, "text", "undone")
+    assert [text for text, undone in before if undone] == ["Drop it.", "Dropped."]
+    rebuilt(machine, monkeypatch, "claude")
+    assert shown(machine, session, "text", "undone") == before
 
 
 def test_summary_titles_only_the_session_that_it_sums_up(machine, home):

@@ -194,7 +194,7 @@ def test_session_in_which_nothing_was_asked_is_no_blank_row(machine, home):
     chat = GeminiChat(home).context("/work/app").message("info", "An update is available.")
     assert machine.capture() == {}
     chat.ask("/clear")
-    assert [(found["title"], found["state"]) for found in machine.capture().values()] == [("/clear", "completed")]
+    assert machine.capture() == {}
 
 
 def test_what_the_program_adds_to_a_prompt_is_not_the_users(machine, home):

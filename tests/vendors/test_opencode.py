@@ -115,10 +115,12 @@ def test_a_child_out_of_steps_has_no_answer_though_it_succeeded(machine, databas
 
 
 @both
-def test_a_session_that_awaits_its_first_prompt_has_not_ended_without_an_answer(machine, database, generation):
+def test_a_session_is_not_listed_before_its_first_prompt_but_a_fork_is(machine, database, generation):
     new, fork = database.session(generation), database.session(generation).turn().fork()
     listed = machine.capture()
-    assert (listed[new.id]["state"], listed[fork.id]["state"]) == ("running", "completed")
+    assert (new.id in listed, listed[fork.id]["state"]) == (False, "completed")
+    new.ask()
+    assert machine.capture()[new.id]["state"] == "running"
 
 
 def test_a_session_that_crashes_on_waking_is_running_again(machine, database):

@@ -360,3 +360,10 @@ def test_forks_children_and_visitors_of_an_excluded_folder_stay_home(machine, ho
     machine.connect(server, exclude=["/private"])
     assert machine.deliver() is None
     assert {seen.stream[0] for seen in server.seen} == {"nightly", fork.id.replace("-", "")}
+
+
+def test_session_in_which_nobody_spoke_is_not_listed_unless_it_is_a_child(machine, home):
+    session = PiSession(home).put("model_change", modelId="pi-test")
+    assert machine.capture() == {}
+    child = session.ask().child("scout")
+    assert machine.capture().keys() == {session.id, child.id}

@@ -23,6 +23,8 @@ class Transcript(Parser):
     - `diverged`: the copied history, if there was any, is over
     """
 
+    listed_when_empty = False
+
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
         super().__init__(path, header, memory, facts)
         self._is_child = header.verdict == "subagent"
@@ -42,6 +44,10 @@ class Transcript(Parser):
             self._conversation(record, at)
         else:
             self._bookkeeping(record, at)
+
+    def is_conversation(self, message: Message) -> bool:
+        """A slash command that runs locally, such as `/clear`, is not. A `!` command and a teammate's message are."""
+        return message.role != "system" or message.text.lstrip().startswith(("<bash-input>", "<teammate-message"))
 
     def state_after(self, messages: list[Message]) -> State | None:
         """The messages alone do not tell. See `_move_state`."""

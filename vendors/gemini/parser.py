@@ -54,6 +54,9 @@ class GeminiParser(Parser):
         else:
             self._read_header(record)
 
+    def is_conversation(self, message: Message) -> bool:
+        return message.role != "system" and not (message.role == "user" and _LOCAL_COMMAND.match(message.text))
+
     def state_after(self, messages: list[Message]) -> None:
         """Messages are written again out of turn, so only `_follow_turn` moves the state."""
 

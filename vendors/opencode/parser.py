@@ -27,6 +27,8 @@ class OpenCodeParser(Parser):
     - `turns`, `reverts`, `spawns`: see those modules
     """
 
+    listed_when_empty = False
+
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
         super().__init__(path, header, memory, facts)
         self._turns = Turns(memory.setdefault("turns", {}))

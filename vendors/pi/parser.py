@@ -126,8 +126,9 @@ class PiParser(EntryParser):
     """Adds the session's relatives, which Pi and its extensions name by their files."""
 
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
-        super().__init__(path, header, memory, facts)
         self._place = layout.place_of(path)
+        self.listed_when_empty = bool(layout.ancestors_of(self._place))  # A child that never spoke was still started.
+        super().__init__(path, header, memory, facts)
 
     def read_header(self, header: Record, at: int | None) -> None:
         super().read_header(header, at)
