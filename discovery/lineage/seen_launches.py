@@ -95,7 +95,9 @@ class SeenLaunches:
         if not came_straight and (seen.has_own_terminal or not all(_PASSES_ON.fullmatch(s.name) for s in steps[1:])):
             return []
         members = [nearest] if PLUGINS[nearest.vendor].variable_is_exact else list(self._with_subagents([nearest]))
-        calls = [call for call in _open_at(self._calls(members), top, _LAST_FORK) if _leaves_behind(call, top)]
+        calls = [call for call in self._calls(members) if _leaves_behind(call, top)]
+        earlier = [call for call in calls if (call.started_at or 0) <= top.started_at + _TICK]
+        calls = _open_at(earlier, top) or _open_at(calls, top, _LAST_FORK)
         makers = [member for member in members if any(call.session == member.id for call in calls)]
         return [Launcher.of(maker, _DETACHED, _sole(calls), is_certain=len(makers) == 1) for maker in makers]
 

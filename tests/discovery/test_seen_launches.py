@@ -152,6 +152,7 @@ def test_agent_that_is_found_by_its_folder_gets_its_parent(machine, home, agents
 
 def test_detached_agent_is_linked_by_its_variable_to_the_call_that_left_it_behind(machine, home, agents, lead):
     process, root = lead
+    root.work()
     call, codex = root.shell("./start-audit.sh"), agents.new("codex")
     process.run(f"{codex.command} &", CLAUDE_CODE_SESSION_ID=root.id)
     child = begin(codex.started(), home, "codex")
