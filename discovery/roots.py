@@ -2,18 +2,21 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 
 from ..model.errors import KintailError
 from ..model.settings import Settings
 from ..vendors import PLUGINS
 from ..vendors.plugin import Plugin, SingleFile
+from ..vendors.records import parse
 from .files import Found, Root, walk
 
 _WILDCARD = re.compile(r"[*?\[]")
+_FILES_TRIED, _BYTES_TRIED = 32, 1 << 20
 _MOST_WATCHED_MATCHES = 16  # Linux gives a user 128 inotify instances by default.
 
 
@@ -100,7 +103,8 @@ def at(given: Path) -> list[Root]:
         raise KintailError(f"{given} does not exist; name a home folder or an agent's folder")
     for candidates in (_in_home, _vendor_folder, _inside_vendor_folder):
         if roots := [root for plugin in PLUGINS.values() for root in candidates(plugin, path)]:
-            return roots
+            # Two vendors can lay out their folders alike, and then only the files' content tells whose this is.
+            return roots if candidates is _in_home else list(filter(_is_recognised, roots)) or roots
     raise KintailError(f"{given} holds no agent's files; name a home folder, or a copy of a root in `kintail status`")
 
 
@@ -124,4 +128,20 @@ def _inside_vendor_folder(plugin: Plugin, path: Path) -> list[Root]:
 
 
 def _holds_transcripts(root: Root) -> bool:
-    return any(isinstance(found, Found) and found.claimed.kind == "transcript" for found in walk(root))
+    return any(_transcripts(root))
+
+
+def _transcripts(root: Root) -> Iterator[Found]:
+    return (found for found in walk(root) if isinstance(found, Found) and found.claimed.kind == "transcript")
+
+
+def _is_recognised(root: Root) -> bool:
+    """Whether the root's plugin can judge one of its first few transcripts. Only plain files are put to the test."""
+    for found in islice(_transcripts(root), _FILES_TRIED):
+        if found.claimed.form != "bytes" or found.claimed.compressed:
+            return True
+        with suppress(Exception), open(found.path, "rb") as file:  # A plugin raises on a header that is not its own.
+            opening = (record for line in file.read(_BYTES_TRIED).splitlines() for record in parse(line).records)
+            if any(PLUGINS[found.vendor].judge(found.relative, record, True) for record in opening):
+                return True
+    return False
