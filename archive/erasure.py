@@ -27,7 +27,7 @@ class Erasure(SchemaTable):
             UNION SELECT source, record FROM identities WHERE record IN {these}
             UNION SELECT source, session FROM identities WHERE session IN {these} ORDER BY 1, 2""")
 
-    def spills(self, sessions: Iterable[int]) -> list[tuple[str, int]]:
+    def overflow_files(self, sessions: Iterable[int]) -> list[tuple[str, int]]:
         """The name of each attachment that one of the sessions' own messages points to, paired with the session."""
         return self._db.rows(f"""SELECT DISTINCT spill, session FROM messages
             WHERE spill IS NOT NULL AND marked + outranked = 0 AND session IN {among(sessions)}""")

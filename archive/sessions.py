@@ -15,9 +15,9 @@ from .schema import SchemaTable
 SESSION = Shape(Session)
 
 _SELECT = f"SELECT {SESSION.of('s')} FROM sessions s"
-_FOLDED = [name for name in SESSION.names if name not in ("id", "owner", "visibility", "machine", "label")]
-_UPDATE = f"UPDATE sessions SET {', '.join(f'{name} = ?' for name in _FOLDED)}, label = ?, revision = ? WHERE id = ?"
-_folded = attrgetter(*_FOLDED)
+_MERGED = [name for name in SESSION.names if name not in ("id", "owner", "visibility", "machine", "label")]
+_UPDATE = f"UPDATE sessions SET {', '.join(f'{name} = ?' for name in _MERGED)}, label = ?, revision = ? WHERE id = ?"
+_merged = attrgetter(*_MERGED)
 
 
 class SourceFields(NamedTuple):
@@ -69,7 +69,7 @@ class Sessions(SchemaTable):
                 self._db.rows(f"UPDATE {table.name} SET {column} = ? WHERE {column} = ?", session, unlisted)
 
     def save(self, session: Session, revision: int) -> None:
-        self._db.rows(_UPDATE, *_folded(session), self._db.key(session.label), revision, session.id)
+        self._db.rows(_UPDATE, *_merged(session), self._db.key(session.label), revision, session.id)
 
     def set_visibility(self, session: int, visibility: Visibility) -> None:
         """Set the visibility of this session alone, if it is the owner's."""

@@ -7,9 +7,9 @@ import click
 
 from ..archive import Archive
 from ..importer.maintenance import forget as erasing
-from ..importer.maintenance.belongings import with_descendants
 from ..importer.maintenance.forget import Plan
 from ..importer.maintenance.mentions import files_mentioning
+from ..importer.maintenance.related import with_descendants
 from ..model import places
 from ..model.errors import KintailError
 from ..views.documents import Document

@@ -19,14 +19,14 @@ from ..vendors import PLUGINS
 from .capture import file
 from .capture.database import capture_items
 from .capture.filter import CaptureFilter
-from .crash_notes import noting
+from .crashes.notes import noting
+from .crashes.quarantine import REASON, Quarantine
+from .crashes.trials import FatalWorkError
 from .derive.deriver import Deriver
 from .derive.rebuild import adopt_plugins
 from .maintenance import forget
-from .quarantine import REASON, Quarantine
 from .queue import Job, Jobs, Steps
 from .sweep import Walk, released, sweep
-from .trials import FatalWorkError
 
 _STEP_COST = 16 << 10  # Opening a file and saving its rows costs about as much as this many bytes.
 _BATCH = 16 << 20  # Bytes of work that are held in memory before they are written.

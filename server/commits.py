@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 import anyio
 
 from ..archive import Archive, postgres_url
-from ..importer.crash_notes import noting
+from ..importer.crashes.notes import noting
 from .archives import Archives
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ..archive import Archive
 from ..archive.viewers import Role
-from ..importer import trials
-from ..importer.crash_notes import Suspects, noting
+from ..importer.crashes import trials
+from ..importer.crashes.notes import Suspects, noting
 from ..importer.derive.deriver import Deriver
 from ..importer.derive.rebuild import adopt_plugins
 from .intake import Intake
@@ -46,7 +46,7 @@ class Quarantine:
         name, safe = _name(owner, change), True
         if name in self._suspects:
             try:
-                trials.attempt_past_fatal_lines(partial(_rehearse, owner, change))
+                trials.attempt_past_fatal_lines(partial(_try_and_roll_back, owner, change))
                 self._suspects.clear([name])
             except trials.FatalWorkError:
                 safe = False
@@ -65,7 +65,7 @@ def _name(owner: str, change: Change) -> str:
     return repr((owner, change.address, change.method.__name__))
 
 
-def _rehearse(owner: str, change: Change) -> None:
+def _try_and_roll_back(owner: str, change: Change) -> None:
     """Apply the change and roll it back. Any error is left for the real request to meet."""
     with suppress(Exception), Archive(Role.NOBODY) as archive, archive.writing(owner):
         change.apply(archive, deriving=True)

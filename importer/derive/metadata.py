@@ -18,28 +18,28 @@ from .batch import Batch
 
 def read_metadata(archive: Archive, batch: Batch, source: Source, record: Record) -> None:
     """Keeps in the source's memory the `link` that stands."""
-    statement = msgspec.convert(record, SessionMetadata)
+    metadata = msgspec.convert(record, SessionMetadata)
 
     def number(name: Name) -> int:
         return archive.sessions.find_or_create(name.vendor, name.ref)
 
-    session = number(statement.session)
+    session = number(metadata.session)
     batch.touched.add(session)
-    if statement.description:
-        archive.sessions.save_stated(session, source.id, Traits(**asdict(statement.description)))
+    if metadata.description:
+        archive.sessions.save_stated(session, source.id, Traits(**asdict(metadata.description)))
 
     batch.touched.update(archive.identities.drop(session, source.id))
     batch.identities[:] = [identity for identity in batch.identities if identity.source != source.id]
-    pairs = [(number(alias), session) for alias in statement.aliases]
-    pairs += [(session, number(statement.merged_into))] if statement.merged_into else []
+    pairs = [(number(alias), session) for alias in metadata.aliases]
+    pairs += [(session, number(metadata.merged_into))] if metadata.merged_into else []
     batch.identities += [Identity(*pair, "same", source.id, source.line) for pair in pairs if pair[0] != pair[1]]
 
-    memory = orjson.dumps({"link": statement.link}).decode()
+    memory = orjson.dumps({"link": metadata.link}).decode()
     if memory != source.memory:
         source.memory = memory
         archive.evidence.withdraw_stated(source.id)
         for earlier in batch.links:
             earlier.withdrawn |= earlier.source == source.id
-        if link := statement.link:
+        if link := metadata.link:
             stated = number(link.parent), link.true_kind, source.id, source.line, link.call
             batch.links.append(Link(session, *stated, None, clock.now(), basis=link.basis))

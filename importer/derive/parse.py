@@ -16,7 +16,8 @@ from ...model.session import Ref
 from ...model.source import Source
 from ...vendors import PLUGINS
 from ...vendors.records import Parsed, Record
-from .. import lines, trials
+from .. import lines
+from ..crashes import trials
 from ..lines import Line
 from . import received
 from .cross_vendor import CrossVendor
@@ -79,7 +80,7 @@ def header_of(source: Source) -> Header | None:
 
 def records_in(source: Source, new_lines: Iterable[Line]) -> Iterator[tuple[Line, list[Record]]]:
     """Each line that is not blank, with its records. It moves the source along, and counts the damage there."""
-    for line in trials.screened(new_lines):
+    for line in trials.without_fatal(new_lines):
         # A last line that had no newline is read again only if it has grown.
         if line.length and line.start + line.length > source.derived:
             if source.last_damaged == source.line:

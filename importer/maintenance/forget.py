@@ -19,7 +19,7 @@ from ...vendors import PLUGINS
 from ..derive.apply import apply
 from ..derive.batch import Batch
 from ..message_text import Texts
-from .belongings import sources_of, with_descendants
+from .related import sources_of, with_descendants
 
 
 class InseparableError(KintailError):

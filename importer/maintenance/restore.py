@@ -14,8 +14,8 @@ from ...model.session import Session
 from ...model.source import Source
 from ...vendors import PLUGINS, records
 from .. import lines
-from .belongings import sources_of, with_descendants
 from .generations import current_form, joined
+from .related import sources_of, with_descendants
 
 
 @dataclass(slots=True)

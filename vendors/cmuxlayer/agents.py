@@ -9,7 +9,7 @@ from ..stores import Item
 from . import names
 
 # Sweeps rewrite the other fields every few seconds.
-_ESSENCE = (
+_COMPARED = (
     *("agent_id", "created_at", "surface_provenance", "surface_uuid", "parent_agent_id", "cli", "cli_session_id"),
     *("task_summary", "boot_prompt_text", "role", "repo", "model", "launch_cwd", "worktree_path"),
     *("state", "error", "user_killed"),
@@ -28,9 +28,9 @@ def ref_of(record: Record) -> Ref:
 
 def item_of(record: Record) -> Item:
     """Its key also names its source, so a later pane of the same name gets another."""
-    agent, essence = ref_of(record), [record.get(field) for field in _ESSENCE]
+    agent, compared = ref_of(record), [record.get(field) for field in _COMPARED]
     key = f"{agent.name} {agent.scope}".rstrip()
-    return Item("agents", key, record, moment(record.get("updated_at")), compare_by=essence)
+    return Item("agents", key, record, moment(record.get("updated_at")), compare_by=compared)
 
 
 def messages_in(record: Record) -> list[Message]:

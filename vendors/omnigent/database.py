@@ -70,8 +70,8 @@ class Database:
                         final = False
                     elif table(row["data"]).get("role") == "user":
                         memory["asked"] = [position]
-                essence = schema.item_type(row), row["data"], final  # A migration spells ids and types anew.
-                yield Item(ITEMS, str(position), row, seconds(row["created_at"]), final, essence)
+                compared = schema.item_type(row), row["data"], final  # A migration spells ids and types anew.
+                yield Item(ITEMS, str(position), row, seconds(row["created_at"]), final, compared)
         memory["queued"] = queued[-_MOST_QUEUED:]
 
     def _conversation(self, name: str) -> Record | None:

@@ -30,7 +30,8 @@ def sources_of(archive: Archive, sessions: Mapping[int, Session]) -> list[tuple[
     for source, session in archive.erasure.describing(sessions):
         if source not in owners and (sidecar := sources.get(source)).kind == "sidecar":
             owners[source] = names[sidecar.vendor, sidecar.name] = session
-    names.update(((sessions[session].vendor, name), session) for name, session in archive.erasure.spills(sessions))
+    for name, session in archive.erasure.overflow_files(sessions):
+        names[sessions[session].vendor, name] = session
     for vendor in {session.vendor for session in sessions.values()}:
         for source, name, path in sources.sessionless(vendor):
             ref = PLUGINS[vendor].belongs_to(path) if vendor in PLUGINS else None

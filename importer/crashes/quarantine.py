@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from ..archive import Archive
-from ..model.source import FileState
+from ...archive import Archive
+from ...model.source import FileState
+from ..queue import Job
 from . import trials
-from .crash_notes import Suspects
-from .queue import Job
+from .notes import Suspects
 from .trials import FatalWorkError
 
 REASON = "reading it crashes kintail or exhausts its memory; it is tried again at each start, and every 10 minutes"

@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..model.digest import digest
-from .lines import Line
+from ...model.digest import digest
+from ..lines import Line
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -32,19 +32,21 @@ class FatalWorkError(Exception):
 
 
 @dataclass(slots=True)
-class _Screen:
+class _Setup:
+    """How this process treats lines."""
+
     fatal: set[int] = field(default_factory=set[int])
     skips_all: bool = False
     parent: "Connection | None" = None
     """In a trial, the process to tell of each line."""
 
 
-_screen = _Screen()
+_setup = _Setup()
 
 
-def screened(lines: Iterable[Line]) -> Iterable[Line]:
+def without_fatal(lines: Iterable[Line]) -> Iterable[Line]:
     """The lines, with those that are known to be fatal emptied."""
-    return _screened(lines) if _screen.fatal or _screen.parent else lines
+    return _blanked(lines) if _setup.fatal or _setup.parent else lines
 
 
 def attempt(work: Callable[[], T], *, skipping_all: bool = False) -> T:
@@ -54,7 +56,7 @@ def attempt(work: Callable[[], T], *, skipping_all: bool = False) -> T:
     os.environ["PYTHONSAFEPATH"] = "1"  # Or it would import modules from the folder that the user is in.
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_run, args=(work, _Screen(_screen.fatal, skipping_all, sender)), daemon=True)
+    process = context.Process(target=_run, args=(work, _Setup(_setup.fatal, skipping_all, sender)), daemon=True)
     kind, value = None, None
     with receiver:
         with sender, suppress(OSError):
@@ -82,7 +84,7 @@ def attempt_past_fatal_lines(work: Callable[[], T]) -> T:
             elif death.line is None:
                 raise
             else:
-                _screen.fatal.add(death.line)
+                _setup.fatal.add(death.line)
                 last = None
     raise FatalWorkError
 
@@ -93,10 +95,10 @@ def _outcome(kind: str, value: Any) -> Any:
     raise value if kind == "raised" else FatalWorkError(value)
 
 
-def _run(work: Callable[[], object], screen: _Screen) -> None:
+def _run(work: Callable[[], object], setup: _Setup) -> None:
     """The main function of a trial's process."""
-    global _screen
-    _screen = screen
+    global _setup
+    _setup = setup
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Its parent ends it.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold transcripts.
     _tell("line", None)
@@ -108,19 +110,19 @@ def _run(work: Callable[[], object], screen: _Screen) -> None:
         _tell("returned", result)
 
 
-def _screened(lines: Iterable[Line]) -> Iterator[Line]:
+def _blanked(lines: Iterable[Line]) -> Iterator[Line]:
     for line in lines:
         key = digest(line.content or b"")
         _tell("line", key)
         try:
-            yield replace(line, content=None) if _screen.skips_all or key in _screen.fatal else line
+            yield replace(line, content=None) if _setup.skips_all or key in _setup.fatal else line
         finally:
             _tell("line", None)
 
 
 def _tell(kind: str, value: object) -> None:
-    if _screen.parent:
+    if _setup.parent:
         try:
-            _screen.parent.send((kind, value))
+            _setup.parent.send((kind, value))
         except BrokenPipeError:  # The parent was killed, and its work should end with it.
             os._exit(0)

@@ -8,8 +8,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ..model import places
-from ..model.digest import digest
+from ...model import places
+from ...model.digest import digest
 
 _SUFFIX = ".underway"
 _LIFETIME = 24 * 3600  # Seconds. Work that nobody has taken up again by then is gone, or was finished.

@@ -1,0 +1,1 @@
+"""Survive input that kills the process: note the work in hand, and try it in another process next time."""
