@@ -17,6 +17,8 @@ _SIGN = re.compile(
 )
 _YAML_MARK = re.compile(rb"(?:&(?!mut )[\w-]{1,60}|!!\w{1,9}) +")
 _SECTION = re.compile(rb"""(?m)^\s{0,2}\[[\w .:"/-]+\]$""")
+_LAST_PLAIN_WORD = re.compile(rb"[A-Za-z][a-z]{5,40}(?=[ \t]{0,60}(?:\n|\Z))")
+_NEARBY = 4000  # Bytes.
 _STRING = rb"""(?=[bru@]?["'`])"""
 _ARGUMENT = rb"""(?:"[^"\n]*"|'[^'\n]*'|:\w+)"""
 # What comes between the look-up of a setting and its default, in various languages.
@@ -33,6 +35,7 @@ _LEADS_TO_STRING = re.compile(
     rb"|[\w.:$?]{1,60}(?:[(\[]%b)?%b)%b" % (_ARGUMENT, _ARGUMENT, _OR_ELSE, _STRING)
 )
 _NEXT_ARGUMENT = re.compile(rb"""["']\s{0,9},\s{0,60}(?:default(?:_?[vV]alue)? ?[=:] ?)?%b""" % _STRING)
+_IN_TUPLE = re.compile(rb', {0,40}(?:<<)?(?="[^"\n]{0,300}"(?:>>)? ?\})')  # Erlang's, and Elixir's.
 _SETS_OR_DEFAULTS = re.compile(rb"""(?i)(?:define|env\w*|\bset\w*|put|fetch|config|property|environ\.get)\(\s*["']$""")
 _SETTER = re.compile(rb"(?:^|\.)(?:set|with)[A-Z_]|\.(?:password|secret|token|apiKey|clientSecret)$")
 _OPENS_ELEMENT = re.compile(rb"""<(?:\w+:|(?:entry|string|prop|param|\w*[sS]etting|property) (?:name|key)=["'])?$""")
@@ -45,6 +48,7 @@ _ENDS_DIRECTIVE = re.compile(rb"[ \t]{0,60}(?:\n|\Z|#|\\\n)")
 _STARTS_DIRECTIVE = re.compile(
     rb"[\s#]*(?:(?i:config set|set -[a-zA-Z]+|set|setx|setenv|env|option|enable|define|stats) +)?"
 )
+_SETS_VARIABLE = re.compile(rb"\s*(?:ENV|(?i:setenv|setx)|set -[a-zA-Z]+|fastcgi_param|uwsgi_param) +")
 _ONLY_A_DIRECTIVE = re.compile(rb"(?i)requirepass|masterauth|(?:root|bind)pw|auth[-_]pass|wpa-psk")
 _SENTENCE = re.compile(
     rb"""[`*]{0,2}(?: (?:for|of) \S{1,40}(?: \w{1,12})?)?(?: is:?| was| (?:set )?to|:) [`"'*]{0,2}"""
@@ -100,7 +104,17 @@ def _style(text: bytes, name: Name, sign: re.Match[bytes]) -> Style:
         is_property = not name.before.strip() and name.spelling.count(b".") > 1
         return Style.LITERAL if name.spelling.isupper() or name.spelling[:1] == b"-" or is_property else Style.EQUALS
     is_ini = len(name.before) < 3 and not name.before.strip()
-    return Style.LITERAL if is_ini and _SECTION.search(text, max(name.start - 600, 0), name.start) else Style.SPACED
+    if is_ini and (_SECTION.search(text, max(name.start - 600, 0), name.start) or _is_no_variable(text, name, sign)):
+        return Style.LITERAL
+    return Style.SPACED
+
+
+def _is_no_variable(text: bytes, name: Name, sign: re.Match[bytes]) -> bool:
+    """Whether a password is set to one plain word that the text nowhere else uses, as code would use a variable."""
+    word = _LAST_PLAIN_WORD.match(text, sign.end())
+    if not word or name.kind is not Kind.PASSWORD or sign["sign"] != b"=" or names.kind_of(word[0]):
+        return False
+    return text.count(word[0], max(name.start - _NEARBY, 0), name.end + _NEARBY) == 1
 
 
 def _is_one_word(text: bytes, position: int) -> bool:
@@ -110,7 +124,9 @@ def _is_one_word(text: bytes, position: int) -> bool:
 
 
 def _in_call(text: bytes, name: Name) -> Span | None:
-    """The string in `define("name", "value")`, `env.name || "value"` or `setName("value")`."""
+    """The string in `define("name", "value")`, `env.name || "value"`, `setName("value")` or `{name, "value"}`."""
+    if name.before.endswith((b"{", b"{:")) and (pair := _IN_TUPLE.match(text, name.end)):
+        return _string(text, pair.end(), name.kind)
     if fallback := _FALLBACK.match(text, name.end):
         return _string(text, fallback.end(), name.kind)
     if text[name.end : name.end + 1] == b"(" and _SETTER.search(name.spelling):
@@ -159,7 +175,8 @@ def _after_space(text: bytes, name: Name) -> Span | None:
     is_last = _is_one_word(text, position)
     alone = is_directive and is_last
     is_name = word[0].isalpha() and (word[0].isupper() or names.kind_of(word[0]))
-    if (sure and alone) or (is_option and not (is_name or values.is_small_word(word[0]))):
+    is_variable = is_last and name.kind is Kind.PASSWORD and _SETS_VARIABLE.fullmatch(name.before)
+    if (sure and alone) or is_variable or (is_option and not (is_name or values.is_small_word(word[0]))):
         return secret_at(text, position, name.kind, Style.LITERAL, name.before + name.spelling)
     # Anywhere else this may be a sentence, so the word has to look like a secret.
     value = word[0].rstrip(b"\"'`,;.)")

@@ -128,6 +128,7 @@ _PROGRAMS: dict[str, dict[str, _Pick]] = {
         _spaced("--from-literal"): _literal,
     },
     "doctl|nuget push|consul|influx": {_spaced("-[tk]"): _typed},
+    "gem (?:push|yank|owner)": {_spaced("-k|--key"): _typed},
     "isql": {_operand(3): _typed},
     "db2 connect": {_spaced("using"): _whole},
     "pulumi config set|user-secrets set": {_operand(2): _typed},

@@ -57,6 +57,7 @@ def secret_at(text: bytes, position: int, kind: Kind, style: Style, before: byte
             return default
         closes = _AFTER_STRING.match(value) or text[position : position + 1] == enclosing
         is_secret = values.is_generated(value.strip()) if closes else values.is_quoted_secret(value, kind)
+        is_secret = is_secret or values.is_scrambled(value)
         if glued := _GLUED_STRINGS.match(text, position, position + JUDGED):
             return glued.span(1) if is_secret or values.is_noise(glued[1]) else None
         return _with_later_lines(text, position) if is_secret else None
@@ -69,10 +70,13 @@ def secret_at(text: bytes, position: int, kind: Kind, style: Style, before: byte
     end = _ending(ending, enclosing)
     value = text[position : _end(end, text, position, position + JUDGED)].rstrip()
     line = (line.partition(enclosing)[0] if enclosing else line).rstrip()
+    may_fold = style is Style.COLON and ending is _END_OF_LINE
     if not values.is_bare_secret(value, line, kind, style):
-        return None
+        stop = position + len(value)
+        folded = _folded(text, stop, before) if may_fold and value.isalpha() else stop
+        return (position, folded) if values.is_plainly_secret(text[stop:folded][:JUDGED].strip(), kind) else None
     stop = position + len(text[position : _end(end, text, position, len(text))].rstrip())
-    return position, _folded(text, stop, before) if style is Style.COLON and ending is _END_OF_LINE else stop
+    return position, _folded(text, stop, before) if may_fold else stop
 
 
 def quoted_at(text: bytes, position: int, limit: int | None = None) -> Span | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from ..model.patterns import Pattern
 from .rule import Passage, Rule, Span
-from .values import is_mixed, is_placeholder, looks_random
+from .values import is_mixed, is_placeholder, is_unlike_a_word, looks_random
 
 # Before a prefix that could also be the tail of a word: no letter or digit, unless it ends an escape.
 _EDGE = r"(?:^|[^A-Za-z0-9]|\\[bfnrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]*[mK])"
@@ -181,10 +181,22 @@ _FILE_RULES = (
         r"(?i:user) \S+ on(?: [^\s>]+)* >(\S{6,})", _is_literal, r"(?i:user) \S+ on (?:[^\s>]+ ){0,3}>"
     ),  # Redis's access lists
     _shape(r"(?:sentinel auth-pass \S+|r[ow]community6?) +(\S{6,})", _is_typed, "sentinel auth-pass|r[ow]community"),
-    _shape(r"\](?::[0-9]+)?[ \t]+[\w.@+-]+:(\S{8,})", looks_random, r"\]:(?:25|465|587)\b"),  # Postfix's sasl_passwd
+    _shape(  # Postfix's sasl_passwd
+        r"\](?::[0-9]+)?[ \t]+[\w.@+-]+:(\S{8,})",
+        lambda secret: looks_random(secret) or is_unlike_a_word(secret),
+        r"\]:(?:25|465|587)\b",
+    ),
     _shape(r"(md5[0-9a-f]{32}\b|SCRAM-SHA-256\$[0-9]+:[\w+/=$:]{20,})"),  # PostgreSQL's password hashes
     _shape(r"[\w.-]:(\$(?:[156y]|2[aby]|apr1|argon2id?)\$[\w./$=,+]{20,})"),  # shadow and htpasswd
     _shape(r"(?m)\t(?:TRUE|FALSE)\t[0-9]+\t[^\t\n]+\t(\S{12,})$", looks_random, r"(?:TRUE|FALSE)(?:\t|\\+t)[0-9]"),
 )
 
-RULES = (*TOKEN_RULES, *_PRIVATE_KEY_RULES, *_ADDRESS_RULES, *_HEADER_RULES, *_FILE_RULES)
+# Most names that end in "pin" are a circuit board's, so only a few count.
+_PIN = r"(?i:(?:(?:admin|user|so|card|sim|hsm|token|unlock|security)[_.-]?)?pin(?:_?code)?)"
+_PIN_HINT = rf"(?i:pin(?:_?code)?){_QUOTE} *[:=] *{_QUOTE}\w{{4}}"
+_PIN_RULES = (
+    _shape(rf"(?:^|\W){_PIN}{_QUOTE} *[:=] *{_QUOTE}([0-9]{{4,12}})(?:[^\w.-]|$)", hint=_PIN_HINT),
+    _shape(rf"""(?:^|\W)(?:[A-Z]*_)*PIN={_QUOTE}([^\s"']{{8,}})""", is_unlike_a_word, r"PIN=\S{8}"),
+)
+
+RULES = (*TOKEN_RULES, *_PRIVATE_KEY_RULES, *_ADDRESS_RULES, *_HEADER_RULES, *_FILE_RULES, *_PIN_RULES)

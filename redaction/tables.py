@@ -17,7 +17,8 @@ _BEFORE_A_CELL = rf"""{_HEADING}(?:\\*["'`*])*(?: *(?:[,;|│┃║\t]|\\+t)|  )
 _IN_THE_LAST_CELL = (
     rf"""(?:[,;|│┃║] *|\t|\\t|\w[A-Za-z]  +)["\\]*(?:[\w-]+ )*[\w-]*{_HEADING} *(?:["\r\n]|\\+[nr"]|$)"""
 )
-_NAME_IN_ROW = Pattern(rf"""{_HEADING}["'`*]*(?: *[,;|│┃║\t]|  | *(?m:$))""")
+_BY_A_COLON = rf"{_HEADING}:[A-Za-z_]|[A-Za-z]:[A-Za-z_]*{_HEADING}"
+_NAME_IN_ROW = Pattern(rf"""{_HEADING}["'`*]*(?: *[,;|│┃║\t]|  |:[A-Za-z_]| *(?m:$))""")
 
 _BOX_SIDES = tuple(side.encode() for side in "│┃║")
 _QUOTED_CELL = rb'"(?:[^"\n]|"")*+"'
@@ -29,9 +30,11 @@ _CELLS = {
     b";": re.compile(rb"( *+%b|[^;\n]*+)(?:;|$)" % _QUOTED_CELL),
     b"\t": re.compile(rb"([^\t\n]*+)(?:\t|$)"),
     b"  ": re.compile(rb"(\S++(?: \S++)*+)"),
+    b":": re.compile(rb"([^:\n]*+)(?::|$)"),
 }
 _PADDING = b" \t\"'`*"
 _LABEL = re.compile(rb"#?|[+-]?[A-Za-z_/][\w/.-]{0,80}+(?: [\w/.#-]{1,20}+){0,3} ?(?:\([^()]{0,30}\))?[?:]?")
+_COLON_HEADER = re.compile(rb"[A-Za-z_]++(?::[A-Za-z_]++)++")  # Colons part much else, so only bare headings count.
 _RULER = re.compile(rb"(?:[-+=|: \t]|\xe2[\x94\x95].)++")
 
 _INSERT = Pattern(r"(?i)\binto\s+[^\s(]+\s*\(([^()]*)\)\s*values\s*")
@@ -52,14 +55,14 @@ def _in_tables(passage: Passage) -> Iterator[Span]:
         position = end = _line_end(text, match.start())
         line = text[start:end].strip() if end - start <= _WIDEST else b""
         separator = next((separator for separator in _CELLS if separator in line), None)
-        if not separator:
+        if not separator or (separator == b":" and not _COLON_HEADER.fullmatch(line)):
             continue
         cells = _cells(text, start, end, separator)
         if not (kinds := _telling(text, cells)):
             continue
         # In code, commas part names too, but a space follows them or one ends the line.
         like_code = separator in b",;" and (separator + b" " in line or line.endswith(separator))
-        sure = not (like_code or separator == b"  " or text.startswith(b"\t", start))
+        sure = not (like_code or separator in (b"  ", b":") or text.startswith(b"\t", start))
         in_row = [] if like_code else list(_in_row(text, cells, kinds))
         yield from in_row
         if not in_row and _is_header(text, cells):
@@ -175,7 +178,7 @@ def _in_accounts(passage: Passage) -> Iterator[Span]:
 
 
 RULES = (
-    Rule(f"{_BEFORE_A_CELL}|{_IN_THE_LAST_CELL}", _in_tables),
+    Rule(f"{_BEFORE_A_CELL}|{_IN_THE_LAST_CELL}|{_BY_A_COLON}", _in_tables),
     Rule(r"(?i)insert +(?:\w+ +)*into\b", _in_inserts),
     Rule("FROM stdin;", _in_dumps),
     Rule(r"(?i)identified(?: +(?:by|with|as)\b|[\r\n\\])|password(?:[\s(]|\\+[nr]|=\w+\()|crypt\(", _in_accounts),

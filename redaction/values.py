@@ -1,6 +1,7 @@
 """Judge a value by its looks: made by a generator, typed as a password, a placeholder, code or prose."""
 
 import re
+import string
 from enum import Enum, auto
 
 from .names import Kind
@@ -107,6 +108,13 @@ def looks_random(value: bytes) -> bool:
 def is_noise(value: bytes) -> bool:
     """Whether it has a long random run of letters and digits, which no code or prose has."""
     return any(is_mixed(run) and looks_random(run) for run in _LONG_RUN.findall(value))
+
+
+def is_scrambled(value: bytes) -> bool:
+    """Whether it was drawn from all printable characters, as WordPress's salts are. Patterns and prose use fewer."""
+    distinct = set(value[:64])
+    punctuation = distinct.intersection(string.punctuation.encode())
+    return len(distinct) >= 38 and len(punctuation) >= 8 and value.isascii() and value.count(b" ", 0, 64) < 5
 
 
 def is_value(value: bytes) -> bool:

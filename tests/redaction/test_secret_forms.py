@@ -124,6 +124,10 @@ def test_ordinary_text_is_left_byte_for_byte(margin):
         ("PGPASSWORD=swordfish psql -h db", "PGPASSWORD=[REDACTED] psql -h db"),
         ("JWT_SECRET=supersecret", "JWT_SECRET=[REDACTED]"),
         ("[client]\npassword = swordfish", "[client]\npassword = [REDACTED]"),
+        ("user = app\npassword = swordfish", "user = app\npassword = [REDACTED]"),
+        ("ENV DB_PASSWORD swordfish", "ENV DB_PASSWORD [REDACTED]"),
+        ("SIM_PIN=4821", "SIM_PIN=[REDACTED]"),
+        ("[smtp.example]:587 ann:otter123", "[smtp.example]:587 ann:[REDACTED]"),
         ("password: Summer(2026)", "password: [REDACTED]"),
         ("password: p@ss;w0rd,(x", "password: [REDACTED]"),
         ("pass: 'swordfish'", "pass: '[REDACTED]'"),
@@ -143,6 +147,13 @@ def test_ordinary_text_is_left_byte_for_byte(margin):
 def test_typed_password_is_hidden_to_its_end_and_no_further(text, sent):
     assert REDACTOR.text(text) == sent
     assert REDACTOR.text(sent) == sent
+
+
+@pytest.mark.parametrize("name", ["AUTH_KEY", "LOGGED_IN_KEY", "NONCE_SALT"])
+def test_salt_of_any_printable_characters_is_hidden(name):
+    chance, characters = random.Random(name), string.ascii_letters + string.digits + "!@#$%^&*()-_ []{}<>~`+=,.;:/?|"
+    salts = ["".join(chance.choices(characters, k=64)) for _ in range(50)]
+    assert [salt for salt in salts if leaks(f"define( '{name}',   '{salt}' );", [salt])] == []
 
 
 @pytest.mark.parametrize("split", ["ghp\\_{}", "ghp&#95;{}", "ghp&lowbar;{}", "g**hp_**{}", "ghp_`{}`", "ghp_\u200b{}"])
