@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from glob import glob
 
 import orjson
@@ -36,6 +37,30 @@ def capture_items(
     archive: Archive, deriver: Deriver, capture_filter: CaptureFilter, found: Found, *, recent_only: bool
 ) -> Steps:
     return _ItemCapture(archive, deriver, capture_filter, found, recent_only).run()
+
+
+def current_items(found: Found, name: str) -> Iterator[Item]:
+    """All that the file now holds of the named source. It raises whatever the file or the plugin does."""
+    plugin = PLUGINS[found.vendor]
+    if found.claimed.form == "document":
+        with opened(found.path, compressed=False) as file:
+            document = plugin.parse_document(found.relative, file.read(records.LONGEST_LINE))
+        document = plugin.gather(found.relative, document, partial(_read_beside, found))
+        yield from plugin.items(found.relative, document)[1]
+    else:
+        with closing(VendorDatabase(found.path, plugin.tables, traceless=True)) as store:
+            yield from plugin.rows(store, name, {})
+
+
+def _read_beside(found: Found, name: str, size: int) -> bytes:
+    """The name may come from a file's content, so it must not lead out of the root."""
+    folder = os.path.dirname(found.path)
+    name = min(glob(name, root_dir=folder), default=name) if "*" in name else name
+    path = os.path.normpath(os.path.join(folder, name))
+    if not places.is_within(path, found.root.path):
+        raise FileNotFoundError(name)
+    with opened(path, compressed=False) as file:
+        return file.read(size)
 
 
 class _ItemCapture:
@@ -77,8 +102,14 @@ class _ItemCapture:
             document = self._plugin.parse_document(self._found.relative, content)
         except ValueError:
             return ("corrupt", "it is not valid JSON") if is_idle(file.status) else ("unfinished", None)
+
+        def read_beside(name: str, size: int) -> bytes:
+            content = _read_beside(self._found, name, size)
+            self._deriver.work += len(content)
+            return content
+
         try:
-            document = self._plugin.gather(self._found.relative, document, self._read_beside)
+            document = self._plugin.gather(self._found.relative, document, read_beside)
         except (OSError, ValueError):
             return "unreadable", "another file of its session is missing, unreadable or half written"
         except Exception as error:
@@ -91,18 +122,6 @@ class _ItemCapture:
         if (yield from self._admits(name, lambda: items)):
             yield from ItemWriter(self._archive, self._deriver, self._found, name, newcomer=newcomer).run(items)
         return None, None
-
-    def _read_beside(self, name: str, size: int) -> bytes:
-        """The name may come from a file's content, so it must not lead out of the root."""
-        folder = os.path.dirname(self._found.path)
-        name = min(glob(name, root_dir=folder), default=name) if "*" in name else name
-        path = os.path.normpath(os.path.join(folder, name))
-        if not places.is_within(path, self._found.root.path):
-            raise FileNotFoundError(name)
-        with opened(path, compressed=False) as file:
-            content = file.read(size)
-        self._deriver.work += len(content)
-        return content
 
     def _database(self) -> Outcome:
         reason = "it keeps changing"

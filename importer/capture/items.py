@@ -93,8 +93,12 @@ class ItemWriter:
 
 def as_lines(items: Iterable[Item]) -> Iterator[lines.Line]:
     """The lines that the items would be archived as."""
-    written = (_line_of(item, "final" if item.final else "draft", _as_json(item.row)) for item in items)
-    return lines.split(written, 0)
+    return lines.split(as_bytes(items), 0)
+
+
+def as_bytes(items: Iterable[Item], unfinished: Stage = "draft") -> Iterator[bytes]:
+    """Each item as it would first be archived. `unfinished` is the stage of those that are not final."""
+    return (_line_of(item, "final" if item.final else unfinished, _as_json(item.row)) for item in items)
 
 
 def _line_of(item: Item, stage: Stage, row: bytes) -> bytes:

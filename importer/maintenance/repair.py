@@ -11,12 +11,14 @@ from ...archive.chunks import DamagedChunkError
 from ...archive.engines import sqlite_repair
 from ...archive.engines.sqlite import SQLite
 from ...archive.search import searchable
-from ...discovery.files import Root
+from ...discovery.files import Found, Root, look_at
 from ...model import locks, places
 from ...model.compression import zstd
 from ...model.session import LOCAL
-from ...model.source import Source, signature
+from ...model.source import Source, Stage, signature
 from ...vendors import PLUGINS
+from ..capture.database import current_items
+from ..capture.items import as_bytes
 from ..capture.vendor_file import opened
 from ..derive.apply import apply
 from ..derive.batch import Batch
@@ -45,7 +47,7 @@ def repair(archive: Archive, roots: list[Root], on_progress: Callable[[int, int]
     for source in map(archive.sources.get, archive.sources.ids()):
         if losses := list(archive.chunks.losses(source.id, source.size)):
             with archive.writing(source.owner):
-                if _mend(archive, source, losses):
+                if _mend(archive, source, losses, roots):
                     result.mended.append(source.location)
                 else:
                     lost.add(source.id)
@@ -64,9 +66,9 @@ def repair(archive: Archive, roots: list[Root], on_progress: Callable[[int, int]
     return result
 
 
-def _mend(archive: Archive, source: Source, losses: list[tuple[int, int]]) -> bool:
+def _mend(archive: Archive, source: Source, losses: list[tuple[int, int]], roots: list[Root]) -> bool:
     """Put back each lost range that something still holds. Returns whether none is left."""
-    readers, whole = list(_readers(archive, source)), True
+    readers, whole = list(_readers(archive, source, roots)), True
     for start, stop in losses:
         for read, is_certain in readers:
             data = read(start, stop)
@@ -78,9 +80,13 @@ def _mend(archive: Archive, source: Source, losses: list[tuple[int, int]]) -> bo
     return whole
 
 
-def _readers(archive: Archive, source: Source) -> Iterator[tuple[_Reader, Callable[[int], bool]]]:
+def _readers(archive: Archive, source: Source, roots: list[Root]) -> Iterator[tuple[_Reader, Callable[[int], bool]]]:
     """Whatever may hold the source's bytes, each with a test that it surely does up to an offset."""
     if source.itemized:
+        for root in (root for root in roots if source.owner == LOCAL and places.printable(root.path) == source.root):
+            if isinstance(found := look_at(*root.place_of(source.location)), Found):
+                for unfinished in ("draft", "abandoned"):
+                    yield partial(_read_items, found, source.name, unfinished), lambda _: False
         return
     generations = archive.sources.named(source.vendor, source.name)
     paths = [path for path, _ in archive.erasure.files(generations)]
@@ -95,6 +101,18 @@ def _read_file(source: Source, path: bytes, start: int, stop: int) -> bytes:
         file.seek(start)
         return file.read(stop - start)
     return b""
+
+
+def _read_items(found: Found, name: str, unfinished: Stage, start: int, stop: int) -> bytes:
+    """The bytes that a first capture of a database or a document would archive there now."""
+    pieces, offset = list[bytes](), 0
+    with suppress(Exception):  # Whatever the file or its plugin fails with, the bytes are not to be had from it.
+        for line in as_bytes(current_items(found, name), unfinished):
+            if offset + len(line) > start:
+                pieces.append(line[max(start - offset, 0) : stop - offset])
+            if (offset := offset + len(line)) >= stop:
+                break
+    return b"".join(pieces)
 
 
 def _read_archived(archive: Archive, source: int, start: int, stop: int) -> bytes:

@@ -5,21 +5,23 @@ import random
 
 import pytest
 
+from gemini_store import GeminiChat
 from kintail.archive import Archive
 from kintail.importer.message_text import DAMAGED
 from kintail.model import places
 from kintail.model.compression import zstd
 from kintail.vendors import PLUGINS
+from opencode_store import Database
 from serving import Served
 from transcripts import ClaudeSession, CodexThread, lineage
 
 NOISE = random.Random(1).randbytes(300_000).hex()
 
 
-def flip(position, start=0):
-    """Change one bit in the first source's chunk."""
+def flip(position, start=0, source="(SELECT min(id) FROM sources)"):
+    """Change one bit in a source's chunk."""
     with Archive() as archive, archive.writing():
-        where = "WHERE source = (SELECT min(id) FROM sources) AND start = ?"
+        where = f"WHERE source = {source} AND start = ?"
         frame = bytearray(archive.database.value(f"SELECT data FROM chunks {where}", start))
         frame[position] ^= 1
         archive.database.rows(f"UPDATE chunks SET data = ? {where}", bytes(frame), start)
@@ -62,6 +64,18 @@ def test_flipped_bit_is_remembered_and_mended_from_the_file(machine, home, since
     assert machine.json("verify", "--repair")["repair"]["mended"] == [str(thread.path)]
     assert (needs_attention(machine), machine.raw(thread.id)) == ([], whole)
     assert [hit["snippet"] for hit in machine.json("search", "zebra")] == ["zebra"]
+
+
+@pytest.mark.parametrize("store", ["database", "document"])
+def test_flipped_bit_is_mended_from_rows_or_items_that_have_not_changed(machine, home, store):
+    session = Database(home).session(2) if store == "database" else GeminiChat(home, whole=True)
+    session.turn("zebra")
+    machine.capture()
+    whole = machine.raw(session.id)
+    ((source,),) = machine.sql("SELECT id FROM sources WHERE itemized = 1")
+    flip(50, source=source)
+    assert machine.json("verify", "--repair")["repair"]["mended"]
+    assert machine.raw(session.id) == whole
 
 
 def test_missing_chunks_are_taken_from_a_file_that_has_not_changed(machine, home):
