@@ -50,7 +50,12 @@ def prepare(line: Line, redactor: Redactor, limit: int = LARGEST_LINE) -> Outgoi
             return Outgoing(short, "cut" if outgoing.form == "whole" else outgoing.form)
         return _placeholder("too large for the server", line)
     except Exception:  # Whatever went wrong, a line that was not scanned does not leave.
-        return _placeholder("could not be scanned for secrets", line)
+        return unscanned(line)
+
+
+def unscanned(line: Line) -> Outgoing:
+    """The placeholder for a line on which the redactor failed."""
+    return _placeholder("could not be scanned for secrets", line)
 
 
 def _redacted(line: Line, content: bytes, redactor: Redactor) -> Outgoing:

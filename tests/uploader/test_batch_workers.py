@@ -29,7 +29,7 @@ def assert_redacts(builder):
     async def build_all():
         lines = [json.dumps({"n": n, "text": f"{PADDING} ACME-{n} ghp_{'aB3dE5' * 6}"}).encode() for n in range(8)]
         excerpts = (Excerpt([Part(0, line, None)], len(line), 0, 1 << 20) for line in lines)
-        return await asyncio.gather(*(builder.build(excerpt, 1 << 20) for excerpt in excerpts))
+        return await asyncio.gather(*(builder.build(1, excerpt, 1 << 20) for excerpt in excerpts))
 
     sent = [json.loads(line) for batch in anyio.run(build_all) for line in json.loads(batch.encoded)]
     assert sent == [{"n": n, "text": f"{PADDING} [REDACTED] [REDACTED]"} for n in range(8)]

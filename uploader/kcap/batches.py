@@ -1,11 +1,11 @@
 """Gather a stream's next lines from the archive, and make one request's worth of them ready to send."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -14,14 +14,15 @@ import orjson
 
 from ...archive import Archive
 from ...archive.chunks import ChunkReader
-from ...importer import lines
+from ...importer import lines, trials
+from ...importer.crash_notes import Suspects, noting
 from ...importer.derive.copies import fullness_by_source
 from ...importer.derive.received import PLACEHOLDER
 from ...model.delivery import Segment
 from ...model.workers import Workers
 from ...redaction.redactor import Redactor
 from ...vendors import PLUGINS, records
-from ..outgoing import Outgoing, prepare_all
+from ..outgoing import Outgoing, prepare_all, unscanned
 
 _WORTH_A_THREAD = 32 << 10  # Bytes. Fewer are quicker to do than to hand to a thread.
 _WORTH_WORKERS = 4 << 20  # Bytes redacted here before any worker is started.
@@ -30,6 +31,8 @@ _MOST_LINES = 1000
 _TAIL = 4 << 10
 _LARGEST_HELD = 2 << 20  # A larger segment ends in a giant line, and is read a line at a time.
 _REPEATED = orjson.dumps({"type": PLACEHOLDER, "reason": "it repeats another store of the session"})
+
+_Prepare = Callable[[Sequence[lines.Line], Redactor, int], list[Outgoing]]
 
 
 class Part(NamedTuple):
@@ -100,10 +103,10 @@ def gather(archive: Archive, session: int, after: int, last: int, size: int, *, 
     return Excerpt(parts, held, last, size)
 
 
-def redacted(excerpt: Excerpt, redactor: Redactor, line_limit: int) -> Batch:
+def redacted(excerpt: Excerpt, redactor: Redactor, line_limit: int, prepare: _Prepare | None = None) -> Batch:
     """The excerpt as a batch, with no line longer than `line_limit`."""
     numbered = excerpt.numbered()
-    outgoing = prepare_all([line for _, line in numbered], redactor, line_limit)
+    outgoing = (prepare or prepare_all)([line for _, line in numbered], redactor, line_limit)
     numbers = [number for number, _ in numbered]
     return Batch(
         numbers,
@@ -169,8 +172,23 @@ class BatchBuilder:
         self.redactor = redactor
         self._workers = workers
         self._bytes_built = 0
+        self._suspects = Suspects()
+        self._suspects.refresh()
 
-    async def build(self, excerpt: Excerpt, line_limit: int) -> Batch:
+    async def build(self, session: int, excerpt: Excerpt, line_limit: int) -> Batch:
+        """A batch that was in hand when a process died is built in other processes, since it may be the cause."""
+        work = f"redacting {session} from {excerpt.parts[0].number if excerpt.parts else 0}"
+        if work not in self._suspects:
+            with noting() as note:
+                note(work)
+                return await self._build(excerpt, line_limit)
+        in_trials = partial(redacted, excerpt, self.redactor, line_limit, _prepare_in_trials)
+        batch = await anyio.to_thread.run_sync(in_trials, abandon_on_cancel=True)
+        if not batch.altered:  # Otherwise the note stays, in case the batch has to be sent again.
+            self._suspects.clear([work])
+        return batch
+
+    async def _build(self, excerpt: Excerpt, line_limit: int) -> Batch:
         self._bytes_built += excerpt.held
         if excerpt.held < _WORTH_A_THREAD:
             return redacted(excerpt, self.redactor, line_limit)
@@ -188,3 +206,17 @@ _redactor_for = cache(Redactor)
 
 def _redacted_in_worker(excerpt: Excerpt, own_patterns: tuple[str, ...], line_limit: int) -> Batch:
     return redacted(excerpt, _redactor_for(own_patterns), line_limit)
+
+
+def _prepare_in_trials(some: Sequence[lines.Line], redactor: Redactor, limit: int) -> list[Outgoing]:
+    """Like `prepare_all`, with a placeholder for each line that kills the process which tries it."""
+    try:
+        return trials.attempt(partial(_prepare_in_trial, some, tuple(redactor.own_patterns), limit))
+    except trials.FatalWorkError:
+        if not (half := len(some) // 2):
+            return list(map(unscanned, some))
+    return _prepare_in_trials(some[:half], redactor, limit) + _prepare_in_trials(some[half:], redactor, limit)
+
+
+def _prepare_in_trial(some: Sequence[lines.Line], own_patterns: tuple[str, ...], limit: int) -> list[Outgoing]:
+    return prepare_all(some, Redactor(own_patterns), limit)

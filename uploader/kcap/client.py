@@ -144,7 +144,7 @@ class Client:
         session = stream.delivery.session
         size, line_limit = self._sizer.limits(session)
         excerpt = batches.gather(self._archive, session, after, last, size, one_store=not stream.is_kintail_server)
-        return await self._batch_builder.build(excerpt, line_limit)
+        return await self._batch_builder.build(session, excerpt, line_limit)
 
     def _note_alterations(self, session: int, batch: Batch) -> None:
         """Record the cut lines and placeholders before sending, since they may arrive though the reply does not."""
