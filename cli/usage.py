@@ -1,10 +1,12 @@
 """`kintail usage`."""
 
+import sys
 from typing import Any, get_args
 
 import click
 
 from ..archive import Archive
+from ..model import project
 from ..views import figures
 from ..views.pricing.prices import Prices
 from ..views.spreadsheet import as_csv
@@ -71,10 +73,14 @@ def _print_table(archive: Archive, found: Report, groups: list[Group]) -> None:
 
     from .rows import FIGURE, PLAIN, SPARE_FIGURE, Column, aligned, short_id
 
+    # A terminal would cut a long path before the project's name.
+    paths = {path for group in groups if (path := group.keys.get("project"))}
+    short = project.short_names(paths) if sys.stdout.isatty() else {}
+
     def name(group: Group, by: Grouping) -> Text:
         session = group.standing_for.get(by)
         shown = short_id(archive, session) if session else group.keys[by] or _BLANKS.get(by, "(not recorded)")
-        return Text(one_line(shown), "cyan")
+        return Text(one_line(short.get(shown, shown) if by == "project" else shown), "cyan")
 
     titled = "title" in found.columns
     rows = [[Text(heading, "bold") for heading in (*map(str.upper, found.by), "TITLE" * titled, *_HEADINGS)]]

@@ -19,19 +19,19 @@ class Agent:
     def __init__(self, portal, client):
         self.portal, self.client = portal, client
 
-    def text(self, tool, meta=None, failing=False, **arguments):
+    def text(self, tool, /, meta=None, failing=False, **arguments):
         result = self.portal.call(partial(self.client.call_tool, tool, arguments, meta=meta))
         (block,) = result.content
         assert result.is_error == failing, block.text
         return block.text
 
-    def ask(self, tool, **arguments):
+    def ask(self, tool, /, **arguments):
         return json.loads(self.text(tool, **arguments))
 
-    def error(self, tool, **arguments):
+    def error(self, tool, /, **arguments):
         return self.text(tool, failing=True, **arguments)
 
-    def all(self, tool, key, **arguments):
+    def all(self, tool, key, /, **arguments):
         found, offset = [], 0
         while offset is not None:
             text = self.text(tool, offset=offset, **arguments)
@@ -133,6 +133,10 @@ def test_tools_give_what_the_commands_give_while_the_daemon_runs(machine, connec
         hits = agent.all("search_sessions", "hits", query="tidy app", limit=3)
         assert [hit["snippet"] for hit in hits] == [hit["snippet"] for hit in machine.json("search", "tidy", "app")]
         assert all("Tidy" in machine.messages(hit["session"])[hit["index"]]["text"] for hit in hits)
+        options = {"tool": "bash", "kind": ["tool_call"], "prefix": True, "newest": True}
+        narrowed = [hit["at"] for hit in agent.all("search_sessions", "hits", query="mak", **options)]
+        times = [hit["at"] for hit in machine.json("search", "make", "--tool", "Bash")]
+        assert narrowed == sorted(times, reverse=True) != []
         chain = agent.all("who_spawned", "chain", session_id=grandchild.id, limit=2)
         assert [hop["id"] for hop in chain] == [grandchild.id, child.id, root.id]
         assert (chain[0]["spawn_prompt"], chain[0]["evidence"][0]["parent"]) == ("Tidy the app.", child.id)
