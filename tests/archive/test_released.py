@@ -13,7 +13,7 @@ from kintail.model.compression import zstd
 from kintail.model.errors import ArchiveError
 from kintail.uploader.pending import owed_to
 from serving import Served
-from transcripts import CodexThread
+from transcripts import CodexThread, tokens
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/released"
 
@@ -43,6 +43,23 @@ def test_released_archive_opens_whole_and_owes_its_server_nothing(machine, name)
         pending = owed_to(archive, archive.destinations.connected())
         assert (pending.lines, pending.open) == (0, 0)
     machine.run("verify")
+
+
+def test_released_archive_gets_the_right_figures_from_its_stored_lines_and_uploads_none_again(machine):
+    """0.3.0 showed $0.62, no input for Copilot, markup as a title, and a blank row for `/clear`. The files are gone."""
+    install("format-3-everyday")
+    listed = machine.capture()
+    by_vendor = {session["vendor"]: session for session in listed.values()}
+    assert (len(listed), tokens(by_vendor["copilot"]), by_vendor["codex"]["title"]) == (
+        3,
+        [2012, 34],
+        "Fix the coupons.",
+    )
+    assert [m["text"] for m in machine.messages(by_vendor["codex"]["id"]) if m["undone"]] == ["Drop it.", "Dropped."]
+    assert machine.json("usage", "--vendor", "claude")["total"]["cost_usd"] == pytest.approx(1.0)
+    with Archive() as archive:
+        pending = owed_to(archive, archive.destinations.connected())
+        assert (pending.lines, pending.open) == (0, 0)
 
 
 @pytest.mark.both_engines
