@@ -112,6 +112,15 @@ def test_message_typed_in_mid_turn_appears_once(machine, home, steps, times):
     assert len(machine.json("search", "zebras")) == times
 
 
+def test_input_that_the_model_never_got_is_among_the_details(machine, home):
+    session = ClaudeSession(home).ask()
+    call = session.shell("make")
+    queue(session, "enqueue", content="Cover zebras too.")
+    assert machine.capture()[session.id]["details"] == {"queued_input": "Cover zebras too."}
+    queue(session.result(call, "ok"), "remove").answer()
+    assert machine.capture()[session.id]["details"] == {}
+
+
 def test_rewind_undoes_its_turns_and_parallel_calls_undo_nothing(machine, home):
     session = ClaudeSession(home).ask("kept")
     left = session.shell("ls")

@@ -3,7 +3,7 @@
 from ...model.facts import Place
 from ...model.message import Message
 from ..content import plain
-from ..fields import fingerprint, remember
+from ..fields import fingerprint, remember, word
 from ..records import Record
 from .messages import command_in, messages_in
 
@@ -15,7 +15,7 @@ class Queue:
 
     Keeps in `memory`:
 
-    - `queued`: each waiting `enqueue` record with its place, oldest first
+    - `queued`: each waiting `enqueue` record with its place, and its text if the user `typed` it. Oldest first
     - `taken`: how many have left the queue, and have not been repeated. The records seldom say which
     - `shown`: the key of each entry that is shown and may yet be repeated, by its fingerprint
     """
@@ -25,6 +25,11 @@ class Queue:
         self._entries: list[Record] = memory.setdefault("queued", [])
         self._shown: dict[str, str] = memory.setdefault("shown", {})
 
+    def typed(self) -> str | None:
+        """What the user has typed that is still held back, unless it is very long."""
+        typed = [entry["typed"] for entry in self._entries if entry["typed"]]
+        return word("\n\n".join(typed)) if typed else None
+
     def operate(self, record: Record, place: Place) -> None:
         """Read a `queue-operation` record."""
         operation, content, taken = record.get("operation"), _content(record), self._memory.get("taken", 0)
@@ -33,7 +38,7 @@ class Queue:
         )
         if operation == "enqueue":
             self._shown.pop(fingerprint(content), None)  # It was typed again.
-            self._entries.append({"record": record, "place": list(place)})
+            self._entries.append({"record": record, "place": list(place), "typed": _is_typed(record) and content})
             del self._entries[:-_LONGEST]
         elif operation == "popAll":  # Taken back into the editor, as in the next branch.
             del self._entries[taken:]
@@ -64,7 +69,7 @@ class Queue:
             if words and (content := _content(entry["record"])) in words:
                 words = words.replace(content, "", 1)
                 self._entries.remove(entry)
-            elif any(message.kind == "tool_result" for message in messages) and _is_typed(entry["record"]):
+            elif any(message.kind == "tool_result" for message in messages) and entry["typed"]:
                 entry["overdue"] = True  # Such input is normally handed over along with a result.
         repeated = waiting - len(self._entries)
         if prompts and not repeated:

@@ -44,6 +44,10 @@ class Transcript(Parser):
             self._conversation(record, at)
         else:
             self._bookkeeping(record, at)
+        if waiting := self._queue.typed():  # If the file ends here, nothing else will show it.
+            self.traits.details["queued_input"] = waiting
+        else:
+            self.traits.details.pop("queued_input", None)
 
     def is_conversation(self, message: Message) -> bool:
         """A slash command that runs locally, such as `/clear`, is not. A `!` command and a teammate's message are."""
