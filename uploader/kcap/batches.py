@@ -15,8 +15,8 @@ import orjson
 from ...archive import Archive
 from ...archive.chunks import ChunkReader
 from ...importer import lines
-from ...importer.crash_notes import Suspects, noting
 from ...importer.crashes import trials
+from ...importer.crashes.notes import Suspects, noting
 from ...importer.derive.copies import fullness_by_source
 from ...importer.derive.received import PLACEHOLDER
 from ...model.delivery import Segment
