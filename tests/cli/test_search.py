@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from kintail.archive import Archive
-from kintail.cli.search import search_command
+from kintail.cli.reading.search import search_command
 from kintail.model.filter import Filter
 from kintail.model.query import Query, join_words, split_words
 from kintail.redaction.redactor import Redactor

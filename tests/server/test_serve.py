@@ -237,6 +237,6 @@ def test_beyond_loopback_it_needs_tls_and_serves_it_from_files(machine):
 
 
 def test_the_daemon_does_not_load_the_web_server():
-    modules = "kintail.cli.capturing, kintail.daemon.main, kintail.daemon.upload, kintail.uploader.scheduler"
+    modules = "kintail.cli.capture.capturing, kintail.daemon.main, kintail.daemon.upload, kintail.uploader.scheduler"
     script = f"import sys, {modules}; print([name for name in ('starlette', 'uvicorn') if name in sys.modules])"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout == b"[]\n"

@@ -127,7 +127,7 @@ def launch(arguments):
 
 
 def fork_for_each_line():
-    for module in ("kintail.cli.capturing", "kintail.daemon.main", "kintail.uploader.push"):
+    for module in ("kintail.cli.capture.capturing", "kintail.daemon.main", "kintail.uploader.push"):
         importlib.import_module(module)
     anyio = importlib.import_module("anyio")
     anyio.run(anyio.sleep, 0)

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from harness import eventually
 from kintail.archive import Archive
-from kintail.cli.conversation_text import Printer
 from kintail.cli.main import kintail
+from kintail.cli.reading.conversation_text import Printer
 from kintail.model.message import Action, Edit, Message
 from kintail.redaction.redactor import Redactor
 from kintail.views.conversation.blocks import blocks_of

@@ -11,7 +11,7 @@ from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from kintail.archive import Archive
-from kintail.cli.trace import otlp_pieces, trace_of
+from kintail.cli.reading.trace import otlp_pieces, trace_of
 from kintail.model import places, settings
 from kintail.vendors import PLUGINS
 from transcripts import BOTH, ClaudeSession, CodexThread, line_of, lineage

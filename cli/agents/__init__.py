@@ -1,0 +1,1 @@
+"""Commands that show who is at work, and who spawned whom."""

@@ -1,0 +1,1 @@
+"""Commands that capture sessions, and say how that is going."""

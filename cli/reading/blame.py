@@ -1,0 +1,71 @@
+"""`kintail blame`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import click
+from rich.text import Text
+
+from ...archive import Archive
+from ...views.changes.blame import blame_documents
+from ...views.changes.checkout import read_file
+from ...views.documents import Document
+from ...views.figures import counted
+from ...views.text import inert, shortened
+from .. import arguments
+from ..rows import short_id
+from ..terminal import one_line, print_json, print_styled
+
+_RANGE = re.compile(r"(\d{1,9})?(?:(,)(\+)?(\d{1,9})?)?")
+_WIDEST_ROLE = 12
+
+
+@click.command("blame")
+@click.argument("path", metavar="FILE", type=click.Path())
+@click.option("-L", "lines", metavar="A,B", help="Only lines A to B. A,+N means N lines, and A alone means one.")
+@arguments.json_option
+def blame_command(path: str, lines: str | None, json: bool) -> None:
+    """Say which agent wrote each line of a file."""
+    archive, _ = arguments.start_reading()
+    file = read_file(path)
+    wanted = _chosen(lines, len(file.lines))
+    with archive.reading():
+        blamed = list(blame_documents(archive, file))[wanted]
+        if json:
+            print_json(blamed)
+        else:
+            print_styled(_rows(archive, blamed))
+
+
+def _chosen(given: str | None, length: int) -> slice:
+    if given is None:
+        return slice(None)
+    if not (given and (parts := _RANGE.fullmatch(given.replace(" ", "")))):
+        raise click.BadParameter("give two line numbers, as in 10,20", param_hint="-L")
+    first = int(parts[1] or 1)
+    last = first + int(parts[4] or 0) - 1 if parts[3] else int(parts[4] or length) if parts[2] else first
+    if not 1 <= first <= min(last, length):
+        raise click.BadParameter(f"give a range within the file's {counted(length, 'line')}", param_hint="-L")
+    return slice(first - 1, last)
+
+
+def _rows(archive: Archive, blamed: list[Document]) -> Iterator[Text]:
+    calls = Counter((line["session"], line["tool"], line["call"]) for line in blamed if line["session"])
+    sessions = {label: arguments.known(archive, label) for label, _, _ in calls}
+    names = {
+        label: f"{short_id(archive, s)} {shortened(one_line(s.agent or s.vendor), _WIDEST_ROLE)}"
+        for label, s in sessions.items()
+    }
+    width, digits = max(map(len, names.values()), default=0), len(str(blamed[-1]["line"])) if blamed else 0
+    for line in blamed:
+        author = f"{names.get(line['session'], ''):{width}} ", "blue"
+        yield Text.assemble(author, (f"{line['line']:{digits}}) ", "dim"), inert(line["text"]))
+    yield Text()
+    for label, session in sessions.items():
+        yield Text.assemble((names[label], "blue"), f"  {one_line(session.title or session.prompt or '')}")
+        for (author, tool, call), count in calls.items():
+            if author == label:
+                yield Text(f"  {counted(count, 'line')} by {one_line(f'{tool} {call or str()}')}", "dim")
+    hint = "`kintail why ID` leads from an agent up to the request that started it."
+    yield Text(hint if sessions else "No archived agent is known to have written these lines.", "dim")

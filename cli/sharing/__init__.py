@@ -1,0 +1,1 @@
+"""Commands that upload, serve and share sessions."""
