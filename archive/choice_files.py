@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from ..model import places
 from ..model.errors import ArchiveError
-from ..model.saving import save_private
+from ..model.system.saving import save_private
 from .database import Database
 
 T = TypeVar("T")

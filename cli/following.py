@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..archive import Archive
-from ..model import locks
+from ..model.system import locks
 from ..views.figures import counted
 from .terminal import console, note, print_json, print_styled
 

@@ -9,9 +9,10 @@ from ..archive import Archive
 from ..discovery import roots
 from ..discovery.files import Found, Root, walk
 from ..importer.derive.rebuild import outdated
-from ..model import locks, places
+from ..model import places
 from ..model.errors import ArchiveError
 from ..model.settings import Settings
+from ..model.system import locks
 from ..vendors import PLUGINS
 from ..views.figures import counted
 

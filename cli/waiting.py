@@ -4,8 +4,8 @@ import math
 import time
 
 from ..archive import Archive
-from ..model import locks
 from ..model.settings import Settings
+from ..model.system import locks
 from ..views.ending import Progress, progress_of
 from . import arguments
 from .freshness import catch_up

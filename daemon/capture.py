@@ -11,10 +11,11 @@ from ..discovery import roots
 from ..discovery.files import Found, Root, Unreadable, look_at
 from ..importer.importer import Importer
 from ..importer.observe.watcher import ProcessWatcher
-from ..model import clock, locks, memory
+from ..model import clock
 from ..model.errors import ArchiveError, UnusableArchiveError
-from ..model.log import log, origin
 from ..model.settings import Settings
+from ..model.system import locks, memory
+from ..model.system.log import log, origin
 from .changes import ChangeScanner
 from .clock_jumps import ClockJumps
 from .events import FileEvents, Hint

@@ -13,9 +13,9 @@ import anyio
 import anyio.to_thread
 
 from ..archive import Archive
-from ..model import locks, memory
 from ..model.errors import KintailError, first_leaf
-from ..model.log import configure, log, origin
+from ..model.system import locks, memory
+from ..model.system.log import configure, log, origin
 from . import proxies
 from .capture import CaptureLoop
 from .health import health

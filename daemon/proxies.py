@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..model import places
 from ..model.errors import KintailError
-from ..model.saving import remove_private, save_private
+from ..model.system.saving import remove_private, save_private
 
 _NAMES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 

@@ -4,9 +4,9 @@ import threading
 
 from ..model import places, settings
 from ..model.errors import SettingsError
-from ..model.log import log
 from ..model.settings import Settings
 from ..model.source import signature
+from ..model.system.log import log
 from ..vendors import PLUGINS
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..model.errors import KintailError
-from ..model.log import log
+from ..model.system.log import log
 from .sd_notify import notifier
 
 T = TypeVar("T")

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import anyio
 
 from ..archive import Archive
-from ..model import locks
 from ..model.delivery import Destination
 from ..model.errors import ArchiveError, KintailError, UnusableArchiveError, first_leaf
-from ..model.log import log, origin
 from ..model.settings import Settings
+from ..model.system import locks
+from ..model.system.log import log, origin
 from .clock_jumps import ClockJumps
 from .health import health
 from .settings import LiveSettings

@@ -10,11 +10,11 @@ from ..archive import Archive
 from ..archive.chunks import DamagedChunkError
 from ..archive.database import let_others_write
 from ..discovery.files import Found, Root, Unreadable, look_at, walk
-from ..model import locks
 from ..model.errors import KintailError
 from ..model.session import LOCAL
 from ..model.settings import Settings
-from ..model.workers import Workers
+from ..model.system import locks
+from ..model.system.workers import Workers
 from ..vendors import PLUGINS
 from .capture import file
 from .capture.database import capture_items

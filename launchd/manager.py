@@ -12,8 +12,8 @@ from pathlib import Path
 
 from ..model import places
 from ..model.errors import KintailError
-from ..model.saving import save_private
 from ..model.service import Manager, ServiceSpec, ServiceState
+from ..model.system.saving import save_private
 
 _LABEL = "local.kintail"
 _DOMAIN = f"gui/{os.getuid()}"

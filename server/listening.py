@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import uvicorn
 
-from ..model import log, memory
 from ..model.errors import KintailError
+from ..model.system import log, memory
 from . import scrubbing
 from .app import application
 from .archives import Archives

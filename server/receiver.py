@@ -13,7 +13,7 @@ from ..archive import Archive
 from ..archive.tokens import Token
 from ..model import wire
 from ..model.errors import KintailError
-from ..model.log import log, origin
+from ..model.system.log import log, origin
 from ..vendors import PLUGINS
 from . import bodies, deletion, requests, visibility
 from .access import identify

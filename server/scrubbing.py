@@ -9,7 +9,7 @@ from ..archive import Archive
 from ..archive.database import let_others_write
 from ..archive.engines.sqlite import SQLite
 from ..model.errors import KintailError
-from ..model.log import log
+from ..model.system.log import log
 
 _LOOK_EVERY = 2.0  # Seconds.
 _AFTER_FAILURE = 60.0

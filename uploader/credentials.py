@@ -8,7 +8,7 @@ import orjson
 
 from ..model import places
 from ..model.errors import KintailError
-from ..model.saving import remove_private, save_private
+from ..model.system.saving import remove_private, save_private
 
 
 def checked_url(given: str) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from ..archive import Archive
 from ..archive.launches import LONGEST_OPEN
-from ..model import clock, locks
+from ..model import clock
 from ..model.session import Session
+from ..model.system import locks
 from .scope import Gate
 
 _CAPTURE_LAG = 3 * clock.SECOND  # How much later than the child's first line the daemon may see the parent's call.

@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 import anyio
 
 from ..archive import Archive
-from ..model import locks
 from ..model.delivery import Destination
 from ..model.errors import KintailError
 from ..model.settings import Settings
-from ..model.workers import Workers
+from ..model.system import locks
+from ..model.system.workers import Workers
 from .scheduler import Progress, open_scheduler
 
 _LONGEST_WAIT = 4.0

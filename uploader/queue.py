@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 import anyio.lowlevel
 
 from ..archive import Archive
-from ..model import clock, locks
+from ..model import clock
 from ..model.delivery import Destination
+from ..model.system import locks
 from ..vendors import PLUGINS
 from .backoff import Backoff, blamed_for
 from .kcap import plan

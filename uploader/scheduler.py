@@ -11,10 +11,10 @@ import anyio
 
 from ..archive import Archive
 from ..archive.chunks import DamagedChunkError
-from ..model import locks
 from ..model.delivery import Destination
 from ..model.settings import Settings
-from ..model.workers import Workers
+from ..model.system import locks
+from ..model.system.workers import Workers
 from ..redaction.redactor import Redactor
 from .backoff import Backoff, blamed_for
 from .credentials import token_for

@@ -9,8 +9,8 @@ import click
 
 from ...discovery import roots
 from ...importer.importer import Importer
-from ...model import locks, memory
 from ...model.errors import KintailError
+from ...model.system import locks, memory
 from ...vendors import PLUGINS
 from ...views.figures import counted
 from .. import arguments

@@ -7,10 +7,11 @@ import click
 from ...archive import postgres_url
 from ...daemon import proxies, service_spec
 from ...launchd.manager import Launchd
-from ...model import locks, places, settings
+from ...model import places, settings
 from ...model.errors import KintailError
-from ...model.saving import save_private
 from ...model.service import Manager, ServiceState
+from ...model.system import locks
+from ...model.system.saving import save_private
 from ...systemd.manager import Systemd
 from ...vendors import PLUGINS
 from .. import arguments

@@ -10,9 +10,10 @@ from ...archive.engines.sqlite import lack_of_room
 from ...daemon import health
 from ...discovery import roots
 from ...importer.maintenance.last_check import known_damage
-from ...model import clock, locks, places
+from ...model import clock, places
 from ...model.delivery import Destination
 from ...model.settings import Settings
+from ...model.system import locks
 from ...vendors import PLUGINS
 from ...views.documents import Document
 from .. import arguments

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...model import locks
+from ...model.system import locks
 from ...views.documents import Document
 from ...views.figures import counted
 from .troubles import PARTLY_READ

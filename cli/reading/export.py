@@ -10,9 +10,9 @@ import click
 from ...archive import Archive
 from ...importer.message_text import raw_sources
 from ...model.errors import KintailError
-from ...model.saving import save_pieces
 from ...model.session import Session, with_descendants
 from ...model.settings import Settings
+from ...model.system.saving import save_pieces
 from ...views.text import inert
 from .. import arguments
 from .conversation import json_pieces

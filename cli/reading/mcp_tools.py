@@ -16,12 +16,13 @@ from pydantic import Field
 
 from ...archive import Archive
 from ...archive.viewers import Role
-from ...model import locks, settings
+from ...model import settings
 from ...model.errors import KintailError
 from ...model.filter import Filter
 from ...model.query import HitKind, NothingToFindError, Query
 from ...model.session import Session, ShownState
 from ...model.settings import Settings
+from ...model.system import locks
 from ...redaction.redactor import Redactor
 from ...vendors import PLUGINS
 from ...views.changes.checkout import read_file

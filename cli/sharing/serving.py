@@ -9,7 +9,7 @@ from ...archive import Archive
 from ...archive.tokens import Token
 from ...model import clock, places, settings
 from ...model.errors import KintailError
-from ...model.saving import save_private
+from ...model.system.saving import save_private
 from ...vendors import PLUGINS
 from ...views.documents import Document
 from .. import arguments

@@ -9,7 +9,7 @@ from ...discovery import roots
 from ...importer.maintenance.restore import restore
 from ...model import places
 from ...model.errors import KintailError
-from ...model.saving import creating
+from ...model.system.saving import creating
 from ...views.figures import counted, size
 from .. import arguments
 from ..terminal import report

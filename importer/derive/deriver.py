@@ -10,7 +10,7 @@ from ...archive.search import LONGEST_INDEXED
 from ...model.facts import Header, Known
 from ...model.session import Ref
 from ...model.source import Source
-from ...model.workers import Workers
+from ...model.system.workers import Workers
 from ...vendors import PLUGINS
 from ...vendors.records import LONGEST_LINE
 from .. import lines

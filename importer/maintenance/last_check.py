@@ -10,7 +10,7 @@ import orjson
 
 from ...archive import Archive, postgres_url
 from ...model import places
-from ...model.saving import remove_private, save_private
+from ...model.system.saving import remove_private, save_private
 
 
 def remember(*, database_damaged: bool, sources: Iterable[int]) -> None:

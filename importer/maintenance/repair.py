@@ -12,10 +12,11 @@ from ...archive.engines import sqlite_repair
 from ...archive.engines.sqlite import SQLite
 from ...archive.search import searchable
 from ...discovery.files import Found, Root, look_at
-from ...model import locks, places
+from ...model import places
 from ...model.compression import zstd
 from ...model.session import LOCAL
 from ...model.source import Source, Stage, signature
+from ...model.system import locks
 from ...vendors import PLUGINS
 from ..capture.database import current_items
 from ..capture.items import as_bytes

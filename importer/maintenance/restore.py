@@ -9,9 +9,9 @@ from ...archive import Archive
 from ...archive.chunks import DamagedChunkError
 from ...discovery.files import Root
 from ...model import places
-from ...model.saving import save_new
 from ...model.session import Session
 from ...model.source import Source
+from ...model.system.saving import save_new
 from ...vendors import PLUGINS, records
 from .. import lines
 from .generations import current_form, joined

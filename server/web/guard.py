@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from ...model.errors import KintailError
-from ...model.log import log
+from ...model.system.log import log
 from ..site import Site
 from .rendering import problem
 

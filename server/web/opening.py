@@ -6,7 +6,7 @@ import webbrowser
 
 from ...archive import Archive
 from ...model import places
-from ...model.saving import save_private
+from ...model.system.saving import save_private
 
 
 def one_time_link(base: str) -> str:

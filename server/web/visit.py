@@ -9,9 +9,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ...archive import Archive
-from ...model import locks, project
+from ...model import project
 from ...model.filter import TEXT_FILTERS, THIS_MACHINE, Filter, FilterError
 from ...model.session import LOCAL, Session, ShownState
+from ...model.system import locks
 from ...views.pricing.prices import Prices
 from ...views.sanitizer import Sanitizer
 from .addresses import address

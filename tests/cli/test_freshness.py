@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from kintail.cli import freshness
 from kintail.cli.main import kintail
-from kintail.model import locks
+from kintail.model.system import locks
 from kintail.vendors import PLUGINS
 from transcripts import ClaudeSession, CodexThread
 

@@ -22,8 +22,9 @@ from harness import COMMAND, eventually
 from kintail.archive import database
 from kintail.daemon import standby
 from kintail.daemon.sd_notify import Notifier
-from kintail.model import locks, log, places
+from kintail.model import places
 from kintail.model.errors import KintailError
+from kintail.model.system import locks, log
 from transcripts import ClaudeSession, CodexThread
 
 ANALYZE, TAIL = shutil.which("systemd-analyze"), shutil.which("tail")

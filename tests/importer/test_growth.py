@@ -10,8 +10,8 @@ from kintail.archive import Archive
 from kintail.discovery import roots
 from kintail.discovery.files import walk
 from kintail.importer import importer
-from kintail.model import locks
 from kintail.model.settings import Settings
+from kintail.model.system import locks
 from opencode_store import Database
 from transcripts import BOTH, ClaudeSession, CodexThread, tokens
 

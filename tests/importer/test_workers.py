@@ -9,8 +9,9 @@ from kintail.archive import Archive
 from kintail.discovery import roots
 from kintail.importer import importer
 from kintail.importer.derive import deriver
-from kintail.model import places, workers
+from kintail.model import places
 from kintail.model.settings import Settings
+from kintail.model.system import workers
 from transcripts import ClaudeSession, CodexThread
 
 

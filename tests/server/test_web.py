@@ -12,7 +12,8 @@ import pytest
 
 from harness import eventually
 from kintail.archive import Archive
-from kintail.model import clock, locks, places
+from kintail.model import clock, places
+from kintail.model.system import locks
 from kintail.server.web.opening import one_time_link
 from kintail.views.axis import Axis
 from serving import Served

@@ -9,7 +9,7 @@ from contextlib import closing
 import anyio
 import pytest
 
-from kintail.model import workers as pool
+from kintail.model.system import workers as pool
 from kintail.redaction.redactor import Redactor
 from kintail.uploader.kcap import batches
 from kintail.uploader.kcap.batches import BatchBuilder, Excerpt, Part

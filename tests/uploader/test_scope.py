@@ -9,8 +9,9 @@ import pytest
 from kintail.archive import Archive
 from kintail.discovery import roots
 from kintail.importer.importer import Importer
-from kintail.model import clock, locks
+from kintail.model import clock
 from kintail.model.settings import Settings
+from kintail.model.system import locks
 from receiver import address
 from transcripts import BOTH, ClaudeSession, CodexThread, lineage
 

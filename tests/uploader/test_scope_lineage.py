@@ -11,8 +11,9 @@ from kintail.discovery import roots
 from kintail.importer.derive.apply import apply
 from kintail.importer.derive.batch import Batch
 from kintail.importer.importer import Importer
-from kintail.model import clock, locks, settings
+from kintail.model import clock, settings
 from kintail.model.session import NO_SOURCE, Link, Ref
+from kintail.model.system import locks
 from kintail.vendors import PLUGINS
 from transcripts import BOTH, ClaudeSession, CodexThread
 

@@ -20,7 +20,7 @@ from ...importer.crashes.notes import Suspects, noting
 from ...importer.derive.copies import fullness_by_source
 from ...importer.derive.received import PLACEHOLDER
 from ...model.delivery import Segment
-from ...model.workers import Workers
+from ...model.system.workers import Workers
 from ...redaction.redactor import Redactor
 from ...vendors import PLUGINS, records
 from ..outgoing import Outgoing, prepare_all, unscanned

@@ -10,8 +10,8 @@ from typing import Any
 import orjson
 
 from ...model import places
-from ...model.saving import save_private
 from ...model.settings import Rates
+from ...model.system.saving import save_private
 from ...model.usage import Terms
 from .tariff import SETTINGS, Period, Tariff
 

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from . import places
+from .. import places
 
 
 def save_private(path: Path, content: bytes) -> None:

@@ -7,7 +7,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from . import places
+from .. import places
 from .memory import hiding
 
 with hiding("rich"):  # For coloured tracebacks, which are never logged.

@@ -6,7 +6,7 @@ from collections.abc import Generator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
-from . import places
+from .. import places
 
 DAEMON = "daemon"
 UPLOAD = "upload"
