@@ -9,7 +9,7 @@ from ..model.session import Ref, State
 from . import records
 from .capabilities import ReadBeside
 from .content import anthropic, said
-from .fields import UUID, count, embedded, moment, opening, remember, table, text, word
+from .fields import UUID, count, embedded, moment, only, opening, remember, table, text, word
 from .markup import without_tags, wrapper
 from .parser import Parser, reason_in
 from .plugin import Claimed, Plugin, Record, default_and_override
@@ -138,6 +138,7 @@ class Droid(Plugin):
     ignores = frozenset(("todo_state", "session_end"))
     restates = True
     programs = ("droid", "@factory/cli")
+    resumes_with = ("droid", "--resume")
     no_new_session = ("-s", "--session-id", "-r", "--resume", "--list-tools")
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
@@ -160,8 +161,7 @@ class Droid(Plugin):
             header = records.whole(read(f"{_stem(path)}.jsonl", _LONGEST_HEADER).partition(b"\n")[0])
         except (FileNotFoundError, ValueError):
             return {}
-        known = {key: header[key] for key in _IDENTITY if key in header}
-        return known | {"model": document.get("model"), "tokenUsage": document.get("tokenUsage")}
+        return only(header, _IDENTITY) | {"model": document.get("model"), "tokenUsage": document.get("tokenUsage")}
 
     def items(self, path: str, document: Record) -> tuple[str, Iterable[Item]]:
         return _stem(path), [Item("settings", "settings", document)] if word(document.get("id")) else []

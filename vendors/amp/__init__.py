@@ -7,8 +7,9 @@ from pathlib import Path
 from ...model.facts import Header, Message
 from ...model.session import Ref
 from ..fields import table, word
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..stores import Item
+from ..user_folders import data_folders, editor_folders
 from .messages import messages_in
 from .parser import AmpParser
 from .threads import THREAD, items_in
@@ -24,14 +25,14 @@ class Amp(Plugin):
     parser = AmpParser
     reads = frozenset(("user", "assistant", "info"))
     programs = ("amp", "@sourcegraph/amp")
+    resumes_with = ("amp", "threads", "continue")
     no_new_session = ("threads", "login", "logout", "mcp", "tools", "permissions", "update")
     session_variable = "AMP_CURRENT_THREAD_ID"
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         """Early releases of the editors' extension kept threads in the editor's own storage."""
-        data = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
-        settings = default_and_override(home / ".config", environment.get("XDG_CONFIG_HOME"))
-        editors = (base / name for base in (*settings, home / "Library/Application Support") for name in _EDITORS)
+        data = data_folders(home, environment)
+        editors = (base / name for base in editor_folders(home, environment) for name in _EDITORS)
         return [*(base / "amp" for base in data), *(base / "User/globalStorage/sourcegraph.amp" for base in editors)]
 
     def enters(self, folder: str) -> bool:

@@ -2,7 +2,9 @@
 
 from ...model.facts import Message, Usage
 from ...model.session import Ref
-from ..fields import count, folder_in_uri, milliseconds, remember, strings, table, tables, text, word
+from ..capabilities import PERMISSION
+from ..edited_prompts import place_prompt
+from ..fields import count, folder_in_uri, milliseconds, strings, table, tables, text, word
 from ..parser import Parser
 from ..records import Record
 from .messages import STOPPED, is_prompt, messages_in, status_of
@@ -58,19 +60,13 @@ class AmpParser(Parser):
             self.spend(usage, at or entry["turn"], inherited=inherited)
 
     def _begin_turn(self, key: str, position: int) -> None:
-        """A new prompt in an old one's place takes back all that came from there on."""
-        prompts: dict[str, int] = self.memory.setdefault("prompts", {})
-        if key in prompts:
-            return
-        for replaced in [old for old, place in prompts.items() if place >= position]:
-            self.facts.undo(self.session, replaced)
-            del prompts[replaced]
-        remember(prompts, key, position)
-        self.memory["reached"] = position
+        if place_prompt(self.memory.setdefault("prompts", {}), key, position, self.session, self.facts):
+            self.memory["reached"] = position
 
     def _note_ending(self, entry: Record, messages: list[Message]) -> None:
-        state = table(entry.get("state"))
-        stopped = next((status for status in map(status_of, tables(entry.get("content"))) if status in STOPPED), None)
+        state, statuses = table(entry.get("state")), list(map(status_of, tables(entry.get("content"))))
+        stopped = next((status for status in statuses if status in STOPPED), None)
+        self.traits.waiting_for = PERMISSION if "blocked-on-user" in statuses else None
         if state.get("type") == "cancelled" or (stopped and not is_prompt(entry)):
             self.end("interrupted", stopped or "cancelled")
         elif state.get("type") == "error":

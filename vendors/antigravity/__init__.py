@@ -37,6 +37,10 @@ class Antigravity(Plugin):
         homes = default_and_override(home, environment.get("GEMINI_CLI_HOME"))
         return [base / ".gemini" / f"antigravity{variant}" for base in homes for variant in ("-cli", "", "-ide")]
 
+    def resume_command(self, name: str, location: str) -> list[str] | None:
+        """The CLI can carry on only the conversations under its own root."""
+        return ["agy", "--conversation", name] if "/antigravity-cli/" in location else None
+
     def enters(self, folder: str) -> bool:
         return _FOLDERS.fullmatch(folder) is not None
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from ...model.facts import Header, Message
 from ...model.session import Ref
 from .. import records
-from ..capabilities import ReadBeside
+from ..capabilities import PidFile, ReadBeside
 from ..fields import moment, table, tables, text, word
 from ..plugin import Claimed, Plugin, Record, SingleFile, default_and_override
 from ..stores import Item, Store, UnknownSchemaError
@@ -32,7 +32,10 @@ class Cline(Plugin):
     ignored_files = ("*.jsonl",)
     unmarked_copies = True
     programs = ("cline",)
+    resumes_with = ("cline", "--id")
     no_new_session = ("--id",)
+    pid_file = PidFile("../sessions/{session}/{session}.json")  # The manifest, as seen from either root.
+    service_arguments = ("--cline-hub-daemon", "--acp")
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
         def places(variable: str, parents: list[Path], name: str) -> list[Path]:

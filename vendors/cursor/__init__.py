@@ -11,6 +11,7 @@ from ..fields import word
 from ..plugin import Claimed, Plugin, Record, SingleFile, default_and_override
 from ..records import decode, whole
 from ..stores import Item, Store
+from ..user_folders import editor_folders
 from . import cli, ide, layout, plain_text
 from .chat import Chat
 from .lines import as_line
@@ -37,15 +38,20 @@ class Cursor(Plugin):
     programs = ("cursor-agent", "agent")
     no_new_session = ("--resume", "--continue", "resume", "ls")
     session_variable = "CURSOR_CONVERSATION_ID"
+    question_tools = ()  # A transcript has no results, so its calls stay open. The parser tells instead.
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
         moved = (environment.get(name) for name in ("CURSOR_DATA_DIR", "CURSOR_CONFIG_DIR"))
         own = [folder for name in moved for folder in default_and_override(home / ".cursor", name)]
         if shared := environment.get("XDG_CONFIG_HOME"):
             own.append(Path(shared, "cursor"))
-        settings = [*default_and_override(home / ".config", shared), home / "Library/Application Support"]
+        settings = editor_folders(home, environment)
         databases = (SingleFile(folder / "Cursor/User/globalStorage/state.vscdb") for folder in settings)
         return [*dict.fromkeys(own), *databases]
+
+    def resume_command(self, name: str, location: str) -> list[str] | None:
+        """The CLI can carry on only the chats in its own store."""
+        return ["cursor-agent", "--resume", name] if Path(location).match("chats/*/*/store.db") else None
 
     def enters(self, folder: str) -> bool:
         return layout.leads_to_chats(folder)

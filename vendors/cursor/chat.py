@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from ...model.facts import Facts, Header, Launch, Message, Usage
 from ...model.session import Ref
-from ..fields import as_text, count, embedded, fingerprint, milliseconds, moment, remember, strings, table, text, word
+from ..capabilities import QUESTION
+from ..edited_prompts import place_prompt
+from ..fields import as_text, count, embedded, fingerprint, milliseconds, moment, strings, table, text, word
 from ..parser import Parser
 from ..records import Record
 from . import layout
@@ -15,6 +17,7 @@ from .messages import messages_in, time_in, unwrapped
 # A store that was compacted before kintail first read it lacks the chat's beginning, which a transcript keeps.
 _FULLNESS = {"compacted": 1, "text": 2, "transcript": 3, "cli": 4, "ide": 4}
 _WORKSPACE = re.compile(r"^Workspace Path: (/.*)|path of the user's workspace is (/.*?)\.?(?:\. |$|<)", re.MULTILINE)
+_QUESTION_TOOLS = ("AskQuestion", "ask_question")
 _STOPPED = re.compile(r"user aborted|interrupted|cancell?ed by", re.IGNORECASE)
 
 
@@ -94,6 +97,7 @@ class Chat(Parser):
         if is_newest:
             answers = any((message.role, message.kind) == ("assistant", "text") for message in messages)
             memory["answered"] = answers or (not prompt and memory.get("answered", False))
+            self.traits.waiting_for = QUESTION if messages and messages[-1].tool in _QUESTION_TOOLS else None
         self._count(key, table(line.get("message")), at)
         for message in messages if self._place else ():
             if message.action and message.action.kind == "spawn":
@@ -115,12 +119,7 @@ class Chat(Parser):
         if line.get("isSummary"):  # Positions begin again.
             prompts.clear()
             memory["reached"] = position
-        if prompt and prompt.key not in prompts:
-            replaced = [key for key, place in prompts.items() if place >= position]
-            for key in replaced:
-                self.facts.undo(self.session, key)
-                del prompts[key]
-            remember(prompts, prompt.key, position)
+        if prompt and place_prompt(prompts, prompt.key, position, self.session, self.facts):
             memory.update(reached=position, ended=None)
         memory["reached"] = max(position, memory.get("reached", 0))
         return position == memory["reached"] != memory.get("ended")

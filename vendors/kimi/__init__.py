@@ -28,6 +28,11 @@ class Kimi(Plugin):
             *default_and_override(home / ".kimi", environment.get("KIMI_SHARE_DIR")),
         ]
 
+    def resume_command(self, name: str, location: str) -> list[str]:
+        """A migrated session is listed under its first id, but is resumed by its folder's name."""
+        folder, is_current, _ = location.rpartition(f"/agents/{layout.MAIN}/")
+        return ["kimi", "--session", Path(folder).name if is_current else name]
+
     def enters(self, folder: str) -> bool:
         return layout.leads_to_agents(folder)
 

@@ -8,6 +8,7 @@ from ...model.message import Action, Edit, Role
 from ...model.session import State
 from ..content import blocks, plain, said
 from ..fields import table, tables, text, word
+from ..open_requests import OpenRequests
 from ..parser import Parser
 from ..records import Record
 from ..tools import Tools, editing
@@ -50,13 +51,14 @@ def call(key: str, given: Record) -> Message:
 
 
 class AgentParser(Parser):
-    """Keeps in `memory`, as `answered`, whether the last thing said was a reply's text."""
+    """Keeps in `memory` its open `requests`, and as `answered` whether the last thing said was a reply's text."""
 
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
         super().__init__(path, header, memory, facts)
         if not (place := layout.place_of(path)):
             raise ValueError("not a transcript's path")
         self.place = place
+        self.requests = OpenRequests(memory, self.traits)
         self.is_child = place.agent != layout.MAIN
         if self.traits.folder_key is None:
             self.traits.folder_key = layout.folder_key(place.project if place.is_legacy else place.folder)
@@ -69,6 +71,12 @@ class AgentParser(Parser):
         if state := super().state_after(messages):
             self.memory["answered"] = state == "completed"
         return state and "running"
+
+    def begin(self) -> None:
+        """A turn has begun."""
+        self.memory["answered"] = False
+        self.requests.clear()
+        self.end("running")
 
     def finish(self) -> None:
         """The turn has ended without an error."""

@@ -1,27 +1,24 @@
 """Read an agent's `wire.jsonl` as the Python Kimi CLI 1.x wrote it."""
 
 from ...model.facts import Message, Usage
+from ..capabilities import PERMISSION
 from ..content import plain, said
-from ..fields import count, fingerprint, milliseconds, table, text, word
+from ..fields import count, fingerprint, seconds, table, text, word
 from ..records import Record
 from ..tools import result
 from .agent import AgentParser, call, parts
 
 READ = frozenset((
-    "ContentPart", "StatusUpdate", "SteerInput", "StepInterrupted", "SubagentEvent", "ToolCall", "ToolResult",
-    "TurnBegin", "TurnEnd",
+    "ApprovalRequest", "ApprovalRequestResolved", "ApprovalResponse", "ContentPart", "StatusUpdate", "SteerInput",
+    "StepInterrupted", "SubagentEvent", "ToolCall", "ToolResult", "TurnBegin", "TurnEnd",
 ))  # fmt: skip
 IGNORED = frozenset((
-    "ApprovalRequest", "ApprovalRequestResolved", "ApprovalResponse", "BtwBegin", "BtwEnd", "CompactionBegin",
-    "CompactionEnd", "HookRequest", "HookResolved", "HookTriggered", "MCPLoadingBegin", "MCPLoadingEnd", "Notification",
-    "PlanDisplay", "QuestionRequest", "StepBegin", "StepRetry", "ToolCallPart", "ToolCallRequest",
+    "BtwBegin", "BtwEnd", "CompactionBegin", "CompactionEnd", "HookRequest", "HookResolved", "HookTriggered",
+    "MCPLoadingBegin", "MCPLoadingEnd", "Notification", "PlanDisplay", "QuestionRequest", "StepBegin", "StepRetry",
+    "ToolCallPart", "ToolCallRequest",
 ))  # fmt: skip
 
 _ASKS_FOR_MORE = "Your previous response was too brief."
-
-
-def seconds(value: object) -> int | None:
-    return milliseconds(value * 1000) if isinstance(value, int | float) else None
 
 
 def messages_in(record: Record) -> list[Message]:
@@ -54,8 +51,12 @@ class LegacyParser(AgentParser):
         self.say(messages_in(record), at)
         match event.get("type"):
             case "TurnBegin":
-                self.memory.update(answered=False, broken=False)
-                self.end("running")
+                self.memory["broken"] = False
+                self.begin()
+            case "ApprovalRequest":
+                self.requests.ask(payload.get("id"), PERMISSION)
+            case "ApprovalResponse" | "ApprovalRequestResolved":
+                self.requests.answer(payload.get("request_id"))
             case "StatusUpdate" if tokens := table(payload.get("token_usage")):
                 read, written = count(tokens.get("input_cache_read")), count(tokens.get("input_cache_creation"))
                 taken, given = count(tokens.get("input_other")) + read + written, count(tokens.get("output"))

@@ -4,11 +4,10 @@ from hashlib import md5
 
 from ...model.facts import Facts
 from ...model.session import State
-from ..fields import opening, table, tables, text, word
+from ..fields import opening, seconds, table, tables, text, word
 from ..records import Record
 from . import layout
 from .layout import Place
-from .legacy import seconds
 
 _ENDINGS: dict[str, State] = {"failed": "failed", "killed": "interrupted"}
 

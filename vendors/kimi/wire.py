@@ -2,6 +2,7 @@
 
 from ...model.facts import Message, Usage
 from ...model.session import Ref, State
+from ..capabilities import PERMISSION, QUESTION
 from ..content import plain, said
 from ..fields import count, fingerprint, milliseconds, table, tables, text, word
 from ..parser import reason_in
@@ -11,14 +12,15 @@ from .agent import TOOLS, AgentParser, call, parts
 
 READ = frozenset((
     "config.update", "context.append_loop_event", "context.append_message", "context.apply_compaction", "context.undo",
-    "forked", "llm.request", "metadata", "profile.bind", "subagent.cancelled", "subagent.failed", "subagent.spawned",
-    "turn.cancel", "turn.ended", "turn.prompt", "usage.record",
+    "forked", "interaction.request", "interaction.resolved", "llm.request", "metadata", "profile.bind",
+    "subagent.cancelled", "subagent.failed", "subagent.spawned", "turn.cancel", "turn.ended", "turn.prompt",
+    "usage.record",
 ))  # fmt: skip
 IGNORED = frozenset((
     "agent.message.appended", "agent.turn.ended", "agent.turn.started", "context.clear", "cron.add", "cron.cursor",
     "cron.delete", "file_history.checkpoint", "file_history.tracked", "full_compaction.begin", "full_compaction.cancel",
-    "full_compaction.complete", "goal.clear", "goal.create", "goal.update", "interaction.request",
-    "interaction.resolved", "llm.tools_snapshot", "mcp.tools_discovered", "permission.record_approval_result",
+    "full_compaction.complete", "goal.clear", "goal.create", "goal.update",
+    "llm.tools_snapshot", "mcp.tools_discovered", "permission.record_approval_result",
     "permission.set_mode", "plan.revision", "plan_mode.cancel", "plan_mode.enter", "plan_mode.exit",
     "plugin.session_start", "prompt.aborted", "prompt.completed", "prompt.steered", "runtime.set_binding",
     "subagent.completed", "subagent.started", "swarm_mode.enter", "swarm_mode.exit", "task.started", "task.terminated",
@@ -29,6 +31,7 @@ IGNORED = frozenset((
 ))  # fmt: skip
 
 _ENDINGS: dict[str, State] = {"cancelled": "interrupted", "failed": "failed", "blocked": "failed"}
+_NEEDS = {"approval": PERMISSION, "question": QUESTION}  # The third kind is answered by a client's own tool.
 _UNDOABLE = 256
 
 
@@ -104,6 +107,10 @@ class WireParser(AgentParser):
                 self._count(record, at)
             case "context.undo":
                 self._undo(count(record.get("count")))
+            case "interaction.request" if need := _NEEDS.get(text(record.get("kind"))):
+                self.requests.ask(record.get("id"), need)
+            case "interaction.resolved":
+                self.requests.answer(record.get("id"))
             case "forked":
                 self._begin_fork(at)
             case "subagent.spawned" | "subagent.failed" | "subagent.cancelled":
@@ -159,8 +166,7 @@ class WireParser(AgentParser):
         """Early releases write no `turn.ended`, so the last step and a cancellation count too."""
         reason, running = text(record.get("reason")), self.traits.state == "running"
         if kind == "turn.prompt":
-            self.memory["answered"] = False
-            self.end("running")
+            self.begin()
         elif kind == "turn.ended" and reason in _ENDINGS:
             self.end(_ENDINGS[reason], table(record.get("error")).get("message") or reason)
         elif kind == "turn.ended" and self.traits.prompt is None and self.place.is_migrated:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
-from ..capabilities import TERSE, Located, WireStream
+from ..capabilities import TERSE, Located, PidFile, WireStream
 from ..fields import table, word
 from ..plugin import Claimed, Plugin, Reader, Record, SingleFile, default_and_override
 from ..stores import Item, Store
+from ..user_folders import ON_MACOS, data_folders, editor_folders
 from . import descriptions, events, layout, lines, older_stores
 from .parser import KiroParser
 
@@ -28,16 +29,20 @@ class Kiro(Plugin):
     programs = ("kiro-cli", "kiro-cli-chat")
     no_new_session = ("-r", "--resume", "--resume-id", "--resume-picker", "--list-sessions", "--delete-session")
     session_variable = "KIRO_SESSION_ID"
+    pid_file = PidFile("sessions/cli/{session}.lock")
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
-        on_macos = home / "Library/Application Support"
-        data = [*default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME")), on_macos]
-        settings = [*default_and_override(home / ".config", environment.get("XDG_CONFIG_HOME")), on_macos]
+        data = [*data_folders(home, environment), home / ON_MACOS]
         return [
             *default_and_override(home / ".kiro", environment.get("KIRO_HOME")),
             *(SingleFile(base / "kiro-cli" / layout.DATABASE) for base in data),
-            *(base / "Kiro/User/globalStorage/kiro.kiroagent" for base in settings),
+            *(base / "Kiro/User/globalStorage/kiro.kiroagent" for base in editor_folders(home, environment)),
         ]
+
+    def resume_command(self, name: str, location: str) -> list[str] | None:
+        """Only for the CLI's own stores."""
+        is_of_cli = Path(location).match("sessions/cli/*") or Path(location).name == layout.DATABASE
+        return ["kiro-cli", "chat", "--resume-id", name] if is_of_cli else None
 
     def enters(self, folder: str) -> bool:
         return layout.leads_to_sessions(folder)

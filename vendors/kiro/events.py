@@ -4,8 +4,10 @@ import re
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref, State
+from ..capabilities import PERMISSION, QUESTION
 from ..content import plain, said
 from ..fields import as_text, milliseconds, moment, opening, table, text, word
+from ..open_requests import OpenRequests
 from ..records import Record
 from ..tools import result
 from .parser import KiroParser
@@ -14,11 +16,9 @@ from .tools import TOOLS
 _INJECTED = ("session_start", "agent_note", "system")
 READ = frozenset((
     "user", "assistant", "tool_call", "tool_result", "turn_start", "turn_end", "usage_summary", "session_metadata",
-    "sub_agent_start", "sub_agent_complete", "tombstone", *_INJECTED,
+    "sub_agent_start", "sub_agent_complete", "tombstone", "pending_interaction", "interaction_resolved", *_INJECTED,
 ))  # fmt: skip
-IGNORED = frozenset(
-    ("session_event", "steering_inclusion", "ContextualHookInvoked", "pending_interaction", "interaction_resolved")
-)
+IGNORED = frozenset(("session_event", "steering_inclusion", "ContextualHookInvoked"))
 
 _EXIT = re.compile(r"Exit Code: -?[1-9]\d*\s*\Z")
 _ABNORMAL: dict[str, State] = {
@@ -51,10 +51,11 @@ def messages_in(event: Record) -> list[Message]:
 
 
 class EventParser(KiroParser):
-    """Also keeps in `memory` whether a turn is `open`, whether it has been `answered`, and its `error`."""
+    """Also keeps in `memory` whether a turn is `open`, whether it was `answered`, its `error` and its `requests`."""
 
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
         super().__init__(path, header, memory, facts)
+        self._requests = OpenRequests(memory, self.traits)
         if self.place.top_level and not self.traits.top_level:
             self.traits.top_level = self.place.top_level
             self.child_of(Ref(self.place.top_level), None, kind="family")
@@ -71,7 +72,13 @@ class EventParser(KiroParser):
         match payload.get("type"):
             case "turn_start":
                 self.memory.update(open=True, error=None)
+                self._requests.clear()
                 self.end("running")
+            case "pending_interaction":
+                need = QUESTION if payload.get("interactionType") == "user_input" else PERMISSION
+                self._requests.ask(payload.get("toolCallId"), need)
+            case "interaction_resolved" | "tool_result":
+                self._requests.answer(payload.get("toolCallId"))
             case "turn_end":
                 self._close_turn(text(payload.get("stopReason")))
             case "session_metadata" if payload.get("key") == "displayError":

@@ -4,7 +4,7 @@ import re
 
 from ...model.message import Message, Role
 from ..content import said
-from ..fields import as_text, count, milliseconds, table, tables, text, word
+from ..fields import as_text, seconds, table, tables, text, word
 from ..records import Record
 from ..tools import result
 from .tools import TOOLS
@@ -26,7 +26,7 @@ def as_line(record: Record) -> Record | None:
 
 
 def time_of(line: Record) -> int | None:
-    return milliseconds(count(table(table(line.get("data")).get("meta")).get("timestamp")) * 1000)
+    return seconds(table(table(line.get("data")).get("meta")).get("timestamp"))
 
 
 def messages_in(line: Record, unnamed: str = "") -> list[Message]:

@@ -2,7 +2,7 @@
 
 from ...model.facts import Facts, Header, Usage
 from ...model.session import Ref
-from ..fields import as_text, count, dollars, milliseconds, moment, strings, table, tables, word
+from ..fields import as_text, count, dollars, milliseconds, moment, seconds, strings, table, tables, word
 from ..parser import Parser
 from ..records import Record
 from . import descriptions, layout, lines
@@ -25,7 +25,8 @@ class KiroParser(Parser):
         if (line := lines.as_line(record)) is not None:
             at = self.memory["at"] = lines.time_of(line) or self.memory.get("at")
             self.say(lines.messages_in(line, f"{self.session.name} {self.facts.place[0]}"), at)
-            self.traits.untimed = self.traits.state == "running"  # The description has the time of a turn's end.
+            # A prompt has its own time, and the description has that of a turn's end.
+            self.traits.untimed = self.traits.state == "running" and not lines.time_of(line)
         elif record["table"] == descriptions.SESSION:
             self._describe(record["row"])
         else:
@@ -58,7 +59,7 @@ class KiroParser(Parser):
     def _end_turn(self, turn: Record, *, is_new: bool) -> None:
         """Note how a turn ended, unless it was answered. The transcript shows that, and any turn begun since."""
         traits, reason = self.traits, turn.get("end_reason")
-        at = moment(turn.get("end_timestamp")) or milliseconds(count(turn.get("end_timestamp")) * 1000)
+        at = moment(turn.get("end_timestamp")) or seconds(turn.get("end_timestamp"))
         self.memory["spoken"], traits.verdict = True, self.header.verdict
         traits.saw(at)
         if reason in ("Cancelled", "ToolUseRejected"):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from ..capabilities import PidFile
 from ..fields import moment, table, word
 from ..plugin import Claimed, Plugin, Record, default_and_override
 from .messages import messages_in
@@ -24,9 +25,12 @@ class Qwen(Plugin):
     reads, ignores = READ, IGNORED
     ignored_files = ("projects/*/chats/*.ledger.jsonl",)
     programs = ("qwen", "@qwen-code/qwen-code")
+    resumes_with = ("qwen", "--resume")
     no_new_session = ("-c", "--continue", "-r", "--resume")
     session_variable = "QWEN_CODE_SESSION_ID"
     variable_is_exact = False
+    pid_file = PidFile("projects/*/chats/{session}.runtime.json")  # A headless run writes none.
+    service_arguments = ("serve", "--acp")
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         given = (environment.get("QWEN_RUNTIME_DIR"), environment.get("QWEN_HOME"))

@@ -26,12 +26,14 @@ class Vibe(Plugin):
     version = 1
     folders = ("",)
     parser = VibeParser
-    reads = frozenset(("message", "reasoning", "effect", "checkpoint"))
-    ignores = frozenset(("callback", "notice"))
+    reads = frozenset(("message", "reasoning", "effect", "checkpoint", "callback"))
+    ignores = frozenset(("notice",))
     ignored_files = ("unified/*", "plugins/*", f"*/{legacy.MESSAGES}")
     unmarked_copies = True  # A headless resume in 2.x.
     programs = ("vibe", "mistral-vibe")
+    resumes_with = ("vibe", "--resume")
     no_new_session = ("-c", "--continue", "--resume", "--setup")
+    lock_file = "active/{session}.lock"
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         homes = default_and_override(home / ".vibe", environment.get("VIBE_HOME"))

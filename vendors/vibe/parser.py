@@ -2,7 +2,9 @@
 
 from ...model.facts import Usage
 from ...model.session import Ref
+from ..capabilities import PERMISSION, QUESTION
 from ..fields import count, dollars, milliseconds, opening, table, text, word
+from ..open_requests import OpenRequests
 from ..parser import Parser
 from ..records import Record
 from ..running_total import growth
@@ -14,6 +16,7 @@ class VibeParser(Parser):
 
     - `newest`: the time of the newest entry that was said aloud, and whether that is an answer
     - `total`: the tokens so far
+    - `requests`: the memory of `OpenRequests`
     """
 
     def read(self, record: Record) -> None:
@@ -47,6 +50,8 @@ class VibeParser(Parser):
         before = traits.state, traits.reason
         self.say(messages, at, inherited=is_imported(entry))
         traits.state, traits.reason = before
+        if entry.get("source") == "turn_start" and record.get("stage") != "amended":
+            OpenRequests(self.memory, traits).clear()
         discarded = table(entry.get("outcome")).get("type") == "discarded"
         if discarded and messages:
             self.facts.undo(self.session, messages[0].key, messages[-1].key)
@@ -54,11 +59,20 @@ class VibeParser(Parser):
             self.memory["newest"] = at, state == "completed" and not discarded
         if entry.get("kind") == "rewind" and record.get("stage") != "amended":
             self.facts.undo(self.session, f"{self.session.name} {table(entry.get('details')).get('entryId')}")
+        if entry.get("type") == "callback":
+            self._follow_callback(entry)
         receipt = spawn_receipt(entry)
         if name := word(receipt.get("childSessionId")):
             self.spawned(Ref(name), call_of(entry), at)
             child = self.facts.traits(Ref(name))
             child.agent, child.title = word(receipt.get("agentType")), word(receipt.get("agentName"))
+
+    def _follow_callback(self, entry: Record) -> None:
+        requests, kind = OpenRequests(self.memory, self.traits), table(entry.get("detail")).get("kind")
+        if table(entry.get("state")).get("status") == "open":
+            requests.ask(entry.get("id"), PERMISSION if kind == "approval" else QUESTION)
+        else:
+            requests.answer(entry.get("id"))
 
     def _read_progress(self, progress: Record) -> None:
         at, tokens = milliseconds(progress.get("updated_at")), table(progress.get("tokens"))

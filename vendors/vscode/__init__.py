@@ -9,9 +9,10 @@ from pathlib import Path, PurePosixPath
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
 from ..fields import folder_in_uri, text
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..records import whole
 from ..stores import Item
+from ..user_folders import data_folders, editor_folders
 from . import items, log
 from .chat import Chat, folder_key
 from .messages import messages_in
@@ -33,16 +34,14 @@ class VSCode(Plugin):
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         """There are many editions, so all but the usual one are left out until they are installed."""
-        mac, linux = home / "Library/Application Support", home / ".config"
-        settings = [*default_and_override(linux, environment.get("XDG_CONFIG_HOME")), mac]
-        data = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
+        settings, data = editor_folders(home, environment), data_folders(home, environment)
         folders = [
             *(f"{folder}/{edition}" for folder in settings for edition in _EDITIONS),
             *(f"{folder}/code-server" for folder in data),
             *(f"{home}/{server}" for server in _SERVERS),
             *(f"{portable}/user-data" for portable in filter(None, [environment.get("VSCODE_PORTABLE")])),
         ]
-        usual = f"{mac if sys.platform == 'darwin' else settings[0]}/Code"
+        usual = f"{settings[-1 if sys.platform == 'darwin' else 0]}/Code"
         return [Path(folder, "User") for folder in folders if folder == usual or os.path.isdir(folder)]
 
     def enters(self, folder: str) -> bool:

@@ -3,6 +3,7 @@
 from ...model.facts import Facts, Header, Usage
 from ...model.message import Message
 from ...model.session import Ref, State
+from ..capabilities import QUESTION
 from ..fields import count, milliseconds, tables, text, word
 from ..parser import Parser
 from ..records import Record
@@ -45,6 +46,7 @@ class Chat(Parser):
         elif kind == items.STATE:
             self.end(row["state"], row["reason"])
             self.traits.untimed = row["state"] == "running"
+            self.traits.waiting_for = QUESTION if row["modelState"] == items.NEEDS_INPUT else None
         elif kind == items.TASK and child:
             self._start(child, row, at)
         elif kind == items.REPORT and child:

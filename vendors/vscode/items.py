@@ -14,6 +14,8 @@ from .log import DAMAGED_LINES
 SESSION, PROMPT, TEXT, THINKING, CALL, TURN = "session", "prompt", "text", "thinking", "call", "turn"
 TASK, REPORT, STATE, UNKNOWN = "task", "report", "state", "unknown"
 TABLES = frozenset((SESSION, PROMPT, TEXT, THINKING, CALL, TURN, TASK, REPORT, STATE))
+NEEDS_INPUT = 4
+"""The `modelState` of a turn that waits for a confirmation or an answer."""
 
 _PROSE = (None, "markdownContent", "markdownVuln", "inlineReference")
 _KNOWN_PARTS = frozenset((
@@ -24,7 +26,7 @@ _KNOWN_PARTS = frozenset((
 ))  # fmt: skip
 _FENCE = re.compile(r"\s*`{3,}\w*\s*")
 _EDIT_PARTS = ("codeblockUri", "textEditGroup", "notebookEditGroup", "undoStop")
-_STATES = {0: "running", 1: "completed", 2: "interrupted", 3: "failed", 4: "running"}  # 4 waits for the user.
+_STATES = {0: "running", 1: "completed", 2: "interrupted", 3: "failed", NEEDS_INPUT: "running"}
 
 
 def items_in(name: str, chat: Record) -> Iterator[Item]:
