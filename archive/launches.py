@@ -13,6 +13,12 @@ _COLUMNS = """l.parent, l.source, l.line,
 _ANY_TIME = (-1, 1 << 62)
 
 
+def _during_launch(start: str) -> str:
+    """A condition on the launch `l`. A program that keeps whole seconds may give the one in which the call was made."""
+    ends = f"coalesce(l.until, l.at + {LONGEST_OPEN})"
+    return f"({start} BETWEEN l.at AND {ends} OR {start} = l.at / {clock.SECOND} * {clock.SECOND})"
+
+
 class Launched(NamedTuple):
     parent: int
     source: int
@@ -39,7 +45,7 @@ class Launches(Table):
         """Those of other sessions that could have started it."""
         query = f"""SELECT {_COLUMNS} FROM starts s JOIN launches l ON l.token = s.token
             WHERE s.child = ? AND l.parent <> s.child
-            AND (l.at IS NULL OR s.at BETWEEN l.at AND coalesce(l.until, l.at + {LONGEST_OPEN}))
+            AND (l.at IS NULL OR {_during_launch("s.at")})
             AND {owner_of("l.parent")} = {owner_of("s.child")} ORDER BY s.token, l.parent, l.call"""
         rows = self._db.rows(query, child)
         return [Launched(parent, source, line, Launch(*launch)) for parent, source, line, *launch in rows]
@@ -50,13 +56,15 @@ class Launches(Table):
         if launch.at is not None:
             open_until = launch.at + LONGEST_OPEN
             span = launch.at, max(launch.until or open_until, open_until if ever else 0)
-        query = f"SELECT child FROM starts WHERE token = ? AND at BETWEEN ? AND ? AND {owner_of('child')} = ?"
-        return self._db.column(query, self._db.key(launch.token), *span, self._db.owner)
+        query = f"""SELECT child FROM starts WHERE token = ? AND (at BETWEEN ? AND ? OR at = ?)
+            AND {owner_of("child")} = ?"""
+        second = span[0] - span[0] % clock.SECOND
+        return self._db.column(query, self._db.key(launch.token), *span, second, self._db.owner)
 
     def makers_at(self, moment: int) -> list[int]:
         """The sessions with a launch that could have started an agent then, whatever its prompt."""
-        query = f"""SELECT DISTINCT parent FROM launches WHERE ? BETWEEN at AND coalesce(until, at + {LONGEST_OPEN})
-            AND {owner_of("launches.parent")} = ?"""
+        query = f"""SELECT DISTINCT parent FROM launches l WHERE {_during_launch("?1")}
+            AND {owner_of("l.parent")} = ?2"""
         return self._db.column(query, moment, self._db.owner)
 
     def withdraw(self, parent: int, source: int, before_line: int) -> None:

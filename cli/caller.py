@@ -41,13 +41,12 @@ class Request(NamedTuple):
 def find_caller(archive: Archive, settings: Settings, arguments: Sequence[str]) -> Session:
     named = _by_vendor(os.environ, lambda plugin: plugin.session_variable)
     if not named:
-        variables = ", ".join(plugin.session_variable for plugin in PLUGINS.values() if plugin.session_variable)
-        raise KintailError(f"no agent is running this command ({variables} unset); give an id")
+        return _caller_without_variable(archive, settings, arguments)
     candidates: list[Session] = []
     for attempt, pause in enumerate(_PAUSES):
         catch_up(archive, settings, only_recent=not attempt or bool(candidates))
         with archive.reading():
-            starts = [start for vendor, name in named.items() for start in _sessions(archive, vendor, name)]
+            starts = [start for vendor, name in named.items() for start in _callers(archive, vendor, name)]
             candidates = _at_or_under(archive, [start for start in starts if start])
             running = [session for session in candidates if _runs(archive, session, arguments)]
             # A killed agent's call stays open for good.
@@ -99,6 +98,22 @@ def find_requester(archive: Archive, settings: Settings, request: Request) -> Se
     raise KintailError(f"it is not certain which agent is calling; {known}; give session_id")
 
 
+def _caller_without_variable(archive: Archive, settings: Settings, arguments: Sequence[str]) -> Session:
+    """Many programs give their commands no id, so only an open call shows which of their agents runs this one."""
+    running: list[Session] = []
+    for pause in _PAUSES:
+        catch_up(archive, settings, only_recent=True)
+        with archive.reading():
+            if not _at_work_without_variable(archive):
+                break
+            if len(running := _others_running(archive, arguments)) == 1:
+                return running[0]
+        time.sleep(pause)
+    if running:
+        raise KintailError(f"it is not certain which agent is running this command; {_listed(running)}")
+    raise KintailError("no agent is running this command, as far as its variables and the open calls show; give an id")
+
+
 def _by_vendor(values: Mapping[str, Any], key_of: Callable[[Plugin], str | None]) -> dict[str, str]:
     found = {plugin.name: word(values.get(key)) for plugin in PLUGINS.values() if (key := key_of(plugin))}
     return {vendor: value.strip() for vendor, value in found.items() if value and value.strip()}
@@ -121,6 +136,13 @@ def _sessions(archive: Archive, vendor: str, name: str) -> Sequence[Session | No
     return [archive.listing.get(session.merged_into or session.id) for session in found] or [None]
 
 
+def _callers(archive: Archive, vendor: str, name: str) -> Sequence[Session | None]:
+    """The sessions that a vendor's variables name."""
+    if not (agent := os.environ.get(PLUGINS[vendor].subagent_variable or "")):
+        return _sessions(archive, vendor, name)
+    return [session for session in _sessions(archive, vendor, agent) if session and session.top_level == name] or [None]
+
+
 def _at_or_under(archive: Archive, starts: list[Session]) -> list[Session]:
     """The most recently active first."""
     members = [member for root in {start.root for start in starts} for member in archive.listing.members(root)]
@@ -133,7 +155,8 @@ def _evident(starts: list[Session | None], candidates: list[Session]) -> Session
     start = starts[0]
     if len(starts) > 1 or start is None or not start.listed or start.vendor not in PLUGINS:
         return None
-    exact = PLUGINS[start.vendor].variable_is_exact
+    plugin = PLUGINS[start.vendor]
+    exact = plugin.variable_is_exact or (plugin.subagent_variable or "") in os.environ
     others = [other for other in candidates if other.id != start.id]
     # A session of a vendor that has a variable would have set it, unless it is a subagent that gets its root's.
     heirs = [
@@ -151,9 +174,12 @@ def _runs(archive: Archive, session: Session, arguments: Sequence[str]) -> bool:
 
 
 def _others_running(archive: Archive, arguments: Sequence[str]) -> list[Session]:
+    return [session for session in _at_work_without_variable(archive) if _runs(archive, session, arguments)]
+
+
+def _at_work_without_variable(archive: Archive) -> list[Session]:
     recent = archive.listing.matching(Filter(since=clock.now() - clock.HOUR))
-    at_work = (session for session in recent if session.state == "running" and not _sets_variable(session))
-    return [session for session in at_work if _runs(archive, session, arguments)]
+    return [session for session in recent if session.state == "running" and not _sets_variable(session)]
 
 
 def _sets_variable(session: Session) -> bool:

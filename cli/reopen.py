@@ -55,11 +55,15 @@ def _resumable(archive: Archive, session: Session) -> Session:
 
 
 def _command_for(archive: Archive, session: Session) -> list[str]:
-    plugin, location = PLUGINS.get(session.vendor), archive.sources.holding(session.id)[-1].location
+    """A program may keep a session in several stores, and resume it from only one."""
+    plugin, sources = PLUGINS.get(session.vendor), reversed(archive.sources.holding(session.id))
     if session.name.startswith("-"):
         raise KintailError(f"the id {session.name} would be taken for an option, so no command is printed")
-    if not (words := plugin and plugin.resume_command(session.name, location)):
-        raise KintailError(f"no command is known that reopens a session of {session.vendor}; use that program's list")
+    commands = (plugin.resume_command(session.name, source.location) for source in sources) if plugin else ()
+    if not (words := next(filter(None, commands), None)):
+        raise KintailError(
+            f"no command is known that reopens this session of {session.vendor}; use that program's list"
+        )
     return words
 
 

@@ -102,6 +102,8 @@ class CommandLine:
     """Holds a session's id in the environment of the commands that it runs."""
     variable_is_exact: bool = True
     """If not, a subagent's commands get the id of its top-level session."""
+    subagent_variable: str | None = None
+    """Beside an inexact `session_variable`: holds a subagent's own id, and is empty at the top level."""
     request_session_key: str | None = None
     """The key in an MCP request's `_meta` that holds the id of the very session that makes it."""
     request_call_key: str | None = None

@@ -2,6 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Generator
+from contextlib import contextmanager
 
 from ..model.facts import Facts, Header
 from ..model.message import Message
@@ -72,6 +74,14 @@ class Parser(ABC):
         """The turn is over. `reason` is the vendor's word on why it failed, was interrupted or gave no answer."""
         traits = self.facts.traits(speaker) if speaker else self.traits
         traits.state, traits.reason = state, reason_in(reason)
+
+    @contextmanager
+    def keeping_state(self, keeps: bool = True) -> Generator[None]:
+        """For a record that comes late or again, and so says nothing of how the turn stands now."""
+        before = self.traits.state, self.traits.reason
+        yield
+        if keeps:
+            self.traits.state, self.traits.reason = before
 
     def enter(self, folder: object, *, speaker: Ref | None = None) -> None:
         """The session is at work in this folder. The first is the one that it began in."""

@@ -132,9 +132,13 @@ class SeenLaunches:
             waiting += (c for c in children if c.parent and c.declared == "subagent" and c.vendor == host.vendor)
 
     def _find(self, vendor: str, name: str | None) -> Session | None:
-        """The archived session of that name."""
-        number = self._archive.sessions.find(vendor, Ref(name)) if name else None
-        session = self._archive.sessions.get(number) if number else None
+        """The archived session of that name. A vendor whose ids repeat gives each a scope, which no variable holds."""
+        sessions = self._archive.sessions
+        if number := name and sessions.find(vendor, Ref(name)):
+            session = sessions.get(number)
+        else:
+            scoped = [session for session in sessions.namesakes(name) if session.vendor == vendor] if name else []
+            session = scoped[0] if len(scoped) == 1 else None
         return session if session and session.declared else None
 
 

@@ -86,7 +86,7 @@ class Holders:
 
     def _signs(self, source: Source, session: Session) -> list[Sign]:
         root = self._roots[source.vendor, source.root]
-        if root.plugin.pid_file:  # Any of them may be this session's, so they are all read, once.
+        if (pid_file := root.plugin.pid_file) and "{session}" not in pid_file.path:  # Any may be this session's.
             return [sign for sign in self._signs_under(root) if sign.session == session.name]
         return list(signs_under(root.path, root.plugin, self.table, session.name))
 

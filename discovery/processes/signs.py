@@ -58,7 +58,8 @@ def _matching(root: str, pattern: str, session: str | None) -> Iterator[tuple[st
     """Each file that fits the pattern, with what stands for `{session}` in its path."""
     if session and not re.fullmatch(r"[^/\0]+", session):
         return
-    named = re.compile(re.escape(pattern).replace(r"\{session\}", "([^/]+)").replace(r"\*", "[^/]*"))
+    expression = re.escape(pattern).replace(r"\*", "[^/]*").replace(r"\{session\}", "([^/]+)", 1)
+    named = re.compile(expression.replace(r"\{session\}", r"\1"))
     for relative in sorted(glob(pattern.replace("{session}", escape(session) if session else "*"), root_dir=root)):
         if fit := named.fullmatch(relative):
             yield os.path.join(root, relative), fit[1] if fit.groups() else ""

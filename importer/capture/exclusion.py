@@ -99,9 +99,11 @@ class ExclusionRule:
         return bool(seen.folder_key) or not (seen.has_messages or self._any_archived(own + parents))
 
     def _folders(self, seen: Peek) -> Collection[str]:
+        named = seen.folder_key and self._archive.sessions.folder_named(seen.folder_key)
+        if named and seen.is_guess:
+            return folders.names(named)
         if folders.UNKNOWN in seen.folders:  # It may have become readable since.
             return {name for folder in seen.folders if folder != folders.UNKNOWN for name in folders.names(folder)}
-        named = seen.folder_key and self._archive.sessions.folder_named(seen.folder_key)
         return {*seen.folders, *folders.names(named)} if named else seen.folders
 
     def _refuse(self, seen: Peek, cause: Tombstone) -> Refusal:

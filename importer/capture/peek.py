@@ -41,6 +41,8 @@ class Peek:
     folders: list[str] = field(default_factory=list[str])
     """Every name for the one it began in."""
     folder_key: str | None = None
+    is_guess: bool = False
+    """The folders are all that it worked in, and count only until `folder_key` is known."""
     has_messages: bool = False
     updated_at: int | None = None
 
@@ -68,7 +70,8 @@ def peek(found: Found, name: str, content: Content, *, whole: bool) -> Peek:
             seen.session = next(iter(sessions), None)
         if seen.session in sessions:
             _note(seen, step.facts, sessions)
-            if not whole and (seen.folders or seen.folder_key or step.source.line >= _LONGEST_OPENING):
+            is_placed = (seen.folders or seen.folder_key) and not seen.is_guess
+            if not whole and (is_placed or step.source.line >= _LONGEST_OPENING):
                 break
     return seen
 
@@ -105,5 +108,9 @@ def _note(seen: Peek, facts: Facts, sessions: dict[Ref, Traits]) -> None:
     seen.parents = list(dict.fromkeys((*seen.parents, *parents)))
     if traits.cwd and not seen.folders:
         seen.folders = sorted(map(places.printable, folders.names(traits.cwd)))
+    seen.is_guess = traits.cwd_is_guess
+    if seen.is_guess and seen.folders:
+        others = (places.printable(name) for folder in facts.folders for name in folders.names(folder))
+        seen.folders = sorted({*seen.folders, *others})
     seen.folder_key, seen.has_messages = traits.folder_key, seen.has_messages or bool(facts.said)
     seen.updated_at = max(said.updated_at or 0 for said in sessions.values())

@@ -4,6 +4,7 @@ import re
 from functools import partial
 from typing import NamedTuple
 
+from ...archive.launches import LONGEST_OPEN
 from ...discovery.lineage import printed_ids, shell_launches
 from ...discovery.lineage.written_files import WrittenFiles
 from ...discovery.shell_effects import effects_of
@@ -108,6 +109,8 @@ class LaunchingCalls:
 
     def _command_returned(self, session: Ref, kept: Record, result: Message, at: int) -> None:
         command, goes_on = kept["command"], kept["background"] or left_running(result)
+        if at == kept["at"] and not result.failed:  # Some programs give a result the time of its call, or of its turn.
+            at += LONGEST_OPEN
         for fields, lingers in kept["launches"]:
             self._facts.launch(session, shell_launches.ended(Launch(*fields), lingers or goes_on, at))
         ids = printed_ids.ids_in(result.text, command)

@@ -4,6 +4,7 @@ import json
 import secrets
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -114,7 +115,7 @@ def test_cancelled_turn_is_interrupted_until_the_next_prompt(machine, home):
     cancelled = [turn("Cancelled", Err={"kind": "interrupted"})]
     write(home, *BUILD, turns=cancelled)
     assert machine.capture()[ROOT]["state"] == "interrupted"
-    write(home, *BUILD, asks("q", "Again", second=20), turns=cancelled)
+    write(home, *BUILD, asks("q", "Again", second=int(time.time()) - START), turns=cancelled)
     assert machine.capture()[ROOT]["state"] == "running"
 
 

@@ -51,7 +51,7 @@ def test_a_rewind_undoes_its_turns(machine, home):
         (lambda chat: chat.api_error(400), ("failed", "No.")),
         (lambda chat: chat.api_error(429), ("running", None)),
         (lambda chat: chat.api_error(400, subagent_id="child"), ("running", None)),
-        (lambda chat: chat.answer("(empty content)"), ("no_answer", None)),
+        (lambda chat: chat.answer("(empty content)"), ("failed", "(empty content)")),
     ],
 )
 def test_a_turn_ends_only_by_its_own_refusal_or_reply(machine, home, ending, expected):

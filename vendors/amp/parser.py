@@ -49,11 +49,10 @@ class AmpParser(Parser):
         inherited = 0 < (entry["turn"] or 0) < (self.memory.get("forked_at") or 0)
         if messages and is_prompt(entry):
             self._begin_turn(messages[0].key, entry["position"])
-        before = self.traits.state, self.traits.reason
-        self.say(messages, at, inherited=inherited)
-        if entry["position"] < self.memory.get("reached", 0):  # An earlier message was amended.
-            self.traits.state, self.traits.reason = before
-        elif not inherited:
+        is_earlier = entry["position"] < self.memory.get("reached", 0)
+        with self.keeping_state(is_earlier):
+            self.say(messages, at, inherited=inherited)
+        if not (is_earlier or inherited):
             self.memory["reached"] = entry["position"]
             self._note_ending(entry, messages)
         if usage := _usage_of(key, entry):

@@ -1,8 +1,10 @@
 """Read the steps of one conversation."""
 
+import posixpath
 import re
 
 from ...model.facts import Facts, Header, Message, Usage
+from ...model.message import Action
 from ...model.session import Ref
 from ..fields import as_text, count, embedded, folder_in_uri, moment, remember, table, tables, text, word
 from ..parser import Parser
@@ -10,6 +12,7 @@ from ..records import Record
 from .steps import ERROR, PROMPT, RESPONSE, USAGE, call_answered_by, is_result, key_of, messages_in
 
 _MODEL = re.compile(r"setting `Model Selection` from .{1,80}? to (.{1,80}?)\.(?:\s|$)")
+_OWN_FOLDER = "/.gemini/"  # It keeps its plans and skills there, whatever the workspace.
 _CHILD = re.compile(r'"conversationId":\s*"([\w-]+)"')
 _WORKSPACE = re.compile(r'"workspaceUris":\s*\[\s*"([^"]+)"')
 
@@ -40,12 +43,12 @@ class AntigravityParser(Parser):
             return
         for message in messages:
             self._note(message, record)
-        before = self.traits.state, self.traits.reason
-        self.say(messages, at)
-        self._note_ending(record, messages)
-        if (number := count(record.get("step_index"))) < self.memory.get("reached", 0) and record["type"] != PROMPT:
-            self.traits.state, self.traits.reason = before
-        elif any(message.role != "system" for message in messages):
+        number = count(record.get("step_index"))
+        is_late = number < self.memory.get("reached", 0) and record["type"] != PROMPT
+        with self.keeping_state(is_late):
+            self.say(messages, at)
+            self._note_ending(record, messages)
+        if not is_late and any(message.role != "system" for message in messages):
             self.memory["reached"] = number
         if is_result(record):
             self._link_children(record, at)
@@ -57,12 +60,22 @@ class AntigravityParser(Parser):
         """Take the model, the folder and the children's roles from a message that gives them."""
         if message.role == "system" and step.get("type") == PROMPT and (chosen := _MODEL.search(message.text)):
             self.traits.model = chosen[1]
-        elif message.action and (message.action.folder or "").startswith("/") and not self.traits.cwd:
-            self.enter(message.action.folder)
         elif message.tool == "invoke_subagent" and message.call:
             given = table(embedded(message.text))
             roles = [[word(a.get("TypeName")), word(a.get("Role"))] for a in tables(given.get("Subagents")) or [given]]
             remember(self.memory.setdefault("spawns", {}), message.call, roles)
+        elif message.action:
+            self._guess_folder(message.tool, message.action)
+
+    def _guess_folder(self, tool: str | None, action: Action) -> None:
+        """The first folder that it lists, edits or runs a command in stands for its own. All count for exclusions."""
+        is_listed = tool == "list_dir"
+        around = (path if is_listed or action.kind == "search" else posixpath.dirname(path) for path in action.paths)
+        for folder in (action.folder or "", *around):
+            if folder.startswith("/") and _OWN_FOLDER not in f"{folder}/":
+                self.facts.folder(folder)
+                if not self.traits.cwd and (is_listed or action.kind in ("run", "edit")):
+                    self.enter(folder)
 
     def _note_ending(self, step: Record, messages: list[Message]) -> None:
         kind, status = step.get("type"), step.get("status")

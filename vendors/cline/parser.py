@@ -31,7 +31,8 @@ class ClineParser(Parser):
     def read(self, record: Record) -> None:
         row = table(record.get("row"))
         if record.get("table") == "messages":
-            self._read_message(record, row)
+            with self.keeping_state(record.get("stage") == "amended"):
+                self._read_message(record, row)
         elif record.get("table") == "header":
             origin = table(row.get("origin"))
             self.traits.release = word(origin.get("version"))
@@ -71,11 +72,10 @@ class ClineParser(Parser):
             self.memory["ending"] = at, state, word(row.get("terminal_marker"))
 
     def _read_message(self, record: Record, row: Record) -> None:
-        traits, at, messages = self.traits, milliseconds(row.get("ts")), messages_in(record)
+        at, messages = milliseconds(row.get("ts")), messages_in(record)
         # A root's id begins with the time at which it was made, so anything older is a copy.
         created = _CREATED.match(self.session.name)
         inherited = bool(created and at and at < int(created[1]))
-        before = traits.state, traits.reason
         self._saw(at, own=not inherited)
         self.say(messages, at, inherited=inherited)
         if tokens := table(row.get("metrics")):
@@ -86,8 +86,6 @@ class ClineParser(Parser):
             self.end("failed", messages[0].text if messages else None)
         for message in messages:
             self._follow_call(message, at)
-        if record.get("stage") == "amended":
-            traits.state, traits.reason = before
 
     def _follow_call(self, message: Message, at: int | None) -> None:
         if not message.call:

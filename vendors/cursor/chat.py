@@ -1,7 +1,6 @@
 """Read the lines of one chat, from whichever store."""
 
 import re
-from dataclasses import replace
 
 from ...model.facts import Facts, Header, Launch, Message, Usage
 from ...model.session import Ref
@@ -87,13 +86,12 @@ class Chat(Parser):
         at = moment(line.get("timestamp")) or memory.get("at")
         if prompt and self._place and self.traits.prompt is None:
             self._look_for_task(self._place.parent, prompt.text, at)
-        is_newest, before = self._advance(line, prompt), replace(self.traits)
+        is_newest = self._advance(line, prompt)
         self._look_for_workspace(line, messages)
-        self.say(messages, at)
-        if not is_newest:
-            self.traits.state, self.traits.reason = before.state, before.reason
-        elif line.get("open"):
-            self.end("running")
+        with self.keeping_state(not is_newest):
+            self.say(messages, at)
+            if line.get("open"):
+                self.end("running")
         if is_newest:
             answers = any((message.role, message.kind) == ("assistant", "text") for message in messages)
             memory["answered"] = answers or (not prompt and memory.get("answered", False))

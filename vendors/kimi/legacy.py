@@ -10,11 +10,11 @@ from .agent import AgentParser, call, parts
 
 READ = frozenset((
     "ApprovalRequest", "ApprovalRequestResolved", "ApprovalResponse", "ContentPart", "StatusUpdate", "SteerInput",
-    "StepInterrupted", "SubagentEvent", "ToolCall", "ToolResult", "TurnBegin", "TurnEnd",
+    "StepBegin", "StepInterrupted", "SubagentEvent", "ToolCall", "ToolResult", "TurnBegin", "TurnEnd",
 ))  # fmt: skip
 IGNORED = frozenset((
     "BtwBegin", "BtwEnd", "CompactionBegin", "CompactionEnd", "HookRequest", "HookResolved", "HookTriggered",
-    "MCPLoadingBegin", "MCPLoadingEnd", "Notification", "PlanDisplay", "QuestionRequest", "StepBegin", "StepRetry",
+    "MCPLoadingBegin", "MCPLoadingEnd", "Notification", "PlanDisplay", "QuestionRequest", "StepRetry",
     "ToolCallPart", "ToolCallRequest",
 ))  # fmt: skip
 
@@ -53,6 +53,8 @@ class LegacyParser(AgentParser):
             case "TurnBegin":
                 self.memory["broken"] = False
                 self.begin()
+            case "StepBegin":
+                self.requests.clear()
             case "ApprovalRequest":
                 self.requests.ask(payload.get("id"), PERMISSION)
             case "ApprovalResponse" | "ApprovalRequestResolved":

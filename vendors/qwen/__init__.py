@@ -29,6 +29,7 @@ class Qwen(Plugin):
     no_new_session = ("-c", "--continue", "-r", "--resume")
     session_variable = "QWEN_CODE_SESSION_ID"
     variable_is_exact = False
+    subagent_variable = "QWEN_CODE_AGENT_ID"
     pid_file = PidFile("projects/*/chats/{session}.runtime.json")  # A headless run writes none.
     service_arguments = ("serve", "--acp")
 

@@ -56,7 +56,7 @@ class QwenParser(Parser):
         if record.get("type") == "assistant":
             self._count(record, at, inherited)
             if not inherited and [message.text for message in messages] == [NO_REPLY]:
-                self.end("no_answer")
+                self.end("failed", NO_REPLY)  # It has tried again and given up, which is how a child fails too.
         self._follow_branches(record, messages)
         if not inherited:
             traits.branch = traits.branch or word(record.get("gitBranch"))

@@ -47,9 +47,8 @@ class VibeParser(Parser):
     def _read_entry(self, record: Record, entry: Record) -> None:
         """An entry may be said again at any time, so only the turn moves the state."""
         traits, at, messages = self.traits, milliseconds(entry.get("createdAt")), messages_in(record)
-        before = traits.state, traits.reason
-        self.say(messages, at, inherited=is_imported(entry))
-        traits.state, traits.reason = before
+        with self.keeping_state():
+            self.say(messages, at, inherited=is_imported(entry))
         if entry.get("source") == "turn_start" and record.get("stage") != "amended":
             OpenRequests(self.memory, traits).clear()
         discarded = table(entry.get("outcome")).get("type") == "discarded"
