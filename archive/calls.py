@@ -46,6 +46,9 @@ class Call:
     """`ShellOutcome.written`, as JSON."""
     commits: str | None = None
     """`ShellOutcome.commits`, as JSON."""
+    steps: int = 0
+    nested: bool = False
+    """Both as in `Action`."""
 
     @property
     def paths(self) -> list[str]:
@@ -76,6 +79,8 @@ class Pair(NamedTuple):
     failed: bool
     wrote: bool
     """It is a command that wrote a file."""
+    steps: int
+    nested: bool
 
 
 CALL = Shape(Call)
@@ -120,8 +125,9 @@ class Calls(Table):
         return CALL.first(self._db.rows(query, session, self._db.key(call or ""), result))
 
     def pairs(self, session: int) -> list[Pair]:
-        """All the session's calls, with those that it inherited."""
-        query = "SELECT message, result, kind, failed = 1, written IS NOT NULL FROM calls WHERE session = ?"
+        """All the session's calls, with those that it inherited, in order."""
+        query = """SELECT message, result, kind, failed = 1, written IS NOT NULL, steps, nested = 1 FROM calls
+            WHERE session = ? ORDER BY message"""
         return [Pair(*row) for row in self._db.rows(query, session)]
 
     def own(self, session: int) -> list[Call]:

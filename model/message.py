@@ -38,8 +38,11 @@ class Action(NamedTuple):
     subject: str | None = None
     """The task of a spawned agent, the pattern of a search, or the address of a fetch."""
     edits: tuple[Edit, ...] = ()
+    """Only those of a call whose kind is `edit` count as changes. Any other's are just shown."""
     nested: bool = False
     """It is one step of a program that another call runs, and is reported only once it has ended."""
+    steps: int = 0
+    """For a program that does nothing but run commands and apply patches: how many of them it spells out."""
 
     def resolve(self, path: str, session_folder: str) -> str:
         """A path that the call gives, made absolute if the folder that its session was in is known."""

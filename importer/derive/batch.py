@@ -173,7 +173,9 @@ class _Ids(dict[Ref, int]):
 def _call(position: int, session: int, message: Message, folder: str, at: int | None) -> Call:
     action = action_of(message)
     named = _as_json([action.resolve(path, folder) for path in action.paths])
-    return Call(position, session, message.call or "", message.tool, action.kind, named, action.command, at)
+    call = Call(position, session, message.call or "", message.tool, action.kind, named, action.command, at)
+    call.steps, call.nested = action.steps, action.nested
+    return call
 
 
 def _as_json(value: object) -> str | None:

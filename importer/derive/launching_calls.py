@@ -52,7 +52,7 @@ class LaunchingCalls:
     def called(self, session: Ref, call: Message, at: int | None) -> None:
         action, traits = action_of(call), self._facts.traits(session)
         folder = traits.current_folder or traits.cwd or ""
-        if action.edits:
+        if action.kind == "edit":
             before = self._files.edit(action.edits, action, folder)
             kept = {"before": before} if before else None
         elif not (at and call.call):

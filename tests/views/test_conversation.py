@@ -79,6 +79,42 @@ def test_program_is_shown_whole_beside_the_command_that_it_runs():
     assert [block.text for block in blocks_of(call, None)] == ["ls", "run('ls'); erase()"]
 
 
+def run_cell(thread, code, *commands, output="Script completed"):
+    call = thread.fresh_id()
+    thread.item("custom_tool_call", name="exec", call_id=call, input=code)
+    for command in commands:
+        step = {"type": "CommandExecution", "command": ["sh", "-c", command], "aggregated_output": "fine"}
+        thread.event("item_completed", item=step | {"id": f"exec-{thread.fresh_id()}"})
+    thread.item("custom_tool_call_output", call_id=call, output=output)
+
+
+@every_form
+@pytest.mark.both_engines
+def test_cell_has_a_row_only_if_its_steps_leave_something_unsaid(machine, home, form):
+    thread = CodexThread(home).ask()
+    run_cell(thread, 'text(await tools.exec_command({cmd: "make one"}))', "make one")
+    run_cell(thread, 'await tools.exec_command({cmd: "make two"}); await tools.erase_all()', "make two")
+    run_cell(thread, 'await tools.exec_command({cmd: "slow"}); await tools.exec_command({cmd: "ls"})', "ls")
+    patch = '*** Begin Patch\n*** Update File: a.py\n@@\n-say("old")\n+say("new")\n*** End Patch'
+    run_cell(thread, f"text(await tools.apply_patch({json.dumps(patch)}))", output="Script failed\nNo such lines")
+    machine.capture()
+    text = shown(thread, form).replace("\n  ", "\n")
+    assert (text.count("Script completed"), text.count("fine")) == (2, 3)
+    assert [part for part in ("make one", "erase_all", "slow", '-say("old")\n+say("new")') if part not in text] == []
+    assert "Begin Patch" not in text
+
+
+def test_links_to_a_cell_lead_to_its_first_step(machine, home):
+    thread = CodexThread(home).ask()
+    run_cell(thread, 'text(await tools.exec_command({cmd: "make"}))', "make", output="Script completed\nzebra")
+    machine.capture()
+    with Archive() as archive:
+        outline = Outline(archive, archive.listing.starting_with(thread.id)[0].id)
+        assert [outline.numbers[row] for row in outline.rows(words=["zebra"])] == [3]
+    page = CliRunner().invoke(kintail, ["export", thread.id, "--format", "html"]).stdout
+    assert sorted(re.findall(r' id="[^"]*(?<=[m-])(\d)"', page)) == list("12345")
+
+
 @every_form
 def test_card_says_why_a_child_failed_and_what_another_answered(machine, home, form):
     root = CodexThread(home).ask()

@@ -14,7 +14,7 @@ from ..fields import as_text, table, text, word
 from ..patches import PATCH_START, edits_in_diff, edits_in_patch
 from ..records import Record
 from ..tools import Tools, editing, result, script_of
-from .cells import commands_in, workdirs_in
+from .cells import commands_in, patches_in, steps_in, workdirs_in
 
 CELL = "exec"
 COMMAND_ENDS = ("CommandExecution", "exec_command_end")
@@ -131,12 +131,14 @@ def folder_at(place: object) -> str | None:
 def _cell_action(cell: str) -> Action:
     """Each of several commands goes in a subshell, so that one's `cd` or open quote does not reach the next."""
     commands = [command for command in commands_in(cell) if not _intercepted(command)]
+    edits = tuple(edit for patch in patches_in(cell) if patch not in commands for edit in edits_in_patch(patch))
+    action = Action(edits=edits, steps=steps_in(cell))
     if not commands:
-        return Action()
+        return action
     script = commands[0] if len(commands) == 1 else "\n".join(f"(\n{command}\n)" for command in commands)
     folders = workdirs_in(cell)
     shared = len(folders) == len(commands) and len(set(folders)) == 1
-    return Action("run", command=script, folder=folders[0] if shared else None)
+    return action._replace(kind="run", command=script, folder=folders[0] if shared else None)
 
 
 def _intercepted(script: str) -> re.Match[str] | None:

@@ -1,7 +1,9 @@
-"""The shell commands in an `exec` cell, which is JavaScript."""
+"""The shell commands and patches in an `exec` cell, which is JavaScript."""
 
 import re
 import shlex
+
+from ..patches import PATCH_START
 
 _STRING = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "\"'`")
 # An apostrophe in a comment opens no string. A quote that is never closed takes the rest, in one scan.
@@ -14,6 +16,8 @@ _BINDING = re.compile(
     rf"|{_NOT_CODE}",
     re.DOTALL,
 )
+_PIECE = re.compile(rf"(?P<string>(?:String\.raw\s*)?(?:{_STRING}))|{_NOT_CODE}", re.DOTALL)
+_TOOL = re.compile(r"\btools\b(?:\.(\w+))?")
 _WORKDIR = re.compile(r"""workdir["']?\s*:\s*["'`]([^"'`\n]{1,4096})""")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))", re.DOTALL)
 _LETTERS = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
@@ -29,6 +33,18 @@ def commands_in(cell: str) -> list[str]:
         elif value := found["given"] or constants.pop(found["named"] or found["short"], None):
             commands.append(_script(value))
     return commands
+
+
+def patches_in(cell: str) -> list[str]:
+    """The cell's strings that hold a patch."""
+    strings = (found["string"] or "" for found in _PIECE.finditer(cell)) if PATCH_START in cell else ()
+    return [_script(string) for string in strings if PATCH_START in string]
+
+
+def steps_in(cell: str) -> int:
+    """How many commands and patches the cell spells out. It is 0 if the cell uses any other tool."""
+    tools = _TOOL.findall(code_of(cell))
+    return len(tools) if set(tools) <= {"exec_command", "apply_patch"} else 0
 
 
 def workdirs_in(cell: str) -> list[str]:

@@ -46,18 +46,20 @@ def relative(path: str, folder: str | None) -> str:
 def _call(text: str, action: Action, folder: str | None) -> Iterator[Block]:
     """What the call does, and then the arguments that this leaves unsaid."""
     arguments = _arguments(text)
+    is_free_text = not arguments and text.strip() not in ("", "{}", (action.command or "").strip())
+    has_diff = any(edit.old != "" or edit.new != "" or edit.moved_from for edit in action.edits)
     if action.command:
         yield Block("diff" if PATCH_START in action.command else "command", action.command)
-        if not arguments and text.strip() != action.command.strip():
-            yield Block("argument", text, "program")  # It may do more than run the command.
         arguments = {name: value for name, value in arguments.items() if value != action.command}
-    elif any(edit.old != "" or edit.new != "" or edit.moved_from for edit in action.edits):
+    if has_diff:
         for _, edits in groupby(action.edits, key=lambda edit: (edit.path, edit.old is None)):
             yield _diff(list(edits), folder)
         shown = {said for edit in action.edits for said in edit}
         arguments = {name: value for name, value in arguments.items() if _is_option(value) and value not in shown}
-    elif not arguments and text.strip() not in ("", "{}"):
+    if is_free_text and not (action.command or has_diff):
         yield Block("plain", text)
+    elif is_free_text and (action.command or (action.kind != "edit" and action.steps != 1)):
+        yield Block("argument", text, "program")  # It may do more than the blocks above show.
     for name, value in arguments.items():
         shown = value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
         yield Block("argument", shown, name)

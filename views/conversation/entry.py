@@ -26,6 +26,8 @@ class Entry:
     result: Message | None = None
     result_number: int | None = None
     failed: bool = False
+    program_numbers: tuple[int, ...] = ()
+    """Those of the program that ran this step, if that has no row. Links to them lead here."""
 
     @property
     def is_speech(self) -> bool:
@@ -71,7 +73,8 @@ class Entry:
     def preview(self) -> str:
         """One line that stands for it while it is folded."""
         action = self.message.action or Action()
-        paths = ", ".join(relative(path, self.agent.about["cwd"]) for path in action.paths)
+        named = action.paths or dict.fromkeys(edit.path for edit in action.edits)
+        paths = ", ".join(relative(path, self.agent.about["cwd"]) for path in named)
         deed = action.command or " in ".join(filter(None, (action.subject, paths)))
         own = self.blocks[:-1] if self.result else self.blocks
         text = deed or ", ".join(": ".join(filter(None, (block.label, block.text[: 4 * _PREVIEW]))) for block in own)

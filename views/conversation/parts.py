@@ -108,7 +108,7 @@ class Conversation:
         children: defaultdict[int | None, list[Session]] = defaultdict(list)
         for child in self._children[agent.session.id]:
             call = self._archive.calls.spawning(child)
-            children[call.message if call and call.message in outline.numbers else None].append(child)
+            children[outline.row_of(call.message) if call and call.message in outline.numbers else None].append(child)
         inheriting, day = False, figures.local_time(agent.session.started_at, _DAY)
         for entry in self._entries(agent, outline, rows):
             if entry.stored.inherited != inheriting:
@@ -131,7 +131,8 @@ class Conversation:
                 output = self.sanitizer.message(self._texts.of(stored[result])) if result else None
                 failed = outline.calls[row].failed if row in outline.calls else message.failed
                 number, result_number = outline.numbers[row], result and outline.numbers[result]
-                yield Entry(agent, number, stored[row], message, output, result_number, bool(failed))
+                program = tuple(outline.numbers[each] for each in outline.program_of(row))
+                yield Entry(agent, number, stored[row], message, output, result_number, bool(failed), program)
 
     def _agent(self, session: Session) -> Agent:
         return Agent.of(self._archive, session, self.sanitizer, self._costs, self._top)

@@ -27,7 +27,9 @@ CREATE TABLE calls (
     ended_at BIGINT,
     failed BIGINT NOT NULL,
     written TEXT COLLATE "C",
-    commits TEXT COLLATE "C"
+    commits TEXT COLLATE "C",
+    steps BIGINT NOT NULL DEFAULT 0,
+    nested BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX calls_by_id ON calls (session, call);
 CREATE INDEX calls_open ON calls (session) WHERE result IS NULL;

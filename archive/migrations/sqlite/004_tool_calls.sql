@@ -27,7 +27,9 @@ CREATE TABLE calls (
     ended_at INTEGER,
     failed INTEGER NOT NULL,
     written TEXT,
-    commits TEXT
+    commits TEXT,
+    steps INTEGER NOT NULL DEFAULT 0,
+    nested INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX calls_by_id ON calls (session, call);
 CREATE INDEX calls_open ON calls (session) WHERE result IS NULL;
