@@ -1,10 +1,9 @@
 """Whether an agent, or its whole tree, has ended, and what it answered."""
 
-from collections import deque
 from typing import NamedTuple
 
 from ..archive import Archive
-from ..importer.message_text import Texts
+from ..archive.messages import StoredMessage
 from ..model import clock
 from ..model.session import Session, with_descendants
 
@@ -28,11 +27,9 @@ def progress_of(archive: Archive, session: Session, *, tree: bool) -> Progress:
     return Progress(session, descendants, [s for s in (session, *descendants) if _is_pending(archive, s)])
 
 
-def last_answer(archive: Archive, session: Session) -> str | None:
-    """The last thing that the agent itself said in its last turn."""
-    own = (m for m in archive.messages.of_session(session.id) if not (m.inherited or m.undone))
-    last = deque((m for m in own if m.kind == "text" and m.role in ("user", "assistant")), 1)
-    return Texts(archive).of(last[0]).text if last and last[0].role == "assistant" else None
+def final_answer(archive: Archive, session: Session) -> StoredMessage | None:
+    """The last text of an agent that completed. What any other said last is no answer."""
+    return archive.messages.last_said(session.id) if session.state == "completed" else None
 
 
 def _is_pending(archive: Archive, session: Session) -> bool:

@@ -20,7 +20,7 @@ from .changes.blame import blame_documents
 from .changes.checkout import CheckedOutFile
 from .changes.files import ChangedFile, changed_by, commit_document, file_document
 from .documents import Document, message_document
-from .ending import Progress
+from .ending import Progress, final_answer
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call, task_of
 from .hits import Hit, find
 from .pricing.prices import Prices
@@ -176,12 +176,12 @@ class Replies:
         return _small(doing | {"descendants": below})
 
     def _last_word(self, session: Session, length: int = _ANSWER) -> Document:
-        """The answer that ended its last turn. If there is none, the last things it said and did itself."""
+        """Its final answer. If there is none, the last things it said and did itself."""
+        if answer := final_answer(self._archive, session):
+            return {"last_answer": self._message(self._archive.messages.index(answer), answer, length)}
         numbered = enumerate(self._archive.messages.of_session(session.id))
         own = ((i, m) for i, m in numbered if not (m.inherited or m.undone))
         last = deque(((i, m) for i, m in own if m.role in ("assistant", "tool") and m.kind != "thinking"), _LAST_WORK)
-        if session.state == "completed" and last and last[-1][1].kind == "text":
-            return {"last_answer": self._message(*last[-1], length)}
         return {"last_work": [self._message(index, stored, _FIELD) for index, stored in last]}
 
     def _hop(self, session: Session) -> Document:

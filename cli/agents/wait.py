@@ -5,10 +5,11 @@ import time
 
 import click
 
+from ...importer.message_text import Texts
 from ...model.errors import KintailError
 from ...model.session import Session
 from ...views.documents import member_document
-from ...views.ending import Progress, last_answer
+from ...views.ending import Progress, final_answer
 from .. import arguments
 from ..terminal import note, report
 from ..waiting import Wait
@@ -34,7 +35,8 @@ def wait_command(session_id: str, tree: bool, timeout: float | None, json: bool)
         time.sleep(wait.pause)
     session = progress.session
     with archive.reading():
-        answer = None if session in progress.pending else last_answer(archive, session)
+        stored = final_answer(archive, session)
+        answer = stored and Texts(archive).of(stored).text
         document = {
             "session": member_document(archive, session),
             "answer": answer,

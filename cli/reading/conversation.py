@@ -10,8 +10,9 @@ from ...archive import Archive
 from ...importer.message_text import Texts
 from ...model.errors import KintailError
 from ...model.session import Session
-from ...views.conversation.report import final_answer, report_of
+from ...views.conversation.report import report_of
 from ...views.documents import message_document, session_document
+from ...views.ending import final_answer
 from ...views.sanitizer import Sanitizer
 from .. import arguments
 from ..following import changes

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from ...archive import Archive
 from ...archive.calls import Call
 from ...archive.listing import is_withheld
-from ...archive.messages import StoredMessage
 from ...importer.message_text import Texts
 from ...model.session import Session
 from ...vendors.fields import embedded, table
+from ..ending import final_answer
 from ..evidence import task_of
 from ..sanitizer import Sanitizer
 
@@ -26,10 +26,6 @@ class Report(NamedTuple):
         """The task and the answer, under their headings."""
         texts = {"Task": self.task, "Its parent was told" if self.from_parent else "Answer": self.answer}
         return {heading: text for heading, text in texts.items() if text}
-
-
-def final_answer(archive: Archive, session: Session) -> StoredMessage | None:
-    return archive.messages.last_said(session.id) if session.state == "completed" else None
 
 
 def report_of(archive: Archive, session: Session, sanitizer: Sanitizer, texts: Texts) -> Report:
