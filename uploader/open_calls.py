@@ -7,6 +7,7 @@ from ..archive.launches import LONGEST_OPEN
 from ..model import clock
 from ..model.session import Session
 from ..model.system import locks
+from ..vendors import PLUGINS
 from .scope import Gate
 
 _CAPTURE_LAG = 3 * clock.SECOND  # How much later than the child's first line the daemon may see the parent's call.
@@ -39,11 +40,8 @@ def _deadlines(archive: Archive, gate: Gate, session: Session, began: int, now: 
     for caller in filter(gate.stays_home, archive.streams.running(since=now - LONGEST_OPEN)):
         if lagging:
             yield began + _CAPTURE_LAG
-        for call in archive.calls.open(caller):
-            may_launch = call.kind == "run" or call.command  # A cell of code may hold a command.
-            # Some programs keep only whole seconds.
-            if may_launch and call.started_at and call.started_at < began + clock.SECOND:
-                yield call.started_at + LONGEST_OPEN
+        # Some programs keep only whole seconds.
+        yield from (at + LONGEST_OPEN for at in _open_since(archive, caller) if at and at < began + clock.SECOND)
     if gate.keeps_children_home(archive.left_out_launches.with_open_call(before=began + clock.SECOND)):
         yield now + _POLL  # No session of the archive changes when that call returns.
     # A call that left its command in the background has returned, and only the prompt can tie the two together.
@@ -52,3 +50,12 @@ def _deadlines(archive: Archive, gate: Gate, session: Session, began: int, now: 
         or gate.keeps_children_home(archive.left_out_launches.open_at(began))
     ):
         yield began + LONGEST_OPEN
+
+
+def _open_since(archive: Archive, caller: int) -> Iterator[int | None]:
+    """When each shell call began that the session has open, or may have."""
+    # A cell of code is no shell call, but may hold a command.
+    yield from (call.started_at for call in archive.calls.open(caller) if call.kind == "run" or call.command)
+    session = archive.sessions.get(caller)
+    if session.vendor in PLUGINS and PLUGINS[session.vendor].writes_calls_late:
+        yield session.updated_at

@@ -96,6 +96,8 @@ class CommandLine:
     """The commands that start it from a shell: its executable, and its package for `npx` and the like."""
     no_new_session: tuple[str, ...] = ()
     """Arguments with which those commands carry on an old session, or record none."""
+    writes_calls_late: bool = False
+    """It may write a call only once that has returned, so a session in mid-turn may have one open unseen."""
     resumes_with: tuple[str, ...] = ()
     """The command that carries on the session whose id follows it."""
     session_variable: str | None = None

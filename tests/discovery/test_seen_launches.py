@@ -200,3 +200,21 @@ def test_kintail_server_gets_the_link_under_a_kind_that_older_ones_accept(machin
             hop = machine.json("why", child.id)[0]
     assert (hop["parent"], hop["spawn_call"], hop["evidence"][0]["kind"]) == (lead[1].id, call, "process")
     assert StatedLink.of(Name("claude", "a"), "process", None, None).kind == "call"
+
+
+@pytest.mark.parametrize("program", WRITERS)
+@pytest.mark.parametrize("excluded", ["folder", "vendor"])
+def test_child_of_a_script_stays_home_though_its_parent_is_never_captured(
+    machine, home, agents, server, program, excluded
+):
+    setting = 'exclude_folders = ["/work/hr"]' if excluded == "folder" else f'exclude_vendors = ["{program}"]'
+    machine.configure(f"[capture]\n{setting}\n")
+    process = agents.start(program)
+    parent = begin(process, home, program, cwd="/work/hr")
+    other = next(name for name in WRITERS if name != program)
+    call, _, child = launched(agents, home, process, parent, other, **{PLUGINS[program].session_variable: parent.id})
+    assert look(machine).keys() == {child.id}
+    parent.result(call, "ok").answer()
+    machine.connect(server)
+    assert machine.deliver() is None
+    assert server.seen == []

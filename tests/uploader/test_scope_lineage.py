@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from cmuxlayer_store import Registry
+from gemini_store import GeminiChat
 from harness import eventually
 from kintail.archive import Archive
 from kintail.discovery import roots
@@ -208,6 +209,19 @@ def test_daemon_sends_no_child_of_a_live_launch_and_lets_the_others_go(machine, 
         other.answer()
         eventually(lambda: server.lines(other) == other.lines())
     assert left(server, child) == []
+
+
+def test_child_waits_for_a_parent_that_writes_its_call_only_once_that_has_returned(machine, home, server):
+    parent = GeminiChat(home, cwd=HR, age=30, whole=True).ask().say("")
+    call = parent.use("run_shell_command", command=command(ClaudeSession))
+    child, other = ClaudeSession(home, age=20).ask(TASK), ClaudeSession(home, age=20).ask()
+    machine.connect(server, exclude=[HR])
+    machine.deliver()
+    assert left(server, child, other) == []
+    parent.age = 10
+    parent.result(call, "ok")
+    machine.deliver()
+    assert left(server, child, other) == [other]
 
 
 def test_new_session_waits_while_a_cell_of_code_runs_a_command(machine, home, server):
