@@ -2,17 +2,20 @@
 
 import re
 
+from .fields import opening
+
 _OPENING = re.compile(r"\s*<([A-Za-z][\w:-]*)(?:\s[^<>]*)?>")
 _TAG = re.compile(r"</?[A-Za-z][\w:-]*(?:\s[^<>]*)?>")
+_IMAGES = re.compile(r"(?:\s*\[image])+")
 _LONGEST_TITLE_SOURCE = 4096
 
 
 def first_element(words: str) -> tuple[str, int] | None:
     """The name of the element that the text opens with, and the offset just past its closing tag."""
-    if opening := _OPENING.match(words):
-        closing = f"</{opening[1]}>"
-        if (start := words.find(closing, opening.end())) >= 0:
-            return opening[1], start + len(closing)
+    if tag := _OPENING.match(words):
+        closing = f"</{tag[1]}>"
+        if (start := words.find(closing, tag.end())) >= 0:
+            return tag[1], start + len(closing)
     return None
 
 
@@ -25,3 +28,9 @@ def wrapper(words: str) -> str | None:
 def without_tags(prompt: str) -> str:
     """The start of a prompt, for a title. Tags are dropped only if it opens with one, since prose may be about them."""
     return _TAG.sub(" ", prompt[:_LONGEST_TITLE_SOURCE]) if first_element(prompt) else prompt
+
+
+def title_from(prompt: str) -> str | None:
+    """A request's first words, without its markup or the placeholders of its images. None if that leaves nothing."""
+    images = _IMAGES.match(prompt)
+    return opening(without_tags(prompt[images.end() :] if images else prompt))

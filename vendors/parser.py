@@ -9,7 +9,8 @@ from ..model.facts import Facts, Header
 from ..model.message import Message
 from ..model.session import LinkKind, Ref, State
 from ..model.usage import Usage
-from .fields import opening, word
+from .fields import word
+from .markup import title_from
 from .records import Record
 
 
@@ -53,7 +54,7 @@ class Parser(ABC):
             if not inherited:
                 traits.saw(message.at)
                 if message.role == "user" and traits.prompt is None:
-                    traits.prompt = opening(message.text)
+                    traits.prompt = title_from(message.text)
         if not inherited and (state := self.state_after(messages)):
             traits.state, traits.reason = state, None
 

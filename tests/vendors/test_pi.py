@@ -367,3 +367,22 @@ def test_session_in_which_nobody_spoke_is_not_listed_unless_it_is_a_child(machin
     assert machine.capture() == {}
     child = session.ask().child("scout")
     assert machine.capture().keys() == {session.id, child.id}
+
+
+def test_service_tier_holds_for_its_family_of_providers_until_it_is_cleared(machine, home):
+    session = PiSession(home).ask()
+    for tier, provider in [
+        ("flex", "openai"),
+        *(({"openai": "priority"}, p) for p in ("openai-codex", "xai")),
+        (None, "openai"),
+    ]:
+        session.put("service_tier_change", serviceTier=tier).respond("stop", provider=provider)
+    machine.capture()
+    tiers = machine.sql("SELECT service_tier FROM responses ORDER BY first_line")
+    assert tiers == [("flex",), ("priority",), (None,), (None,)]
+
+
+def test_title_is_the_request_without_its_markup_or_images(machine, home):
+    request = [{"type": "image"}, {"type": "text", "text": "<task>Fix the cart.</task>"}]
+    session = PiSession(home).message("user", request).answer().ask("yes")
+    assert machine.capture()[session.id]["title"] == "Fix the cart."

@@ -3,7 +3,7 @@
 from ...model.facts import Traits
 from ...model.message import Message
 from ..fields import opening, remember, word
-from ..markup import without_tags
+from ..markup import title_from
 from ..records import Record
 from .messages import command_in
 
@@ -43,7 +43,7 @@ class Titles:
         if self._traits.prompt is not None and not self._memory.get("stand_in"):
             return
         for message in messages:
-            if message.role == "user" and (request := opening(without_tags(message.text.removeprefix("[image]")))):
+            if message.role == "user" and (request := title_from(message.text)):
                 self._traits.prompt, self._memory["stand_in"] = request, False
                 return
             if message.role == "system" and (command := command_in(message.text)):

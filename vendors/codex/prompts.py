@@ -3,8 +3,8 @@
 from ...model.facts import Facts
 from ...model.message import Message
 from ...model.session import Ref
-from ..fields import fingerprint, opening, tables, text, word
-from ..markup import without_tags
+from ..fields import fingerprint, tables, text, word
+from ..markup import title_from
 from ..records import Record
 from .messages import NEW_TASK, authors_of, numbered, typed_in
 
@@ -103,5 +103,4 @@ class Prompts:
 def _task(request: Message, item: Record) -> str | None:
     """A child's task may be encrypted, and is then known only by the child's own name."""
     words = request.text.partition("Payload:")[2] if request.text.startswith(NEW_TASK) else request.text
-    words = without_tags(words.replace("[encrypted]", "").replace("[image]\n", ""))
-    return opening(words) or word(item.get("recipient"))
+    return title_from(words.replace("[encrypted]", "")) or word(item.get("recipient"))

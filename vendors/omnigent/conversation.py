@@ -3,13 +3,14 @@
 from ...model.facts import Header
 from ...model.message import Message
 from ...model.session import Ref, State
-from ..fields import embedded, opening, remember, table, text, word
+from ..fields import embedded, opening, remember, seconds, table, text, word
+from ..markup import title_from
 from ..parser import Parser, reason_in
 from ..records import Record
 from . import mirrors, schema
 from .messages import messages_in
 from .naming import naming
-from .schema import item_type, label, plain_id, seconds
+from .schema import item_type, label, plain_id
 from .usage import additions
 
 _INTERRUPTED = "[System: interrupted]"
@@ -125,7 +126,7 @@ class Conversation(Parser):
         calls: Record = self.memory.setdefault("calls", {})
         children: Record = self.memory.setdefault("children", {})
         if message.role == "user" and self.memory.setdefault("prompted", position) == position:
-            self.traits.prompt = opening(message.text)
+            self.traits.prompt = title_from(message.text)
         elif message.call and message.action and message.action.kind == "spawn":
             remember(calls, message.call, at)
         elif message.call and message.kind == "tool_result" and message.call in calls:

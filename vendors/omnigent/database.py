@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from hashlib import blake2b
 
-from ..fields import embedded, table, word
+from ..fields import embedded, seconds, table, word
 from ..plugin import Record
 from ..stores import DamagedError, Item, Store, require
 from . import mirrors, schema
-from .schema import AGENTS, CONVERSATIONS, ITEMS, LABELS, METADATA, plain_id, seconds
+from .schema import AGENTS, CONVERSATIONS, ITEMS, LABELS, METADATA, plain_id
 
 _DEEPEST = 64  # Ancestors that are consulted. It ends the walk through a loop.
 _MOST_QUEUED = 128  # omnigent refuses more than 100.

@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-from ...model import clock
 from ...model.compression import zstd
-from ..fields import embedded, milliseconds, text, word
+from ..fields import embedded, text, word
 from ..plugin import Record
 
 CONVERSATIONS = "conversations"
@@ -83,10 +82,6 @@ def label(conversation: Record, key: str) -> str | None:
 def item_type(item: Record) -> str:
     stored = item.get("type")
     return ITEM_TYPES.get(stored, str(stored)) if type(stored) is int else text(stored)
-
-
-def seconds(value: Any) -> int | None:
-    return milliseconds(value * clock.SECOND) if type(value) in (int, float) else None
 
 
 def unpacked(stored: Any) -> Any:

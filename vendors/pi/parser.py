@@ -13,11 +13,9 @@ from .branches import Branches
 from .messages import messages_in, stamp_of
 
 _BILLED = ("usage", "model_usage", "compaction", "branch_summary")
-_DESCRIBING = ("session_info", "title", "title_change", "model_change", "session_init")
+_DESCRIBING = ("session_info", "title", "title_change", "model_change", "service_tier_change", "session_init")
 READ = frozenset(("session", "message", "custom_message", *_BILLED, *_DESCRIBING))
-IGNORED = frozenset(
-    ("thinking_level_change", "label", "custom", "context_edit", "mode_change", "service_tier_change", "ttsr_injection")
-)
+IGNORED = frozenset(("thinking_level_change", "label", "custom", "context_edit", "mode_change", "ttsr_injection"))
 
 _ENDINGS: dict[str, State] = {"error": "failed", "aborted": "interrupted", "toolUse": "running", "deferred": "running"}
 
@@ -29,6 +27,7 @@ class EntryParser(Parser):
 
     - `opened`: the header has been read
     - `copied_until`: the header's time, while still within the history copied from the origin
+    - `provider`, `tier`: who serves the model, and OMP's service tier, which may be given by family of provider
     """
 
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
@@ -79,6 +78,7 @@ class EntryParser(Parser):
             return None
         fresh, read, written, output = (count(tokens.get(k)) for k in ("input", "cacheRead", "cacheWrite", "output"))
         mark = messages[0].key if messages else f"{stamp_of(entry)} {fresh} {read} {written} {output}"
+        provider = word(response.get("provider")) or self.memory.get("provider")
         return Usage(
             f"{mark} {response.get('responseId')}",
             word(response.get("responseModel")) or word(response.get("model")) or self.traits.model,
@@ -86,8 +86,9 @@ class EntryParser(Parser):
             read,
             written,
             output,
-            provider=word(response.get("provider")) or self.memory.get("provider"),
+            provider=provider,
             cache_write_1h=min(written, count(tokens.get("cacheWrite1h"))),
+            service_tier=_tier_for(provider, self.memory.get("tier")),
             dollars=dollars(table(tokens.get("cost")).get("total")),
         )
 
@@ -101,6 +102,8 @@ class EntryParser(Parser):
             case "model_change":
                 traits.model = word(entry.get("modelId")) or word(entry.get("model")) or traits.model
                 self.memory["provider"] = word(entry.get("provider"))
+            case "service_tier_change":
+                self.memory["tier"] = entry.get("serviceTier")
             case "session_init":
                 traits.agent = word(entry.get("agent"))
             case "message" if model := word(message.get("model")):
@@ -159,6 +162,11 @@ class PiParser(EntryParser):
     def _token(self, child: str) -> str:
         """OMP keeps its children's names unique within a family."""
         return f"pi {self._place.partition('/')[0]} {child}"
+
+
+def _tier_for(provider: str | None, tier: object) -> str | None:
+    """A provider such as `openai-codex` belongs to the family that its name begins with."""
+    return word(tier) or word(table(tier).get((provider or "").partition("-")[0]))
 
 
 def _origin_in(header: Record) -> str | None:
