@@ -27,7 +27,7 @@ class StoredMessage(NamedTuple):
 MESSAGE_COLUMNS = """m.id, m.session, m.source, m.line, m.start, m.length, m.record, m.part,
     m.role, m.kind, m.at, m.marked + m.outranked, m.undone"""
 _KEY = itemgetter(0, 1)
-_SPILL = 11  # Its place in the rows that `add` takes.
+_OVERFLOW_FILE = 11  # Its place in the rows that `add` takes.
 
 
 def stored_message(row: Row) -> StoredMessage:
@@ -55,7 +55,7 @@ class Messages(Table):
             ON CONFLICT (key, session) DO UPDATE SET source = excluded.source, line = excluded.line,
                 start = excluded.start, length = excluded.length, record = excluded.record, part = excluded.part,
                 role = excluded.role, kind = excluded.kind, spill = excluded.spill""",
-            (row if row[_SPILL] is None else self._with_key(row) for row in rows),
+            (row if row[_OVERFLOW_FILE] is None else self._with_key(row) for row in rows),
         )
         # RETURNING would double the time that SQLite takes.
         added = self._db.rows("SELECT key, session, id FROM messages WHERE id > ? ORDER BY id", last_old)
@@ -170,9 +170,9 @@ class Messages(Table):
             WHERE session = ? AND at IS NOT NULL AND marked + outranked = 0) AS own GROUP BY slot ORDER BY slot"""
         return self._db.rows(query, grain, session)
 
-    def spilled_to(self, name: str) -> list[StoredMessage]:
+    def previews_of(self, name: str) -> list[StoredMessage]:
         query = f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE spill = ? AND {owner_of('m.session')} = ?"
         return list(map(stored_message, self._db.rows(query, self._db.key(name), self._db.owner)))
 
     def _with_key(self, row: Row) -> Row:
-        return *row[:_SPILL], self._db.key(row[_SPILL]), *row[_SPILL + 1 :]
+        return *row[:_OVERFLOW_FILE], self._db.key(row[_OVERFLOW_FILE]), *row[_OVERFLOW_FILE + 1 :]

@@ -58,7 +58,7 @@ class ExclusionRule:
             return _UNDECIDED
         # A family shares one folder, so this may be the output of a member that is kept out.
         if seen.kind == "attachment" and any(map(tombstones.family, hosts)):
-            return None if self._archive.messages.spilled_to(seen.name) else _UNDECIDED
+            return None if self._archive.messages.previews_of(seen.name) else _UNDECIDED
         return None
 
     def _resumes(self, seen: Peek, pruned: Tombstone) -> bool:

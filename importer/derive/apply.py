@@ -261,7 +261,7 @@ def _identity(session: Session) -> tuple[object, ...]:
 
 def _index(archive: Archive, batch: Batch, texts: dict[int, str], last_old: int) -> None:
     for vendor, name in batch.overflow_files:
-        previews = archive.messages.spilled_to(name)
+        previews = archive.messages.previews_of(name)
         if previews and (whole := overflow_text(archive, vendor, name, LONGEST_INDEXED)):
             texts.update((message.id, searchable(message.kind, whole)) for message in previews)
     archive.search.remove(message for message in texts if message <= last_old)

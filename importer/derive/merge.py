@@ -19,10 +19,6 @@ def holds_records(sources: Iterable[SourceFields]) -> bool:
     return any(source.traits.verdict for source in sources)
 
 
-def knows_its_root(sources: Iterable[SourceFields]) -> bool:
-    return any(source.traits.top_level for source in sources)
-
-
 def merge(session: Session, sources: Sequence[SourceFields]) -> None:
     transcripts = (source.traits for source in sources if source.kind == "transcript" and source.traits.verdict)
     untimed = any(traits.untimed or traits.updated_at is None for traits in transcripts)
@@ -97,7 +93,7 @@ def merge_launch(session: Session, launch: Launch) -> None:
 
 
 def _with_latest_times(stated: SourceFields, sources: Sequence[SourceFields]) -> SourceFields:
-    """A client's word is its own merge, of more than it sent. It leaves the time of a running session to the lines."""
+    """A client's metadata, which outranks the lines that it sent. Only a running session's times come from those."""
     own = [source for source in sources if source.traits.verdict and source is not stated]
     times = [stated.traits.started_at, *(source.traits.updated_at for source in own)]
     traits = replace(stated.traits, updated_at=stated.traits.updated_at or max(filter(None, times), default=None))

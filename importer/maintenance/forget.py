@@ -101,6 +101,6 @@ def _reindex_previews(archive: Archive, plan: Plan) -> None:
     """Index again each fork's copy of a preview, which was indexed with the whole of the erased file's text."""
     texts = Texts(archive)
     for name in {source.name for source, _ in plan.sources if source.kind == "attachment"}:
-        previews = archive.messages.spilled_to(name)
+        previews = archive.messages.previews_of(name)
         archive.search.remove(message.id for message in previews)
         archive.search.add([(message.id, searchable(message.kind, texts.of(message).text)) for message in previews])

@@ -8,7 +8,7 @@ from ..plugin import Claimed
 _UUID = re.compile(UUID)
 _AGENT = re.compile(r"agent-([^ .]+)")
 _WORKFLOW = re.compile(r"/subagents/workflows/([^/]+)/")
-_SPILL = re.compile(r"[^/\n]+/tool-results/[^/\n]+$", re.MULTILINE)
+_OVERFLOW_FILE = re.compile(r"[^/\n]+/tool-results/[^/\n]+$", re.MULTILINE)
 
 
 def claim(path: str) -> Claimed | None:
@@ -52,9 +52,9 @@ def workflow_of(path: str) -> str | None:
     return run[1] if run else None
 
 
-def spill_in(preview: str) -> str | None:
+def overflow_file_in(preview: str) -> str | None:
     """The name of the attachment that a `<persisted-output>` preview points to."""
-    spill = _SPILL.search(preview, 0, 5000) if preview.startswith("<persisted-output>") else None
+    spill = _OVERFLOW_FILE.search(preview, 0, 5000) if preview.startswith("<persisted-output>") else None
     return spill[0] if spill else None
 
 

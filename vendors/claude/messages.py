@@ -10,7 +10,7 @@ from ..fields import as_text, fingerprint, table, text, word
 from ..markup import first_element, wrapper
 from ..records import Record
 from ..tools import Tools, result
-from .layout import spill_in
+from .layout import overflow_file_in
 
 TOOLS = Tools(
     read=["Read", "NotebookRead"],
@@ -115,7 +115,7 @@ def _input(record: Record, marks: Record, content: Any) -> list[Message]:
         if block.get("type") == "tool_result":
             output, failed = plain(block.get("content")), block.get("is_error") is True
             answer = result(key, word(block.get("tool_use_id")), output, failed=failed)
-            messages.append(answer._replace(overflow_file=spill_in(output)))
+            messages.append(answer._replace(overflow_file=overflow_file_in(output)))
         else:
             for number, (role, words) in enumerate(_pieces(plain(block), marks, alone=len(parts) == 1)):
                 messages += said(f"{key} {number}" if number else key, role, words)
