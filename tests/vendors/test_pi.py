@@ -371,11 +371,8 @@ def test_session_in_which_nobody_spoke_is_not_listed_unless_it_is_a_child(machin
 
 def test_service_tier_holds_for_its_family_of_providers_until_it_is_cleared(machine, home):
     session = PiSession(home).ask()
-    for tier, provider in [
-        ("flex", "openai"),
-        *(({"openai": "priority"}, p) for p in ("openai-codex", "xai")),
-        (None, "openai"),
-    ]:
+    by_family = {"openai": "priority"}
+    for tier, provider in [("flex", "openai"), (by_family, "openai-codex"), (by_family, "xai"), (None, "openai")]:
         session.put("service_tier_change", serviceTier=tier).respond("stop", provider=provider)
     machine.capture()
     tiers = machine.sql("SELECT service_tier FROM responses ORDER BY first_line")
