@@ -1,6 +1,7 @@
 """What the queries need of an engine, and helpers for writing each query once.
 
-SQL is written in what SQLite and PostgreSQL share, with `?` or `?1` for values. docs/format.md lists the traps.
+SQL is written in what SQLite and PostgreSQL share, with `?` or `?1` for values.
+docs/internals/format.md lists the traps.
 """
 
 import time

@@ -1,4 +1,4 @@
-"""What a kintail client and a kintail server agree on, beyond the common wire. docs/wire.md describes it."""
+"""What a kintail client and a kintail server agree on, beyond the common wire. docs/internals/wire.md describes it."""
 
 import re
 from dataclasses import dataclass, field

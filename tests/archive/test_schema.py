@@ -47,7 +47,7 @@ def test_every_table_is_accounted_for():
 
 
 def test_rebuild_drops_exactly_the_tables_that_the_manual_calls_derived():
-    manual = (Path(__file__).parents[2] / "docs/format.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/internals/format.md").read_text()
     section = manual.partition("\n## Derived\n")[2].partition("\n## ")[0]
     documented = {name for cell in re.findall(r"(?m)^\| (`.*?) \|", section) for name in re.findall(r"\w+", cell)}
     with Archive() as archive:

@@ -1,4 +1,4 @@
-"""Every fixture against its expected.json. docs/contributing.md describes that file's keys."""
+"""Every fixture against its expected.json. docs/internals/contributing.md describes that file's keys."""
 
 from arrivals import archived
 from kintail.vendors import PLUGINS

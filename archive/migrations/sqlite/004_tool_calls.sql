@@ -1,4 +1,4 @@
--- Tool calls, and what is known of damage and of deliveries. docs/format.md explains the tables.
+-- Tool calls, and what is known of damage and of deliveries. docs/internals/format.md explains the tables.
 
 ALTER TABLE responses ALTER COLUMN output DROP NOT NULL;
 ALTER TABLE responses ADD COLUMN provider TEXT;
