@@ -47,6 +47,24 @@ def charge(order: Order) -> Intent:
 
 The load test gave no answer, so run `make load` before the release."""
 
+PRICES = """from decimal import Decimal
+
+VAT = Decimal("0.2")
+
+
+def gross(net):
+    return round(net * (1 + VAT), 2)
+"""
+ROUNDING = (
+    ("from decimal import Decimal", "from decimal import ROUND_HALF_UP, Decimal"),
+    ("return round(net * (1 + VAT), 2)", 'return (net * (1 + VAT)).quantize(Decimal("0.01"), ROUND_HALF_UP)'),
+)
+TAX = """
+
+def tax(net):
+    return gross(net) - net
+"""
+
 chance = random.Random(7)
 
 
@@ -75,12 +93,13 @@ class Claude:
         name = f"{self.root.id}/subagents/agent-{self.id}" if parent else self.id
         self.path = home / f".claude/projects/-work-{project}/{name}.jsonl"
         self.call, self.last, self.context = "", None, 14_000
+        self.cwd: str = parent.cwd if parent else f"/work/{project}"
 
     def put(self, kind: str, **fields: Any) -> Self:
         self.at += chance.uniform(0.5, 2)
         before, self.last = self.last, fresh_id()
         record = {"type": kind, "uuid": self.last, "parentUuid": before, "isSidechain": bool(self.parent)}
-        record |= {"sessionId": self.root.id, "cwd": f"/work/{self.project}", "timestamp": stamp(self.at)}
+        record |= {"sessionId": self.root.id, "cwd": self.cwd, "timestamp": stamp(self.at)}
         append(self.path, self.at, record | ({"agentId": self.id} if self.parent else {}) | fields)
         return self
 
@@ -121,6 +140,11 @@ class Claude:
             self.result(self.use(tool, **given), output).at += chance.uniform(0.3, 1.7) * pace
         return self
 
+    def edit(self, file: Path, old: str, new: str) -> Self:
+        """Changes the file on disk too."""
+        file.write_text(file.read_text().replace(old, new))
+        return self.result(self.use("Edit", file_path=str(file), old_string=old, new_string=new), "Updated.")
+
     def spawn(self, role: str, task: str, model: str = SONNET) -> "Claude":
         call = self.use("Agent", description=task, prompt=f"{task}, and report briefly.", subagent_type=role)
         child = Claude(self.home, self.project, self.at, model, self)
@@ -155,7 +179,7 @@ def begin(home: Path, project: str, at: float, title: str, prompt: str = "") -> 
 
 def run_codex(caller: Claude, task: str, minutes: float, answer: str) -> None:
     """From the caller's shell, so that no record names its parent."""
-    call, thread, cwd = caller.use("Bash", command=f"codex exec '{task}'"), fresh_id(), f"/work/{caller.project}"
+    call, thread, cwd = caller.use("Bash", command=f"codex exec '{task}'"), fresh_id(), caller.cwd
     path = caller.home / f".codex/sessions/{stamp(caller.at)[:10].replace('-', '/')}/rollout-{thread}.jsonl"
 
     def put(kind: str, **payload: Any) -> None:
@@ -211,6 +235,25 @@ def chore(home: Path, at: float, project: str, title: str, teams: int, members: 
     lead.wait_for(*leaders).work(2).say("That is done, and the tests pass.")
 
 
+def at_work(home: Path, at: float) -> None:
+    """A family in mid-turn, in a project that is on disk, for `ps`, `changes` and `blame`."""
+    prices = home / "till/prices.py"
+    prices.parent.mkdir()
+    prices.write_text(PRICES)
+    lead = Claude(home, "till", at, OPUS)
+    lead.cwd = str(prices.parent)
+    lead.ask("Fix the rounding of VAT")
+    pricer = lead.spawn("pricer", "Round half up")
+    for old, new in ROUNDING:
+        pricer.edit(prices, old, new)
+    pricer.result(pricer.use("Bash", command="git commit -am 'Round VAT half up'"), "[main ffab45b] Round VAT half up")
+    lead.wait_for(pricer.say("Prices now round half up, as the tax office asks."))
+    lead.edit(prices, "ROUND_HALF_UP)\n", f"ROUND_HALF_UP)\n{TAX}")
+    run_codex(lead, "Review the new rounding", 1, "Refunds still round half to even.")
+    lead.spawn("tester", "Cover the edge cases").use("Bash", command="pytest -q tests")
+    lead.spawn("worker", "Fix the refunds").use("AskUserQuestion", question="Recompute the old refunds too?")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("home", type=Path, help="a folder that does not exist yet")
@@ -222,6 +265,7 @@ def main() -> None:
     migration(options.home, now - 4 * 3600)
     for index, (project, title) in enumerate(CHORES):
         chore(options.home, now - (1 + index * 1.4) * DAY, project, title, chance.randint(0, 3), chance.randint(0, 2))
+    at_work(options.home.resolve(), time.time() - 2 * MINUTE)
     if options.large:
         chore(options.home, now - 3 * DAY, "warehouse", "Add type hints everywhere", 9, 10)
         begin(options.home, "warehouse", now - 5 * DAY, "Chase a leak all day").work(750, pace=2).say("Found it.")
