@@ -4,7 +4,7 @@
 Each engine gets a steady run, for the figures, and one in which a server is killed again and again. On PostgreSQL two
 servers share the archive, and a client tries the other after a failure. KINTAIL_TEST_DATABASE_URL names the database;
 without it only SQLite runs. The clients send what kintail's would, with receipts and zstd, but skip its redaction so
-that the server is what is measured.
+that the server is what is measured. `--batch 1` sends as running daemons do, one line to a request.
 """
 
 import argparse
@@ -23,6 +23,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import psutil
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 
@@ -101,6 +103,7 @@ def batches(writer: ClaudeSession, size: int) -> list[bytes]:
     source |= {"itemized": False, "root": "/", "path": str(writer.path.relative_to(writer.home)), "modified_at": 1}
     facts = {"session": name, "description": {"verdict": verdict, "state": "completed"}}
     facts |= {"link": {"parent": root, "kind": "spawn"}} if writer.parent else {}
+    additions = {"machine": "laptop", "sender": "daemon", "source": source}
     lines = writer.path.read_text().split("\n")[:-1]
     bodies = (
         {
@@ -108,7 +111,7 @@ def batches(writer: ClaudeSession, size: int) -> list[bytes]:
             "agent_id": writer.id if writer.parent else None,
             "lines": lines[first : first + size],
             "line_numbers": list(range(len(lines)))[first : first + size],
-            "kintail": {"source": source, "facts": None if first else facts},
+            "kintail": additions | {"facts": None if first else facts, "updated_at": 1 + first},
         }
         for first in range(0, len(lines), size)
     )
@@ -122,6 +125,11 @@ def keep_killing(victim: Served, done: threading.Event) -> int:
         victim.start()
         kills += 1
     return kills
+
+
+def cpu_seconds(servers: list[Served]) -> float:
+    """The CPU time that the servers have used, without PostgreSQL's own."""
+    return sum(sum(psutil.Process(server.process.pid).cpu_times()[:2]) for server in servers)
 
 
 def faults(served: Served, streams: list[Stream]) -> int:
@@ -146,7 +154,7 @@ def run(folder: Path, work: list[list[Stream]], postgres: bool, killing: bool) -
         servers[-1].environment = servers[0].environment
         list(pool.map(stack.enter_context, servers))  # At once, so that both find no tables.
         clients = [Client(servers[0].token(streams[0].user), servers, turn) for turn, streams in enumerate(work)]
-        done, began = threading.Event(), time.monotonic()
+        done, began, cpu_before = threading.Event(), time.monotonic(), cpu_seconds(servers)
         killer = pool.submit(keep_killing, servers[0], done) if killing else None
         try:
             list(pool.map(Client.upload, clients, work))
@@ -154,6 +162,7 @@ def run(folder: Path, work: list[list[Stream]], postgres: bool, killing: bool) -
             seconds = time.monotonic() - began
             done.set()
             kills = killer.result() if killer else 0
+        cpu, requests = cpu_seconds(servers) - cpu_before, sum(len(client.waits) for client in clients)
         streams = [stream for streams in work for stream in streams]
         lines = sum(stream.writer.path.read_bytes().count(b"\n") for stream in streams)
         waits = statistics.quantiles([wait for client in clients for wait in client.waits], n=100)
@@ -167,7 +176,8 @@ def run(folder: Path, work: list[list[Stream]], postgres: bool, killing: bool) -
             "megabytes": round(sum(stream.writer.path.stat().st_size for stream in streams) / 1e6, 1),
             "stored_megabytes": round(stored / 1e6, 1),
             "lines_a_second": round(lines / seconds),
-            "requests_a_second": round(sum(len(client.waits) for client in clients) / seconds),
+            "requests_a_second": round(requests / seconds),
+            "cpu_ms_a_request": None if killing else round(1000 * cpu / requests, 2),
             "median_ms": round(1000 * waits[49]),
             "p99_ms": round(1000 * waits[98]),
             "wrong_sessions": faults(servers[0], streams),
