@@ -34,6 +34,12 @@ class Chat:
         event = {"event.name": "qwen-code.api_error", "status_code": status, "error_message": "No."} | fields
         return self.put("system", subtype="ui_telemetry", systemPayload={"uiEvent": event})
 
+    def empty_replies(self, count, prompt="root########0"):
+        event = {"event.name": "qwen-code.api_response", "status_code": 200, "prompt_id": prompt}
+        for _ in range(count):
+            self.put("system", subtype="ui_telemetry", systemPayload={"uiEvent": event})
+        return self
+
 
 def test_a_rewind_undoes_its_turns(machine, home):
     chat = Chat(home).ask("One.").answer("First.")
@@ -52,6 +58,9 @@ def test_a_rewind_undoes_its_turns(machine, home):
         (lambda chat: chat.api_error(429), ("running", None)),
         (lambda chat: chat.api_error(400, subagent_id="child"), ("running", None)),
         (lambda chat: chat.answer("(empty content)"), ("failed", "(empty content)")),
+        (lambda chat: chat.empty_replies(5), ("failed", "(empty content)")),
+        (lambda chat: chat.empty_replies(4).run("a", "ok").empty_replies(4), ("running", None)),
+        (lambda chat: chat.empty_replies(5, "side-query"), ("running", None)),
     ],
 )
 def test_a_turn_ends_only_by_its_own_refusal_or_reply(machine, home, ending, expected):

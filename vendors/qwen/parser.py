@@ -25,6 +25,7 @@ _ENDINGS: dict[str, State] = {
     "cancelled": "interrupted",
 }
 _RETRIED = (408, 429)
+_MOST_EMPTY_REPLIES = 5  # The program then gives up, and may write nothing to say so.
 
 
 def report_ending(child: Traits, status: object, reason: object, at: int | None) -> None:
@@ -35,7 +36,11 @@ def report_ending(child: Traits, status: object, reason: object, at: int | None)
 
 
 class QwenParser(Parser):
-    """Keeps in `memory`, as `turns`, the key of each prompt's first message by the id of the record before it."""
+    """Keeps in `memory`:
+
+    - `turns`: the key of each prompt's first message, by the id of the record before it
+    - `empty`: how many empty replies the model has given since the last message
+    """
 
     def read(self, record: Record) -> None:
         traits, at, messages = self.traits, moment(record.get("timestamp")), messages_in(record)
@@ -51,12 +56,13 @@ class QwenParser(Parser):
         traits.model = word(record.get("model")) or traits.model
         if messages:
             self.say(messages, at, inherited=inherited)
+            self.memory["empty"] = 0
         elif not inherited and traits.began is None:
             traits.saw(at)
         if record.get("type") == "assistant":
             self._count(record, at, inherited)
             if not inherited and [message.text for message in messages] == [NO_REPLY]:
-                self.end("failed", NO_REPLY)  # It has tried again and given up, which is how a child fails too.
+                self.end("failed", NO_REPLY)
         self._follow_branches(record, messages)
         if not inherited:
             traits.branch = traits.branch or word(record.get("gitBranch"))
@@ -100,12 +106,18 @@ class QwenParser(Parser):
             self.child_of(Ref(parent), at)
         elif subtype == "turn_result" and running and (state := _ENDINGS.get(text(payload.get("state")))):
             self.end("no_answer" if state == "completed" else state, table(payload.get("error")).get("message"))
-        elif subtype == "ui_telemetry" and running and _is_refusal(event := table(payload.get("uiEvent"))):
+        elif subtype == "ui_telemetry" and running:
+            self._read_telemetry(table(payload.get("uiEvent")))
+
+    def _read_telemetry(self, event: Record) -> None:
+        """Only this shows that the session's own request has failed for good."""
+        if event.get("subagent_id") or event.get("subagent_name"):
+            return
+        name, status = event.get("event.name"), count(event.get("status_code"))
+        if name == "qwen-code.api_error" and 400 <= status < 500 and status not in _RETRIED:
             self.end("failed", event.get("error_message") or event.get("error"))
-
-
-def _is_refusal(event: Record) -> bool:
-    """Whether the session's own request failed in a way that is not tried again."""
-    status = count(event.get("status_code"))
-    own = not event.get("subagent_id") and not event.get("subagent_name")
-    return event.get("event.name") == "qwen-code.api_error" and own and 400 <= status < 500 and status not in _RETRIED
+        elif name == "qwen-code.api_response" and not event.get("response_text"):
+            is_of_turn = text(event.get("prompt_id")).startswith(f"{self.session.name}#")  # And no side request.
+            self.memory["empty"] = self.memory.get("empty", 0) + is_of_turn
+            if self.memory["empty"] >= _MOST_EMPTY_REPLIES:
+                self.end("failed", NO_REPLY)
