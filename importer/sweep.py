@@ -50,8 +50,9 @@ def _turn(found: Found, filtered: bool) -> int:
     """Live sessions first, and the oldest among equals. It is one number, since a tuple for each file takes room."""
     kind = found.claimed.kind
     last = filtered and kind == "attachment"  # Whose it is shows only in the transcripts.
+    first = filtered and (kind, found.claimed.form) == ("journal", "document")  # It may name the sessions' folders.
     # Sidecars before transcripts, so that a child is uploaded with its role and parent.
-    return ((4 * last + 2 * is_idle(found.status) + (kind != "sidecar")) << 96) + found.status.st_mtime_ns
+    return ((4 * (last - first) + 2 * is_idle(found.status) + (kind != "sidecar")) << 96) + found.status.st_mtime_ns
 
 
 def _worth_retrying(state: FileState, found: Found) -> bool:

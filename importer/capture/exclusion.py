@@ -69,7 +69,8 @@ class ExclusionRule:
     def _exclusion(self, seen: Peek, own: list[int], parents: list[int]) -> Tombstone | None:
         if above := self._excluding(parents + own):
             return above
-        if not folders.lies_in(self._folders(seen), self._excluded):
+        is_certain = not seen.is_guess or self._named_folder(seen)
+        if not (is_certain and folders.lies_in(self._folders(seen), self._excluded)):
             return None
         return Tombstone(0, "excluded", self._archive.sessions.get(parents[0]).root if parents else 0)
 
@@ -95,16 +96,18 @@ class ExclusionRule:
         if seen.is_child and seen.parents:
             return not self._any_archived(parents)
         if names := self._folders(seen):
-            return folders.UNKNOWN in names
+            return folders.UNKNOWN in names or (seen.is_guess and folders.lies_in(names, self._excluded))
         return bool(seen.folder_key) or not (seen.has_messages or self._any_archived(own + parents))
 
     def _folders(self, seen: Peek) -> Collection[str]:
-        named = seen.folder_key and self._archive.sessions.folder_named(seen.folder_key)
-        if named and seen.is_guess:
+        if (named := self._named_folder(seen)) and seen.is_guess:
             return folders.names(named)
         if folders.UNKNOWN in seen.folders:  # It may have become readable since.
             return {name for folder in seen.folders if folder != folders.UNKNOWN for name in folders.names(folder)}
         return {*seen.folders, *folders.names(named)} if named else seen.folders
+
+    def _named_folder(self, seen: Peek) -> str | None:
+        return seen.folder_key and self._archive.sessions.folder_named(seen.folder_key)
 
     def _refuse(self, seen: Peek, cause: Tombstone) -> Refusal:
         assert seen.session is not None

@@ -31,8 +31,6 @@ def apply(archive: Archive, batch: Batch) -> None:
         archive.messages.undo_dropped(earlier, newest)
     archive.messages.set_injected(batch.injected)
     archive.plugins.add_failures(batch.plugin_failures)
-    for key, folder in batch.folder_names.items():
-        batch.touched.update(archive.sessions.name_folder(key, folder))
     if batch.touched or batch.links or batch.claims or batch.identities or batch.responses:
         _SessionUpdate(archive, batch).run(last_old)
     archive.chunks.flush()

@@ -50,7 +50,6 @@ class Batch:
         self.origins: set[tuple[int, int]] = set()
         self.inherited: dict[tuple[int, int], int] = {}
         """For a session and a source, the line before which everything is copied history."""
-        self.folder_names: dict[str, str] = {}
         self.plugin_failures: dict[str, str] = {}
         self.overflow_files: set[tuple[str, str]] = set()
         """The vendor and name of each attachment that arrived, or that a new message points to."""
@@ -67,7 +66,8 @@ class Batch:
         self._add_lineage(source.id, facts, ids)
         for span in facts.covered:
             self.covered += ((earlier, *span) for earlier in self._archive.sources.earlier_forms(source))
-        self.folder_names |= facts.folder_names
+        for key, folder in facts.folder_names.items():  # At once, since an exclusion may ask about the next file.
+            self.touched.update(self._archive.sessions.name_folder(key, folder))
         self.plugin_failures |= facts.plugin_failures
         self._archive.sources.count_unknown(source.id, facts.unknown_records)
         if source.session and facts.folders:

@@ -41,7 +41,7 @@ def write_store(home, *messages, name=ROOT, **meta):
     blobs.append(
         b"".join(b"\x0a\x20" + hashlib.sha256(blob).digest() for blob in blobs) + b"\x2a\x02\x08\x01\x50\x81\x01"
     )
-    meta |= {"agentId": name, "createdAt": BEGAN, "latestRootBlobId": hashlib.sha256(blobs[-1]).hexdigest()}
+    meta = {"agentId": name, "createdAt": BEGAN, "latestRootBlobId": hashlib.sha256(blobs[-1]).hexdigest()} | meta
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("CREATE TABLE IF NOT EXISTS blobs (id TEXT PRIMARY KEY, data BLOB)")
         database.execute("CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT)")

@@ -1,6 +1,7 @@
 """Antigravity's cut and uncut transcripts."""
 
 import json
+import os
 import shutil
 
 from kintail.model import places
@@ -138,6 +139,30 @@ def test_excluded_workspace_keeps_out_a_session_whose_command_ran_elsewhere(mach
     assert machine.capture() == {}
     write(home, *BUILD)
     assert machine.capture() == {}
+
+
+def test_session_with_no_history_and_no_command_takes_the_folder_that_it_edits(machine, home):
+    machine.configure('[capture]\nexclude_folders = ["/private"]\n')
+    plan = says(1, write_to_file={"TargetFile": f"{home}/.gemini/antigravity/brain/{ROOT}/task.md", "CodeContent": ""})
+    write(home, asks(0, "Go"), plan, says(3, write_to_file={"TargetFile": "/work/app/a.py", "CodeContent": ""}))
+    assert machine.capture()[ROOT]["cwd"] == "/work/app"
+
+
+def test_history_that_is_newer_than_the_transcript_keeps_it_out_of_a_first_import(machine, home):
+    machine.configure('[capture]\nexclude_folders = ["/private"]\n')
+    write(home, *BUILD)
+    os.utime(next(home.rglob("transcript_full.jsonl")), (1, 1))
+    write_history(home, "/private/app")
+    assert machine.capture() == {}
+
+
+def test_while_its_folder_is_a_guess_any_excluded_one_keeps_it_waiting(machine, home):
+    machine.configure('[capture]\nexclude_folders = ["/private"]\n')
+    talk = (says(number, "More") for number in range(5, 59))
+    write(home, *BUILD, *talk, says(59, view_file={"AbsolutePath": "/private/app/a.py"}))
+    assert machine.capture() == {}
+    write_history(home, "/work/app")
+    assert ROOT in machine.capture()
 
 
 def test_upload_has_the_wires_own_form(machine, home, server):
