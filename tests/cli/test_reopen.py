@@ -1,5 +1,6 @@
 import shlex
 
+from kintail.vendors import PLUGINS
 from transcripts import ClaudeSession, CodexThread
 
 
@@ -16,6 +17,11 @@ def test_reopen_prints_the_programs_own_command_and_restores_what_is_gone(machin
     assert (lead.path.read_bytes(), b"is a subagent" in done.stderr) == (content, True)
     reopened = machine.json("reopen", thread.id)
     assert (reopened["argv"], reopened["restored"]) == (["codex", "resume", thread.id], [])
+
+
+def test_no_program_is_reopened_with_the_command_of_another():
+    commands = [plugin.resumes_with[0] for plugin in PLUGINS.values() if plugin.resumes_with]
+    assert sorted(commands) == sorted(set(commands))
 
 
 def test_reopen_prints_no_command_that_a_terminal_would_show_otherwise(machine, home):
