@@ -129,7 +129,7 @@ def _explain_upload(upload: Document | None) -> Iterator[str]:
         "streams_sent": f"sent: {counted(upload['streams_sent'], 'session')}, last {_ago(upload['acknowledged_at'])}",
         "streams_owed": f"owed: {owed}, the oldest last written {_ago(upload['owed_since'])}",
         "deletions_owed": f"forgotten, and not yet deleted there: {counted(upload['deletions_owed'], 'session')}",
-        "open": f"open until they are over: {upload['open']:,}",
+        "open": f"not yet marked as ended there, since they may go on: {counted(upload['open'], 'session')}",
         "awaiting_root": f"waiting to learn their root or parent: {upload['awaiting_root']:,}",
         "out_of_scope": f"kept home: {upload['out_of_scope']:,}",
         "folder_unreadable": f"of those, until a folder of theirs can be read: {upload['folder_unreadable']:,}",

@@ -23,7 +23,7 @@ timeout_option = click.option(
 
 @click.command("push")
 @timeout_option
-@click.option("--close", is_flag=True, help="Close every stream now, even those that are not over.")
+@click.option("--close", is_flag=True, help="Mark every session as ended on the server, even if it may go on.")
 @arguments.json_option
 def push_command(timeout: float, close: bool, json: bool) -> None:
     """Deliver what the archive owes the server."""
@@ -66,7 +66,7 @@ def delivered_line(delivery: Document) -> str:
         "lines_owed": "Still owed: {:,} lines.",
         "deletions_owed": "Forgotten sessions still to delete there: {:,}.",
         "unshares_owed": "Sessions still to make private there: {:,}.",
-        "open": "Sessions left open until they are over: {:,}.",
+        "open": "Not yet marked as ended, since they may go on: {:,}.",
         "awaiting_root": "Waiting for their root or parent: {:,}.",
         "out_of_scope": "Kept home: {:,}.",
         "vendor_not_taken": "Of vendors that this server does not take: {:,}.",
