@@ -18,6 +18,9 @@ class Changes(ViewedTable):
     def of_sessions(self, sessions: Iterable[int]) -> list[Call]:
         return self._select(f"c.session IN {among(sessions)} AND coalesce({_CHANGED}, c.commits) IS NOT NULL")
 
+    def unanswered_edits(self, sessions: Iterable[int]) -> list[Call]:
+        return self._select(f"c.session IN {among(sessions)} AND c.kind = 'edit' AND c.failed = 0 AND c.result IS NULL")
+
     def naming(self, part: str) -> list[Call]:
         """The calls that changed a file whose path may hold this text. The caller checks `changed_paths`."""
         return self._select(f"replace({_CHANGED}, ?, '') <> {_CHANGED}", orjson.dumps(part).decode()[1:-1])

@@ -77,8 +77,9 @@ def _edits_in(script: "Script", unknown: str) -> Iterator[tuple[int, Edit]]:
             yield write.command, Edit(write.path, "" if write.appends else None, write.text.replace(unknown, "…"))
     for index, command in enumerate(script.commands):
         for edit in () if command.context.conditional else _edits_by(command):
-            moved_from = edit.moved_from and os.path.join(command.folder, edit.moved_from)
-            yield index, edit._replace(path=os.path.join(command.folder, edit.path), moved_from=moved_from)
+            folder = os.path.join(command.folder, *_git_folders(command))
+            moved_from = edit.moved_from and os.path.join(folder, edit.moved_from)
+            yield index, edit._replace(path=os.path.join(folder, edit.path), moved_from=moved_from)
 
 
 def _edits_by(command: "Command") -> list[Edit]:
@@ -106,6 +107,12 @@ def _git_words(command: "Command") -> list[str]:
     while words and words[0].startswith("-"):
         words = words[2 if words[0] in _GIT_OPTIONS_WITH_VALUES else 1 :]
     return words
+
+
+def _git_folders(command: "Command") -> list[str]:
+    """The folders that a git command enters with `-C`."""
+    options = command.words[: -len(words)] if (words := _git_words(command)) else []
+    return [word for option, word in pairwise(options) if option == "-C"]
 
 
 def _subject(words: list[str]) -> str:

@@ -16,9 +16,9 @@ from ..model.filter import Filter
 from ..model.query import Query
 from ..model.session import Session, ShownState
 from .activity import Activity, activity_document, at_work_below
-from .changes.blame import blame_documents
+from .changes.blame import blame
 from .changes.checkout import CheckedOutFile
-from .changes.files import ChangedFile, changed_by, commit_document, file_document
+from .changes.files import ChangedFile, changed_by, commit_document, file_document, unconfirmed_documents
 from .documents import Document, message_document
 from .ending import Progress, final_answer
 from .evidence import MEANINGS, ancestry, link_documents, merge_documents, spawning_call, task_of
@@ -116,13 +116,16 @@ class Replies:
             changed = changed_by(self._archive, session, tree=tree)
             commits = [_small(self._sanitizer.document(commit_document(made))) for made in changed.commits]
             files = (self._changed_file(file, patch) for file in changed.files[page.offset :])
-            about = {"session": self._brief(session), "total": len(changed.files), "commits": commits[-_MOST_ITEMS:]}
+            about: Document = {"session": self._brief(session), "total": len(changed.files)}
+            about["commits"] = commits[-_MOST_ITEMS:]
+            if unconfirmed := unconfirmed_documents(changed)[:_MOST_ITEMS]:
+                about["unconfirmed"] = [_small(self._sanitizer.document(each)) for each in unconfirmed]
             return about | _paged("files", files, page)
 
     def blame(self, file: CheckedOutFile, first_line: int, last_line: int | None, page: Page) -> Document:
         """The runs of lines that one call wrote. The file's own text is left out: it is not the archive's to give."""
         with self._archive.reading():
-            lines = list(blame_documents(self._archive, file))[first_line - 1 : last_line]
+            lines = [line.document() for line in blame(self._archive, file)[first_line - 1 : last_line]]
         runs = [list(run) for (session, _), run in groupby(lines, itemgetter("session", "call")) if session]
         spans = ({"first_line": run[0]["line"], "last_line": run[-1]["line"]} | _author(run[0]) for run in runs)
         items = (_small(self._sanitizer.document(span)) for span in islice(spans, page.offset, None))

@@ -8,9 +8,8 @@ import click
 from rich.text import Text
 
 from ...archive import Archive
-from ...views.changes.blame import blame_documents
+from ...views.changes.blame import BlamedLine, blame
 from ...views.changes.checkout import read_file
-from ...views.documents import Document
 from ...views.figures import counted
 from ...views.text import inert, shortened
 from .. import arguments
@@ -31,9 +30,9 @@ def blame_command(path: str, lines: str | None, json: bool) -> None:
     file = read_file(path)
     wanted = _chosen(lines, len(file.lines))
     with archive.reading():
-        blamed = list(blame_documents(archive, file))[wanted]
+        blamed = blame(archive, file)[wanted]
         if json:
-            print_json(blamed)
+            print_json([line.document() for line in blamed])
         else:
             print_styled(_rows(archive, blamed))
 
@@ -50,22 +49,22 @@ def _chosen(given: str | None, length: int) -> slice:
     return slice(first - 1, last)
 
 
-def _rows(archive: Archive, blamed: list[Document]) -> Iterator[Text]:
-    calls = Counter((line["session"], line["tool"], line["call"]) for line in blamed if line["session"])
-    sessions = {label: arguments.known(archive, label) for label, _, _ in calls}
+def _rows(archive: Archive, blamed: list[BlamedLine]) -> Iterator[Text]:
+    sessions = {line.session.id: line.session for line in blamed if line.session}
     names = {
-        label: f"{short_id(archive, s)} {shortened(one_line(s.agent or s.vendor), _WIDEST_ROLE)}"
-        for label, s in sessions.items()
+        s.id: f"{short_id(archive, s)} {shortened(one_line(s.agent or s.vendor), _WIDEST_ROLE)}"
+        for s in sessions.values()
     }
-    width, digits = max(map(len, names.values()), default=0), len(str(blamed[-1]["line"])) if blamed else 0
+    width, digits = max(map(len, names.values()), default=0), len(str(blamed[-1].number)) if blamed else 0
     for line in blamed:
-        author = f"{names.get(line['session'], ''):{width}} ", "blue"
-        yield Text.assemble(author, (f"{line['line']:{digits}}) ", "dim"), inert(line["text"]))
+        author = names[line.session.id] if line.session else ""
+        yield Text.assemble((f"{author:{width}} ", "blue"), (f"{line.number:{digits}}) ", "dim"), inert(line.text))
     yield Text()
-    for label, session in sessions.items():
-        yield Text.assemble((names[label], "blue"), f"  {one_line(session.title or session.prompt or '')}")
-        for (author, tool, call), count in calls.items():
-            if author == label:
-                yield Text(f"  {counted(count, 'line')} by {one_line(f'{tool} {call or str()}')}", "dim")
+    calls = Counter((call.session, f"{call.tool} {call.call}") for line in blamed if (call := line.call))
+    for session in sessions.values():
+        yield Text.assemble((names[session.id], "blue"), f"  {one_line(session.title or session.prompt or '')}")
+        for (author, call), count in calls.items():
+            if author == session.id:
+                yield Text(f"  {counted(count, 'line')} by {one_line(call)}", "dim")
     hint = "`kintail why ID` leads from an agent up to the request that started it."
     yield Text(hint if sessions else "No archived agent is known to have written these lines.", "dim")

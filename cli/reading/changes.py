@@ -6,7 +6,8 @@ import click
 from rich.text import Text
 
 from ...archive import Archive
-from ...views.changes.files import Changed, ChangedFile, changed_by, changes_document
+from ...views.changes.files import Changed, ChangedFile, MadeCommit, changed_by, changes_document
+from ...views.conversation.blocks import relative
 from ...views.figures import counted
 from ...views.text import inert
 from .. import arguments
@@ -29,7 +30,7 @@ def changes_command(session_id: str, tree: bool, patch: bool, json: bool) -> Non
         changed = changed_by(archive, session, tree=tree)
         if json:
             print_json(changes_document(changed, patch=patch))
-        elif changed.files or changed.commits:
+        elif changed.files or changed.commits or changed.unconfirmed:
             print_styled(_summary(archive, changed))
             print_styled(line for file in changed.files if patch for line in _patch(file))
         else:
@@ -40,30 +41,36 @@ def changes_command(session_id: str, tree: bool, patch: bool, json: bool) -> Non
 def _summary(archive: Archive, changed: Changed) -> Iterator[Text]:
     for session in changed.sessions:
         files = [file for file in changed.files if file.session.id == session.id]
-        commits = [made.commit for made in changed.commits if made.session.id == session.id]
-        if not (files or commits):
+        commits = [made for made in changed.commits if made.session.id == session.id]
+        unconfirmed = [path for asker, path in changed.unconfirmed if asker.id == session.id]
+        if not (files or commits or unconfirmed):
             continue
         about = one_line(": ".join(filter(None, (session.agent, session.title or session.prompt))))
         yield Text.assemble((short_id(archive, session), "bold"), f"  {about}")
         place = "  ".join(filter(None, (session.cwd, session.branch and f"on {session.branch}")))
         yield from [Text(f"  {one_line(place)}", "dim")] if place else ()
         yield from (_file_row(file, session.cwd) for file in files)
-        for commit in commits:
-            branch = f" ({commit.branch})" if commit.branch and commit.branch != session.branch else ""
-            yield Text.assemble((f"  commit {commit.hash}", "yellow"), " ", one_line(f"{branch} {commit.subject}"))
+        for path in unconfirmed:
+            yield Text.assemble(f"{'?':>7}{'?':>7}  {one_line(relative(path, session.cwd))}", ("  no result", "dim"))
+        yield from map(_commit_row, commits)
     added, removed = (sum(file.count(sign) for file in changed.files) for sign in "+-")
-    files, commits = (
-        counted(len({file.path for file in changed.files}), "file"),
-        counted(len(changed.commits), "commit"),
-    )
-    yield Text(f"{files}, +{added:,} -{removed:,}, {commits}")
+    paths, kept = {file.path for file in changed.files}, [made for made in changed.commits if not made.amended]
+    unsure = f"; {counted(len(changed.unconfirmed), 'file')} with no result" * bool(changed.unconfirmed)
+    yield Text(f"{counted(len(paths), 'file')}, +{added:,} -{removed:,}, {counted(len(kept), 'commit')}{unsure}")
 
 
 def _file_row(file: ChangedFile, cwd: str | None) -> Text:
-    path, origin = (each and one_line(each.removeprefix(f"{cwd}/")) for each in (file.path, file.moved_from))
-    remark = f"moved from {origin}" if origin else file.status if file.status in ("deleted", "moved") else ""
+    origin = [f"moved from {relative(file.moved_from, cwd)}"] if file.moved_from else []
+    remarks = one_line(", ".join(origin + file.remarks))
     counts = (f"{'+' + str(file.count('+')):>7}", "green"), (f"{'-' + str(file.count('-')):>7}", "red")
-    return Text.assemble(*counts, f"  {path}", (f"  {remark}".rstrip(), "dim"))
+    return Text.assemble(*counts, f"  {one_line(relative(file.path, cwd))}", (f"  {remarks}".rstrip(), "dim"))
+
+
+def _commit_row(made: MadeCommit) -> Text:
+    commit = made.commit
+    branch = f"({commit.branch})" if commit.branch and commit.branch != made.session.branch else ""
+    about = one_line(f"{branch} {commit.subject}")
+    return Text.assemble((f"  commit {commit.hash}", "yellow"), f" {about}", ("  amended" * made.amended, "dim"))
 
 
 def _patch(file: ChangedFile) -> Iterator[Text]:

@@ -4,23 +4,48 @@ A wrong author is worse than none, so a line stays without one wherever the evid
 """
 
 import os
-import re
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
+from itertools import compress
 from typing import NamedTuple
 
 from ...archive import Archive
 from ...archive.calls import Call
-from ...model import clock, places, project
+from ...model import clock
 from ...model.message import Edit
+from ...model.session import Session
 from ..documents import Document
+from . import folders
 from .checkout import CheckedOutFile
 from .edits import EditReader
-from .matching import Match, Matcher
+from .matching import Match, Matcher, Placed
 
 _MOST_NAMES = 20  # That one file has had.
 _CLOCK_SKEW = 10 * clock.MINUTE
-_BOILERPLATE = re.compile(r"\s*(?:import|from|#include|#!|use|using|require|package|if __name__)\b")
+
+
+class BlamedLine(NamedTuple):
+    number: int
+    text: str
+    call: Call | None
+    session: Session | None
+    root: Session | None
+
+    def document(self) -> Document:
+        call, session = self.call, self.session
+        return {
+            "line": self.number,
+            "session": session and session.label,
+            "user": session and (session.owner or None),
+            "root": self.root and self.root.label,
+            "vendor": session and session.vendor,
+            "agent": session and session.agent,
+            "tool": call and call.tool,
+            "call": call and (call.call or None),
+            "at": clock.rfc3339(call and call.started_at),
+            "text": self.text,
+        }
 
 
 class _Evidence(NamedTuple):
@@ -29,115 +54,116 @@ class _Evidence(NamedTuple):
     top: str
     """Where the repository was, going by the edit's path."""
     match: Match
+    undone: bool
 
 
 class _Claim(NamedTuple):
-    call: Call
+    by: _Evidence
     neighbours: int
+    is_disputed: bool = False
 
 
-def authors_of(archive: Archive, file: CheckedOutFile) -> list[Call | None]:
-    """For each line, the call that wrote it."""
-    reader = EditReader(archive)
-    evidence = sorted(_evidence(archive, reader, file), key=lambda each: (each.call.started_at or 0, each.call.message))
-    trusted = {each.top for each in evidence if _is_here(each.top, file) or _is_telling(each.match, file)}
-    claims: dict[int, _Claim] = {}
-    known: set[int] = set()  # The lines that are known to have been there so far, whoever wrote them.
-    for call, edit, top, match in evidence:
-        if not (top in trusted or _fits(match, file)):
-            continue
-        for line in match.removed:
-            claims.pop(line, None)
-        known = (known - match.removed) | match.repeated
-        written = [placed for placed in match.placed if placed.is_new]
-        if edit.old is None:  # A whole file repeats whatever it held before.
-            written = [placed for placed in written if placed.line not in known]
-            seen = {
-                line.strip() for _, lines in (reader.seen_before(call, edit.path) if written else ()) for line in lines
-            }
-            written = [placed for placed in written if file.lines[placed.line].strip() not in seen]
-        for line, neighbours, _ in written:
-            if not _was_committed_before(file, line, call, edit) and _outweighs(neighbours, claims.get(line)):
-                claims[line] = _Claim(call, neighbours)
-        known.update(placed.line for placed in match.placed)
-    return [claims[line].call if line in claims else None for line in range(len(file.lines))]
-
-
-def blame_documents(archive: Archive, file: CheckedOutFile) -> Iterator[Document]:
-    session_of = cache(archive.listing.get)
-    for number, (text, call) in enumerate(zip(file.lines, authors_of(archive, file), strict=True), 1):
+def blame(archive: Archive, file: CheckedOutFile) -> list[BlamedLine]:
+    reader, session_of = EditReader(archive), cache(archive.listing.get)
+    authors = _Authors(reader, file)
+    for evidence in sorted(
+        _of_this_file(archive, reader, file), key=lambda e: (e.call.started_at or 0, e.call.message)
+    ):
+        authors.add(evidence)
+    lines: list[BlamedLine] = []
+    for index, text in enumerate(file.lines):
+        call = authors.of(index)
         session = call and session_of(call.session)
-        yield {
-            "line": number,
-            "session": session and session.label,
-            "root": session and session_of(session.root).label,
-            "vendor": session and session.vendor,
-            "agent": session and session.agent,
-            "tool": call and call.tool,
-            "call": call and (call.call or None),
-            "at": clock.rfc3339(call and call.started_at),
-            "text": text,
-        }
+        lines.append(BlamedLine(index + 1, text, call, session, session and session_of(session.root)))
+    return lines
 
 
-def _evidence(archive: Archive, reader: EditReader, file: CheckedOutFile) -> Iterator[_Evidence]:
-    """Every edit of the file, also under the names from which agents moved it."""
-    matcher, session_of = Matcher(file.lines), cache(archive.sessions.get)
+def _of_this_file(archive: Archive, reader: EditReader, file: CheckedOutFile) -> Iterator[_Evidence]:
+    """The edits of the file, without those of other projects' files of the same name."""
+    by_top: defaultdict[str, list[_Evidence]] = defaultdict(list)
+    for evidence in _under_its_names(archive, reader, file):
+        by_top[evidence.top].append(evidence)
+    for top, found in by_top.items():
+        if folders.is_here(top, file):
+            yield from found
+        elif sessions := {each.call.session for each in found if each.match.placed}:
+            changed = (path for call in archive.changes.of_sessions(sessions) for path in call.changed_paths)
+            yield from compress(found, folders.accepted(top, [each.match for each in found], changed, file))
+
+
+def _under_its_names(archive: Archive, reader: EditReader, file: CheckedOutFile) -> Iterator[_Evidence]:
+    """Every edit of a file of this name, or of a name from which agents moved it."""
+    matcher, top_of = Matcher(file.lines), cache(partial(folders.top_of, file=file))
     names = sorted(file.names)
     for name in names:  # The list grows as moves are found.
-        for call in archive.changes.naming(name):
-            tops = {path: _top_of(path, name, session_of(call.session).cwd, file) for path in call.changed_paths}
-            for edit in reader.edits(call) if any(top is not None for top in tops.values()) else ():
-                if (top := tops.get(edit.path)) is None:
+        for call in archive.changes.naming(name if file.top else os.path.basename(name)):
+            if all(top_of(path, name) is None for path in call.changed_paths):
+                continue
+            for edit in reader.edits(call):
+                if (top := top_of(edit.path, name)) is None:
                     continue
                 former = edit.moved_from and edit.moved_from.removeprefix(f"{top}/" if top else "")
                 if former and former not in names and len(names) < _MOST_NAMES:
                     names.append(former)
-                yield _Evidence(call, edit, top, matcher.match(edit))
+                yield _Evidence(call, edit, top, matcher.match(edit), reader.is_undone(call))
 
 
-def _top_of(path: str, name: str, cwd: str | None, file: CheckedOutFile) -> str | None:
-    """The folder in which the edited path is the file of this name. None if it is some other file."""
-    if path == name:
-        return ""
-    if file.top is None or not path.endswith(f"/{name}"):
-        return None
-    top = path.removesuffix(f"/{name}")
-    if top == file.top or project.out_of_worktrees(top) != top:
-        return top
-    # A namesake in a subfolder of this checkout, or of the one in which the agent was started.
-    below = [base for base in (file.top, cwd) if base and base != top and places.is_within(top, base)]
-    is_namesake = any(os.path.lexists(os.path.join(file.top, os.path.relpath(path, base))) for base in below)
-    return None if is_namesake and not os.path.lexists(f"{top}/.git") else top
+class _Authors:
+    """Follows the edits in order, and keeps for each line the claim that stands."""
+
+    def __init__(self, reader: EditReader, file: CheckedOutFile) -> None:
+        self._reader, self._file = reader, file
+        self._claims: dict[int, _Claim] = {}
+        self._present: defaultdict[int, set[str]] = defaultdict(set)
+        """For each line, the folders in which it is known to stand so far, whoever wrote it."""
+
+    def of(self, line: int) -> Call | None:
+        claim = self._claims.get(line)
+        return claim.by.call if claim and not claim.is_disputed else None
+
+    def add(self, evidence: _Evidence) -> None:
+        match = evidence.match
+        for line, neighbours, _ in self._written(evidence):
+            self._claims[line] = _settled(self._claims.get(line), _Claim(evidence, neighbours))
+        if evidence.undone:  # A rewind may have restored the file, so the edit says nothing of what it held later.
+            return
+        for line in match.removed:
+            self._claims.pop(line, None)
+            self._present.pop(line, None)
+        for line in (*match.repeated, *(placed.line for placed in match.placed)):
+            self._present[line].add(evidence.top)
+
+    def _written(self, evidence: _Evidence) -> list[Placed]:
+        """The lines that the edit wrote, and did not merely repeat."""
+        written = [p for p in evidence.match.placed if p.is_new and not self._was_committed(p.line, evidence)]
+        if evidence.edit.old is not None:
+            return written
+        written = [placed for placed in written if not self._was_present(placed.line, evidence.top)]
+        looks = self._reader.seen_before(evidence.call, evidence.edit.path) if written else ()
+        seen = {line.strip() for _, lines in looks for line in lines}
+        return [placed for placed in written if self._file.lines[placed.line].strip() not in seen]
+
+    def _was_present(self, line: int, top: str) -> bool:
+        """What an agent wrote in another folder may never have come here. A line that is older than both has."""
+        return top in self._present[line] if line in self._claims else bool(self._present[line])
+
+    def _was_committed(self, line: int, evidence: _Evidence) -> bool:
+        """Whether git had the line before the call. Clocks differ, so an edit that says what is new gets some slack."""
+        committed_at, called_at = self._file.committed_at.get(line), evidence.call.started_at
+        slack = 0 if evidence.edit.old is None else _CLOCK_SKEW
+        return committed_at is not None and called_at is not None and committed_at + slack <= called_at
 
 
-def _is_here(top: str, file: CheckedOutFile) -> bool:
-    return file.top is None or project.out_of_worktrees(top) == project.out_of_worktrees(file.top)
-
-
-def _is_telling(match: Match, file: CheckedOutFile) -> bool:
-    """Whether so much of an edit is in the file that its folder must have been a copy of this repository."""
-    lines = _distinctive(match, file)
-    return (len(lines) >= 3 and _fits(match, file)) or (len(lines) >= 6 and sum(map(len, lines)) >= 240)
-
-
-def _fits(match: Match, file: CheckedOutFile) -> bool:
-    """Whether an edit in a folder that may be another project's is this file's all the same."""
-    return len(match.placed) * 2 > match.sought and bool(_distinctive(match, file))
-
-
-def _distinctive(match: Match, file: CheckedOutFile) -> list[str]:
-    lines = (file.lines[placed.line] for placed in match.placed)
-    return [line.strip() for line in lines if not _BOILERPLATE.match(line)]
-
-
-def _was_committed_before(file: CheckedOutFile, line: int, call: Call, edit: Edit) -> bool:
-    """Only a call that writes a whole file cannot say which lines are new, so any other gets the benefit of doubt."""
-    committed_at = file.committed_at.get(line)
-    skew = 0 if edit.old is None else _CLOCK_SKEW
-    return committed_at is not None and call.started_at is not None and committed_at + skew <= call.started_at
-
-
-def _outweighs(neighbours: int, earlier: _Claim | None) -> bool:
-    """A later edit that fits the place not at all wrote some other line of the same text, which is gone."""
-    return earlier is None or neighbours > 0 or earlier.neighbours == 0
+def _settled(earlier: _Claim | None, later: _Claim) -> _Claim:
+    """The claim that stands, of two to have written the same line."""
+    if earlier is None or earlier.by.undone:
+        return later
+    # An edit that fits the place not at all wrote some other line of the same text, which is gone.
+    if later.by.undone or (earlier.neighbours and not later.neighbours):
+        return earlier
+    if earlier.by.top == later.by.top:
+        return later._replace(is_disputed=earlier.is_disputed)
+    # Both wrote it in folders of their own, as parallel attempts do. More is left of the attempt that was kept.
+    if earlier.by.match.share == later.by.match.share:
+        return later._replace(is_disputed=True)
+    return max(earlier, later, key=lambda claim: claim.by.match.share)

@@ -37,6 +37,10 @@ class EditReader:
             if edit.path in paths
         ]
 
+    def is_undone(self, call: Call) -> bool:
+        """Whether a rewind took the call back. Records do not say whether it also restored the file."""
+        return self._archive.messages.get(call.message).undone
+
     def seen_before(self, call: Call, path: str) -> Iterator[tuple[Call, list[str]]]:
         """The session's earlier looks at the file, newest first, each with the lines that it was shown."""
         for look in self._archive.calls.looking_at(path, call)[:_MOST_LOOKS]:

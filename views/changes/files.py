@@ -1,5 +1,6 @@
 """The files that some sessions changed, and the commits that they made."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -15,15 +16,18 @@ from .edits import EditReader
 
 Status = Literal["written", "edited", "deleted", "moved"]
 
+_AMENDING = re.compile(r"\bcommit\b[^\n;&|]{0,400}\s--amend\b")
+
 
 class Hunk(NamedTuple):
     call: Call
     lines: list[DiffLine]
+    undone: bool
 
     def cleaned(self, clean: Callable[[str], str]) -> "Hunk":
         """The diff of both sides once each is cleaned whole. A diff parts a secret from the line that gives it away."""
         old, new = ("".join(f"{text}\n" for sign, text in self.lines if sign != other) for other in "+-")
-        return Hunk(self.call, diff(lines_of(clean(old)), lines_of(clean(new))))
+        return self._replace(lines=diff(lines_of(clean(old)), lines_of(clean(new))))
 
 
 @dataclass(slots=True)
@@ -40,13 +44,20 @@ class ChangedFile:
     def count(self, sign: str) -> int:
         return sum(line.sign == sign for hunk in self.hunks for line in hunk.lines)
 
+    @property
+    def remarks(self) -> list[str]:
+        """What its counts do not tell, apart from where it was moved from."""
+        undone = [hunk.undone for hunk in self.hunks]
+        gone = [self.status] if self.status in ("deleted", "moved") else []
+        return gone + (["undone"] if all(undone) else ["partly undone"] if any(undone) else [])
+
     def patch(self) -> Iterator[str]:
         """A diff to be read. It cannot be applied, as calls give no line numbers."""
         yield f"--- {self.moved_from or self.path}"
         yield f"+++ {'/dev/null' if self.status == 'deleted' else self.path}"
-        for call, lines in self.hunks:
+        for call, lines, undone in self.hunks:
             if lines:
-                yield f"@@ {self.session.label} {call.tool or ''} {call.call} @@"
+                yield f"@@ {self.session.label} {call.tool or ''} {call.call} @@" + " undone" * undone
                 yield from (sign + text for sign, text in lines)
 
 
@@ -54,12 +65,16 @@ class MadeCommit(NamedTuple):
     commit: Commit
     session: Session
     call: Call
+    amended: bool = False
+    """The same session went on to replace it with `git commit --amend`."""
 
 
 class Changed(NamedTuple):
     sessions: list[Session]
     files: list[ChangedFile]
     commits: list[MadeCommit]
+    unconfirmed: list[tuple[Session, str]]
+    """The other files that a session asked to edit, in calls with no result. Some vendors record none."""
 
 
 def changed_by(archive: Archive, session: Session, *, tree: bool) -> Changed:
@@ -74,10 +89,22 @@ def changed_among(archive: Archive, sessions: Sequence[Session]) -> Changed:
     commits: list[MadeCommit] = []
     for call in archive.changes.of_sessions(by_id):
         replay.add(by_id[call.session], call)
-        commits += (MadeCommit(commit, by_id[call.session], call) for commit in call.made_commits)
+        for commit in call.made_commits:
+            _add_commit(commits, MadeCommit(commit, by_id[call.session], call))
     order = {session: place for place, session in enumerate(by_id)}
     files = sorted(replay.files.values(), key=lambda file: (order[file.session.id], file.path))
-    return Changed(list(sessions), files, commits)
+    asked = ((call.session, path) for call in archive.changes.unanswered_edits(by_id) for path in call.paths)
+    unconfirmed = [(by_id[session], path) for session, path in sorted(set(asked) - replay.files.keys())]
+    return Changed(list(sessions), files, commits, unconfirmed)
+
+
+def _add_commit(commits: list[MadeCommit], made: MadeCommit) -> None:
+    """Append it. If it amends the latest commit on its branch, which is the same session's, mark that one."""
+    if _AMENDING.search(made.call.command or ""):
+        on_branch = [index for index, each in enumerate(commits) if each.commit.branch == made.commit.branch]
+        if on_branch and (latest := commits[on_branch[-1]]).session.id == made.session.id:
+            commits[on_branch[-1]] = latest._replace(amended=True)
+    commits.append(made)
 
 
 def changes_document(changed: Changed, *, patch: bool) -> Document:
@@ -85,7 +112,12 @@ def changes_document(changed: Changed, *, patch: bool) -> Document:
         "branch": next((session.branch for session in changed.sessions if session.branch), None),
         "files": [file_document(file, patch=patch) for file in changed.files],
         "commits": list(map(commit_document, changed.commits)),
+        "unconfirmed": unconfirmed_documents(changed),
     }
+
+
+def unconfirmed_documents(changed: Changed) -> list[Document]:
+    return [{"path": path, "session": session.label} for session, path in changed.unconfirmed]
 
 
 def file_document(file: ChangedFile, *, patch: bool) -> Document:
@@ -97,13 +129,14 @@ def file_document(file: ChangedFile, *, patch: bool) -> Document:
         "added": file.count("+"),
         "removed": file.count("-"),
         "calls": list(dict.fromkeys(hunk.call.call for hunk in file.hunks if hunk.call.call)),
+        "undone_calls": list(dict.fromkeys(hunk.call.call for hunk in file.hunks if hunk.call.call and hunk.undone)),
         **({"patch": "".join(f"{line}\n" for line in file.patch())} if patch else {}),
     }
 
 
 def commit_document(made: MadeCommit) -> Document:
     about = {"session": made.session.label, "call": made.call.call or None, "at": clock.rfc3339(made.call.ended_at)}
-    return made.commit._asdict() | about
+    return made.commit._asdict() | about | {"amended": made.amended}
 
 
 class _Replay:
@@ -125,12 +158,13 @@ class _Replay:
             status = "deleted" if edit.new is None else "written" if edit.old is None else "edited"
             file = self._file(session, edit.path, status, call, diff(old, lines_of(edit.new)))
             file.moved_from = edit.moved_from or file.moved_from
-            self._follow(call, edit)
+            if not file.hunks[-1].undone:
+                self._follow(call, edit)
 
     def _file(self, session: Session, path: str, status: Status, call: Call, lines: list[DiffLine]) -> ChangedFile:
         file = self.files.setdefault((session.id, path), ChangedFile(path, session, status))
         file.status = "written" if (file.status, status) == ("written", "edited") else status
-        file.hunks.append(Hunk(call, lines))
+        file.hunks.append(Hunk(call, lines, self._reader.is_undone(call)))
         return file
 
     def _whole_text(self, call: Call, path: str) -> list[str]:

@@ -37,6 +37,11 @@ class Match(NamedTuple):
     repeated: set[int]
     """Those that were there before the edit, by its old text."""
 
+    @property
+    def share(self) -> float:
+        """How much of the edit's new text is in the file, from 0 to 1."""
+        return len(self.placed) / self.sought if self.sought else 0
+
 
 def is_trivial(line: str) -> bool:
     """Whether anyone might have typed it, as with a bracket, `else:` or `return x`."""
@@ -49,12 +54,12 @@ class Matcher:
         self._places: defaultdict[str, list[int]] = defaultdict(list)
         for index, line in enumerate(self._lines):
             self._places[line].append(index)
-        self._text = "\n".join(self._lines)
+        self._text = "\n".join(["", *self._lines, ""])
 
     def match(self, edit: Edit) -> Match:
         old, new = ([line.strip() for line in lines_of(text)] for text in (edit.old, edit.new))
-        if edit.old:  # An edit's text can begin and end in the middle of a line.
-            self._complete_ends(old, new)
+        if edit.old and edit.new:
+            self._complete_ends(old, new, edit.new)
         gone = Counter(old) - Counter(new)
         removed, repeated = set(self._unique(gone)), set(self._unique(set(old) - set(gone)))
         sought = [index for index, line in enumerate(new) if not is_trivial(line)]
@@ -68,15 +73,17 @@ class Matcher:
     def _unique(self, lines: Counter[str] | set[str]) -> Iterator[int]:
         return (places[0] for line in lines if len(places := self._places.get(line, [])) == 1)
 
-    def _complete_ends(self, old: list[str], new: list[str]) -> None:
-        """Make a fragment at either end of the new text whole, if just one line of the file can hold it."""
-        for index in {0, len(new) - 1} if new else ():
+    def _complete_ends(self, old: list[str], new: list[str], text: str) -> None:
+        """An edit's text can begin and end within a line. Make such an end whole, if just one line can hold it."""
+        last = len(new) - 1
+        for index in {0, last}:
             fragment = new[index]
             if len(fragment) >= _SHORTEST_FRAGMENT and fragment not in self._places and fragment not in old:
-                # Only the edit's own ends can lie within a line.
-                wanted = "\n" * (index > 0) + fragment + "\n" * (index < len(new) - 1)
+                starts_line = index > 0 or text.startswith(("  ", "\t")) or text.endswith("\n")
+                ends_line = index < last or text.endswith("\n")
+                wanted = "\n" * starts_line + fragment + "\n" * ends_line
                 if self._text.count(wanted) == 1:
-                    new[index] = self._lines[self._text.count("\n", 0, self._text.find(wanted) + 1)]
+                    new[index] = self._lines[self._text.count("\n", 1, self._text.find(wanted) + 1)]
 
     def _place(self, new: list[str], index: int) -> tuple[int, int] | None:
         """The one line of the file that fits best, and how well."""
