@@ -30,7 +30,7 @@ _GROUPS = {
         "blame": "reading.blame",
         "usage": "reading.usage",
         "export": "reading.export",
-        "reopen": "reopen",
+        "reopen": "reading.reopen",
         "mcp": "reading.mcp",
     },
     "Share": {

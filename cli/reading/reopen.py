@@ -5,18 +5,18 @@ import shlex
 
 import click
 
-from ..archive import Archive
-from ..discovery import roots
-from ..importer.maintenance.restore import restore
-from ..model.errors import KintailError
-from ..model.session import Session
-from ..model.settings import Settings
-from ..vendors import PLUGINS
-from ..views.evidence import ancestry
-from ..views.figures import counted
-from ..views.text import inert
-from . import arguments
-from .terminal import note, report
+from ...archive import Archive
+from ...discovery import roots
+from ...importer.maintenance.restore import restore
+from ...model.errors import KintailError
+from ...model.session import Session
+from ...model.settings import Settings
+from ...vendors import PLUGINS
+from ...views.evidence import ancestry
+from ...views.figures import counted
+from ...views.text import inert
+from .. import arguments
+from ..terminal import note, report
 
 
 @click.command("reopen")
