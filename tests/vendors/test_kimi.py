@@ -85,3 +85,10 @@ def test_the_older_programs_unmarked_fork_counts_only_its_own_turn(machine, home
     write_json(project / "fork/state.json", {"custom_title": "Fork: One.", "title_generated": True})
     assert [session["output_tokens"] for session in machine.capture().values()] == [5, 5]
     assert (machine.said("origin"), machine.said("fork")) == (["One.", "First."], ["Two.", "Second."])
+
+
+def test_session_in_which_nobody_spoke_is_not_listed(machine, home):
+    append_lines(wire(home, "session_a"), {"type": "metadata", "protocol_version": "1.4", "created_at": now()})
+    assert machine.capture() == {}
+    append_lines(wire(home, "session_a"), *turn("Check.", "Fine.", now()))
+    assert list(machine.capture()) == ["session_a"]

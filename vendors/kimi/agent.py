@@ -53,6 +53,8 @@ def call(key: str, given: Record) -> Message:
 class AgentParser(Parser):
     """Keeps in `memory` its open `requests`, and as `answered` whether the last thing said was a reply's text."""
 
+    listed_when_empty = False
+
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
         super().__init__(path, header, memory, facts)
         if not (place := layout.place_of(path)):
