@@ -112,14 +112,21 @@ def known(archive: Archive, given: str, user: str | None = None, *, or_erased: b
     )
 
 
+def full_id(session: Session) -> str:
+    """The id that `known` takes for this session and no other, whatever is captured later."""
+    return f"{session.owner}/{session.label}"
+
+
 def _newest_here(archive: Archive) -> Session:
     """The newest top-level session that began in this folder, or else anywhere in its repository."""
     here = Path.cwd()
-    top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
+    # A home that is a repository of dotfiles holds every project.
+    folders = (folder for folder in (here, *here.parents) if not Path.home().resolve().is_relative_to(folder))
+    top = next((folder for folder in folders if (folder / ".git").exists()), None)
     sessions = archive.listing.matching(Filter(roots=True, projects=(str(top or here),), users=(LOCAL,)))
     if found := [session for session in sessions if session.cwd == str(here)] or (top and sessions):
         return found[0]
-    raise KintailError(f"`last` means the newest session of this folder, and none began in {here}; give an id")
+    raise NotCapturedError(f"`last` means the newest session of this folder, and none began in {here}; give an id")
 
 
 def _matches(archive: Archive, prefix: str, user: str | None) -> tuple[list[Session], list[Session]]:

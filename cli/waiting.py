@@ -50,4 +50,7 @@ class Wait:
                 if insist:
                     raise
                 return None
-            return progress_of(archive, session, tree=self._tree)
+            progress = progress_of(archive, session, tree=self._tree)
+        if progress.pending:  # A later session must not take over `last`, or make a prefix ambiguous.
+            self._session_id = arguments.full_id(session)
+        return progress

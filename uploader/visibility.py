@@ -14,6 +14,12 @@ def visibility_of(archive: Archive, destination: Destination, root: int) -> tupl
     return destination.visibility, None
 
 
+def is_shared(archive: Archive, destination: Destination, session: int) -> bool:
+    """Whether others may read the session once it is on the server. It follows the root that it was uploaded under."""
+    delivery = archive.deliveries.get(destination.id, session)
+    return visibility_of(archive, destination, delivery.root if delivery else session)[0] != "private"
+
+
 def owed_choices(
     archive: Archive, destination: Destination, *, or_unreceipted: bool = False
 ) -> list[tuple[int, Choice]]:

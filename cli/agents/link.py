@@ -1,27 +1,37 @@
 """`kintail link`."""
 
-import sys
 from functools import cache
+from typing import NamedTuple
 
 import click
 
 from ...archive import Archive
 from ...importer.maintenance import relink
-from ...model.errors import KintailError
 from ...model.session import LOCAL, Session
 from ...uploader.scope import Gate
+from ...uploader.visibility import is_shared
 from ...views.documents import session_document
 from ...views.figures import counted
 from .. import arguments
+from ..asking import capped, confirm
 from ..freshness import freshen
-from ..terminal import note, report
-from ..upkeep.removal import capped
+from ..terminal import report
 
 
-class _WidensUploadsError(Exception):
+class _Exposure(NamedTuple):
+    """The ids of sessions that may be uploaded, and of those that the server's other users may read."""
+
+    uploaded: frozenset[str] = frozenset()
+    shared: frozenset[str] = frozenset()
+
+    def beyond(self, other: "_Exposure") -> "_Exposure":
+        return _Exposure(self.uploaded - other.uploaded, self.shared - other.shared)
+
+
+class _WidensExposureError(Exception):
     """Rolls back a change that the user has yet to agree to."""
 
-    def __init__(self, released: set[str]) -> None:
+    def __init__(self, released: _Exposure) -> None:
         self.released = released
 
 
@@ -30,7 +40,7 @@ class _WidensUploadsError(Exception):
 @click.argument("parent_id", metavar="[PARENT]", type=arguments.SESSION_ID, required=False)
 @click.option("--none", is_flag=True, help="Say that CHILD has no parent.")
 @click.option("--undo", is_flag=True, help="Take back what you said of CHILD, and let the evidence decide.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask, even if more sessions will then be uploaded.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask, even if more sessions will then be uploaded or shared.")
 @arguments.json_option
 def link_command(child_id: str, parent_id: str | None, none: bool, undo: bool, yes: bool, json: bool) -> None:
     """Say who a session's parent is. Your word outranks all other evidence."""
@@ -38,38 +48,43 @@ def link_command(child_id: str, parent_id: str | None, none: bool, undo: bool, y
         raise click.UsageError("give exactly one of PARENT, --none and --undo")
     archive, settings = arguments.start()
     freshen(archive, settings)
-    agreed: set[str] = set()
+    # While the user is being asked, `last` may come to mean another session.
+    child_id = arguments.full_id(arguments.archived(archive, child_id))
+    parent_id = None if parent_id is None else arguments.full_id(arguments.archived(archive, parent_id))
+    agreed = _Exposure()
     while True:
         child = arguments.archived(archive, child_id)
         try:
             with archive.writing(child.owner):
                 parent = None if parent_id is None else arguments.archived(archive, parent_id)
-                before = _uploadable(archive, child)
+                before = _exposure(archive, child)
                 if undo:
                     relink.undo(archive, child)
                 else:
                     relink.set_parent(archive, child, parent)
-                after = _uploadable(archive, child)
-                if not (yes or after - before <= agreed):
-                    raise _WidensUploadsError(after - before)
+                after = _exposure(archive, child)
+                if not yes and any(after.beyond(before).beyond(agreed)):
+                    raise _WidensExposureError(after.beyond(before))
                 document = session_document(archive, archive.listing.get(child.id))
             break
-        except _WidensUploadsError as change:  # Nobody is asked while the archive is locked.
+        except _WidensExposureError as change:  # Nobody is asked while the archive is locked.
             _confirm(change.released)
             agreed = change.released
     lines = [f"{child.label} is now " + (f"under {above}." if (above := document["parent"]) else "at the top level.")]
-    if released := sorted(after - before):
+    if released := sorted(after.uploaded - before.uploaded):
         lines.append(f"{counted(len(released), 'session')} will now be uploaded.")
-    if held := sorted(before - after):
+    if shared := sorted(after.shared - before.shared):
+        lines.append(f"{counted(len(shared), 'session')} will now be shared with the server's other users.")
+    if held := sorted(before.uploaded - after.uploaded):
         lines.append(f"{counted(len(held), 'session')} will now stay home. What the server already has stays there.")
-    report(document | {"now_uploaded": released, "now_kept_home": held}, json, *lines)
+    report(document | {"now_uploaded": released, "now_shared": shared, "now_kept_home": held}, json, *lines)
 
 
-def _uploadable(archive: Archive, child: Session) -> set[str]:
-    """The ids of the sessions that may be uploaded, among those whose scope can depend on the child's parent."""
+def _exposure(archive: Archive, child: Session) -> _Exposure:
+    """The exposure of the sessions whose scope or visibility can depend on the child's parent."""
     destination = archive.destinations.connected() if child.owner == LOCAL else None
     if destination is None:
-        return set()
+        return _Exposure()
     get = cache(archive.sessions.get)
     gate = Gate(archive, destination.scope, get)
     dependents, waiting = set[int](), {child.id}
@@ -77,13 +92,19 @@ def _uploadable(archive: Archive, child: Session) -> set[str]:
         dependents |= waiting
         below = (other for session in waiting for other in archive.evidence.children_of(session))
         waiting = {*below, *archive.erasure.below(waiting), *archive.erasure.forks(waiting)} - dependents
-    return {session.label for session in map(get, dependents) if session.listed and gate.may_send(session)}
+    listed = [session for session in map(get, dependents) if session.listed]
+    uploaded = frozenset(session.label for session in listed if gate.may_send(session))
+    on_server = (s for s in listed if s.label in uploaded or archive.deliveries.get(destination.id, s.id))
+    return _Exposure(uploaded, frozenset(s.label for s in on_server if is_shared(archive, destination, s.id)))
 
 
-def _confirm(released: set[str]) -> None:
-    note(f"This lets {counted(len(released), 'session')} be uploaded that stayed home until now:")
-    for line in capped(f"  {label}" for label in sorted(released)):
-        note(line)
-    if not sys.stdin.isatty():
-        raise KintailError("there is no terminal to ask on, so nothing was changed; add --yes to go ahead")
-    click.confirm("Go ahead?", abort=True, err=True)
+def _confirm(released: _Exposure) -> None:
+    preview: list[str] = []
+    for labels, effect in (
+        (released.uploaded, "be uploaded that stayed home until now"),
+        (released.shared, "be read by the server's other users"),
+    ):
+        if labels:
+            preview.append(f"This lets {counted(len(labels), 'session')} {effect}:")
+            preview += capped(f"  {label}" for label in sorted(labels))
+    confirm(preview, "Go ahead?", "changed")

@@ -15,8 +15,9 @@ from ...model.errors import KintailError
 from ...views.documents import Document
 from ...views.figures import counted
 from .. import arguments
+from ..asking import capped, confirm
 from ..terminal import report
-from .removal import capped, confirm, plan_document, plan_lines, scrub
+from .removal import plan_document, plan_lines, scrub
 
 _HOLDERS = {
     "vendor_files": "the agent's own file",

@@ -9,8 +9,9 @@ from ...model.errors import DiskFullError, KintailError
 from ...uploader.retention import expired
 from ...views.figures import size
 from .. import arguments
+from ..asking import capped, confirm
 from ..terminal import report
-from .removal import capped, confirm, plan_document, plan_lines, scrub
+from .removal import plan_document, plan_lines, scrub
 
 _CRAMPED = (
     "There is too little room to rewrite the archive's file, so it may not have shrunk as far as it can. "

@@ -1,9 +1,4 @@
-"""What `forget` and `prune` share: describing a plan, asking first, and scrubbing afterwards."""
-
-import sys
-from collections.abc import Iterable
-
-import click
+"""What `forget` and `prune` share: describing a plan, and scrubbing afterwards."""
 
 from ...archive import Archive
 from ...importer.maintenance import forget as erasing
@@ -11,17 +6,7 @@ from ...importer.maintenance.forget import Plan
 from ...model.errors import ArchiveError, KintailError
 from ...views.documents import Document
 from ...views.figures import counted, size
-from ..terminal import note
-
-_NAMED = 20  # Lines of each kind. `--json` gives all.
-
-
-def confirm(preview: Iterable[str], question: str) -> None:
-    for line in preview:
-        note(line)
-    if not sys.stdin.isatty():
-        raise KintailError("there is no terminal to ask on, so nothing was removed; add --yes to go ahead")
-    click.confirm(question, abort=True, err=True)
+from ..asking import capped
 
 
 def scrub(archive: Archive, *, compact: bool) -> None:
@@ -48,8 +33,3 @@ def plan_lines(plan: Plan, verb: str) -> list[str]:
         f"{verb} {counted(len(listed), 'session')}, in {counted(totals['files'], 'file')} of {size(totals['bytes'])}.",
         *capped(f"  {s.label} ({s.vendor})  {s.title or s.prompt or ''}".rstrip() for s in listed),
     ]
-
-
-def capped(lines: Iterable[str]) -> list[str]:
-    every = list(lines)
-    return every[:_NAMED] + [f"  and {len(every) - _NAMED:,} more"] * (len(every) > _NAMED)

@@ -1,5 +1,10 @@
 import shlex
+from functools import partial
 
+from kintail.archive import Archive
+from kintail.archive.viewers import Role
+from kintail.cli.waiting import Wait
+from kintail.model import settings
 from kintail.vendors import PLUGINS
 from transcripts import ClaudeSession, CodexThread
 
@@ -44,4 +49,19 @@ def test_last_is_the_newest_top_level_session_of_this_folder_or_repository(machi
         assert machine.json("show", "last")["session"]["id"] == newest.id
     assert len(machine.json("list", "--parent", "last")) == 1
     monkeypatch.chdir(home)
+    (home / ".git").mkdir()
     assert "none began in" in machine.error("why", "last")
+
+
+def test_wait_for_last_keeps_to_its_session_when_a_newer_one_ends(machine, home, monkeypatch):
+    monkeypatch.chdir(home)
+    first, wait = CodexThread(home, cwd=str(home), age=60).ask(), Wait("last", tree=False, timeout=600)
+    with Archive(Role.OPERATOR) as archive:
+        look = partial(wait.look, archive, settings.load(PLUGINS.names))
+        assert look() is None
+        CodexThread(home, cwd=str(home), age=0).turn()
+        machine.capture()
+        assert look() is None
+        first.answer()
+        machine.capture()
+        assert look().session.label == first.id

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from contextlib import nullcontext
 
 import pytest
 
@@ -174,3 +175,33 @@ def test_the_pages_mark_one_s_own_sessions_and_no_others(machine, home, served):
     assert marks("ann") == [{"private"}] * 4
     machine.run("share", root.id)
     assert (marks("ann"), marks("bob")) == ([{"shared"}] * 4, [set()] * 4)
+
+
+@pytest.mark.parametrize("user", ["", "ann/"], ids=["as its user", "as the operator"])
+def test_a_share_shows_no_other_family_unasked_once_an_agent_has_moved(machine, home, served, user):
+    (old, child, moved), new = lineage(ClaudeSession, home), ClaudeSession(home).turn()
+    served.connect()
+    assert machine.deliver() is None
+    machine.run("link", moved.id, new.id)
+    assert machine.deliver() is None
+
+    def share(session, *options, status=0):
+        with served.inside() if user else nullcontext():
+            return machine.run("share", user + session.id, *options, status=status)
+
+    assert f"{moved.id} stays private" in share(new).stdout.decode()
+    assert moved.id in share(old, status=1).stderr.decode()
+    assert shared(served) == {new.id}
+    share(old, "--yes")
+    assert shared(served) == {new.id, old.id, child.id, moved.id}
+
+
+def test_a_link_into_a_shared_family_asks_first(machine, home, served):
+    lead, private = ClaudeSession(home).turn(), CodexThread(home).turn()
+    served.connect()
+    assert machine.deliver() is None
+    machine.run("share", lead.id)
+    assert "read by the server's other users" in machine.run("link", private.id, lead.id, status=1).stderr.decode()
+    assert (machine.deliver(), shared(served)) == (None, {lead.id})
+    assert machine.json("link", private.id, lead.id, "--yes")["now_shared"] == [private.id]
+    assert (machine.deliver(), shared(served)) == (None, {lead.id, private.id})

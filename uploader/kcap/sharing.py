@@ -29,6 +29,14 @@ class Family(NamedTuple):
     roots: list[int]
     """The sessions that its streams went under, or will. An agent of another program has a root of its own."""
     is_sent: bool
+    former_members: list[Session]
+    """Those that were uploaded with it and have another family now. A stream keeps its root, and its readers."""
+    later_members: list[Session]
+    """Those that were uploaded with another family, and have joined this one since."""
+
+    @property
+    def own_roots(self) -> list[int]:
+        return [member.id for member in self.members if member.id in self.roots]
 
     @classmethod
     def of(cls, archive: Archive, destination: Destination, session: Session) -> "Family":
@@ -38,14 +46,20 @@ class Family(NamedTuple):
         pruned = (tombstone.session for tombstone in archive.tombstones.family(root) if tombstone.reason == "pruned")
         shown = {root, *(member.id for member in archive.listing.members(root)), *pruned}
         aliases = {alias for member in shown for alias in archive.sessions.merged_into(member)}
-        members, sent, unsent = list(map(view.session, sorted(shown | aliases))), set[int](), set[int]()
+        numbers = shown | aliases
+        members, sent, unsent = list(map(view.session, sorted(numbers))), set[int](), set[int]()
+        later: list[Session] = []
         for member in members:
             if delivery := view.delivery(member.id):
-                sent |= set() if view.is_gone(delivery) else {delivery.root}
+                if not view.is_gone(delivery):
+                    sent.add(delivery.root)
+                    later += [member] * (delivery.root not in numbers)
             elif member.listed and view.gate.may_send(member):  # Another of the user's machines may have sent it.
                 top = view.own_chain(member)[-1]
                 unsent |= {top.id} if view.gate.may_address(top) else set()
-        return cls(view.session(root), members, sorted(sent | unsent), bool(sent))
+        under = (delivery for top in sent & numbers for delivery in archive.deliveries.children(destination.id, top))
+        former = [view.session(d.session) for d in under if d.session not in numbers and not view.is_gone(d)]
+        return cls(view.session(root), members, sorted(sent | unsent), bool(sent), former, later)
 
 
 class NotKintailError(KintailError):
@@ -55,9 +69,7 @@ class NotKintailError(KintailError):
 
 def share(archive: Archive, destination: Destination, family: Family) -> str | None:
     """Share the family. Nothing is recorded unless the server agrees. Returns the problem, if there is one."""
-    # A stream keeps its address when its parent changes, and then its root is another family's.
-    roots = [member.id for member in family.members if member.id in family.roots]
-    if not roots:
+    if not (roots := family.own_roots):
         return "it was uploaded under another family's root"
     problem, at = anyio.run(_send, archive, destination, roots, "team", _next_time(archive, destination, family))
     if problem is None:
