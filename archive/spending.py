@@ -1,6 +1,7 @@
 """The tokens that sessions spent themselves. Inherited responses, and those of unlisted sessions, are never counted."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -96,7 +97,8 @@ class Spending(FilteredTable):
 
     def _own_responses(self, wanted: Filter, roots: Sequence[int] | None) -> Fragment:
         """The FROM and WHERE of the responses that count."""
-        where, values = self._conditions(wanted)
+        # A response's own time decides. It may lie outside its session's, as when the file's clock was behind.
+        where, values = self._conditions(replace(wanted, since=None, until=None))
         sql = f"""FROM sessions s JOIN responses r ON r.session = s.id
             WHERE {where} AND r.marked = 0 AND r.outranked = 0
             AND (r.input > 0 OR r.output > 0 OR r.web_searches > 0 OR {_HAS_DOLLARS})"""

@@ -99,7 +99,10 @@ def parse_moment(text: str, name: str, *, end_of_day: bool = False) -> int:
     try:
         day = _day(text)
         moment = datetime.combine(day + timedelta(days=end_of_day), time()) if day else datetime.fromisoformat(text)
-        return clock.from_datetime(moment.astimezone())
+        # Where the clocks skip midnight, `astimezone` would give an hour of the day before.
+        at = clock.from_datetime(moment)
+        clock.local_date(at)  # Raises if no calendar has it.
+        return at
     except (ValueError, OverflowError):
         forms = "a date as YYYY-MM-DD, a time as YYYY-MM-DDTHH:MM, an age such as 3h or 7d, today, yesterday or now"
         raise FilterError(name, f"give {forms}") from None

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -102,6 +103,19 @@ def test_days_are_local_across_a_change_of_the_clocks(machine, home, monkeypatch
     assert days("EST5EDT,M3.2.0,M11.1.0") == {"03-07": 1, "03-08": 110, "03-09": 1000}
     assert days("EST5EDT,M3.2.0,M11.1.0", "--since", "2026-03-08") == {"03-08": 110, "03-09": 1000}
     assert days("UTC0") == {"03-08": 11, "03-09": 1100}
+
+
+def test_day_as_a_filter_gives_its_row_where_the_clocks_skip_midnight(machine, home, monkeypatch):
+    monkeypatch.setenv("TZ", "CST5CDT,M3.2.0/0,M11.1.0/1")
+    session = ClaudeSession(home).ask()  # Its responses lie outside the time in which it seems to have been active.
+    for tokens, at in enumerate(("03-08T04:59", "03-08T05:00", "03-09T03:59", "03-09T04:00")):
+        respond(session, "m", f"2026-{at}:00Z", output=10**tokens)
+    os.utime(session.path, (1e9, 1e9))
+    machine.capture()
+    days = rows(machine, "day")
+    assert [row["output_tokens"] for row in days.values()] == [1000, 110, 1]
+    for day, row in days.items():
+        assert rows(machine, "day", "--since", day, "--until", day) == {day: row}
 
 
 def test_yesterday_by_project_and_role_takes_one_command(machine, home, monkeypatch):
