@@ -121,7 +121,8 @@ def test_a_response_that_a_result_interrupts_is_one_span_and_a_failed_call_is_an
 
 def test_no_words_leave_without_content_and_no_secret_with_it(machine, home):
     secret = "ghp_" + "aB3dE5" * 6
-    session = ClaudeSession(home, cwd=f"/work/{secret}").ask(f"Marmalade {secret}", gitBranch=secret)
+    session = ClaudeSession(home, cwd=f"/marmalade/{secret}")
+    session.ask(f"Marmalade {secret}", gitBranch=f"marmalade/{secret}")
     session.result(
         session.use(f"tool {secret}", file_path=f"/marmalade/{secret}"), f"{'x ' * 15_990}{secret} marmalade"
     )
@@ -130,6 +131,8 @@ def test_no_words_leave_without_content_and_no_secret_with_it(machine, home):
     plain, full = exported(session.id), exported(session.id, content=True)
     assert "marmalade" not in plain.lower()
     assert "Marmalade [REDACTED]" in full
+    (agent,) = spans(session.id, "invoke_agent", content=True)
+    assert agent["process.working_directory"] == "/" + agent["vcs.ref.head.name"] == "/marmalade/[REDACTED]"
     assert secret[:10] not in plain + full
 
 

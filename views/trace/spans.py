@@ -88,15 +88,18 @@ class Trace:
             "gen_ai.agent.name": name,
             "gen_ai.conversation.id": session.label,
             "gen_ai.request.model": about["model"],
-            "process.working_directory": about["cwd"],
-            "vcs.ref.head.name": about["branch"],
             "kintail.vendor": session.vendor,
             "kintail.state": session.state if session.listed else "missing",
             "kintail.provenance": session.provenance if session.listed else None,
             "error.type": "failed" if failed else None,
         }
-        if self._content:  # A title and a reason are often words of the conversation.
-            attributes |= {"gen_ai.agent.description": about["title"], "kintail.reason": about["reason"]}
+        if self._content:  # These are often words of the conversation: worktrees and branches are named for tasks.
+            attributes |= {
+                "gen_ai.agent.description": about["title"],
+                "process.working_directory": about["cwd"],
+                "vcs.ref.head.name": about["branch"],
+                "kintail.reason": about["reason"],
+            }
         start = session.started_at or fallback_time
         return Span(
             _hash(8, self.id, session.vendor, session.name, session.scope),
