@@ -11,6 +11,7 @@ from ..model.query import HitKind, Query
 from .database import AFTER_ANY_TEXT, NO_LIMIT, Fragment, owner_of
 from .filters import FilteredTable
 from .messages import MESSAGE_COLUMNS, StoredMessage, stored_message
+from .viewers import seen_by
 
 LONGEST_INDEXED = 8 << 20  # Characters of one message.
 _SHORTEST_ID = 6  # Characters. Shorter words begin ids by chance.
@@ -107,15 +108,23 @@ class Search(FilteredTable):
         return self._db.column(query, *match.values, session)
 
     def _found(self, query: Query, among: Filter) -> tuple[Fragment, Fragment]:
-        """The FROM and WHERE of the hits, and their rank. A copy is a hit only if what it copies is not archived."""
+        """The FROM and WHERE of the hits, and their rank."""
         match, rank = self._db.matching([_spaced(word) for word in query.words], prefix=query.prefix)
-        clauses = [match, self._conditions(among), _of_kind(query.kinds), _of_tool(query.tools)]
+        clauses = [match, self._conditions(among), _of_kind(query.kinds), _of_tool(query.tools), self._is_first_copy()]
         sql = f"""FROM search CROSS JOIN messages m CROSS JOIN sessions s
-            WHERE {" AND ".join(sql for sql, _ in clauses)} AND m.id = search.rowid AND s.id = m.session
-            AND m.outranked = 0 AND (m.marked = 0 OR NOT EXISTS (
-                SELECT 1 FROM sessions o WHERE o.listed = 1
-                AND (o.id = s.parent OR o.id IN (SELECT origin FROM origins WHERE session = s.id))))"""
+            WHERE {" AND ".join(sql for sql, _ in clauses)} AND m.id = search.rowid AND s.id = m.session"""
         return Fragment(sql, [value for _, values in clauses for value in values]), rank
+
+    def _is_first_copy(self) -> Fragment:
+        """The condition that the message `m` is its session's own, or copies one that the viewer cannot find."""
+        seen, viewer = seen_by(self._viewer)
+        holders = f"""SELECT 1 FROM messages h CROSS JOIN sessions s WHERE h.key = m.key AND h.marked + h.outranked = 0
+            AND s.id = h.session AND s.owner = {owner_of("m.session")} AND {seen}"""
+        origins = f"""SELECT 1 FROM sessions s WHERE s.listed = 1 AND {seen}
+            AND s.id IN (SELECT parent FROM sessions WHERE id = m.session
+                UNION SELECT origin FROM origins WHERE session = m.session)"""
+        sql = f"(m.outranked = 0 OR NOT EXISTS ({holders})) AND (m.marked = 0 OR NOT EXISTS ({origins}))"
+        return Fragment(sql, [*viewer, *viewer])
 
     def _identified(self, words: Sequence[str]) -> set[int]:
         """The sessions that have the only word as their id or alias, or as its beginning if the word is long enough."""

@@ -113,6 +113,19 @@ def test_anothers_private_session_is_not_found_by_its_title_or_id(machine, home)
             assert [hits.count(archive, Query([word]), Filter()) for word in ("layoffs", session.id)] == [expected] * 2
 
 
+@pytest.mark.both_engines
+@pytest.mark.parametrize("marked", [True, False])
+def test_shared_fork_is_found_by_the_history_that_it_has_from_a_private_origin(machine, home, marked):
+    origin = ClaudeSession(home, age=DAY).ask().answer("Marmalade.")
+    fork = origin.fork(marked).ask("Go on.").answer()
+    machine.capture("ann")
+    machine.sql(f"UPDATE sessions SET visibility = 'team' WHERE name = '{fork.id}'")
+    for viewer, holder in (("ann", origin), ("bob", fork)):
+        with Archive(viewer) as archive, archive.reading():
+            found = hits.find(archive, Query(["marmalade"]), Filter(), 0, None)
+        assert [hit.session.label for hit in found] == [holder.id]
+
+
 def test_title_is_redacted_in_a_hit_for_a_model(machine, home):
     secret = "ghp_" + "aB3dE6gH9jK2" * 3
     titled(ClaudeSession(home).turn(), f"Rotate {secret}")
