@@ -54,7 +54,7 @@ _tool = server.tool(
 _turn = threading.Lock()  # Calls arrive on threads of their own, and would only catch up against each other.
 _LONGEST_ERROR = 2000  # Characters.
 _LONGEST_WAIT = 600.0  # Seconds.
-_FILTERS = ("parent", "vendor", "project", "agent", "branch", "model", "since", "until", "state")
+_FILTERS = ("parent", "user", "vendor", "project", "agent", "branch", "model", "since", "until", "state")
 
 Id = Annotated[str, Field(description="A session's id, or a unique prefix of it.")]
 IdOrCaller = Annotated[str | None, Field(description="A session's id or a unique prefix. Leave out to mean yourself.")]
@@ -62,8 +62,10 @@ Offset = Annotated[int, Field(ge=0, le=1 << 31, description="The `next_offset` o
 Limit = Annotated[int, Field(ge=1, le=1 << 31, description="At most this many. A reply may hold fewer, to stay small.")]
 Several = str | list[str] | None
 Parent = Annotated[Several, Field(description="Only the direct children of this session. A list means any of them.")]
+User = Annotated[Several, Field(description="Only the sessions that this user of a server uploaded.")]
 Vendor = Annotated[Several, Field(description="Only this program's sessions.")]
 Project = Annotated[Several, Field(description="Only sessions under this absolute path, or a folder of this name.")]
+Subfolders = Annotated[bool, Field(description="False leaves out the projects below `project`, as its row does.")]
 Agent = Annotated[Several, Field(description="Only agents of this role or type.")]
 Branch = Annotated[Several, Field(description="Only sessions that began on this git branch.")]
 Model = Annotated[Several, Field(description="Only sessions that used this model.")]
@@ -85,10 +87,13 @@ class _Call(NamedTuple):
         given: dict[str, Any] = (request.params or {}).get("arguments") or {}
         return find_requester(self.archive, self.settings, Request(tool, given, dict(request.meta or {})))
 
-    def filter(self, *given: str | Sequence[str] | None, roots: bool = False, **more: Several) -> Filter:
+    def filter(
+        self, *given: str | Sequence[str] | None, subfolders: bool, roots: bool = False, **more: Several
+    ) -> Filter:
         """The filter for a tool's arguments, which are given in the order of `_FILTERS`."""
         pairs = (*zip(_FILTERS, given, strict=True), *more.items())
-        return filter_from(self.archive, {name: _listed(value) for name, value in pairs} | {"roots": roots})
+        flags = {"roots": roots, "no_subfolders": not subfolders}
+        return filter_from(self.archive, {name: _listed(value) for name, value in pairs} | flags)
 
 
 def _listed(given: str | Sequence[str] | None) -> list[str]:
@@ -193,8 +198,10 @@ def search_sessions(
     prefix: Annotated[bool, Field(description="Also find the longer words that begin with each word.")] = False,
     newest: Annotated[bool, Field(description="Put the newest hits first.")] = False,
     parent: Parent = None,
+    user: User = None,
     vendor: Vendor = None,
     project: Project = None,
+    subfolders: Subfolders = True,
     agent: Agent = None,
     branch: Branch = None,
     model: Model = None,
@@ -210,7 +217,8 @@ def search_sessions(
     except NothingToFindError as error:
         raise ToolError(str(error)) from None
     with _call() as call:
-        among = call.filter(parent, vendor, project, agent, branch, model, since, until, state)
+        given = parent, user, vendor, project, agent, branch, model, since, until, state
+        among = call.filter(*given, subfolders=subfolders)
         return _text(call.replies.hits(wanted, among, Page(offset, limit)))
 
 
@@ -218,8 +226,10 @@ def search_sessions(
 def list_sessions(
     parent: Parent = None,
     roots: Roots = False,
+    user: User = None,
     vendor: Vendor = None,
     project: Project = None,
+    subfolders: Subfolders = True,
     agent: Agent = None,
     branch: Branch = None,
     model: Model = None,
@@ -233,9 +243,8 @@ def list_sessions(
 ) -> str:
     """List sessions, subagents included, the most recently active first."""
     with _call() as call:
-        among = call.filter(
-            parent, vendor, project, agent, branch, model, since, until, state, roots=roots, file=file, commit=commit
-        )
+        given = parent, user, vendor, project, agent, branch, model, since, until, state
+        among = call.filter(*given, subfolders=subfolders, roots=roots, file=file, commit=commit)
         return _text(call.replies.sessions(among, Page(offset, limit)))
 
 
@@ -277,8 +286,10 @@ def sum_usage(
     ] = "day",
     parent: Parent = None,
     roots: Roots = False,
+    user: User = None,
     vendor: Vendor = None,
     project: Project = None,
+    subfolders: Subfolders = True,
     agent: Agent = None,
     branch: Branch = None,
     model: Model = None,
@@ -294,5 +305,6 @@ def sum_usage(
     """
     groupings: list[Grouping] = [by] if isinstance(by, str) else by or ["day"]
     with _call() as call:
-        among = call.filter(parent, vendor, project, agent, branch, model, since, until, state, roots=roots)
+        given = parent, user, vendor, project, agent, branch, model, since, until, state
+        among = call.filter(*given, subfolders=subfolders, roots=roots)
         return _text(call.replies.usage(Prices(call.settings.prices), among, groupings, Page(offset, limit)))

@@ -152,6 +152,18 @@ def test_tools_give_what_the_commands_give_while_the_daemon_runs(machine, connec
         assert "letters and digits" in agent.error("search_sessions", query="**")
 
 
+def test_row_of_a_project_or_a_user_gives_the_same_figure_as_a_filter(machine, connect, home):
+    ClaudeSession(home, cwd="/home/ann/docs").turn()
+    machine.capture("ann")
+    for cwd in ("/work/shop", "/work/shop/web"):
+        ClaudeSession(home, cwd=cwd).turn()
+    with connect() as agent:
+        for by, value in (("project", "/work/shop"), ("user", "ann")):
+            (row,) = (row for row in json.loads(agent.text("sum_usage", by=by))["rows"] if row.get(by) == value)
+            total = json.loads(agent.text("sum_usage", subfolders=False, **{by: value}))["total"]
+            assert (total["sessions"], total["input_tokens"]) == (1, row["input_tokens"])
+
+
 def test_replies_are_redacted_before_they_are_cut_and_follow_the_settings(machine, connect, home):
     secret = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
     root = ClaudeSession(home, cwd=f"/{secret}").ask(f"{secret} nightjar")
