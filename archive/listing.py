@@ -108,6 +108,12 @@ class Listing(FilteredTable):
             FROM sessions s WHERE {where}"""
         return self._db.rows(query, idle_before(), *values)[0]
 
+    def variety(self) -> Row:
+        """Figures that change when the values that a filter could take do."""
+        where, values = self._conditions(Filter())
+        counts = "count(DISTINCT s.vendor), count(DISTINCT s.cwd), count(DISTINCT s.owner)"
+        return self._db.rows(f"SELECT {counts} FROM sessions s WHERE {where}", *values)[0]
+
     def aliases(self, session: Session) -> list[str]:
         seen, viewer = seen_by(self._viewer)
         query = f"""SELECT DISTINCT a.label FROM sessions s JOIN sessions a ON a.merged_into = s.id

@@ -9,6 +9,7 @@ from .tokens import hashed
 
 LINK_LIFE = 5 * clock.MINUTE
 BROWSER_LIFE = 30 * 24 * clock.HOUR
+_MOST_BROWSERS = 100  # For each token.
 
 
 class SignIns(Table):
@@ -21,6 +22,9 @@ class SignIns(Table):
 
     def begin(self, token: int | None) -> str:
         """Sign a browser in, as the local owner if there is no token. Returns the secret for its cookie."""
+        newest = "SELECT hash FROM signins WHERE token = ? ORDER BY expires_at DESC LIMIT ?"
+        make_room = f"DELETE FROM signins WHERE token = ? AND hash NOT IN ({newest})"
+        self._db.rows(make_room, token, token, _MOST_BROWSERS - 1)
         return self._create("browser", token, BROWSER_LIFE)
 
     def viewer(self, secret: str) -> str | None:

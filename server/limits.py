@@ -11,7 +11,7 @@ from typing import Literal
 from ..archive.users import Account
 from .refusal import RefusalError
 
-Kind = Literal["upload", "read", "change"]
+Kind = Literal["upload", "read", "change", "page"]
 """Each has its own allowance, so that a backlog of uploads never holds up a deletion or an unshare."""
 
 _MOST_WAITING = 256  # A kintail client has at most 34 requests underway.

@@ -12,12 +12,12 @@ from ..archives import Archives
 from ..site import Site
 from . import assets, export, family, session, sessions, usage
 from .guard import guarded
-from .pages import no_such_page, page
+from .pages import Pages
 from .signing import Door
 
 
 def routes(site: Site, archives: Archives) -> list[Route]:
-    door = Door(site, archives)
+    door, pages = Door(site, archives), Pages(site, archives)
     views = {
         "/": sessions.show,
         "/family": family.show,
@@ -28,7 +28,7 @@ def routes(site: Site, archives: Archives) -> list[Route]:
         "/usage": usage.show,
     }
     table = [
-        *(("GET", path, page(site, archives, view)) for path, view in views.items()),
+        *(("GET", path, partial(pages.show, view)) for path, view in views.items()),
         ("GET", "/static/{name}", assets.serve),
         ("GET", "/enter", door.enter_by_link),
         *(("POST", path, door.enter_by_token) for path in ("/enter", *views)),
@@ -39,7 +39,7 @@ def routes(site: Site, archives: Archives) -> list[Route]:
 
 def not_found(site: Site, archives: Archives) -> HTTPExceptionHandler:
     """The answer to an address that no route takes: a page for a browser, and plain text for an uploading client."""
-    explain = guarded(site, no_such_page(site, archives))
+    explain = guarded(site, Pages(site, archives).no_such_page)
 
     async def answer(request: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)

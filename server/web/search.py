@@ -21,6 +21,7 @@ class Row(NamedTuple):
 
 def show(visit: Visit) -> Response:
     archive, among, page = visit.archive, visit.filter(), visit.number("page") or 1
+    visit.watch_choices()
     rows, total = list[Row](), 0
     if query := _query(visit):
         found = hits.find(archive, query, among, (page - 1) * PER_PAGE, page * PER_PAGE)

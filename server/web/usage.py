@@ -16,6 +16,7 @@ _MOST_ROWS = 25
 def show(visit: Visit) -> Response:
     if visit.text("format") == "csv":
         return _download(visit)
+    visit.watch_choices()
     among, form = visit.filter(), visit.filter_form()
     tables: list[Grouping] = ["user", "model", "project"] if _sees_others(visit) else ["model", "project"]
     days = report(visit.archive, visit.prices, among, "day")

@@ -108,7 +108,14 @@ class Visit:
 
     def watch(self, root: int | None) -> None:
         """Make the page live, for one family or for all. Call it before any costly work."""
-        pulse = self.archive.listing.pulse(root), self._no_daemon()
+        self._watch(self.archive.listing.pulse(root))
+
+    def watch_choices(self) -> None:
+        """Have the page made again only when its menus change. That suits one that is costly, or that is being read."""
+        self._watch(self.archive.listing.variety())
+
+    def _watch(self, figures: object) -> None:
+        pulse = figures, self._no_daemon()
         self._live = {"version": sha256(repr(pulse).encode()).hexdigest()[:16]}
         if self.request.headers.get("kintail-shown") == self._live["version"]:
             raise UnchangedError

@@ -256,12 +256,25 @@ def test_unknown_address_gets_a_page_with_a_way_back_and_a_client_gets_its_statu
         assert (reply.status_code, reply.headers["content-type"]) == (status, "text/plain; charset=utf-8")
 
 
-def test_empty_archive_names_import_and_what_then_arrives_can_be_chosen_without_a_reload(site, machine, home):
+def test_rows_and_hits_mark_ones_own_sessions_as_shared_or_private(site, stranger):
+    stranger.goto("/")
+    stranger.get_by_label("Your token").fill(site.served.token("ann"))
+    with stranger.expect_navigation():
+        stranger.keyboard.press("Enter")
+    stranger.set_viewport_size(PHONE)
+    for path, rows in (("/", "#families tr"), ("/?q=done", ".hits li")):
+        stranger.goto(path)
+        expect(stranger.locator(rows, has_text="Write the docs.").get_by_text("shared", exact=True)).to_be_in_viewport()
+        expect(stranger.locator(rows, has_text="A private matter.")).to_contain_text("ann · private")
+
+
+@pytest.mark.parametrize("path", ["/", "/usage", "/?q=fox"])
+def test_empty_archive_names_import_and_what_then_arrives_can_be_chosen_without_a_reload(site, machine, home, path):
     with Served(machine.folder, home=home) as served, site.browser.new_context(base_url=served.url) as context:
         page = context.new_page()
-        for path in (one_time_link(""), "/usage", "/?q=fox", "/"):
-            page.goto(path)
-            expect(page.locator(".empty")).to_contain_text("kintail import")
+        page.goto(one_time_link(""))
+        page.goto(path)
+        expect(page.locator(".empty")).to_contain_text("kintail import")
         CodexThread(home, cwd="/work/zoo").turn()
         machine.capture()
         page.get_by_label("Vendor").select_option("codex")

@@ -159,6 +159,7 @@ def test_anothers_private_sessions_change_no_byte_of_any_page(machine, home, vis
 
     def everything():
         paths = ["/", "/usage", "/?q=tidy", "/?q=confidential", "/?vendor=codex", "/?project=/hidden", "/?user=eve"]
+        paths += ["/?q=a1b2c3d", "/?q=hidden&kind=session", "/?sort=cost", "/usage?format=csv&by=tree&by=user"]
         for name in (shared.id, "a1b2c3d", "hidden"):
             paths += [
                 f"/{page}?id={name}&user={user}"
@@ -170,7 +171,7 @@ def test_anothers_private_sessions_change_no_byte_of_any_page(machine, home, vis
     shared.result(call := shared.use("Agent", prompt="Go."), "Started.")
     machine.capture("ann")
     before = everything()
-    assert [status for status, _ in before.values()].count(200) == 10
+    assert [status for status, _ in before.values()].count(200) == 14
     elsewhere = ClaudeSession(machine.folder / "elsewhere", name=shared.id)
     child = ClaudeSession(home, elsewhere, name="a1b2c3d", sidecar=None).ask("Tidy, confidential.").work()
     child.path.with_suffix(".meta.json").write_text(f'{{"toolUseId": "{call}"}}')
@@ -335,6 +336,22 @@ def test_long_idle_gaps_leave_the_work_its_room():
     moments = Axis([(n * day, n * day) for n in range(300)])
     assert sum(cut.width for cut in moments.cuts) < 25
     assert (Axis([]).ticks, Axis([(day, day)]).place(day)) == ([], 0)
+
+
+@both_engines
+def test_one_users_pages_and_sign_ins_are_limited_and_nobody_elses(machine, visitor):
+    visitor.sign_in("ann")
+    with Archive() as archive, archive.writing():
+        archive.users.set_limits("ann", None, rate=1)
+    assert visitor.get("/usage").status_code == 200
+    refused = visitor.get("/", q="tidy")
+    assert (refused.status_code, int(refused.headers["Retry-After"]) > 0) == (429, True)
+    assert visitor.sign_in("bob").get("/").status_code == 200
+    with Archive() as archive, archive.writing():
+        token, _ = archive.tokens.create("eve", False)
+        cookies = [archive.signins.begin(token) for _ in range(120)]
+        viewers = list(map(archive.signins.viewer, cookies))
+    assert (viewers.count("eve"), viewers[-1], visitor.get("/").status_code) == (100, "eve", 200)
 
 
 def test_page_that_fails_is_logged_on_standard_error(machine, visitor):
