@@ -36,6 +36,7 @@ class Kilo(OpenCode):
     wire_format = replace(OpenCode.wire_format, standard=False)
     programs = ("kilo", "kilocode", "@kilocode/cli")
     resumes_with = ("kilo", "--session")
+    resumes_with = ("kilo", "--session")
     session_variable = None
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:

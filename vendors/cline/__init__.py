@@ -32,6 +32,7 @@ class Cline(Plugin):
     ignored_files = ("*.jsonl",)
     unmarked_copies = True
     programs = ("cline",)
+    writes_calls_late = True  # A child's, which are all written when it ends.
     resumes_with = ("cline", "--id")
     no_new_session = ("--id",)
     pid_file = PidFile("../sessions/{session}/{session}.json")  # The manifest, as seen from either root.

@@ -28,6 +28,7 @@ class Crush(SessionTables):
     tables = _REQUIRED | {"messages": (*_REQUIRED["messages"], "provider", "is_summary_message")}
     parser = CrushParser
     programs = ("crush", "@charmland/crush")
+    resumes_with = ("crush", "--session")
     no_new_session = ("--continue", "-C", "--session", "-s")
     found_by_folder = True
     service_arguments = ("server",)

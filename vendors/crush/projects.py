@@ -10,6 +10,7 @@ from ...model.source import signature
 from .. import records
 from ..fields import tables, text
 from ..plugin import default_and_override
+from ..user_folders import data_folders
 
 DATABASE = "crush.db"
 
@@ -32,7 +33,7 @@ def using(database: str) -> list[str]:
 
 def _projects(home: Path, environment: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
     """Each project's folder, and its database if that exists."""
-    shared = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
+    shared = data_folders(home, environment)
     moved = environment.get("CRUSH_GLOBAL_DATA")
     for place in {place: None for folder in shared for place in default_and_override(folder / "crush", moved)}:
         for folder, data in _listed(place / "projects.json"):

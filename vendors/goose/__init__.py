@@ -7,9 +7,10 @@ from pathlib import Path
 from ...model.facts import Header
 from ...model.session import Ref
 from ..fields import embedded, listed, moment, only, seconds, table, tables, text, word
-from ..plugin import Claimed, Record, default_and_override
+from ..plugin import Claimed, Record
 from ..session_tables import MESSAGE, SESSION, USAGE, Entry, SessionTables
 from ..stores import Item, Store
+from ..user_folders import data_folders
 from . import early_files
 from .messages import BLOCKS, child_in
 from .parser import TOTALS, GooseParser
@@ -39,11 +40,13 @@ class Goose(SessionTables):
     }
     parser = GooseParser
     programs = ("goose",)
+    writes_calls_late = True
+    resumes_with = ("goose", "session", "--resume", "--session-id")
     no_new_session = ("--resume", "-r", "--no-session")
     session_variable = "AGENT_SESSION_ID"
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        shared = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
+        shared = data_folders(home, environment)
         moved = Path(environment.get("GOOSE_PATH_ROOT", ""))
         return [*([moved / "data"] if moved.is_absolute() else []), *(folder / "goose" for folder in shared)]
 

@@ -46,6 +46,10 @@ class Hermes(SessionTables):
         homes = default_and_override(home / ".hermes", environment.get("HERMES_HOME"))
         return [*homes, *(folder / "profiles/*" for folder in homes)]
 
+    def resume_command(self, name: str, location: str) -> list[str]:
+        folder = Path(location).parent
+        return ["hermes", "--resume", name, *(("-p", folder.name) if folder.parent.name == "profiles" else ())]
+
     def signs_of_change(self, store: Store) -> list[str]:
         return [
             "SELECT id FROM messages WHERE session_id = s.id ORDER BY timestamp DESC LIMIT 1",

@@ -19,7 +19,7 @@ class Kimi(Plugin):
     ignored_files = ("sessions/*/context*.jsonl", "sessions/*/tasks/*", "session_index.jsonl")
     restates = True
     unmarked_copies = True  # The older program's forks.
-    programs = ("kimi", "kimi-cli", "@moonshot-ai/kimi-code")
+    programs = ("kimi", "kimi-cli", "@moonshot-ai/kimi-code", "kimi-code")  # The last is its process's name.
     no_new_session = ("-S", "--session", "-r", "--resume", "-C", "--continue")
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
