@@ -7,25 +7,23 @@ from contextlib import ExitStack, closing
 
 from ..archive import Archive
 from ..archive.database import let_others_write
-from ..discovery import roots
 from ..discovery.files import Found, Root, Unreadable, look_at
 from ..importer.importer import Importer
 from ..importer.observe.watcher import ProcessWatcher
 from ..model import clock
 from ..model.errors import ArchiveError, UnusableArchiveError
-from ..model.settings import Settings
 from ..model.system import locks, memory
 from ..model.system.log import log, origin
 from .changes import ChangeScanner
 from .clock_jumps import ClockJumps
 from .events import FileEvents, Hint
 from .health import health
+from .live_roots import LiveRoots
 from .pacing import DatabasePacer
 from .settings import LiveSettings
 
 _POLL = 1.0  # Seconds between looks at the files written in the last hour. macOS has no events for an open file.
 _POLLED_BESIDE_EVENTS = 8  # While events work, only the newest are polled, since an hour can bring thousands.
-_ROOTS_LIFETIME = 10.0  # Seconds for which the list of roots is kept. Making it costs more than a poll.
 _SWEEP = 10.0  # Seconds between sweeps, at least.
 _LONGEST_SWEEP = 600.0
 _SWEEP_SHARE = 0.0002  # Of one core, at most, until sweeps are that far apart.
@@ -51,9 +49,7 @@ class CaptureLoop:
         self._on_archived = on_archived
         self._woken = threading.Event()
         self._stopped = threading.Event()
-        self._roots: list[Root] = []
-        self._watched_roots: list[Root] = []
-        self._roots_settings: Settings | None = None
+        self._roots = LiveRoots()
         self._recent: dict[Hint, str] = {}
         """Each recently written file, with its signature when it was last queued. The newest come last."""
         self._scanner = ChangeScanner()
@@ -66,7 +62,7 @@ class CaptureLoop:
         """A sweep, or the work that it found, has left memory to give back."""
         self._polling: str | None = None
         self._jumps = ClockJumps()
-        self._poll_at = self._look_at = self._roots_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
+        self._poll_at = self._look_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
 
     def stop(self) -> None:
         self._stopped.set()
@@ -100,9 +96,9 @@ class CaptureLoop:
         self._unannounced.difference_update(hints)
         if polls := time.monotonic() >= self._poll_at:
             self._poll_at = time.monotonic() + _POLL
-            lost |= self._find_roots()
-            lost |= events.watch(self._watched_roots)
-            hints += [*self._recent, *((root, name) for root in self._roots for name in root.single_files)]
+            lost |= self._roots.refresh(self._settings.latest())
+            lost |= events.watch(self._roots.watched)
+            hints += [*self._recent, *((root, name) for root in self._roots.present for name in root.single_files)]
         if self._jumps.happened():
             self._jumps, self._awake_at, lost = ClockJumps(), time.monotonic() + _WAKING, True
         if lost or self._scanner.wants_sweep:
@@ -120,16 +116,6 @@ class CaptureLoop:
         for place, recent_only in self._pacer.due():
             if isinstance(found := look_at(*place), Found):
                 importer.hint(found, recent_only=recent_only)
-
-    def _find_roots(self) -> bool:
-        """Refresh the list of roots. Return whether a new root or other exclusions call for a sweep."""
-        settings, before, known = self._settings.latest(), self._roots_settings, self._roots
-        if settings is not self._roots_settings or time.monotonic() >= self._roots_at:
-            self._roots, self._roots_settings = roots.configured(settings), settings
-            self._watched_roots = roots.worth_watching(self._roots)
-            self._roots_at = time.monotonic() + _ROOTS_LIFETIME
-        has_grown = self._roots is not known and not set(self._roots) <= set(known)
-        return before is not None and (has_grown or before.exclusions != settings.exclusions)
 
     def _changed(self, hint: Hint) -> Found | None:
         found = look_at(*hint)
@@ -163,7 +149,7 @@ class CaptureLoop:
                 if not hint[0].is_single_file(hint[1]):
                     del self._recent[hint]
         changed = self._scanner.changes(fast)
-        watched = (f.place for f in changed if f.claimed.form == "bytes" and f.root in self._watched_roots)
+        watched = (f.place for f in changed if f.claimed.form == "bytes" and f.root in self._roots.watched)
         self._unannounced = {place for place in watched if place not in self._recent}
         self._recent.update((found.place, found.signature) for found in changed)
         return changed
@@ -180,7 +166,7 @@ class CaptureLoop:
                     recent.append(found)
                 yield found
 
-        importer.sweep(self._roots, walk=walk, postponed=self._pacer.owed)
+        importer.sweep(self._roots.all, walk=walk, postponed=self._pacer.owed)
         for found in sorted(recent, key=lambda found: found.status.st_mtime_ns):
             self._note_recent(found)
         self._needs_merge = self._needs_trim = True  # Another process may have imported.
@@ -193,7 +179,7 @@ class CaptureLoop:
         if importer.busy:
             began = time.monotonic()
             importer.work(_BATCH)
-            processes.greet(self._roots)
+            processes.greet(self._roots.all)
             self._on_archived()
             self._needs_merge = True
             if not importer.busy:
@@ -225,7 +211,7 @@ class CaptureLoop:
 
     def _look(self, processes: ProcessWatcher, caught_up: bool) -> None:
         began = time.thread_time()
-        if processes.look(self._roots, caught_up=caught_up):
+        if processes.look(self._roots.all, caught_up=caught_up):
             self._on_archived()
         pause = min((time.thread_time() - began) / _LOOK_SHARE, _LONGEST_LOOK)
         self._look_at = max(self._poll_at, time.monotonic() + max(pause, _POLL / 2))

@@ -23,9 +23,10 @@ _MOST_WATCHED_MATCHES = 16  # Linux gives a user 128 inotify instances by defaul
 def configured(settings: Settings) -> list[Root]:
     """The vendors' own roots and the extra ones in the settings. A plain path is listed whether or not it exists."""
     roots: dict[tuple[str, object, str | None], Root] = {}
+    home = Path.home()
     for name, plugin in PLUGINS.items():
         extra = [root for path in settings.roots.get(name, ()) for root in _matching(plugin, path)]
-        for root in (*usual(plugin, Path.home(), os.environ), *extra):
+        for root in (*usual(plugin, home, os.environ), *extra):
             roots.setdefault((name, _identity(root.path), root.only), root)
     return list(roots.values())
 
@@ -88,11 +89,11 @@ def _folders_named(folder: str, name: str) -> list[str]:
 
 
 def _identity(path: str) -> object:
-    """The same for every name of a folder. One `stat` costs far less than resolving a long path."""
+    """The same for every name of a folder that exists. One `stat` costs far less than resolving a long path."""
     try:
         status = os.stat(path)
     except OSError:
-        return os.path.realpath(path)
+        return path
     return status.st_dev, status.st_ino
 
 
