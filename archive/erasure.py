@@ -91,7 +91,8 @@ class Erasure(SchemaTable):
         for statement in (
             # A child that outlives its parent loses the link, but must still stay home if the parent did.
             f"""INSERT INTO origins SELECT DISTINCT child, parent FROM links WHERE parent IN {these}
-                AND child NOT IN {these} AND (withdrawn = 0 OR kind = 'inferred') ON CONFLICT DO NOTHING""",
+                AND child NOT IN {these} AND (withdrawn = 0 OR kind IN ('inferred', 'process'))
+                ON CONFLICT DO NOTHING""",
             f"DELETE FROM search WHERE rowid IN (SELECT id FROM messages WHERE session IN {these})",
             *(f"DELETE FROM {table.name} WHERE {table.referring_to(these, theirs)}" for table in erased),
             f"""UPDATE launches SET title = NULL, agent = NULL

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model.session import NO_SOURCE, Link
-from .database import Shape, Table, owner_of
+from .database import Shape, Table, among, owner_of
 
 _LINK = Shape(Link)
 
@@ -36,6 +36,10 @@ class Evidence(Table):
     def has_users_word(self, child: int) -> bool:
         return bool(self._db.value("SELECT 1 FROM links WHERE child = ? AND kind = 'user' AND withdrawn = 0", child))
 
+    def named_parent(self, child: int) -> int | None:
+        """The parent that the child's own header gives."""
+        return self._db.value("SELECT parent FROM links WHERE child = ? AND kind = 'header' AND withdrawn = 0", child)
+
     def withdraw_users_word(self, child: int) -> None:
         """Withdraw what `kintail link` said of the child on this archive."""
         self._db.rows(
@@ -48,6 +52,13 @@ class Evidence(Table):
     def links_of(self, child: int) -> list[Link]:
         query = f"SELECT {_LINK.columns} FROM links WHERE child = ? ORDER BY parent, kind, source, line"
         return _LINK.all(self._db.rows(query, child))
+
+    def underivable(self, sessions: Iterable[int]) -> list[Link]:
+        """The links from or to these sessions that no file holds: the user's own, and the launches that were seen."""
+        these = among(sessions)
+        query = f"""SELECT {_LINK.columns} FROM links WHERE source = {NO_SOURCE} AND kind IN ('user', 'process')
+            AND (child IN {these} OR parent IN {these})"""
+        return _LINK.all(self._db.rows(query))
 
     def children_of(self, parent: int) -> list[int]:
         """The sessions that any link, even an overruled one, gives this parent."""

@@ -68,10 +68,11 @@ def erase(archive: Archive, plan: Plan, reason: Literal["forgotten", "pruned"] =
     if reason == "forgotten":
         archive.skips.make_final(plan.sessions)
     archive.erasure.keep_keys([s.id for s in sessions if s.vendor not in PLUGINS or PLUGINS[s.vendor].unmarked_copies])
-    affected = archive.erasure.delete(plan.sessions, owners)
-    _reindex_previews(archive, plan)
     batch = Batch(archive)
-    batch.touched = affected
+    if reason == "pruned":  # The family may come back, and its files would not give these again.
+        batch.links = archive.evidence.underivable(plan.sessions)
+    batch.touched = archive.erasure.delete(plan.sessions, owners)
+    _reindex_previews(archive, plan)
     apply(archive, batch)
     if reason == "forgotten" and archive.owner == LOCAL:
         archive.forgotten.apply_file()

@@ -1,7 +1,7 @@
 import pytest
 
 from serving import Served
-from transcripts import ClaudeSession, CodexThread, lineage
+from transcripts import DAY, ClaudeSession, CodexThread, lineage
 
 
 def place(machine, session):
@@ -50,6 +50,26 @@ def test_linked_child_is_forgotten_with_its_parent(machine, home):
     machine.run("link", child.id, parent.id)
     machine.run("forget", parent.id, "--yes")
     assert (machine.capture(), machine.sql("SELECT * FROM links")) == ({}, [])
+
+
+@pytest.mark.both_engines
+def test_users_word_is_back_with_a_pruned_family_and_goes_when_that_is_forgotten(machine, home):
+    root, moved, _ = lineage(CodexThread, home, age=40 * DAY)
+    adopted = ClaudeSession(home, age=40 * DAY).turn()
+    machine.capture()
+    machine.run("link", adopted.id, root.id)
+    machine.run("link", moved.id, "--none")
+    machine.run("prune", "--older-than", "30d", "--yes")
+    assert (machine.capture(), machine.json("tree")) == ({}, [])
+    for resumed in (root, moved):
+        resumed.age = 0
+        resumed.turn()
+    found = machine.capture()
+    assert [found[writer.id]["parent"] for writer in (adopted, moved)] == [root.id, None]
+    machine.run("prune", "--older-than", "now", "--yes")
+    for forgotten in (root, moved):
+        machine.run("forget", forgotten.id, "--yes")
+    assert machine.sql("SELECT * FROM links") == []
 
 
 def test_link_that_would_let_more_be_uploaded_asks_first(machine, home, server):

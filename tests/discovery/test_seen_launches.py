@@ -106,6 +106,31 @@ def test_subagents_that_cannot_be_told_apart_give_no_parent_but_keep_the_child_h
     assert machine.sql("SELECT session FROM deliveries") == []
 
 
+def test_child_still_stays_home_once_those_that_may_have_launched_it_are_forgotten(machine, home, agents, lead, server):
+    process, root = lead
+    left, right = (ClaudeSession(home, root).ask() for _ in range(2))
+    left.shell("./audit.sh")
+    _, _, child = launched(agents, home, process, right, cwd="/work/open")
+    look(machine)
+    machine.run("forget", root.id, "--yes")
+    machine.connect(server, include=["/work/open"])
+    machine.deliver(close=True)
+    assert (list(machine.sessions()), server.lines(child)) == ([child.id], [])
+
+
+def test_link_is_back_with_a_pruned_family(machine, home, agents, lead):
+    call, process, child = launched(agents, home, *lead)
+    look(machine)
+    process.kill()
+    child.answer()
+    lead[1].result(call, "ok").answer()
+    machine.capture()
+    machine.run("prune", "--older-than", "now", "--yes")
+    assert machine.sessions() == {}
+    lead[1].turn()
+    assert machine.capture()[child.id]["parent"] == lead[1].id
+
+
 def test_child_of_an_agent_that_stays_home_stays_too(machine, home, agents, lead, server):
     call, _, child = launched(agents, home, *lead, cwd="/work/open")
     look(machine)
