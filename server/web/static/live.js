@@ -59,11 +59,24 @@ function isFollowing() {
   return "follows" in main.dataset && atEnd && getSelection().isCollapsed;
 }
 
+let shownAt = Date.now();
+
+// The page is not sent again while nothing happens, so the time that an agent has been silent is counted on here.
+function countOn() {
+  const two = (figure) => String(figure).padStart(2, "0");
+  for (const cell of main.querySelectorAll("[data-elapsed]")) {
+    const total = Math.max(Number(cell.dataset.elapsed) + Date.now() - shownAt, 0) / 1000;
+    const [d, h, m, s] = [total / 86400, (total / 3600) % 24, (total / 60) % 60, total % 60].map(Math.floor);
+    cell.textContent = d ? `${d}d${two(h)}h` : h ? `${h}h${two(m)}m` : m ? `${m}m${two(s)}s` : `${s}s`;
+  }
+}
+
 function show(fresh) {
   const following = isFollowing();
   const focused = document.activeElement;
   document.title = fresh.title;
   patch(main, fresh.querySelector("main"));
+  shownAt = Date.now();
   if (focused !== document.activeElement) focused.focus({ preventScroll: true });
   if (following) scrollTo(0, document.documentElement.scrollHeight);
   document.dispatchEvent(new Event("updated"));
@@ -101,3 +114,4 @@ async function poll() {
 }
 
 setTimeout(poll, PAUSE);
+setInterval(countOn, 1000);
