@@ -124,6 +124,11 @@ class Messages(Table):
                 yield from map(stored_message, rows)
                 seen = rows[-1][0]
 
+    def next_speaker(self, session: int, after: int) -> Role | None:
+        """The role of the session's first message after a time, leaving out what its program injects."""
+        query = "SELECT role FROM messages WHERE session = ? AND at > ? AND role <> 'system' ORDER BY at, id LIMIT 1"
+        return self._db.value(query, session, after)
+
     def first_places(self, session: int) -> dict[int, tuple[int, int]]:
         """The source and line at which each of the session's messages first stood."""
         query = "SELECT id, first_source, first_line FROM messages WHERE session = ?"

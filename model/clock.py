@@ -15,6 +15,11 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
+def latest(at: int) -> int:
+    """The last moment that a record's time can stand for. Some programs keep whole seconds."""
+    return at if at % SECOND else at + SECOND - 1
+
+
 def from_datetime(moment: datetime) -> int:
     return round(moment.timestamp() * 1000)
 

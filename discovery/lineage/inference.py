@@ -8,8 +8,10 @@ from ...archive.launches import Launched
 from ...model import clock
 from ...model.facts import Launch
 from ...model.session import Link, Session
-from .printed_ids import OF_A_SCRIPT, OF_ITS_PROGRAM
+from .printed_ids import OF_A_FINISHED_SCRIPT, OF_A_SCRIPT, OF_ITS_PROGRAM
 from .tree import Lookup, seniority
+
+_OUTLASTED = ", but it was still at work when the script ended, which may only have printed its log"
 
 
 class Inference:
@@ -26,8 +28,10 @@ class Inference:
     def decide(self, child: Session) -> Launch | None:
         """Bring its inferred links up to date. Returns the launch that started it, if that is certain."""
         self._archive.evidence.withdraw_inferred(child.id)
-        fitting = self._candidates(child)
-        doubt = self._doubt(fitting)
+        candidates = self._candidates(child)
+        plausible = [fit for fit in candidates if not self._outlasted(child, fit.launch)]
+        fitting = self._most_exact(plausible or candidates)
+        doubt = self._doubt(fitting) if plausible or not candidates else _OUTLASTED
         sole = fitting[0].launch if len({fit.launch.call for fit in fitting}) == 1 else None
         self._archive.evidence.add_links(
             Link(
@@ -57,11 +61,18 @@ class Inference:
         originals: dict[object, Launched] = {}
         for fit in sorted(fitting, key=lambda fit: (seniority(self._session(fit.parent)), fit.launch.token)):
             originals.setdefault((fit.launch[:4] if fit.launch.call else fit), fit)
-        return self._most_exact(list(originals.values()))
+        fitting = list(originals.values())
+        return [fit for fit in fitting if not any(self._is_echo(fit, other) for other in fitting)]
+
+    def _outlasted(self, child: Session, launch: Launch) -> bool:
+        """Whether the child was in mid-turn when a script that would have waited for it returned."""
+        if launch.basis != OF_A_FINISHED_SCRIPT or launch.until is None:
+            return False
+        speaker = self._archive.messages.next_speaker(child.id, launch.until)
+        return speaker != "user" if speaker else child.state in ("running", "unfinished")
 
     def _most_exact(self, fitting: list[Launched]) -> list[Launched]:
         """An id settles what a prompt leaves open. One from an unknown script beats no other session's claim."""
-        fitting = [fit for fit in fitting if not any(self._is_echo(fit, other) for other in fitting)]
         by_id = [fit for fit in fitting if fit.launch.basis == OF_ITS_PROGRAM]
         if not by_id and len({self._shown(fit.parent) for fit in fitting}) == 1:
             by_id = [fit for fit in fitting if _is_by_id(fit)]
@@ -95,4 +106,4 @@ class Inference:
 
 
 def _is_by_id(fit: Launched) -> bool:
-    return fit.launch.basis in (OF_ITS_PROGRAM, OF_A_SCRIPT)
+    return fit.launch.basis in (OF_ITS_PROGRAM, OF_A_SCRIPT, OF_A_FINISHED_SCRIPT)

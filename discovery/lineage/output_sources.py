@@ -36,6 +36,8 @@ _REPORTS = re.compile(
     r"(?:^|[_:-])(?:list|ls|status|show|logs?|sessions?|threads|agents|history|export|ps|tail|watch|monitor|poll|wait)"
     r"(?:$|[_:.-])"
 )
+# One with such a name, or given such an option, may return while its agent is still at work.
+_DISPATCHES = re.compile(r"spawn|launch|start|dispatch|delegate|detach|background|async|kick|(?<![a-z])bg(?![a-z])")
 
 
 class Sources(NamedTuple):
@@ -44,6 +46,8 @@ class Sources(NamedTuple):
     is_single: bool
     """It starts one agent at most, so any id after the first is one that this agent printed."""
     lingers: bool
+    may_detach: bool
+    """It lingers, or runs something whose name says that it may."""
     logs: list[str]
     """The files to which its output goes."""
     earlier_logs: list[str]
@@ -68,10 +72,13 @@ def sources_of(script: Script, resolve: Callable[[str], str], earlier_logs: Coll
                     read += (earlier := _matching(path, earlier_logs))
                     prints_others |= not earlier
     vendors = {vendor for command in starters for vendor in vendors_started_by(command) or [ANY_VENDOR]}
+    lingers = any(command.context.background for command in starters)
+    names = (os.path.basename(word).lower() for command in starters for word in command.words if " " not in word)
     return Sources(
         sorted(vendors),
         len(starters) == 1 and ANY_VENDOR not in vendors and not starters[0].context.repeated,
-        any(command.context.background for command in starters),
+        lingers,
+        lingers or any(map(_DISPATCHES.search, names)),
         [path for path in logs if UNKNOWN not in path and not path.startswith("/dev/")],
         read,
         prints_others,

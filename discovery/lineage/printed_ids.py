@@ -8,6 +8,8 @@ from ...model.facts import Launch
 ANY_VENDOR = "*"
 OF_ITS_PROGRAM = "the parent's shell call ran its program and got its id, and it began during that call"
 OF_A_SCRIPT = "the output of the parent's shell call announced its id, and it began during that call"
+OF_A_FINISHED_SCRIPT = "the parent's shell call ran a script that announced its id, and it began during that call"
+"""The script ended well, and nothing says that it leaves an agent running. So its agent must have ended with it."""
 
 _SCANNED = 128 << 10  # Characters at each end of an output.
 _MOST_IDS = 64
@@ -38,8 +40,8 @@ def ids_in(output: str, command: str) -> list[str]:
     return [name for name in dict.fromkeys(ids) if any(map(str.isdigit, name))][:_MOST_IDS]
 
 
-def launch_of(name: str, vendor: str, call: str, at: int, until: int) -> Launch:
-    basis = OF_A_SCRIPT if vendor == ANY_VENDOR else OF_ITS_PROGRAM
+def launch_of(name: str, vendor: str, call: str, at: int, until: int, *, is_finished: bool) -> Launch:
+    basis = OF_ITS_PROGRAM if vendor != ANY_VENDOR else OF_A_FINISHED_SCRIPT if is_finished else OF_A_SCRIPT
     return Launch(_token(vendor, name), basis, call, at, until, max_children=None)
 
 

@@ -148,15 +148,10 @@ def _open_at(calls: list[Call], step: Step, after_end: int = _TICK) -> list[Call
     def delay(call: Call) -> int:
         return max((call.started_at or 0) - step.started_at, _TICK)
 
-    lasting = [call for call in calls if call.ended_at is None or step.started_at <= latest(call.ended_at) + after_end]
+    lasting = [c for c in calls if c.ended_at is None or step.started_at <= clock.latest(c.ended_at) + after_end]
     least = min(min(map(delay, lasting), default=SLACK), SLACK)
     nearest = [call for call in lasting if delay(call) == least]
     return [call for call in nearest if call.command] or nearest
-
-
-def latest(at: int) -> int:
-    """The last moment that a record's time can stand for. Some programs keep whole seconds."""
-    return at if at % clock.SECOND else at + clock.SECOND - 1
 
 
 def _leaves_behind(call: Call, step: Step) -> bool:

@@ -49,7 +49,7 @@ def last_start(returned_at: int, lingers: bool, *, is_queued: bool) -> int:
     """The latest time at which a call that returned then can have started an agent."""
     if lingers:
         return returned_at + (_QUEUED_LINGER if is_queued else _LINGER)
-    return returned_at if returned_at % clock.SECOND else returned_at + clock.SECOND - 1  # Some keep whole seconds.
+    return clock.latest(returned_at)
 
 
 def tokens_of_prompt(vendor: str, prompt: str) -> set[str]:

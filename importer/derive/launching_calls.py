@@ -31,6 +31,8 @@ class _Job(NamedTuple):
     until: int
     vendors: list[str]
     is_single: bool
+    is_finished: bool
+    """It left no agent in mid-turn, as far as can be told."""
 
 
 class LaunchingCalls:
@@ -125,7 +127,8 @@ class LaunchingCalls:
         jobs = [_Job(*self._logs[path]) for path in sources.earlier_logs]
         if sources.vendors:
             until = shell_launches.last_start(at, goes_on or sources.lingers, is_queued=not sources.is_single)
-            jobs.append(job := _Job(kept["call"], kept["at"], until, sources.vendors, sources.is_single))
+            is_finished = not (goes_on or sources.may_detach or result.failed)
+            jobs.append(job := _Job(kept["call"], kept["at"], until, sources.vendors, sources.is_single, is_finished))
             self._note_logs(sources.logs, job)
             if goes_on:
                 harness_files = _PATH.findall(result.text, 0, _OPENING) if result.text.count("\n") < 3 else []
@@ -142,7 +145,10 @@ class LaunchingCalls:
         for job in jobs:
             for name in ids[:1] if is_one_job and job.is_single else ids:
                 for vendor in job.vendors:
-                    self._facts.launch(session, printed_ids.launch_of(name, vendor, job.call, job.at, job.until))
+                    launch = printed_ids.launch_of(
+                        name, vendor, job.call, job.at, job.until, is_finished=job.is_finished
+                    )
+                    self._facts.launch(session, launch)
 
     def _note_logs(self, places: list[str], job: _Job) -> None:
         for place in places:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ...archive import Archive
-from ...discovery.lineage.seen_launches import Launcher, SeenLaunches, latest
+from ...discovery.lineage.seen_launches import Launcher, SeenLaunches
 from ...discovery.processes.ancestry import Ancestry, ancestry_of
 from ...discovery.processes.holders import Holder, Holders
 from ...discovery.processes.signs import UNREADABLE
@@ -44,6 +44,8 @@ class LaunchWatcher:
             if session.id in self._sighted or session.declared != "not_subagent" or not processes:
                 continue
             self._sighted.add(session.id)
+            if self._archive.evidence.named_parent(session.id):  # The process may be that parent's.
+                continue
             if session.id in self._open or any(link.call and not link.withdrawn for link in self._stored(session.id)):
                 continue
             with suppress(*UNREADABLE):
@@ -97,7 +99,7 @@ def _began(process: Process, session: Session) -> bool:
     """Whether the process began the session for itself, and did not take it up or run it for a client."""
     program = process.program
     resumes = program and not set(PLUGINS[session.vendor].no_new_session).isdisjoint(program.arguments)
-    return process.started_at <= latest(session.began or 0) and not resumes and not process.is_shared
+    return process.started_at <= clock.latest(session.began or 0) and not resumes and not process.is_shared
 
 
 def _agreed(answers: list[list[Launcher]]) -> list[Launcher]:

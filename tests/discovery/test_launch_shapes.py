@@ -118,6 +118,34 @@ def test_session_that_began_before_the_call_is_no_child(machine, home):
     assert spawner(machine, earlier) == (None, None)
 
 
+@pytest.mark.both_engines
+@pytest.mark.parametrize(
+    ("script", "linked"), [("./check.sh", False), ("./spawn-audit.sh", True), ("./check.sh &", True)]
+)
+def test_agent_that_outlasts_a_script_was_only_printed_by_it_unless_that_may_detach(machine, home, script, linked):
+    lead = ClaudeSession(home).ask()
+    call = lead.shell(script)
+    other = CodexThread(home).ask(TASK)
+    lead.result(call, BANNER.format(other.id))
+    expected = (lead.id, call) if linked else (None, None)
+    assert spawner(machine, other) == expected
+    assert spawner(machine, other.work().answer()) == expected
+
+
+def test_agent_that_a_script_waited_for_keeps_its_parent_when_it_is_resumed(machine, home):
+    lead = ClaudeSession(home).ask()
+    child, call = run(home, lead, "./audit.sh")
+    assert spawner(machine, child.ask("More.")) == (lead.id, call)
+
+
+def test_agent_that_was_killed_with_its_script_keeps_its_parent(machine, home):
+    lead = ClaudeSession(home).ask()
+    call, child = lead.shell("timeout 9 ./audit.sh"), CodexThread(home).ask(TASK)
+    result = {"type": "tool_result", "tool_use_id": call, "is_error": True, "content": BANNER.format(child.id)}
+    lead.put("user", message={"content": [result]})
+    assert spawner(machine, child) == (lead.id, call)
+
+
 RUNNING = "Command running in background with ID: b71. Output is being written to: /tmp/tasks/b71.output"
 
 
@@ -202,6 +230,7 @@ def test_grandchild_whose_id_is_echoed_upwards_stays_under_the_middle_in_any_ord
     outer = root.shell("./audit.sh")
     middle = CodexThread(home).ask()
     last, inner = run(home, middle, "./deeper.sh")
+    middle.answer()
     root.result(outer, BANNER.format(middle.id) + BANNER.format(last.id))
     writers = (root, middle, last)
     hidden = [writer.path.rename(home / writer.id) for writer in writers]
