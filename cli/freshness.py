@@ -8,9 +8,11 @@ from typing import NamedTuple
 from ..archive import Archive
 from ..discovery import roots
 from ..discovery.files import Found, Root, walk
+from ..discovery.processes.sign_files import may_have_sign
 from ..importer.derive.rebuild import outdated
-from ..model import places
+from ..model import clock, places
 from ..model.errors import ArchiveError
+from ..model.session import Session
 from ..model.settings import Settings
 from ..model.system import locks
 from ..vendors import PLUGINS
@@ -49,15 +51,24 @@ def catch_up(archive: Archive, settings: Settings, *, only_recent: bool = False)
 
 def look_at_processes(archive: Archive, settings: Settings) -> None:
     """Record which agents are gone or waiting, and who launched them. Call it once the files are captured."""
-    if not archive.observations.worth_a_look(archive.sessions.revision(), looks_back=True):
+    numbers = archive.observations.worth_a_look(archive.sessions.revision(), looks_back=True)
+    configured = roots.configured(settings) if numbers else []
+    if not any(_may_show_news(archive, archive.sessions.get(number), configured) for number in numbers):
         return
-    from ..importer.observe.watcher import ProcessWatcher
+    from ..importer.observe.watcher import ProcessWatcher  # It loads psutil.
 
-    processes, configured = ProcessWatcher(archive), roots.configured(settings)
+    processes = ProcessWatcher(archive)
     processes.look(configured, caught_up=False)
     if processes.suspects:
         _capture(archive, settings, only_recent=True)
         processes.look(configured, caught_up=True)
+
+
+def _may_show_news(archive: Archive, session: Session, configured: list[Root]) -> bool:
+    """After an hour of silence, only a vendor's own sign can show that a session is still in mid-turn."""
+    if (session.active_at or 0) > clock.now() - clock.HOUR or archive.observations.get(session.id).process:
+        return True
+    return may_have_sign(session, configured)
 
 
 def _capture(archive: Archive, settings: Settings, *, only_recent: bool = False) -> None:

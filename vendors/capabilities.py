@@ -131,6 +131,8 @@ class PidFile(NamedTuple):
     """Field 22 of Linux's `/proc/PID/stat`."""
     pid_domain: str = ""
     """`linux:<machine id>:pid:[<inode>]`. Without it, a process is known to be gone only if it was seen alive."""
+    written_at: str = ""
+    """When the process last wrote the file, in milliseconds. A file that was made later is a copy."""
     waiting_for: str = ""
     pane: str = ""
     idle: tuple[str, str] | None = None
@@ -148,6 +150,8 @@ class Processes:
     """A pattern with `{session}`, for a file under the root on which the process holds an exclusive `flock`."""
     found_by_folder: bool = False
     """No file tells, but a session always runs in one of `programs`, and that works in the session's folder."""
+    is_also_a_library: bool = False
+    """Beside `found_by_folder`: other programs write such sessions too, so the absence of its own proves nothing."""
     service_arguments: tuple[str, ...] = ()
     """Arguments with which the program runs the sessions of other processes, in any folder."""
     question_tools: tuple[str, ...] = (

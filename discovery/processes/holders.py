@@ -10,13 +10,14 @@ import psutil
 
 from ...archive import Archive
 from ...archive.observations import Observation
-from ...model import places
+from ...model import clock, places
 from ...model.session import Ref, Session
 from ...model.source import Source
 from ...vendors import PLUGINS
 from ...vendors.plugin import Plugin
 from ..files import Root
-from .signs import SLACK, UNREADABLE, Sign, is_copy, signs_under
+from .copies import created_at, is_copy
+from .signs import SLACK, UNREADABLE, Sign, signs_under
 from .table import Process, ProcessTable, is_in_sight
 
 
@@ -113,7 +114,7 @@ class Holders:
         if seen.process:
             return Holder(is_gone=known is None)
         left = [sign for sign in signs if not sign.process]
-        return Holder(is_gone=bool(left) and all(s.is_stale and (s.made_at or 0) <= last_record for s in left))
+        return Holder(is_gone=bool(left) and all(_shows_death(sign, session, seen) for sign in left))
 
     def _by_folder(self, plugin: Plugin, session: Session, host: Session, source: Source, seen: Observation) -> Holder:
         if not (host.cwd and os.path.isabs(host.cwd) and "\0" not in host.cwd and os.path.isdir(host.cwd)):
@@ -123,23 +124,41 @@ class Holders:
         if seen.process and (known := self.table.with_identity(seen.process)):
             return Holder(Sign(host.name, known))
         folder, last_record = os.path.realpath(host.cwd), (session.updated_at or 0) + SLACK
+        if created_at(source.location) > last_record:  # It is a copy, and a process in its folder is another's.
+            return Holder()
         possible = [p for p in self.table.running(plugin) if p.started_at <= last_record and _may_work_in(p, folder)]
         if not possible:
-            # Records that came after it was taken for gone show that its program runs under some other name.
-            is_evident = seen.gone_at is None and self.table.sees_every_writer(source.location)
-            return Holder(is_gone=bool(seen.process) or (is_evident and not is_copy(source.location)))
+            return Holder(is_gone=bool(seen.process) or self._absence_shows_death(plugin, session, source, seen))
         free = [p for p in possible if not p.is_shared and not self._is_taken(p, host)]
+        if not free and host.parent and host.parent == self._archive.evidence.named_parent(host.id):
+            # A child that is not declared a subagent may still run in its parent's process.
+            return Holder(self.of(self._archive.sessions.get(host.parent)).sign, may_live=True)
         fitting = [p for p in free if p.started_at <= (host.began or 0) + SLACK] or free
         if len(fitting) != 1:
             return Holder(rivals=tuple(fitting), may_live=True)
         self._given[fitting[0].pid] = host.id
         return Holder(Sign(host.name, fitting[0]))
 
+    def _absence_shows_death(self, plugin: Plugin, session: Session, source: Source, seen: Observation) -> bool:
+        # Records that came after it was taken for gone show that its program runs elsewhere, or under another name.
+        if plugin.is_also_a_library or seen.gone_at is not None:
+            return False
+        last_record = clock.latest(session.updated_at or 0)
+        return self.table.sees_every_writer(source.location) and not is_copy(source.location, last_record)
+
     def _is_taken(self, process: Process, host: Session) -> bool:
         """Whether the process is in the middle of another top-level session's turn."""
         others = map(self._archive.sessions.get, self._archive.observations.run_by(process.identity))
         hosts = {self.host(other).id for other in others if other.state == "running"}
         return bool({*hosts, self._given.get(process.pid, host.id)} - {host.id})
+
+
+def _shows_death(sign: Sign, session: Session, seen: Observation) -> bool:
+    """For a sign with no process. Records that came after a free lock was believed show a writer out of sight."""
+    if sign.made_at is None:
+        return sign.is_stale
+    was_believed = seen.gone_at is not None and sign.made_at <= seen.gone_at
+    return sign.is_stale and sign.made_at <= clock.latest(session.updated_at or 0) and not was_believed
 
 
 def _may_work_in(process: Process, folder: str) -> bool:

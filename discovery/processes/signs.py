@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from glob import escape, glob
 from typing import NamedTuple
 
 import psutil
@@ -12,8 +11,10 @@ import psutil
 from ...model import clock
 from ...vendors import records
 from ...vendors.capabilities import PidFile
-from ...vendors.fields import word
+from ...vendors.fields import milliseconds, word
 from ...vendors.plugin import Plugin
+from .copies import is_copy
+from .sign_files import matching
 from .table import Process, ProcessTable, UnknownError, is_here
 
 SLACK = 2 * clock.SECOND
@@ -31,7 +32,7 @@ class Sign(NamedTuple):
     is_stale: bool = False
     """Its process is certainly gone. With no process and without this, nothing is known."""
     made_at: int | None = None
-    """For a lock. A stale one that is newer than its session's last record was not the writer's: it is a copy."""
+    """For a stale lock. A writer locks before it writes, so one that is newer than the last record is a copy."""
     waiting_for: str | None = None
     is_idle: bool = False
     pane: str | None = None
@@ -40,29 +41,12 @@ class Sign(NamedTuple):
 def signs_under(root: str, plugin: Plugin, table: ProcessTable, session: str | None = None) -> Iterator[Sign]:
     """The signs of one session, or of all."""
     if plugin.lock_file:
-        for path, name in _matching(root, plugin.lock_file, session):
+        for path, name in matching(root, plugin.lock_file, session):
             yield _lock_sign(path, name, plugin, table)
     if plugin.pid_file:
-        for path, name in _matching(root, plugin.pid_file.path, session):
+        for path, name in matching(root, plugin.pid_file.path, session):
             if (sign := _pid_sign(path, name, plugin, plugin.pid_file, table)) and session in (None, sign.session):
                 yield sign
-
-
-def is_copy(path: str) -> bool:
-    """Whether a tool has copied or synced the file here, and set its time of writing back."""
-    status = os.stat(path)
-    return status.st_ctime_ns - status.st_mtime_ns > 100_000_000
-
-
-def _matching(root: str, pattern: str, session: str | None) -> Iterator[tuple[str, str]]:
-    """Each file that fits the pattern, with what stands for `{session}` in its path."""
-    if session and not re.fullmatch(r"[^/\0]+", session):
-        return
-    expression = re.escape(pattern).replace(r"\*", "[^/]*").replace(r"\{session\}", "([^/]+)", 1)
-    named = re.compile(expression.replace(r"\{session\}", r"\1"))
-    for relative in sorted(glob(pattern.replace("{session}", escape(session) if session else "*"), root_dir=root)):
-        if fit := named.fullmatch(relative):
-            yield os.path.join(root, relative), fit[1] if fit.groups() else ""
 
 
 def _lock_sign(path: str, session: str, plugin: Plugin, table: ProcessTable) -> Sign:
@@ -96,7 +80,7 @@ def _pid_sign(path: str, session: str, plugin: Plugin, keys: PidFile, table: Pro
                 pane=word(said.get(keys.pane)),
             )
         # Without a domain, the pid may be one of a container's.
-        return Sign(session, is_stale=is_here(domain) and not is_copy(path))
+        return Sign(session, is_stale=is_here(domain) and not is_copy(path, milliseconds(said.get(keys.written_at))))
     return Sign(session)
 
 

@@ -22,6 +22,7 @@ _TICKS = os.sysconf("SC_CLK_TCK")
 _TICK_TOLERANCE = 0 if _LINUX else 2 * _TICKS  # Elsewhere a start is a time of day, which moves with the clock.
 _INTERPRETER = re.compile(r"node(?:js)?(?:-\w+)?|MainThread|bun|deno|[Pp]ython[\d.]*")
 _SUFFIX = re.compile(r"\.(?:exe|[cm]?js)\Z")
+_LONGEST_RELAUNCH = 2 * clock.SECOND
 _LOCAL_DISKS = ("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "ecryptfs", "tmpfs", "overlay")
 
 
@@ -104,7 +105,11 @@ class Process:
     def wraps(self, child: "Process") -> bool:
         """Whether it only started the same program again with its own arguments, as npm's launchers do."""
         ours, theirs = self.program, child.program
-        return bool(ours and theirs and ours.plugin is theirs.plugin and set(ours.arguments) <= set(theirs.arguments))
+        if not (ours and theirs and ours.plugin is theirs.plugin and set(ours.arguments) <= set(theirs.arguments)):
+            return False
+        # An agent that was started with no arguments, or hides them, may have launched another of its kind.
+        is_prompt = not theirs.arguments or child.started_at - self.started_at <= _LONGEST_RELAUNCH
+        return bool(ours.arguments) or (is_prompt and any(map(_is_interpreter, self.words[:1])))
 
     def variables(self, names: list[str]) -> dict[str, str]:
         """These variables of its environment. The rest, which holds secrets, goes no further."""
@@ -163,7 +168,7 @@ class ProcessTable:
         if not _LINUX:
             return next((process for process in self.running(plugin) if process.has_open(path)), None)
         status = os.stat(path)
-        for device, pid in self._locks.get(status.st_ino, ()):
+        for device, pid in sorted(self._locks.get(status.st_ino, ()), key=lambda lock: lock[1] <= 0):
             if pid <= 0:
                 raise UnknownError
             # Some file systems give `stat` another device than they give the table.
@@ -190,11 +195,15 @@ class ProcessTable:
 
     @cached_property
     def _locks(self) -> dict[int, list[tuple[int, int]]]:
-        """The device and pid of each exclusive `flock`, by inode."""
+        """The device and pid of each lock, by inode. The pid is 0 unless it is an exclusive `flock`.
+
+        A file server holds locks of other kinds for its clients, whose processes are out of sight.
+        """
         locks: dict[int, list[tuple[int, int]]] = {}
-        held = r"^\d+: FLOCK +\w+ +WRITE +(-?\d+) (\w+):(\w+):(\d+)"
-        for pid, major, minor, inode in re.findall(held, Path("/proc/locks").read_text(), re.MULTILINE):
-            locks.setdefault(int(inode), []).append((os.makedev(int(major, 16), int(minor, 16)), int(pid)))
+        held = r"^\d+: (\w+) +\w+ +(\w+) +(-?\d+) (\w+):(\w+):(\d+)"
+        for kind, mode, pid, major, minor, inode in re.findall(held, Path("/proc/locks").read_text(), re.MULTILINE):
+            holder = int(pid) if (kind, mode) == ("FLOCK", "WRITE") else 0
+            locks.setdefault(int(inode), []).append((os.makedev(int(major, 16), int(minor, 16)), holder))
         return locks
 
     @cached_property

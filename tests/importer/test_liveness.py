@@ -3,6 +3,8 @@
 import fcntl
 import os
 import shutil
+import subprocess
+import sys
 import time
 
 import psutil
@@ -13,9 +15,11 @@ from gemini_store import GeminiChat
 from harness import eventually
 from kintail.archive import Archive
 from kintail.discovery import roots
+from kintail.discovery.processes.table import Process
 from kintail.importer.observe.watcher import ProcessWatcher
 from kintail.model import settings
 from kintail.vendors import PLUGINS
+from pi_store import PiSession
 from serving import Served
 from stand_ins import look, see_everything
 from transcripts import ClaudeSession, CodexThread
@@ -107,13 +111,34 @@ def test_free_lock_proves_nothing_from_inside_a_container(machine, home, agents,
     assert states(machine, session) == ["running"]
 
 
-@pytest.mark.parametrize(("program", "writer"), WITH_SIGNS)
-def test_copied_home_is_unknown(machine, home, agents, program, writer):
-    process, session, _ = at_work(agents, home, program, writer)
+@pytest.mark.parametrize("copy", [shutil.copy, shutil.copy2], ids=["cp -r", "rsync -a"])
+@pytest.mark.parametrize(("program", "writer"), [*WITH_SIGNS, ("gemini", GeminiChat)])
+def test_copied_home_is_unknown(machine, home, agents, program, writer, copy):
+    process, session = agents.start(program, cwd=home), writer(home, cwd=str(home), age=0)
+    if program != "gemini":
+        process.hold(session)
+    session.ask()
     process.kill()
     time.sleep(0.2)
-    shutil.copytree(home, machine.renew(), dirs_exist_ok=True)
+    shutil.copytree(home, machine.renew(), copy_function=copy, dirs_exist_ok=True)
     assert states(machine, session) == ["running"]
+
+
+def test_session_that_goes_on_beside_a_free_lock_is_not_taken_for_dead_again(machine, home, agents):
+    process, session, _ = at_work(agents, home, "codex", CodexThread)
+    process.kill()
+    assert states(machine, session) == ["unfinished"]
+    time.sleep(0.01)
+    assert states(machine, session.ask("From another machine.")) == ["running"]
+
+
+def test_lock_that_a_file_server_holds_for_a_client_is_no_free_lock(machine, home, agents):
+    process, session, sign = at_work(agents, home, "codex", CodexThread)
+    process.kill()
+    with sign.open("r+") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        assert states(machine, session) == ["running"]
+    assert states(machine, session) == ["unfinished"]
 
 
 def test_vendors_lock_is_never_tried(machine, home, agents, monkeypatch):
@@ -143,6 +168,24 @@ def test_agent_with_no_sign_is_found_by_its_program_and_folder(machine, home, ag
     assert states(machine, *chats) == ["unfinished", "running", "running"]
     # Its program evidently runs under a name that kintail does not know.
     assert states(machine, chats[0].ask("More.")) == ["running"]
+
+
+def test_pi_dies_with_a_process_that_was_seen_and_takes_its_children_along(machine, home, agents):
+    (embedded := home / "app").mkdir()
+    process = agents.start("pi", cwd=home)
+    root = PiSession(home, cwd=str(home), age=0).ask()
+    sessions = root, root.child("Scout", cwd=str(home)).ask(), PiSession(home, cwd=str(embedded), age=0).ask()
+    assert states(machine, *sessions) == ["running"] * 3
+    process.kill()
+    assert states(machine, *sessions) == ["unfinished", "unfinished", "running"]
+
+
+@pytest.mark.parametrize(("words", "wraps"), [(["opencode"], False), (["node", "/bin/opencode"], True)])
+def test_agent_without_arguments_is_no_wrapper_of_the_one_that_it_launches(words, wraps):
+    parent, child = Process(os.getpid()), Process(os.getpid())
+    parent.name, parent.words = words[0], words
+    child.name, child.words = "opencode", ["opencode"]
+    assert parent.wraps(child) == wraps
 
 
 def test_of_two_in_one_folder_with_no_sign_neither_is_taken_for_dead(machine, home, agents):
@@ -232,6 +275,17 @@ def test_kintail_server_is_told_of_a_wait_and_of_a_death(machine, home, agents, 
         assert there() == ["running", "permission prompt"]
         process.kill()
         assert there() == ["unfinished", None]
+
+
+@pytest.mark.parametrize("command", ["tree", "list", "ps"])
+def test_command_loads_no_psutil_when_nobody_is_in_mid_turn(machine, home, command):
+    ClaudeSession(home, age=0).turn()
+    for writer in (ClaudeSession, CodexThread, GeminiChat):
+        writer(home, age=HOURS).ask()
+    machine.capture()
+    program = f"from kintail.cli.main import main; import sys; sys.argv[1:] = [{command!r}]; main()"
+    ran = subprocess.run([sys.executable, "-X", "importtime", "-c", program], capture_output=True, check=True)
+    assert (b"kintail.cli.freshness" in ran.stderr, b"psutil" in ran.stderr) == (True, False)
 
 
 def test_watcher_reads_no_process_once_nothing_more_can_be_learnt(machine, home, agents, monkeypatch):

@@ -133,7 +133,7 @@ class StandIn:
         else:
             machine = Path("/etc/machine-id") if Path("/etc/machine-id").exists() else None
             name = (machine and machine.read_text().strip()) or os.uname().nodename
-            said = {"pid": self.pid, "sessionId": writer.id, "status": "busy"}
+            said = {"pid": self.pid, "sessionId": writer.id, "status": "busy", "updatedAt": int(time.time() * 1000)}
             said["procStart"] = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[19]
             said["pidDomain"] = f"linux:{name}:{os.readlink('/proc/self/ns/pid')}"
             path = writer.home / f".claude/sessions/{self.pid}.json"

@@ -41,6 +41,7 @@ class Claude(Plugin):
         session="sessionId",
         start_ticks="procStart",
         pid_domain="pidDomain",
+        written_at="updatedAt",
         waiting_for="waitingFor",
         pane="tmux",
         idle=("status", "idle"),

@@ -31,6 +31,7 @@ class Pi(Plugin):
     )
     no_new_session = ("-c", "--continue", "-r", "--resume", "--session", "--no-session")
     session_variable = "PI_SESSION_ID"
+    found_by_folder = is_also_a_library = True
 
     def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return session_folders(home, environment)
