@@ -105,7 +105,7 @@ class CaptureLoop:
             self._sweep_at = 0.0
         if time.monotonic() >= max(self._sweep_at, self._awake_at):
             self._sweep(importer)
-        changed = [found for hint in hints if (found := self._changed(hint))]
+        changed = [found for hint in dict.fromkeys(hints) if (found := self._changed(hint))]
         if polls:
             changed += self._scan(events)
         for found in sorted(changed, key=lambda found: found.claimed.kind != "sidecar"):

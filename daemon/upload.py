@@ -14,8 +14,7 @@ from .clock_jumps import ClockJumps
 from .health import health
 from .settings import LiveSettings
 
-_POLL = 1.0  # Seconds between looks for a destination.
-_TICK = 2.0  # Between looks at what other processes have done, which are most of an idle daemon's cost.
+_TICK = 2.0  # Seconds between looks at what other processes have done, such as `connect`. An idle daemon pays for each.
 _LONGEST_WAIT = 180.0
 _TIMEOUT = 10.0
 _RETRY = 10.0
@@ -38,7 +37,7 @@ class UploadLoop:
     async def run(self) -> None:
         while not self._stopped.is_set():
             health.progressed("upload")
-            pause = _POLL
+            pause = _TICK
             try:
                 await self._deliver_if_possible()
                 health.recovered("upload")

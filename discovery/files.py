@@ -162,7 +162,8 @@ def _rewritten(path: str, status: os.stat_result, claimed: Claimed) -> tuple[os.
     stamp = signature(status)
     folder = os.path.dirname(path)
     companions = (f"{folder}/{name}" for pattern in claimed.companions for name in glob(pattern, root_dir=folder))
-    for other in (f"{os.path.realpath(path)}-wal", *sorted(companions)):
+    real = os.path.realpath(path) if os.path.islink(path) else path
+    for other in (f"{real}-wal", *sorted(companions)):
         with suppress(OSError):
             # An empty log, its change time and the `-shm` file are left out, since a reader can cause those.
             if (beside := os.stat(other)).st_size:
