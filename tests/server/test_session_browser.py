@@ -1,5 +1,8 @@
 """Reading and following conversations in Chromium."""
 
+import re
+import time
+
 import pytest
 import trustme
 from playwright.sync_api import expect
@@ -31,6 +34,16 @@ def worked(session, steps):
 
 def select(page, selector):
     page.locator(selector).evaluate("element => getSelection().selectAllChildren(element)")
+
+
+def test_sessions_page_counts_on_for_how_long_an_agent_has_been_silent(machine, home, page):
+    ClaudeSession(home, age=600).ask()
+    machine.capture()
+    page.clock.install()
+    page.goto("/")
+    expect(page.locator("#now [data-elapsed]")).to_have_text(re.compile(r"^1\dm\d\ds$"))
+    page.clock.set_system_time(time.time() + 3600)
+    expect(page.locator("#now [data-elapsed]")).to_have_text(re.compile(r"^1h1\dm$"))
 
 
 def test_followed_page_grows_past_a_page_in_place_and_then_drops_only_its_oldest_rows(machine, home, page):
