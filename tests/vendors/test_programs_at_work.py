@@ -7,6 +7,7 @@ import pytest
 
 import cursor_store
 import open_turns
+from kintail.vendors.fields import moment
 from open_turns import ID, Turn
 from stand_ins import look
 from transcripts import ClaudeSession
@@ -64,6 +65,15 @@ def test_program_started_from_a_shell_in_the_same_second_is_its_child(machine, h
     call = lead.shell(f"{PROGRAMS[vendor][2]} {shlex.quote(TASK)}")
     child = at_work(home, vendor, prompt=TASK, at=lead.now())
     assert picked(machine.capture()[child], "parent", "spawn_call") == (lead.id, call)
+
+
+@pytest.mark.both_engines
+@pytest.mark.parametrize(("earlier", "is_child"), [(0, True), (1000, False)])
+def test_start_in_whole_seconds_fits_only_a_call_of_that_second_or_before(machine, home, earlier, is_child):
+    lead = ClaudeSession(home, age=0).ask()
+    lead.shell(f"agy -p {shlex.quote(TASK)}")
+    child = at_work(home, "antigravity", prompt=TASK, at=moment(lead.records()[-1]["timestamp"]) - earlier)
+    assert (machine.capture()[child]["parent"] == lead.id) is is_child
 
 
 @pytest.mark.parametrize("vendor", PROGRAMS)

@@ -58,11 +58,12 @@ class CrushParser(RowParser):
             self.child_of(Ref(parent), at, word(row["id"].partition("$$")[2]))
 
     def read_message(self, row: Record, messages: list[Message]) -> None:
-        state, reason, finish = self.traits.state, self.traits.reason, finish_of(row["parts"])
-        self.say(messages, seconds(row["created_at"]))
+        finish = finish_of(row["parts"])
+        is_late = row["rowid"] < self.memory.get("newest", 0) and finish.get("reason") not in ("error", "canceled")
+        with self.keeping_state(is_late):
+            self.say(messages, seconds(row["created_at"]))
         self.traits.saw(seconds(finish.get("time")))
-        if row["rowid"] < self.memory.get("newest", 0) and finish.get("reason") not in ("error", "canceled"):
-            self.traits.state, self.traits.reason = state, reason
+        if is_late:
             return
         self.memory["newest"] = max(row["rowid"], self.memory.get("newest", 0))
         if row["role"] == "assistant" and not row.get("is_summary_message"):
