@@ -1,15 +1,22 @@
 """Each user's quota and rate, and what the server's operator is shown."""
 
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
+import anyio
 import pytest
+from starlette.requests import Request
 
 from kintail.archive import Archive
 from kintail.archive.users import DEFAULT_LIMITS, Account
+from kintail.model import settings
+from kintail.server.archives import Archives
 from kintail.server.limits import Limiter
 from kintail.server.refusal import RefusalError
+from kintail.server.site import Site
+from kintail.server.web.pages import Pages
 from serving import Client, Served, seen_by
 from transcripts import ClaudeSession, lineage
 
@@ -135,3 +142,25 @@ def test_a_user_with_too_many_requests_waiting_is_refused_until_they_are_answere
         waiting.enter_context(limiter.admitting(ann._replace(user="bob"), "upload"))
     with limiter.admitting(ann, "upload"):
         pass
+
+
+def test_one_users_slow_pages_leave_connections_for_another(machine):
+    with Archive() as archive, archive.writing():
+        cookies = {user: archive.signins.begin(archive.tokens.create(user, False)[0]) for user in ("ann", "bob")}
+    released, begun = threading.Event(), []
+
+    def view(visit):
+        begun.append(visit.viewer)
+        if visit.viewer == "bob":
+            released.set()
+        assert released.wait(30)
+
+    async def browse(pages):
+        async with anyio.create_task_group() as requests:
+            for user in ["ann"] * 6 + ["bob"]:
+                headers = [(b"cookie", f"kintail={cookies[user]}".encode())]
+                requests.start_soon(pages.show, view, Request({"type": "http", "headers": headers}))
+
+    with closing(Archives(3)) as archives:
+        anyio.run(browse, Pages(Site(False, (), settings.load(())), archives))
+    assert ("bob" in begun[:3], len(begun)) == (True, 7)
