@@ -22,7 +22,7 @@ HR = '[capture]\nexclude_folders = ["/work/hr"]'
 
 def every_vendor(home, database, cwd, word):
     files = [w(home, cwd=cwd).ask(word).answer() for w in (*BOTH, GeminiChat, CopilotAgent, PiSession)]
-    rows = [database.session(generation, cwd=cwd, title=word) for generation in (1, 2)]
+    rows = [database.session(generation, cwd=cwd, title=word).ask(word) for generation in (1, 2)]
     children = [w(home, parent, cwd="/tmp").ask(word) for w, parent in zip(BOTH, files, strict=False)]
     children += [database.session(row.generation, parent=row, cwd="/tmp", title=word) for row in rows]
     spill(files[1], word)
@@ -115,7 +115,7 @@ def test_what_was_captured_stays_but_stops_growing_and_a_later_move_is_captured(
 
 def test_excluded_vendor_is_not_read(machine, home):
     kept = {member.id for member in lineage(CodexThread, home)}
-    lineage(ClaudeSession, home), Database(home, age=DAY).session(1)
+    lineage(ClaudeSession, home), Database(home, age=DAY).session(1).ask("Go")
     machine.configure('[capture]\nexclude_vendors = ["claude", "opencode"]')
     assert set(machine.capture()) == kept
     assert "6 excluded by the settings" in machine.out("status")
