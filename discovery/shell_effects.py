@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -41,6 +42,7 @@ class Effects(NamedTuple):
     """None unless it commits. Empty if the command does not spell the message out."""
 
 
+@lru_cache(maxsize=2)  # A command is asked about for its changes, and then for its launches.
 def effects_of(command: str) -> Effects:
     """Paths are relative to the folder in which the command starts.
 

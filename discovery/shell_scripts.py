@@ -59,7 +59,7 @@ class Command(NamedTuple):
     @property
     def program(self) -> str:
         """The program's name, without its folder or the version that `npx` takes."""
-        name = re.sub(r"(?<=.)@[^@/]*$", "", self.words[0])
+        name = re.sub(r"(?<=.)@[^@/]*$", "", word) if "@" in (word := self.words[0]) else word
         return name if name.startswith("@") else name.rpartition("/")[2]
 
 
@@ -122,8 +122,8 @@ class _Walk:
         self._budget.spend(len(nodes))
         for node, after in zip_longest(nodes, nodes[1:]):
             if node.is_named:
-                detached = context.background or (after is not None and after.type == "&")
-                self._run(node, context._replace(background=detached))
+                detached = after is not None and after.type == "&"
+                self._run(node, context._replace(background=True) if detached else context)
 
     def _run(self, node: Node, context: Context) -> str:
         """Run a statement, and return what it prints. `a && b && c` nests to the left, and is unwound here."""
@@ -264,7 +264,7 @@ class _Walk:
         attached = (self._known(word.removeprefix("@").rpartition("=")[2]) for word in words[1:] if self._files)
         command = Command(words, context, self._folder, attached=tuple(filter(None, attached)))
         inner = None if function else self._script_run_by(command)
-        self.commands.append(command._replace(is_followed=bool(function or inner)))
+        self.commands.append(command._replace(is_followed=True) if function or inner else command)
         if function:
             with self._arguments(words[1:]):
                 self._run(function, context)
@@ -366,7 +366,7 @@ class _Walk:
 
     def _words(self, nodes: Sequence[Node], context: Context) -> Iterator[str]:
         for node in nodes:
-            array = _WHOLE_ARRAY.fullmatch(self._text(node))
+            array = node.type == "string" and _WHOLE_ARRAY.fullmatch(self._text(node))
             if array and (name := array[1] or "@") in self._arrays:
                 yield from map(self._charge, self._arrays[name])
             elif node.type != "comment":
@@ -415,7 +415,7 @@ class _Walk:
 
 
 def _after_operator(chain: Node, context: Context) -> Context:
-    return context._replace(conditional=context.conditional or any(part.type == "||" for part in chain.children))
+    return context._replace(conditional=True) if any(part.type == "||" for part in chain.children) else context
 
 
 def _unwrapped(words: list[str], context: Context) -> tuple[list[str], Context]:
@@ -430,4 +430,6 @@ def _unwrapped(words: list[str], context: Context) -> tuple[list[str], Context]:
 
 
 def _unescaped(text: str, letters: dict[str, str]) -> str:
+    if "\\" not in text:
+        return text
     return re.sub(r"\\(.)", lambda found: letters.get(found[1], found[1]), text, flags=re.DOTALL)

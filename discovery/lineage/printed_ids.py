@@ -16,12 +16,12 @@ _MOST_IDS = 64
 _QUOTE, _COLOUR = r"""\\{0,7}["']?""", r"(?:(?:\x1b|\\u001b)\[[\d;]{0,12}m)?"
 _ID = r"([a-z0-9][\w-]{7,99})(?![\w/-])"
 _VALUE = rf"{_QUOTE}{_COLOUR} ?[:=]{_COLOUR} {{0,20}}{_QUOTE}{_ID}"
-# An id counts only under a label, whatever its shape. Each pattern opens with a literal, which makes the search quick.
-_ANNOUNCEMENTS = [
-    re.compile(rf"""session(?:[ _-]?id|\\?",[^{{}}\n]{{0,40}}?"id)?{_VALUE}"""),
-    *(re.compile(rf"{word}[ _-]?id{_VALUE}") for word in ("thread", "conversation", "chat")),
-    re.compile(rf"resume[= ]{_ID}"),
-]
+# An id counts only under a label, whatever its shape. A pattern is tried only if the text has its word.
+_ANNOUNCEMENTS = {
+    "session": re.compile(rf"""session(?:[ _-]?id|\\?",[^{{}}\n]{{0,40}}?"id)?{_VALUE}"""),
+    **{word: re.compile(rf"{word}[ _-]?id{_VALUE}") for word in ("thread", "conversation", "chat")},
+    "resume": re.compile(rf"resume[= ]{_ID}"),
+}
 _SELECTS_ID = re.compile(r"\.(?:session|thread|conversation)_?id\b|--session-id\b", re.IGNORECASE)
 _CHOSEN_ID = re.compile(rf"""--session-id[= ]["']?{_ID}""")
 _UUID = re.compile(r"(?<![\w/.-])([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?![\w/.-])")
@@ -32,8 +32,9 @@ def ids_in(output: str, command: str) -> list[str]:
 
     A bare UUID counts too if the command picks the id out of JSON, and so does an id that the command chooses.
     """
-    text = (output if len(output) <= 2 * _SCANNED else f"{output[:_SCANNED]}\n{output[-_SCANNED:]}").lower()
-    patterns, ids = _ANNOUNCEMENTS, list[str]()
+    text = output if len(output) <= 2 * _SCANNED else f"{output[:_SCANNED]}\n{output[-_SCANNED:]}"
+    text = text.encode("ascii", "replace").decode().lower()  # Ids are ASCII, and other text is slow to lower.
+    patterns, ids = [pattern for word, pattern in _ANNOUNCEMENTS.items() if word in text], list[str]()
     if "id" in (command := command.lower()) and _SELECTS_ID.search(command):
         patterns, ids = [*patterns, _UUID], _CHOSEN_ID.findall(command)
     ids += (name for _, name in sorted((f.start(), f[1]) for pattern in patterns for f in pattern.finditer(text)))

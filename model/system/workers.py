@@ -22,7 +22,7 @@ class Workers:
     """A pool that starts on first use. It only ever speeds things up: the caller does what the pool cannot."""
 
     def __init__(self, most: int = _MOST) -> None:
-        self._count = min(_usable_cores() - 1, most)
+        self._count = min(cores, most) if (cores := _usable_cores()) > 1 else 0
         self._pool: ProcessPoolExecutor | None = None
 
     def submit(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T] | None:
