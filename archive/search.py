@@ -18,7 +18,7 @@ _SHORTEST_ID = 6  # Characters. Shorter words begin ids by chance.
 
 # Scripts written without spaces. Each character is indexed as a word, so that any run of them is a phrase.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}][{UNSPACED}]*")  # Unlike with `+`, `re` then skips quickly to a first one.
 _UNINDEXED = "NOT EXISTS (SELECT 1 FROM search WHERE search.rowid = m.id)"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _ESCAPE = re.compile(r'\\(?:u[0-9a-cA-Ce-fE-F][0-9a-fA-F]{3}|[nrt"\\])')
@@ -36,11 +36,16 @@ class Named(NamedTuple):
 
 
 def searchable(kind: Kind, text: str) -> str:
-    """The text to index. A call's JSON escapes and any colour codes are taken out, as they stick to the next word."""
+    """The text without a call's JSON escapes or any colour codes, which would stick to the next word."""
     text = text[:LONGEST_INDEXED]
     if kind == "tool_call" and "\\" in text:
         text = _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text)
     return without_colours(text)
+
+
+def index_text(kind: Kind, text: str) -> str:
+    """What the index is given for a message."""
+    return _spaced(searchable(kind, text))
 
 
 def without_colours(text: str) -> str:
@@ -49,8 +54,8 @@ def without_colours(text: str) -> str:
 
 class Search(FilteredTable):
     def add(self, texts: Iterable[tuple[int, str]]) -> None:
-        """The texts come from `searchable`. Fastest in rising order of id, and as the last write of a transaction."""
-        self._db.insert("search (rowid, text)", [(message, self._db.indexed(_spaced(text))) for message, text in texts])
+        """The texts come from `index_text`. Fastest in rising order of id, and as the last write of a transaction."""
+        self._db.insert("search (rowid, text)", [(message, self._db.indexed(text)) for message, text in texts])
 
     def remove(self, messages: Iterable[int]) -> None:
         self._db.each("DELETE FROM search WHERE rowid = ?", ((message,) for message in messages))

@@ -195,6 +195,10 @@ class Facts:
         key = record_type, release or ""
         self.unknown_records[key] = self.unknown_records.get(key, 0) + 1
 
+    def drop_conversation(self) -> None:
+        """Forget the messages and responses, which are most of the facts' size."""
+        self.said, self.call_folders, self.shell_outcomes, self.responses = [], {}, {}, []
+
     def drop_lineage(self) -> None:
         for found in (self.links, self.offers, self.claims, self.launches, self.starts, self.identities, self.aliases):
             found.clear()

@@ -26,10 +26,10 @@ _SUBJECT = ("pattern", "url", "prompt", "message", "query", "task")
 _SHELL_TOOL = re.compile(r"bash|shell|exec|terminal|command", re.IGNORECASE)
 _REFUSED = re.compile(r"denied|rejected|refus|approv|not allowed|permission|blocked|cancel|doesn't want", re.IGNORECASE)
 _STILL_RUNNING = re.compile(
-    r"running (?:with (?:session|cell) ID|in (?:the )?background)|moved to (?:the )?background|still running"
-    r'|\{"chunk_id":[^{]*"session_id":\s*\d',  # As a Codex cell prints it.
-    re.IGNORECASE,
+    r"running (?:with (?:session|cell) id|in (?:the )?background)|moved to (?:the )?background|still running"
+    r'|\{"chunk_id":[^{]*"session_id":\s*\d'  # As a Codex cell prints it.
 )
+_SIGNS_OF_RUNNING = ("running", "background", "chunk_id")  # Each match holds one, and they are far quicker to find.
 
 
 class Tools:
@@ -94,7 +94,8 @@ def was_refused(result: Message) -> bool:
 
 def left_running(result: Message) -> bool:
     """Whether the tool gave up waiting, so that the command goes on."""
-    return _STILL_RUNNING.search(result.text, 0, 400) is not None
+    opening = result.text[:400].lower()
+    return any(sign in opening for sign in _SIGNS_OF_RUNNING) and _STILL_RUNNING.search(opening) is not None
 
 
 _UNNAMED = Tools()

@@ -7,7 +7,7 @@ from functools import cache
 from ...archive import Archive
 from ...archive.calls import Call, Outcome
 from ...archive.database import NO_LIMIT
-from ...archive.search import LONGEST_INDEXED, searchable
+from ...archive.search import LONGEST_INDEXED, index_text
 from ...discovery.lineage import tree
 from ...discovery.lineage.identity import Identifier
 from ...discovery.lineage.inference import Inference
@@ -261,6 +261,6 @@ def _index(archive: Archive, batch: Batch, texts: dict[int, str], last_old: int)
     for vendor, name in batch.overflow_files:
         previews = archive.messages.previews_of(name)
         if previews and (whole := overflow_text(archive, vendor, name, LONGEST_INDEXED)):
-            texts.update((message.id, searchable(message.kind, whole)) for message in previews)
+            texts.update((message.id, index_text(message.kind, whole)) for message in previews)
     archive.search.remove(message for message in texts if message <= last_old)
     archive.search.add(sorted(texts.items()))

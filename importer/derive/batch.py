@@ -13,12 +13,12 @@ from ...archive.launches import Launched
 from ...discovery import folders
 from ...model import clock, places
 from ...model.digest import digest
-from ...model.facts import Facts, Message, Traits
+from ...model.facts import Facts, Traits
 from ...model.session import Link, Ref
 from ...model.source import Source
 from ...vendors import PLUGINS
-from ...vendors.tools import action_of
 from . import received
+from .conversation_rows import ConversationRows
 from .parse import Step
 
 
@@ -61,8 +61,7 @@ class Batch:
         """Take the facts of a step, with each session's name turned into its id."""
         facts, ids = step.facts, _Ids(self, source)
         self._save_traits(source, facts, ids)
-        self._add_conversation(source, facts, ids)
-        self.search_texts += step.search_texts
+        self._add_conversation(source, facts, step.rows, ids)
         self._add_lineage(source.id, facts, ids)
         for span in facts.covered:
             self.covered += ((earlier, *span) for earlier in self._archive.sources.earlier_forms(source))
@@ -116,34 +115,29 @@ class Batch:
         sessions.save_traits(source.id, by_id.items())
         self.touched.update(by_id)
 
-    def _add_conversation(self, source: Source, facts: Facts, ids: "_Ids") -> None:
+    def _add_conversation(self, source: Source, facts: Facts, rows: ConversationRows, ids: "_Ids") -> None:
         shared = PLUGINS[source.vendor].unmarked_copies
         key_space = f"/{source.owner}/{source.vendor}" if source.owner else source.vendor
 
         def key_of(session: int, key: str) -> int:
             return digest(f"{key_space if shared else session} {key}".encode())
 
-        for index, (ref, place, part, message, at, inherited) in enumerate(facts.said):
-            session, position, overflow = ids[ref], len(self.messages), message.overflow_file
-            shown = message.role, message.kind, at, overflow, inherited
-            self.messages.append((key_of(session, message.key), session, source.id, *place, part, *shown))
-            if overflow:
-                self.overflow_files.add((source.vendor, overflow))
-            if message.kind == "tool_call":
-                self.calls.append(_call(position, session, message, facts.call_folders.get(index, ""), at))
-            elif message.kind == "tool_result":
-                changed = map(_as_json, facts.shell_outcomes.get(index, ()))
-                self.outcomes.append(
-                    Outcome(session, message.call or "", position, position, at, message.failed, *changed)
-                )
+        first, sessions = len(self.messages), [ids[ref] for ref, _, _ in rows.messages]
+        for session, (_, key, columns) in zip(sessions, rows.messages, strict=True):
+            self.messages.append((key_of(session, key), session, source.id, *columns))
+        self.search_texts += rows.search_texts
+        self.overflow_files.update((source.vendor, name) for name in rows.overflow_files)
+        self.calls += (Call(first + index, sessions[index], *columns) for index, columns in rows.calls)
+        for index, call, columns in rows.results:
+            self.outcomes.append(Outcome(sessions[index], call, first + index, first + index, *columns))
         for ref, call in facts.failures:
             self.outcomes.append(Outcome(ids[ref], call, len(self.messages), None, None, True))
         for ref, line, first, last, undone in facts.undone:
             keys = key_of(ids[ref], first), None if last is None else key_of(ids[ref], last)
             self.undone.append((ids[ref], source.id, line, *keys, undone))
         self.injected += ((key_of(ids[ref], key), ids[ref]) for ref, key in facts.injected_keys)
-        for ref, line, usage, at, inherited in facts.responses:
-            self.responses.append((ids[ref], key_of(ids[ref], usage.key), source.id, line, at, *usage[1:], inherited))
+        for ref, key, columns in rows.responses:
+            self.responses.append((ids[ref], key_of(ids[ref], key), source.id, *columns))
         self.inherited.update(((ids[ref], source.id), line) for ref, line in facts.inherited_before.items())
 
     def _add_lineage(self, source: int, facts: Facts, ids: "_Ids") -> None:
@@ -168,18 +162,6 @@ class _Ids(dict[Ref, int]):
     def __missing__(self, ref: Ref) -> int:
         session = self[ref] = self._batch.find_or_create(self._source, ref)
         return session
-
-
-def _call(position: int, session: int, message: Message, folder: str, at: int | None) -> Call:
-    action = action_of(message)
-    named = _as_json([action.resolve(path, folder) for path in action.paths])
-    call = Call(position, session, message.call or "", message.tool, action.kind, named, action.command, at)
-    call.steps, call.nested = action.steps, action.nested
-    return call
-
-
-def _as_json(value: object) -> str | None:
-    return orjson.dumps(value, default=list).decode() if value else None
 
 
 def _add_changes(traits: Traits, after: Traits, before: Traits) -> None:

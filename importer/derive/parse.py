@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeVar
 
 import orjson
 
-from ...archive.search import searchable
 from ...model.errors import KintailError
 from ...model.facts import Facts, Header, Known
 from ...model.session import Ref
@@ -20,18 +19,14 @@ from .. import lines
 from ..crashes import trials
 from ..lines import Line
 from . import received
+from .conversation_rows import ConversationRows, rows_of
 from .cross_vendor import CrossVendor
 from .shell_calls import ShellCalls
 
 T = TypeVar("T")
 
-
-class LineRead(NamedTuple):
-    number: int
-    """Its physical number in the source."""
-    start: int
-    length: int
-    uploaded: bool
+LineRead = tuple[int, int, int, bool]
+"""A line's physical number in its source, its start and length, and whether it is uploaded."""
 
 
 class Step(NamedTuple):
@@ -42,8 +37,7 @@ class Step(NamedTuple):
     facts: Facts
     lines: list[LineRead]
     """Those of a transcript that are not blank."""
-    search_texts: list[str]
-    """One for each of `facts.said`."""
+    rows: ConversationRows
 
 
 def parse(source: Source, new_lines: Iterable[Line], known: Known) -> Step:
@@ -59,13 +53,14 @@ def parse(source: Source, new_lines: Iterable[Line], known: Known) -> Step:
         if header and source.line_start == 0:  # Otherwise the next step starts from the top.
             parsing.read(header, opening)
     facts = parsing.facts.finished()
-    texts = [searchable(said.message.kind, said.message.text) for said in facts.said]
-    return Step(parsing.source, facts, parsing.lines, texts)
+    return Step(parsing.source, facts, parsing.lines, rows_of(facts))
 
 
 def parse_bytes(source: Source, data: bytes, known: Known) -> Step:
     """For a worker process. The data begins at `source.line_start`, and ends with a line."""
-    return parse(source, lines.one_step(lines.split([data], source.line_start)), known)
+    step = parse(source, lines.one_step(lines.split([data], source.line_start)), known)
+    step.facts.drop_conversation()  # Its rows hold all that the archive needs.
+    return step
 
 
 def header_of(source: Source) -> Header | None:
@@ -144,7 +139,8 @@ class _Parsing:
         def read_record(record: Record) -> None:
             said_before = len(facts.said)
             reader(record)
-            shell_calls.hear(said_before)
+            if len(facts.said) > said_before:
+                shell_calls.hear(said_before)
             if cross_vendor:
                 cross_vendor.hear(facts.said[said_before:])
             kind = plugin.record_type(record) if plugin.reads else None
@@ -156,7 +152,7 @@ class _Parsing:
                 facts.place = source.line, line.start, line.length, index
                 guarded(source, read_record, record)
             uploaded = not source.itemized or any(guarded(source, plugin.wire_form, record) for record in found)
-            self.lines.append(LineRead(source.line, line.start, line.length, uploaded))
+            self.lines.append((source.line, line.start, line.length, uploaded))
         source.memory = orjson.dumps(memory).decode()
         if stated:  # The client saw more than these lines, so it alone speaks of lineage.
             facts.drop_lineage()

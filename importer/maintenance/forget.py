@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...archive import Archive
-from ...archive.search import searchable
+from ...archive.search import index_text
 from ...archive.skips import Skip
 from ...archive.tombstones import Tombstone
 from ...model.errors import KintailError
@@ -104,4 +104,4 @@ def _reindex_previews(archive: Archive, plan: Plan) -> None:
     for name in {source.name for source, _ in plan.sources if source.kind == "attachment"}:
         previews = archive.messages.previews_of(name)
         archive.search.remove(message.id for message in previews)
-        archive.search.add([(message.id, searchable(message.kind, texts.of(message).text)) for message in previews])
+        archive.search.add([(message.id, index_text(message.kind, texts.of(message).text)) for message in previews])

@@ -10,7 +10,7 @@ from ...archive import Archive
 from ...archive.chunks import DamagedChunkError
 from ...archive.engines import sqlite_repair
 from ...archive.engines.sqlite import SQLite
-from ...archive.search import searchable
+from ...archive.search import index_text
 from ...discovery.files import Found, Root, look_at
 from ...model import places
 from ...model.compression import zstd
@@ -159,6 +159,6 @@ def _index_missing(archive: Archive) -> None:
     while True:
         with archive.writing():
             texts, missing = Texts(archive), archive.search.unindexed(_INDEXED_AT_ONCE)
-            archive.search.add([(message.id, searchable(message.kind, texts.of(message).text)) for message in missing])
+            archive.search.add([(message.id, index_text(message.kind, texts.of(message).text)) for message in missing])
         if not missing:
             return
