@@ -21,7 +21,7 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}][{UNSPACED}]*")  # Unlike with `+`, `re` then skips quickly to a first one.
 _UNINDEXED = "NOT EXISTS (SELECT 1 FROM search WHERE search.rowid = m.id)"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_ESCAPE = re.compile(r'\\(?:u[0-9a-cA-Ce-fE-F][0-9a-fA-F]{3}|[nrt"\\])')
+_CODE_POINT = re.compile(r"\\u([0-9a-cA-Ce-fE-F][0-9a-fA-F]{3})")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
 
@@ -39,7 +39,7 @@ def searchable(kind: Kind, text: str) -> str:
     """The text without a call's JSON escapes or any colour codes, which would stick to the next word."""
     text = text[:LONGEST_INDEXED]
     if kind == "tool_call" and "\\" in text:
-        text = _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text)
+        text = "\\".join(map(_unescaped, text.split("\\\\")))
     return without_colours(text)
 
 
@@ -155,6 +155,12 @@ def _of_tool(tools: Sequence[str]) -> Fragment:
     calls = f"FROM calls WHERE lower(tool) IN ({', '.join('?' * len(names))})"
     # With the sum, SQLite does not start from the calls and ask the index about each.
     return Fragment(f"m.id + 0 IN (SELECT message {calls} UNION ALL SELECT result {calls})", [*names, *names])
+
+
+def _unescaped(text: str) -> str:
+    """For JSON that holds no escaped backslash."""
+    text = text.replace("\\n", "\n").replace('\\"', '"').replace("\\t", "\t").replace("\\r", "\r")
+    return _CODE_POINT.sub(lambda escape: chr(int(escape[1], 16)), text) if "\\u" in text else text
 
 
 def _spaced(text: str) -> str:

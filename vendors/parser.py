@@ -21,7 +21,7 @@ class Parser(ABC):
     """
 
     listed_when_empty = True
-    """False for a program that writes a file at every start. Its session is listed once anyone has spoken in it."""
+    """False for a program that writes a file at every start. Its session is listed once it has words or tokens."""
 
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
         self.path = path
@@ -47,7 +47,7 @@ class Parser(ABC):
         traits.saw(at, own=not inherited)
         self.facts.messages(speaker or self.session, messages, at, inherited)
         if not self.traits.verdict and any(map(self.is_conversation, messages)):
-            self.memory["spoken"], self.traits.verdict = True, self.header.verdict
+            self._list()
         for message in messages:
             if message.action and message.action.folder:
                 self.facts.folder(os.path.join(traits.current_folder or "", message.action.folder))
@@ -98,6 +98,8 @@ class Parser(ABC):
             usage = usage._replace(model=traits.model)
         traits.model = usage.model
         self.facts.usage(speaker or self.session, usage, at, inherited)
+        if not self.traits.verdict and (usage.input or usage.output):  # Or what it cost would be counted nowhere.
+            self._list()
 
     def child_of(self, parent: Ref, at: int | None, call: str | None = None, kind: LinkKind = "header") -> None:
         self.facts.link(self.session, parent, kind, call, at)
@@ -108,6 +110,9 @@ class Parser(ABC):
     def fork_of(self, origin: Ref) -> None:
         self.traits.forked_from = origin.name
         self.facts.origin(self.session, origin)
+
+    def _list(self) -> None:
+        self.memory["spoken"], self.traits.verdict = True, self.header.verdict
 
 
 def reason_in(value: object) -> str | None:

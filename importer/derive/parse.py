@@ -139,10 +139,10 @@ class _Parsing:
         def read_record(record: Record) -> None:
             said_before = len(facts.said)
             reader(record)
-            if len(facts.said) > said_before:
-                shell_calls.hear(said_before)
+            if said := facts.said[said_before:]:
+                shell_calls.hear(said, said_before)
             if cross_vendor:
-                cross_vendor.hear(facts.said[said_before:])
+                cross_vendor.hear(said)
             kind = plugin.record_type(record) if plugin.reads else None
             if kind and kind not in plugin.reads and kind not in plugin.ignores:
                 facts.unknown_record(kind, traits.release)

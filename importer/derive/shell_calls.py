@@ -1,7 +1,7 @@
 """Follow each shell call to its result, to learn which files it wrote and which commits it made."""
 
 from ...discovery.shell_effects import commits_in, effects_of
-from ...model.facts import Facts
+from ...model.facts import Facts, Said
 from ...model.message import Action, Message, ShellOutcome
 from ...vendors.fields import remember
 from ...vendors.records import Record
@@ -20,9 +20,9 @@ class ShellCalls:
         self._open: dict[str, Record] = memory.setdefault("open", {})
         self._facts = facts
 
-    def hear(self, first: int) -> None:
-        """Look at the messages in `facts.said` from this index on."""
-        for index, (session, _, _, message, _, inherited) in enumerate(self._facts.said[first:], first):
+    def hear(self, messages: list[Said], first: int) -> None:
+        """`first` is the first message's index in `facts.said`."""
+        for index, (session, _, _, message, _, inherited) in enumerate(messages, first):
             if message.kind == "tool_call" and not inherited and (action := action_of(message)).command:
                 traits = self._facts.traits(session)
                 self._called(message.call or "", action, traits.current_folder or traits.cwd or "")

@@ -95,8 +95,8 @@ def _input(tokens: Record) -> int:
 
 
 def _written(tokens: Record) -> int:
-    by_lifetime = sum(map(count, table(tokens.get("cache_creation")).values()))
-    return count(tokens.get("cache_creation_input_tokens")) or by_lifetime
+    total = count(tokens.get("cache_creation_input_tokens"))
+    return total or sum(map(count, table(tokens.get("cache_creation")).values()))
 
 
 def _usage(key: str, model: str | None, tokens: Record, provider: str | None) -> Usage:

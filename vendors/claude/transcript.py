@@ -3,7 +3,6 @@
 from ...model.facts import Facts, Header
 from ...model.message import Message
 from ...model.session import Ref, State
-from ...model.usage import Usage
 from ..fields import moment, table, text, word
 from ..parser import Parser
 from ..records import Record
@@ -28,7 +27,7 @@ class Transcript(Parser):
     def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
         super().__init__(path, header, memory, facts)
         self._is_child = header.verdict == "subagent"
-        self._counted: list[Usage] = []
+        self._counted: object = None
         self._spawns = Spawns(self.session.scope if self._is_child else self.session.name, memory, facts)
         self._responses = Responses(memory)
         self._queue = Queue(memory)
@@ -124,11 +123,11 @@ class Transcript(Parser):
     def _count(self, speaker: Ref, response: str, message: Record, at: int | None, inherited: bool) -> None:
         traits = self.facts.traits(speaker)
         traits.model = word(message.get("model")) or traits.model
-        usages = list(self._responses.usage_in(response, message))
-        if usages != self._counted:  # Each line of a response repeats them.
-            for usage in usages:
+        figures = response, message.get("model"), message.get("usage")
+        if figures != self._counted:  # Each line of a response repeats them.
+            for usage in self._responses.usage_in(response, message):
                 self.spend(usage, at, inherited=inherited, speaker=speaker)
-            self._counted = usages
+            self._counted = figures
 
     def _move_state(self, speaker: Ref, record: Record, messages: list[Message]) -> None:
         """Claude Code writes no record for the start or end of a turn."""
