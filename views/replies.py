@@ -15,7 +15,8 @@ from ..importer.message_text import Texts
 from ..model.filter import Filter
 from ..model.query import Query
 from ..model.session import Session, ShownState
-from .activity import Activity, activity_document, at_work_below
+from .activity import Activity, activity_document
+from .at_work import at_work_below
 from .changes.blame import blame
 from .changes.checkout import CheckedOutFile
 from .changes.files import ChangedFile, changed_by, commit_document, file_document, unconfirmed_documents

@@ -44,7 +44,7 @@ def note_older(hidden: int) -> None:
 def _print_table(archive: Archive, sessions: list[Session]) -> None:
     from rich.text import Text
 
-    from ...views.activity import at_work_below
+    from ...views.at_work import at_work_below
     from ..rows import DESCRIPTION, PLAIN, SPARE, aligned, describe, short_id
 
     rows = [

@@ -9,7 +9,8 @@ from rich.text import Text
 from ...archive import Archive
 from ...model.session import Session, with_ancestors
 from ...views import figures
-from ...views.activity import Activity, activity_document, families_at_work
+from ...views.activity import Activity, activity_document
+from ...views.at_work import families_at_work
 from ...views.documents import Document, session_document
 from ...views.pricing.prices import Prices
 from ...views.sanitizer import Sanitizer

@@ -11,7 +11,7 @@ from ...archive import Archive
 from ...model.filter import Filter
 from ...model.session import Session, ShownState, with_ancestors, with_descendants
 from ...views import figures
-from ...views.activity import at_work_below
+from ...views.at_work import at_work_below
 from ...views.documents import Document, member_document
 from ...views.pricing.prices import Prices
 from ...views.usage import Costs, adds_to_cost, family_costs

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from ...model.session import Session
-from ...views.activity import Activity, families_at_work
+from ...views.activity import Activity
 from ...views.agent import Agent
+from ...views.at_work import families_at_work
 from ...views.pricing.spend import Spend
 from ...views.usage import Costs, dearest_first, family_costs
 from . import search
