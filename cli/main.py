@@ -1,5 +1,7 @@
 """The `kintail` command."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -64,8 +66,13 @@ class _LazyGroup(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = _COMMANDS.get(cmd_name)
-        return getattr(import_module(f".{module}", __package__), f"{cmd_name}_command") if module else None
+        if not (module := _COMMANDS.get(cmd_name)):
+            return None
+        gc.disable()  # Modules are never garbage, and searching them for some slows every start.
+        try:
+            return getattr(import_module(f".{module}", __package__), f"{cmd_name}_command")
+        finally:
+            gc.enable()
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Each command has the whole first paragraph of its help, which is wrapped and never cut."""
@@ -86,6 +93,7 @@ def kintail() -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python would otherwise take every module apart before it exits.
     try:
         kintail()
     except (KintailError, OSError, UnicodeEncodeError, ExceptionGroup) as raised:

@@ -11,7 +11,7 @@ from ..archive import Archive
 from ..model import clock
 from ..model.session import Session, ShownState
 from ..views import figures
-from .terminal import console, one_line
+from .terminal import console, is_styled, one_line
 
 _STATE_STYLES: dict[ShownState, str] = {
     "waiting": "bold black on yellow",
@@ -97,7 +97,7 @@ def describe(session: Session, below: ShownState | None = None) -> list[Text]:
 
 def aligned(rows: Sequence[Sequence[Text]], columns: Sequence[Column]) -> list[Text]:
     widths = [min(max((row[i].cell_len for row in rows), default=0), c.widest) for i, c in enumerate(columns)]
-    if console().is_terminal:
+    if is_styled():
         roomy = [_with_room_for_flags(column, [row[i] for row in rows]) for i, column in enumerate(columns)]
         _squeeze(widths, roomy, console().width)
         _squeeze(widths, columns, console().width)

@@ -1,5 +1,6 @@
 """Printing. Whatever a transcript holds, it reaches the terminal as inert text."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Generator, Iterable
@@ -60,10 +61,17 @@ def console(*, stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
+def is_styled() -> bool:
+    """Whether standard output is shown as on a terminal. For a plain pipe, the console is not even loaded."""
+    may_be = sys.stdout.isatty() or "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ
+    return may_be and console().is_terminal
+
+
 def print_styled(lines: Iterable["Text"]) -> None:
     """The lines must be inert already."""
+    styled = is_styled()
     for line in lines:
-        if console().is_terminal:
+        if styled:
             console().print(line)
         else:
             sys.stdout.buffer.write(f"{line.plain}\n".encode())

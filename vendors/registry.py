@@ -1,82 +1,90 @@
 """The installed plugins. One that fails is set aside, and costs only its own sources."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from .entry_points import EntryPoint, entry_points
 from .plugin import Plugin
-
-if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
 
 _GROUP = "kintail.vendors"
 
 
 class Registry(Mapping[str, Plugin]):
-    """Loads on first use, since most reading commands need no plugin."""
+    """Loads each plugin when it is first asked for. Going through the registry, or counting it, loads them all."""
 
     def __init__(self) -> None:
-        self.names = _Names(self)
+        self._plugins: dict[str, Plugin | None] = {}
         self._failures: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> Plugin:
-        return self._plugins[name]
+        if name not in self._plugins:
+            self._plugins.setdefault(name, self._first_to_load(self._entries[name]))
+        if (plugin := self._plugins[name]) is None:
+            raise KeyError(name)
+        return plugin
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._plugins)
+        return iter(self._working)
 
     def __len__(self) -> int:
-        return len(self._plugins)
+        return len(self._working)
+
+    @property
+    def names(self) -> Collection[str]:
+        """Those of failed plugins too, so that settings which mention one stay valid. No plugin is loaded for this."""
+        return self._entries.keys()
+
+    @cached_property
+    def from_outside(self) -> list[str]:
+        """The names that other packages have given to plugins."""
+        return [name for name, entries in self._entries.items() if not all(is_ours(e.value) for e in entries)]
 
     @property
     def failures(self) -> dict[str, str]:
-        """Why each failed, by name."""
-        _ = self._plugins
+        """Why each failed, by name. Of the built-in plugins, only those that have been asked for can have failed."""
+        for name in self.from_outside:
+            self.get(name)
         return self._failures
 
     @cached_property
     def listeners(self) -> list[Plugin]:
-        return [plugin for plugin in self.values() if type(plugin).overhear is not Plugin.overhear]
+        return [plugin for plugin in self.values() if is_listener(plugin)]
 
     def fail(self, name: str, doing: str, error: BaseException) -> None:
         self._failures[name] = f"it failed while {doing} ({type(error).__name__}: {error})"
 
     @cached_property
-    def _plugins(self) -> dict[str, Plugin]:
-        from importlib.metadata import entry_points
+    def _entries(self) -> dict[str, list[EntryPoint]]:
+        entries: dict[str, list[EntryPoint]] = {}
+        for entry in sorted(entry_points(_GROUP), key=lambda entry: (not is_ours(entry.value), entry.name)):
+            entries.setdefault(entry.name, []).append(entry)
+        return entries
 
-        plugins: dict[str, Plugin] = {}
-        for entry in sorted(entry_points(group=_GROUP), key=lambda entry: (not is_ours(entry.module), entry.name)):
+    @cached_property
+    def _working(self) -> list[str]:
+        return [name for name in self.names if name in self]
+
+    def _first_to_load(self, namesakes: list[EntryPoint]) -> Plugin | None:
+        plugin = None
+        for entry in namesakes:
             try:
-                if entry.name in plugins:
+                if plugin:
                     raise ValueError("another plugin has its name")
-                plugins[entry.name] = _load(entry)
+                plugin = _load(entry)
             except (Exception, SystemExit) as error:
-                self.fail(entry.value if entry.name in plugins else entry.name, "loading", error)
-        return plugins
+                self.fail(entry.value if plugin else entry.name, "loading", error)
+        return plugin
 
 
-class _Names:
-    """Those of failed plugins too, so that settings which mention one stay valid."""
-
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
-
-    def __contains__(self, name: object) -> bool:
-        return name in list(self)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._registry.keys() | self._registry.failures.keys())
-
-    def __len__(self) -> int:
-        return len(list(iter(self)))
+def is_listener(plugin: Plugin) -> bool:
+    return type(plugin).overhear is not Plugin.overhear
 
 
 def is_ours(module: str) -> bool:
     return module.startswith(f"{__package__}.")
 
 
-def _load(entry: "EntryPoint") -> Plugin:
+def _load(entry: EntryPoint) -> Plugin:
     plugin = entry.load()()
     if not isinstance(plugin, Plugin) or plugin.name != entry.name or type(plugin.version) is not int:
         raise TypeError(f"it must be a Plugin named {entry.name!r}, with a whole number as its version")
