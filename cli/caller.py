@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..archive import Archive
-from ..discovery.shell_scripts import UNKNOWN, Command, commands_in
+from ..discovery.shell.scripts import UNKNOWN, Command, commands_in
 from ..importer.message_text import Texts
 from ..model import clock
 from ..model.errors import KintailError

@@ -1,1 +1,1 @@
-"""Find the files under the roots, and resolve links into trees."""
+"""Find the files and processes of agents, read their shell commands, and resolve links into trees."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from ..shell_scripts import UNKNOWN, Command, Script
+from ..shell.scripts import UNKNOWN, Command, Script
 from .printed_ids import ANY_VENDOR
 from .programs import is_agent, may_run_an_agent, vendors_started_by
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ...vendors import PLUGINS
 
 if TYPE_CHECKING:
-    from ..shell_scripts import Command
+    from ..shell.scripts import Command
 
 _NO_SESSION = ("--help", "--version")
 _LOOK_BACK = 300  # Characters.

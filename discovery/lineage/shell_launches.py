@@ -11,7 +11,7 @@ from ...model.facts import Launch
 from .programs import vendors_started_by
 
 if TYPE_CHECKING:
-    from ..shell_scripts import Command, Script
+    from ..shell.scripts import Command, Script
 
 _BASIS = "the parent's shell call ran its program with its prompt, and it began during that call"
 _QUEUED = "the parent's shell call ran its program with its prompt after another agent, and it began in time for that"

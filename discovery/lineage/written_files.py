@@ -8,7 +8,7 @@ from ...model.message import Action, Edit
 from .programs import may_run_an_agent
 
 if TYPE_CHECKING:
-    from ..shell_scripts import Script
+    from ..shell.scripts import Script
 
 _SCRIPT_SUFFIXES = ("", ".sh", ".bash", ".zsh")
 _SUFFIXES = (*_SCRIPT_SUFFIXES, ".md", ".txt", ".prompt", ".task", ".in", ".tmp", ".xml")
@@ -41,7 +41,7 @@ class WrittenFiles:
 
     def read(self, command: str, folder: str) -> "Script":
         """The command's script. It is parsed with the files only if they can matter, so that one parse serves all."""
-        from ..shell_scripts import read_script  # Few histories need the parser.
+        from ..shell.scripts import read_script
 
         is_named = "*" in command or any(os.path.basename(path) in command for path in self._texts)
         if self._texts and is_named and (may_run_an_agent(command) or self._scripts_in(command)):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...archive.launches import LONGEST_OPEN
 from ...discovery.lineage import printed_ids, shell_launches
 from ...discovery.lineage.written_files import WrittenFiles
-from ...discovery.shell_effects import effects_of
+from ...discovery.shell.effects import effects_of
 from ...model.facts import Facts, Launch
 from ...model.message import Action, Message
 from ...model.session import Ref

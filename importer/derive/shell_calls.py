@@ -1,6 +1,6 @@
 """Follow each shell call to its result, to learn which files it wrote and which commits it made."""
 
-from ...discovery.shell_effects import commits_in, effects_of
+from ...discovery.shell.effects import commits_in, effects_of
 from ...model.facts import Facts, Said
 from ...model.message import Action, Message, ShellOutcome
 from ...vendors.fields import remember

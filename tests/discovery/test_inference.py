@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from kintail.discovery.shell_scripts import UNKNOWN, commands_in
+from kintail.discovery.shell.scripts import UNKNOWN, commands_in
 from transcripts import BOTH, ClaudeSession, CodexThread
 
 pytestmark = pytest.mark.both_engines

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from kintail.discovery.shell_scripts import commands_in
+from kintail.discovery.shell.scripts import commands_in
 
 TASK = "Count the carts that hold a coupon é."
 LAUNCH = f"claude -p '{TASK}'"
@@ -26,7 +26,7 @@ HOSTILE = [
 # The kernel ends it if a bound is missing: some of these took gigabytes, and some minutes.
 UNDER_LIMITS = """
 import json, resource, sys
-from kintail.discovery.shell_scripts import commands_in
+from kintail.discovery.shell.scripts import commands_in
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))

@@ -5,7 +5,7 @@ import pytest
 
 from harness import eventually
 from kintail.archive import Archive
-from kintail.discovery.shell_effects import commits_in, effects_of
+from kintail.discovery.shell.effects import commits_in, effects_of
 from kintail.model.filter import Filter
 from kintail.views.changes.blame import blame
 from kintail.views.changes.checkout import read_file

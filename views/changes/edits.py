@@ -7,7 +7,7 @@ import orjson
 
 from ...archive import Archive
 from ...archive.calls import Call
-from ...discovery.shell_effects import effects_of
+from ...discovery.shell.effects import effects_of
 from ...importer.message_text import Texts
 from ...model.message import Edit, Message
 from .diff import lines_of

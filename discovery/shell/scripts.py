@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from .shell_syntax import Budget, OverBudgetError, statements
+from .syntax import Budget, OverBudgetError, statements
 
 # Loops are unrolled and variables can be doubled, so a short script can ask for any amount of work.
 _FEWEST_STEPS, _STEPS_PER_CHARACTER, _MOST_STEPS = 30_000, 2, 200_000

@@ -7,11 +7,11 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..model.message import Commit, Edit
-from ..vendors.patches import edits_in_patch
+from ...model.message import Commit, Edit
+from ...vendors.patches import edits_in_patch
 
 if TYPE_CHECKING:
-    from .shell_scripts import Command, Script
+    from .scripts import Command, Script
 
 # Few commands match, and only those are parsed.
 _MAY_CHANGE = re.compile(
@@ -50,7 +50,7 @@ def effects_of(command: str) -> Effects:
     """
     if not _MAY_CHANGE.search(command):
         return Effects([], None)
-    from .shell_scripts import UNKNOWN, read_script
+    from .scripts import UNKNOWN, read_script
 
     script = read_script(command)
     fallible = next((index for index, step in enumerate(script.commands) if step.program not in _RARELY_FAILS), -1)
