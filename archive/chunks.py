@@ -131,12 +131,12 @@ class Chunks(Table):
 
     def _small_run(self, source: int, end: int) -> int:
         """Where the trailing small chunks start, if there are enough to be worth packing. Otherwise `end`."""
-        query = "SELECT start, size FROM chunks WHERE source = ? ORDER BY start DESC LIMIT ?"
-        newest = self._db.rows(query, source, _SMALL_RUN)
-        run = next((index for index, (_, size) in enumerate(newest) if size >= _SMALL), len(newest))
-        if not run:
-            return end
-        first = newest[run - 1][0]
+        query = "SELECT start FROM chunks WHERE source = ? ORDER BY start DESC LIMIT ?"  # The index alone answers it.
+        first, run = end, 0
+        for (start,) in self._db.rows(query, source, _SMALL_RUN):
+            if first - start >= _SMALL:
+                break
+            first, run = start, run + 1
         return first if run == _SMALL_RUN or end - first >= _SIZE // 2 else end
 
 

@@ -28,5 +28,5 @@ class Identities(Table):
 
     def around(self, session: int) -> list[Identity]:
         """The identities that name the session, on either side."""
-        query = "SELECT * FROM identities WHERE record = ? UNION SELECT * FROM identities WHERE session = ?"
-        return sorted(Identity(*row) for row in self._db.rows(query, session, session))
+        query = "SELECT * FROM identities WHERE record = ? UNION ALL SELECT * FROM identities WHERE session = ?"
+        return sorted({Identity(*row) for row in self._db.rows(query, session, session)})

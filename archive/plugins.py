@@ -1,7 +1,6 @@
 """Which version of each plugin the derived data comes from. Each owner moves to a new one separately."""
 
 from collections.abc import Iterable, Set
-from functools import lru_cache
 from typing import NamedTuple
 
 import orjson
@@ -18,15 +17,19 @@ class Adopted(NamedTuple):
     """Whatever else its facts depend on, such as the other plugins that read its messages."""
 
 
-@lru_cache(8)  # A server asks at every request, and the rows all hold the same list.
-def _listeners(stored: str) -> frozenset[str]:
-    return frozenset(orjson.loads(stored))
+def _as_json(listeners: Set[str]) -> str:
+    return orjson.dumps(sorted(listeners)).decode()
 
 
 class Plugins(SchemaTable):
     def adopted(self) -> dict[str, Adopted]:
         rows = self._db.rows("SELECT vendor, version, listeners FROM plugins WHERE owner = ?", self._db.owner)
-        return {vendor: Adopted(version, _listeners(listeners)) for vendor, version, listeners in rows}
+        return {vendor: Adopted(version, set(orjson.loads(listeners))) for vendor, version, listeners in rows}
+
+    def versions_with(self, listeners: Set[str]) -> dict[str, int]:
+        """The version of each plugin that was adopted with exactly these listeners."""
+        query = "SELECT vendor, version FROM plugins WHERE owner = ? AND listeners = ?"
+        return dict(self._db.rows(query, self._db.owner, _as_json(listeners)))
 
     def adopt(self, vendor: str, adopted: Adopted) -> set[int]:
         """Move to another version of the plugin. Returns the sessions whose rows are now out of date."""
@@ -75,7 +78,7 @@ class Plugins(SchemaTable):
             self._db.owner,
             vendor,
             adopted.version,
-            orjson.dumps(sorted(adopted.listeners)).decode(),
+            _as_json(adopted.listeners),
         )
 
     def add_failures(self, failures: dict[str, str]) -> None:

@@ -98,8 +98,9 @@ class Sessions(SchemaTable):
 
     def next_revision(self) -> int:
         upsert = """INSERT INTO revision (owner, number) VALUES (?, 1)
-            ON CONFLICT (owner) DO UPDATE SET number = revision.number + 1 RETURNING number"""
-        return self._db.value(upsert, self._db.owner)
+            ON CONFLICT (owner) DO UPDATE SET number = revision.number + 1"""
+        self._db.rows(upsert, self._db.owner)  # RETURNING would cost SQLite more than a second statement.
+        return self.revision()
 
     def revision(self) -> int:
         """A number that rises with every commit that changes one of the owner's sessions."""

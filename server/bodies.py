@@ -1,5 +1,6 @@
 """Receive a request's body, inflate it and parse it, each within a bound on memory."""
 
+import asyncio
 import re
 import zlib
 from collections import defaultdict
@@ -72,7 +73,7 @@ class Bodies:
         content, pieces = bytearray(), request.stream()
         try:
             while len(content) <= LARGEST_BODY:
-                with anyio.fail_after(_SILENCE):
+                async with asyncio.timeout(_SILENCE):
                     piece = await anext(pieces, None)
                 if piece is None:
                     return bytes(content)

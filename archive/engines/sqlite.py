@@ -77,6 +77,8 @@ class SQLite(Database):
             return self.connection.execute(sql, values).fetchall()
 
     def each(self, sql: str, bindings: Iterable[Sequence[Any]]) -> list[Row]:
+        if not (bindings := list(bindings)):
+            return []
         with self.errors:
             return self.connection.executemany(sql, bindings).fetchall()
 

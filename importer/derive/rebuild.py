@@ -1,5 +1,6 @@
 """Derive a vendor's data again whenever the same lines would give other facts."""
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 from ...archive import Archive
@@ -16,13 +17,15 @@ _FACTS_VERSION = 2  # Raise it when kintail itself derives something new from th
 
 def adopt_plugins(archive: Archive, deriver: "Deriver") -> bool:
     """Returns whether any sources now await deriving."""
-    stored, adopted = archive.plugins.adopted(), False
-    listeners = _readers_of_every_vendor()
-    for name, plugin in PLUGINS.items():
+    listeners, adopted = _readers_of_every_vendor(), False
+    versions = archive.plugins.versions_with(listeners)
+    changed = {name: plugin for name, plugin in PLUGINS.items() if versions.get(name) != plugin.version}
+    stored = archive.plugins.adopted() if changed else {}
+    for name, plugin in changed.items():
         before = stored.get(name)
         if before and _is_current(before, plugin.version, listeners):
-            if listeners != before.listeners:  # One has gone. Should it return, it will have missed some lines.
-                archive.plugins.save(name, Adopted(plugin.version, listeners))
+            # A listener has gone. Should it return, it will have missed some lines.
+            archive.plugins.save(name, Adopted(plugin.version, listeners))
             continue
         # Going back to an older plugin from outside is its user's affair, and must not stop the other vendors.
         if before and before.version > plugin.version and is_ours(type(plugin).__module__):
@@ -48,9 +51,13 @@ def _is_current(before: Adopted, version: int, listeners: set[str]) -> bool:
 def _readers_of_every_vendor() -> set[str]:
     """All that bears on a vendor's facts besides its own plugin. An addition to this set calls for a rebuild."""
     listeners = {f"{listener.name} {listener.version}" for listener in PLUGINS.listeners}
-    launched = {
+    return {f"facts {_FACTS_VERSION}", *listeners, *_ways_to_launch()}
+
+
+@cache
+def _ways_to_launch() -> frozenset[str]:
+    return frozenset(
         f"{plugin.name} runs as {program} unless {' '.join(plugin.no_new_session)}"
         for plugin in PLUGINS.values()
         for program in plugin.programs
-    }
-    return {f"facts {_FACTS_VERSION}", *listeners, *launched}
+    )

@@ -1,6 +1,7 @@
 """What differs when a source came over the wire."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import msgspec
 
@@ -35,7 +36,12 @@ class Given:
 
 
 def given_of(source: Source) -> Given | None:
-    return msgspec.json.decode(source.given, type=Given) if source.given else None
+    return _decoded(source.given) if source.given else None
+
+
+@lru_cache(1)  # One step asks several times.
+def _decoded(given: str) -> Given:
+    return msgspec.json.decode(given, type=Given)
 
 
 def parse(source: Source, line: bytes | None) -> Parsed:
