@@ -73,11 +73,12 @@ class Sessions(SchemaTable):
 
     def set_visibility(self, session: int, visibility: Visibility) -> None:
         """Set the visibility of this session alone, if it is the owner's."""
-        update = "UPDATE sessions SET visibility = ? WHERE id = ? AND owner = ?"
+        update = "UPDATE sessions SET visibility = ?1 WHERE id = ?2 AND owner = ?3 AND visibility IS DISTINCT FROM ?1"
         self._db.rows(update, visibility, session, self._db.owner)
 
     def set_machine(self, session: int, machine: str | None) -> None:
-        self._db.rows("UPDATE sessions SET machine = ? WHERE id = ? AND owner = ?", machine, session, self._db.owner)
+        update = "UPDATE sessions SET machine = ?1 WHERE id = ?2 AND owner = ?3 AND machine IS DISTINCT FROM ?1"
+        self._db.rows(update, machine, session, self._db.owner)
 
     def linked_children(self, session: int) -> list[int]:
         return self._db.column("SELECT id FROM sessions WHERE linked_parent = ?", session)

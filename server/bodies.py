@@ -22,6 +22,7 @@ ENCODINGS = ("zstd", "gzip")
 _SMALL_BODY = 256 << 10
 _LARGE_AT_ONCE = 2  # For each user, so that one who sends slowly holds up nobody else.
 _LARGEST_STRUCTURE = 32 << 20  # Three times that of a batch with the most lines.
+_SURELY_SMALL = 128 << 10  # No shorter body has so large a structure.
 _SILENCE = 60.0  # Seconds.
 _TOO_LARGE = f"the body is over the limit of {LARGEST_BODY >> 20} MiB"
 _WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 25}
@@ -101,7 +102,7 @@ def _inflated(content: bytes, encoding: str) -> bytes:
 
 
 def _decoded(content: bytes, kind: type[T]) -> T:
-    if structure_size(content) > _LARGEST_STRUCTURE:
+    if len(content) > _SURELY_SMALL and structure_size(content) > _LARGEST_STRUCTURE:
         raise RefusalError(413, "the body holds far more JSON values than a request needs")
     try:
         return msgspec.json.decode(content, type=kind)

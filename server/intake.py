@@ -132,7 +132,8 @@ class Intake:
         if not (numbered := _above(last.mark if last else -1, numbered)):
             return
         batch = [_one_line(line) for _, line in numbered]
-        source, position, new = self._place(batch, sent, inbox.cursor(upload.id, sender, key))
+        cursor = last if last and last.key == key else inbox.cursor(upload.id, sender, key)
+        source, position, new = self._place(batch, sent, cursor)
         mark, mark_hash = _mark_of(numbered)
         if new:
             was_at_end = position == source.size
@@ -146,12 +147,11 @@ class Intake:
         """The stored source that the batch belongs to. A file that agrees with none begins another."""
         archive, upload = self._archive, self._upload.id
         current, position = (archive.sources.get(cursor.source), cursor.position) if cursor else (None, 0)
-        as_items = replace(sent, itemized=True, generation=1, shift=0)
         if sent.itemized:
-            return overlap.in_items(archive, batch, current or self._sent_source(as_items, batch[0]), position)
+            return overlap.in_items(archive, batch, current or self._sent_source(_as_items(sent), batch[0]), position)
 
         def copies() -> Iterator[Source]:
-            items = archive.inbox.source(upload, _key(as_items))
+            items = archive.inbox.source(upload, _key(_as_items(sent)))
             for source in map(archive.sources.get, archive.inbox.sources(upload)):
                 is_named = source.name == archive.database.key(sent.name.lstrip("/")) or source.root == _ROOT
                 if is_named and source.vendor == sent.session.vendor and source.id != items:
@@ -307,6 +307,11 @@ def _one_line(line: bytes) -> bytes:
 
 def _head(first_line: bytes) -> int:
     return digest(first_line[:_HEAD])
+
+
+def _as_items(sent: SentSource) -> SentSource:
+    """The one source that holds the rows or items of this name, whoever sends them."""
+    return replace(sent, itemized=True, generation=1, shift=0)
 
 
 def _key(sent: SentSource) -> int:

@@ -14,6 +14,7 @@ from ..model.system import log, memory
 from . import scrubbing
 from .app import application
 from .archives import Archives
+from .protocol import HttpProtocol
 from .site import Site
 
 _CONNECTIONS = 8  # To the archive. Deriving holds the GIL, so more would only wait.
@@ -63,6 +64,7 @@ def serve(site: Site, listener: socket.socket, certificate: Certificate | None, 
             server_header=False,
             proxy_headers=False,
             lifespan="off",
+            http=HttpProtocol,
             ws="none",
             timeout_keep_alive=_KEEP_ALIVE,
             timeout_graceful_shutdown=_LAST_REQUESTS,

@@ -2,6 +2,7 @@
 
 from functools import cache
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 from ...archive import Archive
 from ...archive.plugins import Adopted
@@ -56,8 +57,9 @@ def _readers_of_every_vendor() -> set[str]:
 
 @cache
 def _ways_to_launch() -> frozenset[str]:
+    """A checksum for each plugin, since the list is stored with every vendor and compared at every write."""
     return frozenset(
-        f"{plugin.name} runs as {program} unless {' '.join(plugin.no_new_session)}"
-        for plugin in PLUGINS.values()
-        for program in plugin.programs
+        f"{name} {crc32(repr((plugin.programs, plugin.no_new_session)).encode()):08x}"
+        for name, plugin in PLUGINS.items()
+        if plugin.programs
     )
