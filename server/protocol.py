@@ -50,7 +50,7 @@ class _Parser(HttpRequestParser):
     """The head of a request that offers an upgrade, without the offer. The request is read again from it."""
 
     def feed_data(self, data: bytes) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
-        while data:
+        while True:
             try:
                 return super().feed_data(data)
             except HttpParserUpgrade as upgrade:
