@@ -40,12 +40,14 @@ _LONGEST_REST = 0.06
 
 
 class CaptureLoop:
+    """Gathers changed files from events, polls and sweeps, and has the importer archive them."""
+
     def __init__(self, settings: LiveSettings, catching_up: ExitStack, on_archived: Callable[[], None]) -> None:
         """`catching_up` is closed once the first sweep's files are all archived."""
         self._settings = settings
         self._catching_up: ExitStack | None = catching_up
         self._backlog: ExitStack | None = None
-        """It holds the catch-up lock while the files of any sweep are being archived."""
+        """Holds the catch-up lock while the files of any sweep are being archived."""
         self._on_archived = on_archived
         self._woken = threading.Event()
         self._stopped = threading.Event()
@@ -54,7 +56,7 @@ class CaptureLoop:
         """Each recently written file, with its signature when it was last queued. The newest come last."""
         self._scanner = ChangeScanner()
         self._unannounced: set[Hint] = set()
-        """What the scanner has just found. Its event may yet be on the way."""
+        """The changes that the scanner has just found. Their file events may still be on the way."""
         self._pacer = DatabasePacer()
         self._needs_merge = True
         """The search index may have segments to merge."""

@@ -17,6 +17,8 @@ _UNSURE = -1
 
 
 class ChangeScanner:
+    """Remembers the files and folders of the last sweep, and checks a few of them at each call."""
+
     def __init__(self) -> None:
         self.wants_sweep = False
         """Something became readable or unreadable, or a folder went. Only a sweep records that."""

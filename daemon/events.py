@@ -38,6 +38,8 @@ class _Watch(NamedTuple):
 
 
 class FileEvents:
+    """Watches the roots, and collects the paths that have changed until the capture loop takes them."""
+
     def __init__(self, woken: threading.Event) -> None:
         self._woken = woken
         self._lock = threading.Lock()

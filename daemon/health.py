@@ -35,7 +35,7 @@ class Report:
     pid: int | None = None
     started_at: int | None = None
     turned_at: float | None = None
-    """When the slower loop last came round, by the monotonic clock: that neither jumps nor counts time asleep."""
+    """When the slower loop last finished a round, by the monotonic clock, which neither jumps nor counts sleep."""
     catching_up: bool = False
     polling: str | None = None
     """Why file events cannot be relied on."""

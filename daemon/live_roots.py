@@ -15,9 +15,9 @@ class LiveRoots:
     def __init__(self) -> None:
         self.all: list[Root] = []
         self.present: list[Root] = []
-        """Those whose folder exists."""
+        """The roots whose folder exists."""
         self.watched: list[Root] = []
-        """Those of `present` that get file events."""
+        """The present roots that get file events."""
         self._settings: Settings | None = None
         self._expires_at = 0.0
         self._missing: set[str] = set()
@@ -25,7 +25,7 @@ class LiveRoots:
         """The signature of the nearest folder above each missing root. It changes as the root is being made."""
 
     def refresh(self, settings: Settings) -> bool:
-        """Returns whether a new root or other exclusions call for a sweep."""
+        """List the roots again if that is due. Returns whether a new root or changed exclusions call for a sweep."""
         before, known = self._settings, self.all
         if settings is before and time.monotonic() < self._expires_at and not self._has_one_appeared():
             return False

@@ -27,7 +27,7 @@ class _Look:
     """When its share of the CPU will have covered what was spent in vain."""
 
     def take(self, now: float) -> bool:
-        """Whether it is due. If so, it is no longer wanted."""
+        """Whether the look is due. If it is, the request for it is cleared."""
         if self.wanted_at is None or now < max(self.wanted_at, self.paid_until - _CREDIT / self.share):
             return False
         self.wanted_at = None
@@ -45,6 +45,8 @@ class _Database:
 
 
 class DatabasePacer:
+    """Schedules a quick look at each changed database's busy sessions, and a later one at all its sessions."""
+
     def __init__(self) -> None:
         self._databases: dict[str, _Database] = {}
 

@@ -1,4 +1,4 @@
-"""Reports to systemd, over the socket that it names. Without one they go nowhere."""
+"""Report the daemon's state to systemd, over NOTIFY_SOCKET. Without that variable, nothing is sent."""
 
 import os
 import socket

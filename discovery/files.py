@@ -26,7 +26,7 @@ class Root(NamedTuple):
     only: str | None = None
     """Limits the search to this file or folder, relative to the root."""
     matched: bool = False
-    """A pattern found it, so it may be one of hundreds."""
+    """Whether a pattern found the root, in which case it may be one of hundreds."""
 
     def __reduce__(self) -> tuple[Callable[..., "Root"], tuple[str, str, str | None, bool]]:
         """A root goes to another process with its plugin's name, since a plugin need not be picklable."""
@@ -49,7 +49,7 @@ class Root(NamedTuple):
         return any(fnmatchcase(relative, pattern) for pattern in self.plugin.files)
 
     def place_of(self, path: str) -> tuple["Root", str]:
-        """The arguments for `look_at`."""
+        """The root and the relative path, as `look_at` takes them."""
         return self, path.removeprefix(f"{self.path}/")
 
     def covers(self, path: str) -> bool:
@@ -77,7 +77,7 @@ class Found(NamedTuple):
         return self.claimed.vendor or self.root.plugin.name
 
     def is_as(self, signature: str | None) -> bool:
-        """As far as its times can tell. The importer looks again at a file that it read just after a change."""
+        """Whether the file still has this signature. Unlike the importer, this ignores the mark of a recent change."""
         return signature is not None and signature.removesuffix(_FRESH) == self.signature.removesuffix(_FRESH)
 
     @property
@@ -93,7 +93,7 @@ class Unreadable(NamedTuple):
 
 
 def look_at(root: Root, relative: str) -> Found | Unreadable | None:
-    """None if the path is gone, or is of no interest."""
+    """The file at the path, as its plugin claims it. None if the path is gone, or is not claimed."""
     name = relative if relative.isascii() else places.printable(relative)
     path = f"{root.path}/{relative}"
     try:
@@ -115,7 +115,7 @@ def look_at(root: Root, relative: str) -> Found | Unreadable | None:
 def walk(
     root: Root, starts: Sequence[str] | None = None, enters: Callable[[str, os.stat_result], bool] | None = None
 ) -> Iterator[Found | Unreadable]:
-    """Follows symlinks, but enters each folder once, by its real name if it has one under the root."""
+    """The claimed files under a root. It follows symlinks, but enters each folder once, by its real name if it can."""
     pending = deque(starts or root.entries)
     entered: set[tuple[int, int]] = set()
     while pending:
@@ -153,12 +153,12 @@ def walk(
 
 
 def _is_wanted(plugin: Plugin, entry: os.DirEntry[str], relative: str) -> bool:
-    """For a folder or a symlink. One that leads nowhere may have been either a folder or a file."""
+    """Whether to visit a folder or a symlink. A broken symlink may have led to either a folder or a file."""
     return plugin.enters(relative) or (not os.path.isdir(entry) and bool(plugin.claim(places.printable(relative))))
 
 
 def _rewritten(path: str, status: os.stat_result, claimed: Claimed) -> tuple[os.stat_result, str]:
-    """For a file that changes without growing. A commit to a database may touch only its log."""
+    """The status and signature of a file that changes without growing. A database's commit may touch only its log."""
     stamp = signature(status)
     folder = os.path.dirname(path)
     companions = (f"{folder}/{name}" for pattern in claimed.companions for name in glob(pattern, root_dir=folder))

@@ -21,7 +21,7 @@ _SPEAKER = re.compile(rb'"(?:role|type)"\s*:\s*"(?:user|assistant)[".]')
 
 
 def unclaimed(roots: list[Root]) -> Iterator[tuple[Root, str]]:
-    """Each path, with its root. One root can lie inside another, so any of them may claim a file."""
+    """Each unclaimed path, with its root. One root can lie inside another, so any of them may claim a file."""
     claimed = {found.path for root in roots for found in walk(root) if isinstance(found, Found)}
     for root in roots:
         for entry in islice(_entries(root.path), 0 if root.only else _MOST_ENTRIES):
@@ -31,7 +31,7 @@ def unclaimed(roots: list[Root]) -> Iterator[tuple[Root, str]]:
 
 
 def _entries(top: str) -> Iterator[os.DirEntry[str]]:
-    """The shallowest first, and through no symlink."""
+    """The entries below a folder, the shallowest first. Symlinks are not followed."""
     folders = deque([top])
     while folders:
         with suppress(OSError), os.scandir(folders.popleft()) as listing:
@@ -42,7 +42,7 @@ def _entries(top: str) -> Iterator[os.DirEntry[str]]:
 
 
 def _looks_like_transcript(root: Root, entry: os.DirEntry[str]) -> bool:
-    """A file of JSON lines, which lies among the transcripts or holds a conversation."""
+    """Whether it is a file of JSON lines that lies among the transcripts or holds a conversation."""
     name, relative = _LINES.fullmatch(entry.name), entry.path.removeprefix(f"{root.path}/")
     if not (name and entry.is_file(follow_symlinks=False)):
         return False

@@ -26,9 +26,9 @@ class Write(Generic[T]):
 
     owner: str
     alone: Callable[[Archive], T]
-    """Does it in a transaction of its own."""
+    """Does the work in a transaction of its own."""
     shared: Callable[[Archive, Note], T] | None = None
-    """Does it in an open transaction, which may be rolled back. If it raises anything, `alone` decides."""
+    """Does the work in an open transaction, which may be rolled back. If it raises, `alone` is run instead."""
 
 
 @dataclass(slots=True)
@@ -58,7 +58,7 @@ class Commits:
         self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
 
     async def run(self, write: Write[T]) -> T:
-        """Returns once the write is committed. Whoever holds the turn works for all who wait."""
+        """Queue the write, and return its result once it is committed. The request with the turn works for all."""
         lane = self._lanes[write.owner if postgres_url() else ""]
         lane.waiting.setdefault(write.owner, deque()).append(write)
         async with lane.turn:

@@ -30,12 +30,14 @@ class Change(NamedTuple):
 
 
 class Quarantine:
+    """Notes each change that is in hand, and tries it in a child process first if a server once died on it."""
+
     def __init__(self) -> None:
         self._suspects = Suspects()
         self._suspects.refresh()
 
     def note_unless_suspect(self, note: Callable[[str], None], owner: str, change: Change) -> None:
-        """For a change that shares a transaction. It raises if the change needs `guarding`."""
+        """Note a change that shares a transaction. Raises if the change is a suspect, which needs `guarding`."""
         if (name := _name(owner, change)) in self._suspects:
             raise _RollbackError
         note(name)

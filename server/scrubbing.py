@@ -1,4 +1,4 @@
-"""Rid SQLite's files of deleted uploads, beside the requests. What is owed is stored, and outlasts a restart."""
+"""Rid SQLite's files of deleted uploads, on a thread of its own. A pending scrub is stored, and outlasts a restart."""
 
 import threading
 import time

@@ -12,6 +12,8 @@ _HANG_UPS_BEFORE_SHRINKING = 4
 
 
 class BatchSizer:
+    """Shrinks batches, and then single lines, when the server refuses them, and grows batches again later."""
+
     def __init__(self) -> None:
         self._batch = _LARGEST_BATCH
         self._accepted = 0

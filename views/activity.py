@@ -29,7 +29,7 @@ class Activity(NamedTuple):
 
     @classmethod
     def of(cls, archive: Archive, session: Session, sanitizer: Sanitizer) -> "Activity | None":
-        """None unless the session is `running`."""
+        """What the session is doing. None unless it is `running`."""
         if not (session.listed and session.state == "running"):
             return None
         calls, pane = archive.calls.underway(session.id), archive.observations.get(session.id).pane
@@ -54,7 +54,7 @@ def activity_document(activity: Activity | None) -> Document:
 
 
 def _in_few_words(archive: Archive, call: Call, sanitizer: Sanitizer) -> str:
-    """Each text is redacted whole, before it is cut."""
+    """The call's tool and what it acts on. Each text is redacted whole, before it is cut."""
     if call.command:
         detail = sanitizer.text(call.command)
     elif subject := _subject(archive, call):

@@ -28,7 +28,7 @@ class Agent(NamedTuple):
     own: Spend
     subtree: Spend
     in_same_folder: bool = False
-    """As the session that it is shown under."""
+    """Whether it works in the folder of the session that it is shown under."""
 
     @classmethod
     def of(cls, archive: Archive, session: Session, sanitizer: Sanitizer, costs: Costs, top: Session) -> "Agent":

@@ -27,7 +27,7 @@ class Mark(NamedTuple):
 
 
 def joined(spans: Iterable[Span], gap: float) -> list[Span]:
-    """In order, with those made one that lie no further apart than `gap`."""
+    """The spans in order, joined where they lie no further apart than `gap`."""
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start - merged[-1][1] <= gap:

@@ -46,7 +46,7 @@ def session_document(archive: Archive, session: Session) -> Document:
 
 
 def member_document(archive: Archive, session: Session) -> Document:
-    """For a place in a tree, which may be held by a session that is known only by its id."""
+    """The JSON of a tree's member, which may be a session that is known only by its id."""
     return session_document(archive, session) | {"missing": not session.listed, "loop_cut": session.looped}
 
 

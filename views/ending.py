@@ -15,11 +15,11 @@ class Progress(NamedTuple):
     descendants: list[Session]
     """Empty unless the tree was asked for."""
     pending: list[Session]
-    """Those of both that have yet to end."""
+    """Those that have yet to end, of the session and its descendants."""
 
 
 def progress_of(archive: Archive, session: Session, *, tree: bool) -> Progress:
-    """Call it inside a read transaction."""
+    """How far the session, or its whole tree, has got. Call it inside a read transaction."""
     session = archive.listing.get(session.id)
     family = archive.listing.members(session.root) if tree else []
     below = with_descendants([session.id], family) - {session.id}

@@ -25,7 +25,7 @@ MEANINGS: dict[LinkKind, str] = {
 
 
 def ancestry(archive: Archive, session: Session) -> list[Session]:
-    """The session first, and its root last."""
+    """The session and its ancestors, with the root last."""
     chain = [archive.listing.get(session.id)]
     while parent := chain[-1].parent:
         chain.append(archive.listing.get(parent))
@@ -53,7 +53,7 @@ def hop_document(archive: Archive, session: Session) -> Document:
 
 
 def link_documents(archive: Archive, session: Session) -> list[Document]:
-    """Leaves out the links to parents that the viewer may not see."""
+    """The JSON of the session's links, without those to parents that the viewer may not see."""
     distinct: dict[tuple[object, ...], Document] = {}
     for link in Identifier(archive, archive.sessions.get).links(session):
         if is_withheld(archive.listing.get(link.parent)):

@@ -19,7 +19,7 @@ def one_line(text: str) -> str:
 
 
 def shortened(text: str, length: int) -> str:
-    """Redact first: half a secret is no longer recognised."""
+    """The text, cut to the length. Redact first, since half of a secret is no longer recognised."""
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

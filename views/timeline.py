@@ -40,7 +40,7 @@ class Arrow(NamedTuple):
     rise: int
     """How many lanes further up the parent is."""
     from_call: bool
-    """If not, the call is unknown, and the arrow stands at the child's start."""
+    """Whether the arrow stands at the spawning call. If that is unknown, it stands at the child's start."""
 
 
 class Lane(NamedTuple):
@@ -98,7 +98,7 @@ class Timeline:
         return lane._replace(guides=guides, arrow=self._arrow(session.id, life, above))
 
     def _stops(self, session: int, life: Bar) -> list[Stop]:
-        """Each reaches from a message to the next that has room for a stop of its own."""
+        """The lane's stops. Each reaches from a message to the next that has room for a stop of its own."""
         moments = [at for at, _ in self._archive.messages.spells(session, max(self.axis.drawn // _STOPS, 1))]
         edges = [life.start, *map(self.axis.place, moments[1:]), life.end]
         return [Stop(Bar(*edges[index : index + 2]), at) for index, at in enumerate(moments)]

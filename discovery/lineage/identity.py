@@ -13,7 +13,7 @@ from .tree import Lookup, ranked, seniority
 
 
 class Identifier:
-    """A view as of one moment."""
+    """Decides which sessions are one agent, as of one moment."""
 
     def __init__(self, archive: Archive, session: Lookup) -> None:
         self._archive = archive
@@ -21,7 +21,7 @@ class Identifier:
         self._around = cache(archive.identities.around)
 
     def related(self, sessions: Iterable[int]) -> set[int]:
-        """All whose merging may depend on these, themselves included."""
+        """These sessions, and all whose merging may depend on them."""
         found = set(sessions)
         waiting = list(found)
         while waiting:
@@ -31,7 +31,7 @@ class Identifier:
         return found
 
     def shown_as(self, session: Session) -> Session:
-        """The program's own transcript stands for the agent. Without one, the orchestrator's record does."""
+        """The session that stands for the agent: the program's own transcript, or else the orchestrator's record."""
         seen = {session.id: session}
         while (host := self._host(session)) and host.id not in seen:
             session = seen[host.id] = host
@@ -45,7 +45,7 @@ class Identifier:
         return min(stand_ins, key=seniority, default=session)
 
     def links(self, child: Session) -> list[Link]:
-        """Those under any of its names, strongest first, each with the parent that is shown."""
+        """The child's links under any of its names, strongest first, each leading to the parent that is shown."""
         if child.merged_into:
             return []
         links: list[Link] = []
@@ -65,12 +65,15 @@ class Identifier:
         return any(link.kind == "user" and not link.withdrawn for link in self.links(self._session(child)))
 
     def _host(self, record: Session) -> Session | None:
-        """A transcript before another record; of a session and its fork, the first. Two transcripts never merge."""
+        """The session that the record merges into.
+
+        A transcript beats another record, and an origin beats its fork. Two transcripts never merge.
+        """
         hosts = self._targets(record.id, "same")
         return min(hosts, key=lambda h: (not h.declared, h.may_merge, bool(h.forked_from), seniority(h)), default=None)
 
     def _meant(self, parent: int, at: int | None) -> int | None:
-        """None if all who are known to have borne the name came later."""
+        """The session that had the parent's name at that time. None if all who are known to have had it came later."""
         meant: Session | None = self._session(parent)
         # One whose records are absent has no start, and would seem to have borne the name for ever.
         if bearers := [bearer for bearer in self._targets(parent, "name") if bearer.began is not None]:

@@ -15,6 +15,8 @@ _OUTLASTED = ", but it was still at work when the script ended, which may only h
 
 
 class Inference:
+    """Matches the launches in sessions' shell calls with the sessions that they started."""
+
     def __init__(self, archive: Archive, session: Lookup) -> None:
         self._archive = archive
         self._session = session
@@ -26,7 +28,7 @@ class Inference:
         return {rival for launch in contested for rival in launches.started_by(launch)}
 
     def decide(self, child: Session) -> Launch | None:
-        """Bring its inferred links up to date. Returns the launch that started it, if that is certain."""
+        """Bring the child's inferred links up to date. Returns the launch that started it, if that is certain."""
         self._archive.evidence.withdraw_inferred(child.id)
         candidates = self._candidates(child)
         plausible = [fit for fit in candidates if not self._outlasted(child, fit.launch)]
@@ -72,7 +74,7 @@ class Inference:
         return speaker != "user" if speaker else child.state in ("running", "unfinished")
 
     def _most_exact(self, fitting: list[Launched]) -> list[Launched]:
-        """An id settles what a prompt leaves open. One from an unknown script beats no other session's claim."""
+        """The launches with the best evidence. An id beats a prompt, but one from a script only within its session."""
         by_id = [fit for fit in fitting if fit.launch.basis == OF_ITS_PROGRAM]
         if not by_id and len({self._shown(fit.parent) for fit in fitting}) == 1:
             by_id = [fit for fit in fitting if _is_by_id(fit)]

@@ -42,9 +42,9 @@ _DISPATCHES = re.compile(r"spawn|launch|start|dispatch|delegate|detach|backgroun
 
 class Sources(NamedTuple):
     vendors: list[str]
-    """Those whose agents it may start. `ANY_VENDOR` if it runs a script or a program that is not known."""
+    """The vendors whose agents the script may start. `ANY_VENDOR` if it runs an unknown script or program."""
     is_single: bool
-    """It starts one agent at most, so any id after the first is one that this agent printed."""
+    """The script starts one agent at most, so any id after the first is one that this agent printed."""
     lingers: bool
     may_detach: bool
     """It lingers, or runs something whose name says that it may."""
@@ -57,7 +57,10 @@ class Sources(NamedTuple):
 
 
 def sources_of(script: Script, resolve: Callable[[str], str], earlier_logs: Collection[str]) -> Sources:
-    """`resolve` makes a path absolute. `earlier_logs` hold the output of the session's earlier launches."""
+    """Where the script's output comes from.
+
+    `resolve` makes a path absolute. `earlier_logs` hold the output of the session's earlier launches.
+    """
     commands = script.commands
     roles: list[_Role] = [_role(command) for command in commands]
     starters = [command for command, role in zip(commands, roles, strict=True) if role == "starts"]
@@ -111,14 +114,14 @@ def _role(command: Command) -> _Role:
 
 
 def _role_of_code(code: str, command: Command) -> _Role:
-    """For a program that is given on the command line, as to `python -c`."""
+    """The role of code that is given on the command line, as to `python -c`."""
     if _STARTS_PROCESS.search(code) and may_run_an_agent(code):
         return "starts"
     return "reads" if command.context.stdin is not None and "stdin" in code and "open(" not in code else "observes"
 
 
 def _files_read(command: Command) -> list[str]:
-    """They are relative to the folder in which the script starts."""
+    """The files that the command reads, relative to the folder in which the script starts."""
     operands = [word for word in command.words[1:] if not re.fullmatch(r"-.*|\+?\d+", word, re.DOTALL)]
     named = operands[command.program in _READERS_WITH_PATTERN :] if command.program in _READERS else []
     return [os.path.join(command.folder, path) for path in named or filter(None, [command.context.stdin_file])]
@@ -134,7 +137,7 @@ def _feeds_a_starter(commands: Sequence[Command], roles: Sequence[_Role], place:
 
 
 def _matching(pattern: str, paths: Collection[str]) -> list[str]:
-    """A pattern with no name of its own, such as `*.log`, takes in other people's logs too."""
+    """The paths that fit the pattern. One as wide as `*.log` fits none, since it covers other people's logs too."""
     if pattern in paths:
         return [pattern]
     is_narrow = "*" in pattern and not os.path.basename(pattern).startswith("*")

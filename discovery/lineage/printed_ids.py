@@ -1,4 +1,4 @@
-"""An agent that announces its id in the output of the command that started it. The tie is the id and the time."""
+"""Tie an agent to the command that started it, by the time and by the id that it prints in the output."""
 
 import re
 from hashlib import blake2b

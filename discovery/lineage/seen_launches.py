@@ -1,4 +1,4 @@
-"""From a process's ancestry to the session that launched it, and the call. A wrong parent is worse than none."""
+"""Find the session and the call that launched a process, from its ancestry. A wrong parent is worse than none."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -48,7 +48,7 @@ class SeenLaunches:
         self._archive = archive
 
     def launchers(self, seen: Ancestry) -> list[Launcher]:
-        """One that is certain, some that are not, or none. Until one has a call, a later answer may be better."""
+        """The process's one certain launcher, or its possible ones. Until one has a call, a retry may do better."""
         is_settled = clock.now() - seen.started_at > _CAPTURE_LAG
         if seen.agent is None:
             return self._of_detached(seen)
@@ -81,7 +81,7 @@ class SeenLaunches:
         return [Launcher.of(maker, _SHARED, is_certain=False) for maker in makers]
 
     def _of_detached(self, seen: Ancestry) -> list[Launcher]:
-        """Only the variables tell, and a server that an agent once started hands those to whatever a person runs."""
+        """The launchers of an orphan, by its variables. Those can mislead: a server passes them to all that it runs."""
         named = [self._find(vendor, name) for vendor, name in seen.variables.items()]
         if not named or None in named:
             return []
@@ -116,7 +116,7 @@ class SeenLaunches:
         return found, _DURING if found else _DESCENDS
 
     def _calls(self, members: Iterable[Session]) -> list[Call]:
-        """Their recent calls that can start a process."""
+        """The sessions' recent calls that can start a process."""
         calls: list[Call] = []
         for member in members:
             calls += (call for call in self._archive.calls.latest(member.id, _RECENT_CALLS) if call.ended_at)
@@ -143,7 +143,7 @@ class SeenLaunches:
 
 
 def _open_at(calls: list[Call], step: Step, after_end: int = _TICK) -> list[Call]:
-    """Those that were open when the process started. Failing any, the first that was written down just afterwards."""
+    """The calls that were open when the process started, or else the first that was recorded just afterwards."""
 
     def delay(call: Call) -> int:
         return max((call.started_at or 0) - step.started_at, _TICK)
@@ -160,7 +160,7 @@ def _leaves_behind(call: Call, step: Step) -> bool:
 
 
 def _may_act(session: Session, at: int) -> bool:
-    """A top-level session can start a process between its turns too, as from a hook."""
+    """Whether the session could start a process then. A top-level one can between turns too, as from a hook."""
     is_at_work = (session.began or 0) <= at and (session.state == "running" or (session.updated_at or 0) >= at)
     return is_at_work or session.declared != "subagent"
 

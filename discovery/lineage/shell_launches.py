@@ -1,4 +1,4 @@
-"""An agent that another starts from its shell. The tie is the program, the whole prompt, and the time."""
+"""Tie an agent to the shell call that started it, by the program, the whole prompt and the time."""
 
 import re
 from collections import Counter
@@ -53,7 +53,7 @@ def last_start(returned_at: int, lingers: bool, *, is_queued: bool) -> int:
 
 
 def tokens_of_prompt(vendor: str, prompt: str) -> set[str]:
-    """A program puts what is piped to it before or after its prompt, and may wrap that in a tag."""
+    """The tokens of a prompt, and of its first and last lines, since a program may add piped text at either end."""
     if len(prompt) > _LONGEST_PROMPT:
         whole, lines = set[str](), _lines(f"{prompt[:_LONGEST_PROMPT]}\n{prompt[-_LONGEST_PROMPT:]}")
     else:
@@ -78,12 +78,12 @@ def _lines(text: str) -> list[str]:
 
 
 def _edges(vendor: str, lines: list[str], depth: int) -> set[str]:
-    """Not just one line, since prompts for different tasks often open or close alike."""
+    """The tokens of the first and the last `depth` lines. One line is too few, as prompts often open or close alike."""
     return _token(vendor, "first", " ".join(lines[:depth])) | _token(vendor, "last", " ".join(lines[-depth:]))
 
 
 def _token(vendor: str, part: str, text: str) -> set[str]:
-    """Empty if the text is too slight to be evidence. Some programs put quotes around a prompt."""
+    """The text's token, ignoring the quotes that some programs add. Empty if the text is too short to be evidence."""
     words = text.replace('\\"', '"').strip().strip('"').split()
     content = " ".join(words).encode(errors="replace")
     if len(content) < _FEWEST_BYTES or b"\0" in content or (len(words) < _FEWEST_WORDS and _is_slight(content)):
@@ -92,5 +92,5 @@ def _token(vendor: str, part: str, text: str) -> set[str]:
 
 
 def _is_slight(content: bytes) -> bool:
-    """For a word or two, which may be a long slash command, or a sentence in a script without spaces."""
+    """Whether a word or two is too short. A long slash command is not, nor is a sentence written without spaces."""
     return len(content) < 2 * _FEWEST_BYTES

@@ -31,12 +31,12 @@ class Place(NamedTuple):
 
 
 def seniority(session: Session) -> tuple[object, ...]:
-    """Lowest first. A copy often keeps even the time of its original's first record."""
+    """A sort key that puts originals before copies, which often keep even the time of the first record."""
     return session.began or 0, session.forked_from is not None, session.name, session.scope
 
 
 def ranked(links: Iterable[Link], session: Lookup) -> list[Link]:
-    """Strongest first; withdrawn links last."""
+    """The links with the strongest first, and the withdrawn ones last."""
     links = list(links)
     named = {link.parent for link in links if _STRENGTH[link.kind] == 1 and not link.withdrawn}
 

@@ -12,7 +12,7 @@ _TERMINAL_VARIABLES = ["TMUX", "STY", "ZELLIJ_SESSION_NAME"]
 
 
 class Step(NamedTuple):
-    """A process on the way up."""
+    """A process, or one of its ancestors."""
 
     started_at: int
     name: str
@@ -26,11 +26,11 @@ class Agent(NamedTuple):
     vendor: str
     identity: str
     sessions: list[str]
-    """The names that its signs give."""
+    """The names of the sessions that its pid files and lock files give."""
 
 
 class Ancestry(NamedTuple):
-    """It is held in memory until the parent's call is captured. Only the link that it leads to is stored."""
+    """Where a process came from. It stays in memory until the parent's call is captured. Only the link is stored."""
 
     steps: list[Step]
     """The process itself and then its ancestors, as far as the nearest agent."""
@@ -46,7 +46,7 @@ class Ancestry(NamedTuple):
 
 
 def ancestry_of(process: Process, holders: Holders, *, is_certain: bool) -> Ancestry:
-    """The environment is read only if the process `is_certain` to be that of one of the archive's sessions."""
+    """Trace the process upward. Its environment is read only if it `is_certain` to run an archived session."""
     below, agent, through_terminal = [process], None, False
     for ancestor in holders.table.ancestors(process):
         through_terminal |= ancestor.name.startswith(_TERMINAL_SERVERS)

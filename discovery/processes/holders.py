@@ -1,4 +1,4 @@
-"""Find the process that runs a session. Unknown is never dead."""
+"""Find the process that runs a session. A process that cannot be seen is never taken to be dead."""
 
 import os
 from collections.abc import Iterable
@@ -25,12 +25,12 @@ class Holder(NamedTuple):
     """What one look shows of a session's process. With no field set, nothing is known."""
 
     sign: Sign | None = None
-    """Of the living process."""
+    """The sign of the living process."""
     is_gone: bool = False
     rivals: tuple[Process, ...] = ()
-    """Where only the program and the folder are known, and several processes fit."""
+    """The processes that fit equally well, where only the program and the folder are known."""
     may_live: bool = False
-    """Some process could be its own, so it is worth another look."""
+    """Some process could be the session's, so the result is not blank, and the session gets another look."""
 
     @property
     def process(self) -> Process | None:
@@ -81,7 +81,7 @@ class Holders:
         return self.of(self._archive.sessions.get(number)).process if number else None
 
     def _source(self, session: Session) -> Source | None:
-        """Its latest transcript under a root of this machine. A home that was only imported has none."""
+        """The session's latest transcript under a root of this machine. A home that was only imported has none."""
         ours = (s for s in self._archive.sources.holding(session.id) if (s.vendor, s.root) in self._roots)
         return max(ours, key=lambda source: source.modified_at, default=None)
 
@@ -154,7 +154,7 @@ class Holders:
 
 
 def _shows_death(sign: Sign, session: Session, seen: Observation) -> bool:
-    """For a sign with no process. Records that came after a free lock was believed show a writer out of sight."""
+    """Whether a sign with no process proves a death. Records written since one was believed show an unseen writer."""
     if sign.made_at is None:
         return sign.is_stale
     was_believed = seen.gone_at is not None and sign.made_at <= seen.gone_at
@@ -162,7 +162,7 @@ def _shows_death(sign: Sign, session: Session, seen: Observation) -> bool:
 
 
 def _may_work_in(process: Process, folder: str) -> bool:
-    """A program may record its repository's top, or be given a folder as an argument."""
+    """Whether the process fits a session's folder, which may be its repository's top or one of its arguments."""
     try:
         own = process.folder
         named = (os.path.normpath(os.path.join(own, word.rpartition("=")[2])) for word in process.words[1:])

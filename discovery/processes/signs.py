@@ -25,14 +25,14 @@ _LONGEST_PID_FILE = 64 << 10
 
 
 class Sign(NamedTuple):
-    """One such file."""
+    """What one pid file or lock file says of a session."""
 
     session: str
     process: Process | None = None
     is_stale: bool = False
     """Its process is certainly gone. With no process and without this, nothing is known."""
     made_at: int | None = None
-    """For a stale lock. A writer locks before it writes, so one that is newer than the last record is a copy."""
+    """When a stale lock was made. A writer locks before it writes, so a lock newer than the last record is a copy."""
     waiting_for: str | None = None
     is_idle: bool = False
     pane: str | None = None

@@ -44,12 +44,12 @@ class Process:
 
     @cached_property
     def ticks(self) -> int:
-        """When it started: on Linux, in clock ticks since the boot. It tells it from a later one with its pid."""
+        """When the process started, in clock ticks (on Linux, since the boot). With the pid, this identifies it."""
         return round((self._process.create_time() - (psutil.boot_time() if _LINUX else 0)) * _TICKS)
 
     @cached_property
     def started_at(self) -> int:
-        """psutil's own figure rests on a boot time in whole seconds, which is too coarse to tell calls apart."""
+        """The time of its start. psutil's rests on a boot time in whole seconds, too coarse to tell calls apart."""
         started = self.ticks / _TICKS
         if sys.platform == "linux":
             started += time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
@@ -127,7 +127,7 @@ class Process:
 
 
 class ProcessTable:
-    """Each answer is worked out only when it is asked for, and then stays as it is."""
+    """Looks up processes and locks. Each answer is worked out when it is first asked for, and then stays as it is."""
 
     def __init__(self) -> None:
         self._processes: dict[int, Process | None] = {}
@@ -151,7 +151,7 @@ class ProcessTable:
         return self.get(int(pid), int(ticks)) if boot == _place().boot else None
 
     def ancestors(self, process: Process) -> Iterator[Process]:
-        """The nearest first."""
+        """The process's ancestors, the nearest first."""
         seen = {process.pid}
         while process.parent_pid > 0 and process.parent_pid not in seen and (parent := self.get(process.parent_pid)):
             seen.add(parent.pid)
@@ -244,7 +244,7 @@ def _place() -> _Place:
 
 
 def _linux_terminal(pid: int) -> str | None:
-    """psutil lists the terminals only once, and so misses those that are opened later."""
+    """The number of the process's terminal. psutil lists terminals only once, and so misses those opened later."""
     number = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[4].decode()
     return None if number == "0" else number
 

@@ -39,12 +39,12 @@ class ShellEdit(NamedTuple):
 class Effects(NamedTuple):
     edits: list[ShellEdit]
     commit_subject: str | None
-    """None unless it commits. Empty if the command does not spell the message out."""
+    """The subject of the commit that it makes. None if it makes none, and empty if the message is not spelled out."""
 
 
 @lru_cache(maxsize=2)  # A command is asked about for its changes, and then for its launches.
 def effects_of(command: str) -> Effects:
-    """Paths are relative to the folder in which the command starts.
+    """The command's edits and commit. Paths are relative to the folder in which it starts.
 
     A redirection counts only where the command spells out the text. Any other is a log more often than a change.
     """
@@ -73,7 +73,7 @@ def commits_in(output: str, subject: str, failed: bool) -> list[Commit]:
 
 
 def _edits_in(script: "Script", unknown: str) -> Iterator[tuple[int, Edit]]:
-    """Each with the place of its command in the script."""
+    """The script's edits, each after the index of the command that makes it."""
     for write in script.writes:
         if write.text.strip(f"{unknown}\n"):
             yield write.command, Edit(write.path, "" if write.appends else None, write.text.replace(unknown, "…"))

@@ -35,6 +35,8 @@ UNKNOWN = "\0"
 
 
 class Context(NamedTuple):
+    """How a command runs: its input and output, and whether it is detached, repeated or conditional."""
+
     stdin: str | None = None
     background: bool = False
     repeated: bool = False
@@ -102,6 +104,8 @@ class _Inner(NamedTuple):
 
 
 class _Walk:
+    """Follows a script's syntax tree as a shell would, keeping its variables, its folder and the files it writes."""
+
     def __init__(self, budget: Budget, folder: str, files: dict[str, str]) -> None:
         self.commands: list[Command] = []
         self.writes: list[Write] = []
@@ -203,7 +207,7 @@ class _Walk:
             self._run(body, context._replace(repeated=context.repeated or UNKNOWN in value or "*" in value))
 
     def _redirected(self, node: Node, context: Context) -> str:
-        """The grammar files all that follows a here-document's start on its line under the here-document."""
+        """Run a statement with redirections. The grammar puts the rest of a here-document's first line inside it."""
         redirects = node.children_by_field_name("redirect")
         following = [part for r in redirects if r.type == "heredoc_redirect" for part in r.named_children]
         self._budget.spend(len(redirects) + len(following))

@@ -11,7 +11,7 @@ def address(path: str, **query: str | int | list[str] | None) -> str:
 
 
 def about(path: str, session: Session, **query: str | int | list[str] | None) -> str:
-    """The id is in the query, since a path would lose one such as `..`."""
+    """The address of a page about the session. Its id is in the query, since a path would lose one such as `..`."""
     return address(path, id=session.label, user=session.owner, **query)
 
 

@@ -55,7 +55,7 @@ def show(visit: Visit) -> Response:
 
 
 def concerns(session: Session) -> list[str]:
-    """What should catch the eye."""
+    """The session's state and provenance, where they should catch the eye."""
     notable = ("waiting", "failed", "no_answer", "interrupted", "unfinished", "inferred", "unattributed")
     return [mark for mark in (session.shown_state, session.provenance) if session.listed and mark in notable]
 

@@ -15,7 +15,7 @@ def one_time_link(base: str) -> str:
 
 
 def open_in_browser(link: str) -> threading.Thread:
-    """By way of a file for its owner alone, since other users can read the arguments that a browser is started with."""
+    """Open the link by way of an owner-only file, since other users can read a browser's arguments."""
     file, target = places.data_folder() / "open.html", html.escape(link)
     page = f"""<!doctype html><meta charset="utf-8"><meta http-equiv="refresh" content="0;url={target}">
 <title>kintail</title><a href="{target}">Open kintail</a>\n"""

@@ -1,4 +1,4 @@
-"""From a request to a view, for whoever is signed in."""
+"""Answer a request for a page: check the sign-in and the limits, and then run the page's view."""
 
 from collections import defaultdict
 from collections.abc import Callable

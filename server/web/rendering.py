@@ -1,4 +1,4 @@
-"""Templates to responses."""
+"""Render the pages' templates as responses."""
 
 from datetime import timedelta
 from functools import cache

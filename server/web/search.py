@@ -43,7 +43,7 @@ def show(visit: Visit) -> Response:
 
 
 def _query(visit: Visit) -> Query | None:
-    """None if no word has a letter or digit."""
+    """The search that the address asks for. None if no word has a letter or digit."""
     prefix, newest = visit.text("prefix") == "yes", visit.text("sort") == "newest"
     try:
         return Query.parse(

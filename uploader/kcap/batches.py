@@ -84,7 +84,7 @@ class Batch:
     """The lines, as a JSON array of strings."""
     size: int
     archived_size: int
-    """What `gather` measures. A placeholder can be far longer than its line."""
+    """The lines' size in the archive, which `gather` goes by. A placeholder can be far longer than its line."""
     last_hash: str
     altered: list[tuple[int, str, str]]
 
@@ -177,7 +177,7 @@ class BatchBuilder:
         self._suspects.refresh()
 
     async def build(self, session: int, excerpt: Excerpt, line_limit: int) -> Batch:
-        """A batch that was in hand when a process died is built in other processes, since it may be the cause."""
+        """Redact the excerpt. One that was in hand when a process died goes to child processes: it may be the cause."""
         work = f"redacting {session} from {excerpt.parts[0].number if excerpt.parts else 0}"
         if work not in self._suspects:
             with noting() as note:

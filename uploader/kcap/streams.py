@@ -104,7 +104,10 @@ class StreamReader:
         return Held(out_of_scope=True, unreadable=self.view.gate.is_unreadable(session))
 
     def _is_worth_sending(self, session: Session) -> bool:
-        """A kintail server also hears of a session with no lines, and of an absent one between two that are not."""
+        """Whether the server should hear of the session.
+
+        A kintail server also hears of one with no lines, and of an absent one that has both a parent and children.
+        """
         if not self._policy.is_kintail_server:
             return session.listed and session.last_number >= 0
         return session.listed or bool(session.parent and self._archive.sessions.linked_children(session.id))
@@ -181,5 +184,5 @@ class StreamReader:
 
 
 def _after(moment: int, wait: int) -> int:
-    """A moment far ahead was noted before the clock was set back. Waiting for it could take for ever."""
+    """When the wait ends. It is over at once if the moment lies far ahead, since the clock has then been set back."""
     return moment + wait if moment <= clock.now() + wait else 0

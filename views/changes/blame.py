@@ -155,7 +155,7 @@ class _Authors:
 
 
 def _settled(earlier: _Claim | None, later: _Claim) -> _Claim:
-    """The claim that stands, of two to have written the same line."""
+    """Which of two claims to the same line stands."""
     if earlier is None or earlier.by.undone:
         return later
     # An edit that fits the place not at all wrote some other line of the same text, which is gone.

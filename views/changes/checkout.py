@@ -56,7 +56,7 @@ def _add_history(file: CheckedOutFile, path: Path) -> None:
 
 
 def _git_blame(path: Path) -> bytes:
-    """Empty if git is missing, slow, or does not know the file."""
+    """The output of `git blame`. Empty if git is missing, slow, or does not know the file."""
     options = ("-c", "core.fsmonitor=false", "-c", "core.quotePath=false")
     command = ["git", *options, "blame", "--incremental", "--no-textconv", "-w", "--", path.name]
     with suppress(OSError, subprocess.SubprocessError):

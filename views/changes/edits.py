@@ -22,7 +22,7 @@ class EditReader:
         self._texts = Texts(archive)
 
     def edits(self, call: Call) -> list[Edit]:
-        """For a call that `Changes` gives. Their paths are absolute wherever the session's folder is known."""
+        """The edits of a call that `Changes` gives. Their paths are absolute wherever the session's folder is known."""
         action = self._message(call.message).action
         if action is None or not (call.written or call.kind == "edit"):
             return []

@@ -84,7 +84,7 @@ def changed_by(archive: Archive, session: Session, *, tree: bool) -> Changed:
 
 
 def changed_among(archive: Archive, sessions: Sequence[Session]) -> Changed:
-    """The files come in the order of their sessions, and then of their paths."""
+    """What these sessions changed. The files come in the order of their sessions, and then of their paths."""
     by_id, replay = {session.id: session for session in sessions}, _Replay(archive)
     commits: list[MadeCommit] = []
     for call in archive.changes.of_sessions(by_id):
@@ -168,7 +168,7 @@ class _Replay:
         return file
 
     def _whole_text(self, call: Call, path: str) -> list[str]:
-        """As the earlier edits left it, or as the session last read it, whichever is later."""
+        """The file's lines as the earlier edits left them, or as the session last read them, whichever is later."""
         at, text = self._contents.get(path, (-1, ""))
         reads = ((look, lines) for look, lines in self._reader.seen_before(call, path) if look.kind == "read")
         latest = next(reads, None)

@@ -77,7 +77,7 @@ def _distinctive(match: Match, file: CheckedOutFile) -> list[str]:
 
 
 def _is_worktree(top: str) -> bool:
-    """By its place among the agents' worktrees, or by the file that git leaves in one."""
+    """Whether the folder is a worktree, going by its place or by the file that git leaves in one."""
     if project.out_of_worktrees(top) != top and project.out_of_worktrees(os.path.dirname(top)) == os.path.dirname(top):
         return True
     with suppress(OSError, ValueError):

@@ -30,7 +30,7 @@ class Block(NamedTuple):
 
 
 def blocks_of(message: Message, folder: str | None) -> list[Block]:
-    """The message must have passed the sanitizer. Paths within the folder are made relative."""
+    """The blocks of a message that has passed the sanitizer. Paths within the folder are made relative."""
     if message.kind == "tool_call":
         return list(_call(message.text, message.action or Action(), folder))
     if message.kind == "tool_result":

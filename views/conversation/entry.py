@@ -15,7 +15,7 @@ _PREVIEW = 160  # Characters.
 
 @dataclass(frozen=True)
 class Entry:
-    """Its messages have passed the sanitizer."""
+    """A message, and its result if it is a call. Both have passed the sanitizer."""
 
     part: ClassVar[str] = "entry"
     agent: Agent
@@ -27,7 +27,7 @@ class Entry:
     result_number: int | None = None
     failed: bool = False
     program_numbers: tuple[int, ...] = ()
-    """Those of the program that ran this step, if that has no row. Links to them lead here."""
+    """The message numbers of the program that ran this step, if that has no row. Links to them lead here."""
 
     @property
     def is_speech(self) -> bool:
@@ -59,7 +59,7 @@ class Entry:
 
     @cached_property
     def blocks(self) -> list[Block]:
-        """Those of the message, and then the output of its result."""
+        """The message's blocks, and then the output of its result."""
         messages = filter(None, (self.message, self.result))
         return [block for message in messages for block in blocks_of(message, self.agent.about["cwd"])]
 
