@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -13,6 +13,7 @@ from ..model.settings import Settings
 from ..vendors import PLUGINS
 from ..vendors.plugin import Plugin, SingleFile
 from ..vendors.records import parse
+from ..vendors.roots import BY_VENDOR
 from .files import Found, Root, walk
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -22,9 +23,44 @@ _MOST_WATCHED_MATCHES = 16  # Linux gives a user 128 inotify instances by defaul
 
 def configured(settings: Settings) -> list[Root]:
     """The vendors' own roots and the extra ones in the settings. A plain path is listed whether or not it exists."""
+    return _configured(settings, PLUGINS)
+
+
+def in_use(settings: Settings, archived: Container[str]) -> list[Root]:
+    """The configured roots, less those of built-in vendors that have no files here and are not `archived`."""
+    vendors = (name for name in PLUGINS.names if name in archived or name in settings.roots or _may_have_files(name))
+    return _configured(settings, (name for name in vendors if name in PLUGINS))
+
+
+def _may_have_files(vendor: str) -> bool:
+    if vendor not in BY_VENDOR or vendor in PLUGINS.from_outside:
+        return True
+    try:
+        return any(map(_exists, BY_VENDOR[vendor](Path.home(), os.environ)))
+    except Exception:  # `usual` meets the same error, and reports it.
+        return True
+
+
+def _exists(place: Path | SingleFile) -> bool:
+    if isinstance(place, SingleFile):
+        return any(_may_exist(os.path.join(folder, place.path.name)) for folder in expand(place.path.parent))
+    return any(map(_may_exist, expand(place)))
+
+
+def _may_exist(path: str) -> bool:
+    """A path that cannot be looked at counts, so that a sweep reports it."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+    return True
+
+
+def _configured(settings: Settings, vendors: Iterable[str]) -> list[Root]:
     roots: dict[tuple[str, object, str | None], Root] = {}
     home = Path.home()
-    for name, plugin in PLUGINS.items():
+    for name in vendors:
+        plugin = PLUGINS[name]
         extra = [root for path in settings.roots.get(name, ()) for root in _matching(plugin, path)]
         for root in (*usual(plugin, home, os.environ), *extra):
             roots.setdefault((name, _identity(root.path), root.only), root)

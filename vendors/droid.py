@@ -1,18 +1,17 @@
 """Factory Droid: an appended file per session, and a settings file beside it that alone has the tokens."""
 
 import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable
 
 from ..model.facts import Header, Message, Usage
 from ..model.session import Ref, State
-from . import records
+from . import records, roots
 from .capabilities import ReadBeside
 from .content import anthropic, said
 from .fields import UUID, count, embedded, moment, only, opening, remember, table, text, word
 from .markup import without_tags, wrapper
 from .parser import Parser, reason_in
-from .plugin import Claimed, Plugin, Record, default_and_override
+from .plugin import Claimed, Plugin, Record
 from .running_total import growth
 from .stores import Item
 from .tools import Tools
@@ -132,6 +131,7 @@ class DroidParser(Parser):
 class Droid(Plugin):
     name = "droid"
     version = 1
+    roots = roots.droid
     folders = ("sessions",)
     parser = DroidParser
     reads = frozenset(("session_start", "message", "compaction_state", "agent_turn_outcome"))
@@ -140,9 +140,6 @@ class Droid(Plugin):
     programs = ("droid", "@factory/cli")
     resumes_with = ("droid", "--resume")
     no_new_session = ("-s", "--session-id", "-r", "--resume", "--list-tools")
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        return [place / ".factory" for place in default_and_override(home, environment.get("FACTORY_HOME_OVERRIDE"))]
 
     def enters(self, folder: str) -> bool:
         return folder.count("/") <= 1

@@ -1,33 +1,29 @@
 """agentpool and its forks, the later of which is called wolfharness: one SQLite database for all sessions."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from ...model.facts import Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..fields import table, word
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
+from ..roots import AGENTPOOL_APPLICATIONS
 from ..stores import Item, Store
 from . import allowed, changes, items
 from .conversation import Conversation
 from .messages import messages_in
 
 _DATABASE = "history.db"
-_APPLICATIONS = ("agentpool", "wolfharness")
 
 
 class Agentpool(Plugin):
     name = "agentpool"
     version = 2
+    roots = roots.agentpool
     files = (_DATABASE,)
     tables = allowed.TABLES
     parser = Conversation
-    programs = _APPLICATIONS
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        """Every platform's, since a copied home folder can come from any."""
-        linux = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
-        return [data / name for data in (*linux, home / "Library/Application Support") for name in _APPLICATIONS]
+    programs = AGENTPOOL_APPLICATIONS
 
     def claim(self, path: str) -> Claimed | None:
         return Claimed("transcript", path, form="database") if path == _DATABASE else None

@@ -1,26 +1,26 @@
 """Amp: one JSON document per thread, rewritten whole."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from ...model.facts import Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..fields import table, word
 from ..plugin import Claimed, Plugin, Record
 from ..stores import Item
-from ..user_folders import data_folders, editor_folders
 from .messages import messages_in
 from .parser import AmpParser
 from .threads import THREAD, items_in
 
 _THREAD_FILE = re.compile(r"threads3?/(T-[^/]+)\.json")
-_EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
 
 
 class Amp(Plugin):
     name = "amp"
     version = 1
+    roots = roots.amp
     folders = ("threads", "threads3")
     parser = AmpParser
     reads = frozenset(("user", "assistant", "info"))
@@ -28,12 +28,6 @@ class Amp(Plugin):
     resumes_with = ("amp", "threads", "continue")
     no_new_session = ("threads", "login", "logout", "mcp", "tools", "permissions", "update")
     session_variable = "AMP_CURRENT_THREAD_ID"
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        """Early releases of the editors' extension kept threads in the editor's own storage."""
-        data = data_folders(home, environment)
-        editors = (base / name for base in editor_folders(home, environment) for name in _EDITORS)
-        return [*(base / "amp" for base in data), *(base / "User/globalStorage/sourcegraph.amp" for base in editors)]
 
     def enters(self, folder: str) -> bool:
         return False

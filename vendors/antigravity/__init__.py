@@ -1,15 +1,15 @@
 """Antigravity's CLI, app and IDE: a folder per conversation, with its steps in a cut file and often an uncut one."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..capabilities import TERSE, Located, WireStream
 from ..fields import word
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..records import parse
 from ..stores import Item
 from .parser import AntigravityParser, folder_key
@@ -23,6 +23,7 @@ _FOLDERS = re.compile(r"brain/[^/]+(/\.system_generated(/logs)?)?")
 class Antigravity(Plugin):
     name = "antigravity"
     version = 1
+    roots = roots.antigravity
     folders = ("brain",)
     files = (_HISTORY,)
     parser = AntigravityParser
@@ -32,10 +33,6 @@ class Antigravity(Plugin):
     programs = ("agy",)
     no_new_session = ("-c", "--continue", "--conversation", "models", "changelog", "plugin", "mcp", "update")
     session_variable = "ANTIGRAVITY_CONVERSATION_ID"
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        homes = default_and_override(home, environment.get("GEMINI_CLI_HOME"))
-        return [base / ".gemini" / f"antigravity{variant}" for base in homes for variant in ("-cli", "", "-ide")]
 
     def resume_command(self, name: str, location: str) -> list[str] | None:
         """The CLI can carry on only the conversations under its own root."""

@@ -1,29 +1,23 @@
 """Claude Code: a file per session, with its children and spilled output in a folder beside it."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..capabilities import Located, PidFile, WireFormat, WireStream
 from ..fields import word
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from . import layout, record_types
 from .companions import read_companion
 from .messages import messages_in
 from .transcript import Transcript
 
-_XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
-_DESKTOP_APPS = ("Library/Application Support/Claude*", ".config/Claude*")
-_DESKTOP_TASKS = (
-    "local-agent-mode-sessions/*/*/local_*/.claude",
-    "local-agent-mode-sessions/*/*/agent/local_*/.claude",
-)
-
 
 class Claude(Plugin):
     name = "claude"
     version = 4
+    roots = roots.claude
     folders = ("projects",)
     parser = Transcript
     reads = record_types.READ
@@ -46,11 +40,6 @@ class Claude(Plugin):
         pane="tmux",
         idle=("status", "idle"),
     )
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        usual = default_and_override(home / ".claude", environment.get("CLAUDE_CONFIG_DIR"))
-        tasks = [home / app / task for app in _DESKTOP_APPS for task in _DESKTOP_TASKS]
-        return [*usual, home / ".config/claude", home / _XCODE, *tasks]
 
     def claim(self, path: str) -> Claimed | None:
         return layout.claim(path)

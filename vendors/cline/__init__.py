@@ -6,26 +6,25 @@ All that these say of one agent goes into one source, in whatever order it arriv
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from ...model.facts import Header, Message
 from ...model.session import Ref
-from .. import records
+from .. import records, roots
 from ..capabilities import PidFile, ReadBeside
 from ..fields import moment, table, tables, text, word
-from ..plugin import Claimed, Plugin, Record, SingleFile, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..stores import Item, Store, UnknownSchemaError
 from . import registry
 from .messages import messages_in
 from .parser import ClineParser
 
-_DATABASE = "sessions.db"
 _MESSAGES = re.compile(r"(?P<root>[^/]+)/(?P<agent>[^/]+)\.messages\.json")
 
 
 class Cline(Plugin):
     name = "cline"
     version = 1
+    roots = roots.cline
     folders = ("",)
     parser = ClineParser
     tables = registry.TABLES
@@ -38,20 +37,11 @@ class Cline(Plugin):
     pid_file = PidFile("../sessions/{session}/{session}.json")  # The manifest, as seen from either root.
     service_arguments = ("--cline-hub-daemon", "--acp")
 
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
-        def places(variable: str, parents: list[Path], name: str) -> list[Path]:
-            given = environment.get(variable)
-            return list(dict.fromkeys(path for above in parents for path in default_and_override(above / name, given)))
-
-        data = places("CLINE_DATA_DIR", places("CLINE_DIR", [home], ".cline"), "data")
-        databases = (SingleFile(folder / _DATABASE) for folder in places("CLINE_DB_DATA_DIR", data, "db"))
-        return [*databases, *places("CLINE_SESSION_DATA_DIR", data, "sessions")]
-
     def enters(self, folder: str) -> bool:
         return "/" not in folder
 
     def claim(self, path: str) -> Claimed | None:
-        if path == _DATABASE:
+        if path == roots.CLINE_DATABASE:
             return Claimed("transcript", path, form="database")
         if not (file := _MESSAGES.fullmatch(path)):
             return None

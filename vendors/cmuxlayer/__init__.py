@@ -1,13 +1,13 @@
 """cmuxlayer: a registry of the agents in a terminal's panes. Their conversations are in their own programs' files."""
 
 import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..fields import table
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..stores import Item
 from . import agents, contracts, events, index, names, receipts
 
@@ -19,11 +19,9 @@ _INDEX = "surface-session-index.json"
 class Cmuxlayer(Plugin):
     name = names.VENDOR
     version = 2
+    roots = roots.cmuxlayer
     folders = ("",)
     parser = agents.AgentRecords
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        return default_and_override(home / ".local/state/cmux-agents", environment.get("CMUXLAYER_STATE_DIR"))
 
     def enters(self, folder: str) -> bool:
         return "/" not in folder

@@ -1,21 +1,19 @@
 """OpenAI Codex: one rollout file per thread."""
 
 import re
-from collections.abc import Mapping
-from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..capabilities import WireFormat
 from ..fields import UUID, table, text, word
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from . import record_types
 from .header import is_subagent
 from .messages import messages_in, unwrap
 from .rollout import Rollout
 
 _NAMES = "session_index.jsonl"
-_XCODE = "Library/Developer/Xcode/CodingAssistant/codex"
 _ROLLOUT = re.compile(r"(?:archived_)?sessions/(?:.*/)?(rollout-[^/]*)\.jsonl(\.zst)?")
 _UP_TO_LAST_ID = re.compile(rf".*{UUID}")
 
@@ -23,6 +21,7 @@ _UP_TO_LAST_ID = re.compile(rf".*{UUID}")
 class Codex(Plugin):
     name = "codex"
     version = 3
+    roots = roots.codex
     folders = ("sessions", "archived_sessions")
     files = (_NAMES,)
     parser = Rollout
@@ -37,9 +36,6 @@ class Codex(Plugin):
     request_session_key = "threadId"
     lock_file = "thread-writer-locks/{session}.lock"
     service_arguments = ("app-server",)
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        return [*default_and_override(home / ".codex", environment.get("CODEX_HOME")), home / _XCODE]
 
     def claim(self, path: str) -> Claimed | None:
         if path == _NAMES:

@@ -1,15 +1,14 @@
 """GitHub Copilot CLI: one transcript per session, which holds the events of all its descendants too."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..capabilities import TERSE, Located, WireStream
 from ..fields import UUID, table, text, word
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..records import decode
 from . import event_types
 from .messages import messages_in
@@ -23,6 +22,7 @@ _LONGEST_GENERATED_TITLE = 80
 class Copilot(Plugin):
     name = "copilot"
     version = 2
+    roots = roots.copilot
     folders = ("session-state",)
     parser = CopilotParser
     reads, ignores = event_types.READ, event_types.IGNORED
@@ -35,9 +35,6 @@ class Copilot(Plugin):
     session_variable = "COPILOT_AGENT_SESSION_ID"
     variable_is_exact = False
     lock_file = "session-state/{session}/inuse.*.hold"
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        return default_and_override(home / ".copilot", environment.get("COPILOT_HOME"))
 
     def enters(self, folder: str) -> bool:
         return folder.count("/") == 1

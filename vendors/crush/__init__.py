@@ -1,15 +1,14 @@
 """Crush: one SQLite file per project, which a registry lists."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator
 
 from ...model.facts import Header
 from ...model.session import Ref
+from .. import crush_projects, roots
 from ..fields import dollars, listed, only, seconds, table, text
-from ..plugin import Record, SingleFile
+from ..plugin import Record
 from ..session_tables import MESSAGE, SESSION, USAGE, Entry, SessionTables
 from ..stores import Item, Store
-from . import projects
 from .parser import PARTS, CrushParser, finish_of
 
 _REQUIRED = {
@@ -23,7 +22,8 @@ _NOT_CHARGED_TO_PARENT = ("", "tool_use", "error", "canceled")
 class Crush(SessionTables):
     name = "crush"
     version = 1
-    files = (projects.DATABASE,)
+    roots = roots.crush
+    files = (crush_projects.DATABASE,)
     required = _REQUIRED
     tables = _REQUIRED | {"messages": (*_REQUIRED["messages"], "provider", "is_summary_message")}
     parser = CrushParser
@@ -33,10 +33,6 @@ class Crush(SessionTables):
     found_by_folder = True
     service_arguments = ("server",)
 
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[SingleFile]:
-        known = (SingleFile(file, one_of_many=True) for file in projects.databases(home, environment))
-        return [SingleFile(home / ".crush" / projects.DATABASE), *known]
-
     def signs_of_change(self, store: Store) -> list[str]:
         # Times are whole seconds, so only its length shows that a reply has grown.
         return [f"SELECT printf('%s %s %s', id, updated_at, length(parts)) {_LAST_REPLY}"]
@@ -44,7 +40,7 @@ class Crush(SessionTables):
     def session_items(self, store: Store, session: Record) -> Iterator[Item]:
         row = only(session, ("id", "parent_session_id", "title", "created_at"))
         yield Item(
-            SESSION, session["id"], row | {"folders": projects.using(store.path)}, seconds(session["updated_at"])
+            SESSION, session["id"], row | {"folders": crush_projects.using(store.path)}, seconds(session["updated_at"])
         )
 
     def outline(self, store: Store, session: Record) -> list[Entry]:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..capabilities import TERSE, Located, WireStream
 from ..fields import word
-from ..plugin import Claimed, Plugin, Record, SingleFile, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..records import decode, whole
 from ..stores import Item, Store
-from ..user_folders import editor_folders
 from . import cli, ide, layout, plain_text
 from .chat import Chat
 from .lines import as_line
@@ -21,6 +21,7 @@ from .messages import messages_in
 class Cursor(Plugin):
     name = "cursor"
     version = 1
+    roots = roots.cursor
     folders = ("projects", "chats", "acp-sessions")
     files = ("state.vscdb",)
     parser = Chat
@@ -39,15 +40,6 @@ class Cursor(Plugin):
     no_new_session = ("--resume", "--continue", "resume", "ls")
     session_variable = "CURSOR_CONVERSATION_ID"
     question_tools = ()  # A transcript has no results, so its calls stay open. The parser tells instead.
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
-        moved = (environment.get(name) for name in ("CURSOR_DATA_DIR", "CURSOR_CONFIG_DIR"))
-        own = [folder for name in moved for folder in default_and_override(home / ".cursor", name)]
-        if shared := environment.get("XDG_CONFIG_HOME"):
-            own.append(Path(shared, "cursor"))
-        settings = editor_folders(home, environment)
-        databases = (SingleFile(folder / "Cursor/User/globalStorage/state.vscdb") for folder in settings)
-        return [*dict.fromkeys(own), *databases]
 
     def resume_command(self, name: str, location: str) -> list[str] | None:
         """The CLI can carry on only the chats in its own store."""

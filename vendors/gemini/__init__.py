@@ -1,13 +1,13 @@
 """Gemini CLI: a file per session, with its children's files in a folder named after it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
+from .. import roots
 from ..capabilities import TERSE, Located, WireStream
 from ..fields import word
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..records import decode
 from ..stores import Item
 from . import documents, layout
@@ -18,6 +18,7 @@ from .parser import GeminiParser
 class Gemini(Plugin):
     name = "gemini"
     version = 2
+    roots = roots.gemini
     folders = ("tmp",)
     parser = GeminiParser
     reads = frozenset(("user", "gemini", "info", "warning", "error", "$set", "$patch", "$rewindTo"))
@@ -27,11 +28,6 @@ class Gemini(Plugin):
     resumes_with = ("gemini", "--resume")
     no_new_session = ("--resume", "-r", "--session-file", "--list-sessions", "--delete-session")
     found_by_folder = True
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        """The macOS sandbox's root is searched regardless, since `SANDBOX` is set only inside it."""
-        homes = default_and_override(home, environment.get("GEMINI_CLI_HOME"))
-        return [place / root for place in homes for root in (".gemini", ".cache/.gemini")]
 
     def enters(self, folder: str) -> bool:
         return layout.leads_to_chats(folder)

@@ -1,16 +1,15 @@
 """Goose: every session in one SQLite file, and in early releases a rewritten file for each."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
 from ...model.facts import Header
 from ...model.session import Ref
+from .. import roots
 from ..fields import embedded, listed, moment, only, seconds, table, tables, text, word
 from ..plugin import Claimed, Record
 from ..session_tables import MESSAGE, SESSION, USAGE, Entry, SessionTables
 from ..stores import Item, Store
-from ..user_folders import data_folders
 from . import early_files
 from .messages import BLOCKS, child_in
 from .parser import TOTALS, GooseParser
@@ -30,6 +29,7 @@ _OLDEST_HOLDER = """SELECT s.id FROM messages m CROSS JOIN sessions s ON s.id = 
 class Goose(SessionTables):
     name = "goose"
     version = 1
+    roots = roots.goose
     folders = ("sessions",)
     required = _REQUIRED
     bulky = ("recipe_json",)
@@ -44,11 +44,6 @@ class Goose(SessionTables):
     resumes_with = ("goose", "session", "--resume", "--session-id")
     no_new_session = ("--resume", "-r", "--no-session")
     session_variable = "AGENT_SESSION_ID"
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        shared = data_folders(home, environment)
-        moved = Path(environment.get("GOOSE_PATH_ROOT", ""))
-        return [*([moved / "data"] if moved.is_absolute() else []), *(folder / "goose" for folder in shared)]
 
     def enters(self, folder: str) -> bool:
         return False

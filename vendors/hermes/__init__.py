@@ -1,12 +1,13 @@
 """Hermes Agent: every session of a profile in one SQLite file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from ...model.facts import Header
 from ...model.session import Ref
+from .. import roots
 from ..fields import listed, only, seconds
-from ..plugin import Record, default_and_override
+from ..plugin import Record
 from ..session_tables import MESSAGE, SESSION, USAGE, Entry, SessionTables
 from ..stores import Item, Store
 from . import copies, relatives
@@ -26,6 +27,7 @@ _SAID = ("role", "content", "tool_calls", "tool_call_id", "tool_name")
 class Hermes(SessionTables):
     name = "hermes"
     version = 1
+    roots = roots.hermes
     files = ("state.db",)
     required = _REQUIRED
     bulky = ("model_config",)
@@ -41,10 +43,6 @@ class Hermes(SessionTables):
     no_new_session = ("--resume", "-r", "--continue", "-c")
     session_variable = "HERMES_SESSION_ID"
     variable_is_exact = False
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        homes = default_and_override(home / ".hermes", environment.get("HERMES_HOME"))
-        return [*homes, *(folder / "profiles/*" for folder in homes)]
 
     def resume_command(self, name: str, location: str) -> list[str]:
         folder = Path(location).parent

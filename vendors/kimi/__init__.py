@@ -1,18 +1,19 @@
 """Kimi Code, and the Python Kimi CLI before it: a folder per session, with an appended file for each agent."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..fields import table, word
-from ..plugin import Claimed, Plugin, Reader, Record, default_and_override
+from ..plugin import Claimed, Plugin, Reader, Record
 from . import layout, legacy, sidecars, wire
 
 
 class Kimi(Plugin):
     name = "kimi"
     version = 1
+    roots = roots.kimi
     folders = ("sessions",)
     files = (layout.FOLDER_LIST,)
     reads, ignores = wire.READ | legacy.READ, wire.IGNORED | legacy.IGNORED
@@ -21,12 +22,6 @@ class Kimi(Plugin):
     unmarked_copies = True  # The older program's forks.
     programs = ("kimi", "kimi-cli", "@moonshot-ai/kimi-code", "kimi-code")  # The last is its process's name.
     no_new_session = ("-S", "--session", "-r", "--resume", "-C", "--continue")
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        return [
-            *default_and_override(home / ".kimi-code", environment.get("KIMI_CODE_HOME")),
-            *default_and_override(home / ".kimi", environment.get("KIMI_SHARE_DIR")),
-        ]
 
     def resume_command(self, name: str, location: str) -> list[str]:
         """A migrated session is listed under its first id, but is resumed by its folder's name."""

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..capabilities import TERSE, Located, PidFile, WireStream
 from ..fields import table, word
-from ..plugin import Claimed, Plugin, Reader, Record, SingleFile, default_and_override
+from ..plugin import Claimed, Plugin, Reader, Record
+from ..roots import KIRO_DATABASE
 from ..stores import Item, Store
-from ..user_folders import ON_MACOS, data_folders, editor_folders
 from . import descriptions, events, layout, lines, older_stores
 from .parser import KiroParser
 
@@ -18,8 +19,9 @@ from .parser import KiroParser
 class Kiro(Plugin):
     name = "kiro"
     version = 1
+    roots = roots.kiro
     folders = ("sessions", "workspace-sessions")
-    files = (layout.DATABASE,)
+    files = (KIRO_DATABASE,)
     parser = KiroParser
     tables = older_stores.TABLES
     unmarked_copies = True
@@ -31,17 +33,9 @@ class Kiro(Plugin):
     session_variable = "KIRO_SESSION_ID"
     pid_file = PidFile("sessions/cli/{session}.lock")
 
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
-        data = [*data_folders(home, environment), home / ON_MACOS]
-        return [
-            *default_and_override(home / ".kiro", environment.get("KIRO_HOME")),
-            *(SingleFile(base / "kiro-cli" / layout.DATABASE) for base in data),
-            *(base / "Kiro/User/globalStorage/kiro.kiroagent" for base in editor_folders(home, environment)),
-        ]
-
     def resume_command(self, name: str, location: str) -> list[str] | None:
         """Only for the CLI's own stores."""
-        is_of_cli = Path(location).match("sessions/cli/*") or Path(location).name == layout.DATABASE
+        is_of_cli = Path(location).match("sessions/cli/*") or Path(location).name == KIRO_DATABASE
         return ["kiro-cli", "chat", "--resume-id", name] if is_of_cli else None
 
     def enters(self, folder: str) -> bool:

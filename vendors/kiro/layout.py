@@ -4,8 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from ..plugin import Claimed
-
-DATABASE = "data.sqlite3"
+from ..roots import KIRO_DATABASE
 
 StoreName = Literal["about", "ide", "database", "cli", "events"]
 """`about` is the description beside a transcript of `cli` or `events`."""
@@ -50,7 +49,7 @@ def claim(path: str) -> Claimed | None:
     """A description counts as one of its session's transcripts, since only it has the folder and many of the times."""
     if place := place_of(path):
         return Claimed("transcript", place.source_name, form="bytes" if path.endswith(".jsonl") else "document")
-    return Claimed("transcript", path, form="database") if path == DATABASE else None
+    return Claimed("transcript", path, form="database") if path == KIRO_DATABASE else None
 
 
 def folder_key(name: str) -> str:

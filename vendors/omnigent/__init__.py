@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from ...model.facts import Header, Message
+from .. import roots
 from ..codex import Codex
 from ..fields import table
-from ..plugin import Claimed, Plugin, Record, SingleFile, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..stores import Item, Store
 from . import schema
 from .conversation import Conversation, header_of
@@ -17,12 +17,12 @@ from .messages import messages_in
 _HOMES = "codex-native"
 _IN_HOME = re.compile(rf"{_HOMES}/[^/]+/codex-home/(.+)")
 _TOWARDS_ROLLOUTS = re.compile(rf"{_HOMES}/[^/]+(?:/codex-home(?:/(?:{'|'.join(Codex.folders)})(?:/.+)?)?)?")
-_SQLITE_URI = re.compile(r"sqlite(?:\+\w+)?:///(/[^?]+)(?:\?.*)?")
 
 
 class Omnigent(Plugin):
     name = "omnigent"
     version = 2
+    roots = roots.omnigent
     folders = (_HOMES,)
     files = ("chat.db",)
     tables = schema.TABLES
@@ -32,11 +32,6 @@ class Omnigent(Plugin):
     programs = ("omnigent", "omni")
     resumes_with = ("omnigent", "resume")
     no_new_session = ("resume", "--resume", "-r", "--continue", "-c", "--fork", "--no-session")
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
-        named = _SQLITE_URI.fullmatch(environment.get("OMNIGENT_DATABASE_URI") or "")
-        folders = default_and_override(home / ".omnigent", environment.get("OMNIGENT_DATA_DIR"))
-        return [*folders, SingleFile(Path(named[1]))] if named else [*folders]
 
     def enters(self, folder: str) -> bool:
         return _TOWARDS_ROLLOUTS.fullmatch(folder) is not None

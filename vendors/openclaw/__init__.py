@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..fields import word
 from ..pi.parser import IGNORED, READ
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..stores import Item, Store
 from . import database, listing
 from .messages import entry_in, messages_in
@@ -24,6 +24,7 @@ _NO_TRANSCRIPT = re.compile(r"\.(?:trajectory|acp-stream|checkpoint\.[^.]+)\Z")
 class OpenClaw(Plugin):
     name = "openclaw"
     version = 1
+    roots = roots.openclaw
     folders = ("agents",)
     tables = database.TABLES
     parser = OpenClawParser
@@ -33,11 +34,6 @@ class OpenClaw(Plugin):
     restates = True
     programs = ("openclaw",)
     no_new_session = ("--session-id", "--session-key")
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        homes = default_and_override(home, environment.get("OPENCLAW_HOME"))
-        moved = default_and_override(home / ".openclaw", environment.get("OPENCLAW_STATE_DIR"))
-        return list(dict.fromkeys((*moved, *(one / name for one in homes for name in (".openclaw", ".openclaw-*")))))
 
     def enters(self, folder: str) -> bool:
         return _FOLDER.fullmatch(folder) is not None

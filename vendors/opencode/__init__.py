@@ -1,15 +1,14 @@
 """OpenCode 1.x and 2.x: every session in one SQLite file. Each session becomes a source."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from ...model.facts import Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..capabilities import TERSE, Located, WireStream
 from ..fields import table, tables, word
-from ..plugin import Claimed, Plugin, Record, SingleFile, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..stores import Item, Store
 from .changes import changed_items
 from .entries import as_item, entry_of
@@ -28,8 +27,8 @@ class OpenCode(Plugin):
 
     name = "opencode"
     version = 2
+    roots = roots.opencode
     files = ("opencode.db", "opencode-*.db")
-    file_variable = "OPENCODE_DB"
     tables = TABLES
     parser = OpenCodeParser
     reads = frozenset((SESSION, REMOVAL, *_KINDS))
@@ -42,17 +41,8 @@ class OpenCode(Plugin):
     found_by_folder = True
     service_arguments = ("serve", "web", "acp", "service")
 
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path | SingleFile]:
-        shared = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
-        folders = [folder / self.name for folder in shared]
-        named = environment.get(self.file_variable)
-        if not named or named == ":memory:":
-            return [*folders]
-        files = dict.fromkeys(folder / named for folder in folders)
-        return [*folders, *(SingleFile(file) for file in files if not os.path.isdir(file))]
-
     def claim(self, path: str) -> Claimed:
-        """Only `files` and the one in `file_variable`, which can have any name, are ever offered."""
+        """Only `files` and the one that a variable names, which can have any name, are ever offered."""
         return Claimed("transcript", path, form="database")
 
     def versions(self, store: Store) -> Mapping[str, str]:

@@ -1,21 +1,20 @@
 """Pi, and its variant OMP: one appended file per session."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from ...model.facts import Header, Message
+from .. import roots
 from ..capabilities import TERSE
 from ..plugin import Claimed, Plugin, Record
 from . import layout
 from .messages import messages_in
 from .parser import IGNORED, READ, PiParser
-from .roots import session_folders
 
 
 class Pi(Plugin):
     name = "pi"
     version = 2
+    roots = roots.pi
     folders = ("",)
     parser = PiParser
     reads, ignores = READ, IGNORED
@@ -32,9 +31,6 @@ class Pi(Plugin):
     no_new_session = ("-c", "--continue", "-r", "--resume", "--session", "--no-session")
     session_variable = "PI_SESSION_ID"
     found_by_folder = is_also_a_library = True
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        return session_folders(home, environment)
 
     def resume_command(self, name: str, location: str) -> list[str]:
         return ["omp", "--resume", name] if "/.omp/" in location else ["pi", "--session", name]

@@ -1,14 +1,13 @@
 """Qwen Code: an appended file per session, and one with a sidecar for each of its descendants."""
 
 import re
-from collections.abc import Mapping
-from pathlib import Path
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..capabilities import PidFile
 from ..fields import moment, table, word
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from .messages import messages_in
 from .parser import IGNORED, READ, QwenParser, report_ending
 
@@ -20,6 +19,7 @@ _CHILD = re.compile(r"projects/[^/]+/subagents/((?P<root>[^/]+)/agent-(?P<agent>
 class Qwen(Plugin):
     name = "qwen"
     version = 1
+    roots = roots.qwen
     folders = ("projects",)
     parser = QwenParser
     reads, ignores = READ, IGNORED
@@ -32,10 +32,6 @@ class Qwen(Plugin):
     subagent_variable = "QWEN_CODE_AGENT_ID"
     pid_file = PidFile("projects/*/chats/{session}.runtime.json")  # A headless run writes none.
     service_arguments = ("serve", "--acp")
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        given = (environment.get("QWEN_RUNTIME_DIR"), environment.get("QWEN_HOME"))
-        return list(dict.fromkeys(root for place in given for root in default_and_override(home / ".qwen", place)))
 
     def enters(self, folder: str) -> bool:
         return _FOLDER.fullmatch(folder) is not None

@@ -1,15 +1,14 @@
 """Mistral Vibe: a folder per session, which is put together from several files and archived item by item."""
 
 import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable
 
 from ...model.facts import Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..capabilities import ReadBeside
-from ..config_files import configured_folder
 from ..fields import table, word
-from ..plugin import Claimed, Plugin, Record, default_and_override
+from ..plugin import Claimed, Plugin, Record
 from ..stores import Item, UnknownSchemaError
 from . import legacy, store
 from .messages import messages_in
@@ -24,6 +23,7 @@ _LEGACY_META = re.compile(rf"{_LEGACY}(?P<child>/agents/[^/]+)*/meta\.json")
 class Vibe(Plugin):
     name = "vibe"
     version = 1
+    roots = roots.vibe
     folders = ("",)
     parser = VibeParser
     reads = frozenset(("message", "reasoning", "effect", "checkpoint", "callback"))
@@ -34,11 +34,6 @@ class Vibe(Plugin):
     resumes_with = ("vibe", "--resume")
     no_new_session = ("-c", "--continue", "--resume", "--setup")
     lock_file = "active/{session}.lock"
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        homes = default_and_override(home / ".vibe", environment.get("VIBE_HOME"))
-        chosen = (configured_folder(place / "config.toml", home, _save_dir) for place in homes)
-        return list(dict.fromkeys((*(place / "logs/session" for place in homes), *filter(None, chosen))))
 
     def enters(self, folder: str) -> bool:
         return _FOLDER.fullmatch(folder) is not None
@@ -80,9 +75,3 @@ class Vibe(Plugin):
 
     def messages(self, record: Record) -> list[Message]:
         return messages_in(record)
-
-
-def _save_dir(config: bytes) -> object:
-    import tomllib
-
-    return table(tomllib.loads(config.decode()).get("session_logging")).get("save_dir")

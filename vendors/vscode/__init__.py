@@ -1,24 +1,20 @@
 """Copilot Chat in VS Code: a file per chat, which also holds unsent drafts and so is archived item by item."""
 
-import os
 import re
-import sys
-from collections.abc import Iterable, Mapping
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 from ...model.facts import Facts, Header, Message
 from ...model.session import Ref
+from .. import roots
 from ..fields import folder_in_uri, text
 from ..plugin import Claimed, Plugin, Record
 from ..records import whole
 from ..stores import Item
-from ..user_folders import data_folders, editor_folders
 from . import items, log
 from .chat import Chat, folder_key
 from .messages import messages_in
 
-_EDITIONS = ("Code", "Code - Insiders", "VSCodium")
-_SERVERS = (".vscode-server/data", ".vscode-server-insiders/data")
 _CHAT = re.compile(r"(workspaceStorage/[^/]+/chatSessions|globalStorage/emptyWindowChatSessions)/[^/]+\.jsonl?")
 _WORKSPACE = re.compile(r"workspaceStorage/[^/]+/workspace\.json")
 _FOLDERS = re.compile(r"workspaceStorage/[^/]+(/chatSessions)?")
@@ -27,22 +23,11 @@ _FOLDERS = re.compile(r"workspaceStorage/[^/]+(/chatSessions)?")
 class VSCode(Plugin):
     name = "vscode"
     version = 1
+    roots = roots.vscode
     folders = ("workspaceStorage", "globalStorage/emptyWindowChatSessions")
     parser = Chat
     reads = items.TABLES
     ignored_files = ("workspaceStorage/*",)  # Extensions keep logs there, among them a second one of each chat.
-
-    def roots(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        """There are many editions, so all but the usual one are left out until they are installed."""
-        settings, data = editor_folders(home, environment), data_folders(home, environment)
-        folders = [
-            *(f"{folder}/{edition}" for folder in settings for edition in _EDITIONS),
-            *(f"{folder}/code-server" for folder in data),
-            *(f"{home}/{server}" for server in _SERVERS),
-            *(f"{portable}/user-data" for portable in filter(None, [environment.get("VSCODE_PORTABLE")])),
-        ]
-        usual = f"{settings[-1 if sys.platform == 'darwin' else 0]}/Code"
-        return [Path(folder, "User") for folder in folders if folder == usual or os.path.isdir(folder)]
 
     def enters(self, folder: str) -> bool:
         return _FOLDERS.fullmatch(folder) is not None

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from ...model.source import signature
-from .. import records
-from ..fields import tables, text
-from ..plugin import default_and_override
-from ..user_folders import data_folders
+from ..model.source import signature
+from . import records
+from .fields import tables, text
+from .plugin import default_and_override
+from .user_folders import data_folders
 
 DATABASE = "crush.db"
 
