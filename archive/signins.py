@@ -8,7 +8,7 @@ from .database import Table
 from .tokens import hashed
 
 LINK_LIFE = 5 * clock.MINUTE
-BROWSER_LIFE = 30 * 24 * clock.HOUR
+BROWSER_LIFE = 30 * clock.DAY
 _MOST_BROWSERS = 100  # For each token.
 
 

@@ -6,7 +6,7 @@ import time
 from ..discovery import roots
 from ..discovery.files import Root
 from ..model.settings import Settings
-from ..model.source import signature
+from ..model.source import signature_at
 
 _LIFETIME = 10.0  # Seconds for which the list of roots is kept. Making it costs more than a poll.
 
@@ -38,7 +38,7 @@ class LiveRoots:
         return before is not None and (not set(self.all) <= set(known) or before.exclusions != settings.exclusions)
 
     def _has_one_appeared(self) -> bool:
-        if all(_signature(folder) == known for folder, known in self._above_missing.items()):
+        if all(signature_at(folder) == known for folder, known in self._above_missing.items()):
             return False
         self._above_missing = _nearest_folders(self._missing)
         return any(map(os.path.isdir, self._missing))
@@ -48,13 +48,6 @@ def _nearest_folders(missing: set[str]) -> dict[str, str | None]:
     found: dict[str, str | None] = {}
     while missing:
         above = {os.path.dirname(path) for path in missing} - found.keys()
-        found |= {folder: _signature(folder) for folder in above}
+        found |= {folder: signature_at(folder) for folder in above}
         missing = {folder for folder in above if not found[folder]}
     return {folder: known for folder, known in found.items() if known}
-
-
-def _signature(folder: str) -> str | None:
-    try:
-        return signature(os.stat(folder))
-    except OSError:
-        return None

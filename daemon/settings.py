@@ -5,7 +5,7 @@ import threading
 from ..model import places, settings
 from ..model.errors import SettingsError
 from ..model.settings import Settings
-from ..model.source import signature
+from ..model.source import signature_at
 from ..model.system.log import log
 from ..vendors import PLUGINS
 
@@ -14,14 +14,14 @@ class LiveSettings:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._file = places.settings_file()
-        self._signature = self._current_signature()
+        self._signature = signature_at(self._file)
         self._latest = settings.load(PLUGINS.names)
         self._broken = False
 
     def latest(self) -> Settings:
         """The last settings that were valid. Capturing goes on with these."""
         with self._lock:
-            if (current := self._current_signature()) != self._signature:
+            if (current := signature_at(self._file)) != self._signature:
                 self._signature = current
                 try:
                     self._latest, self._broken = settings.load(PLUGINS.names), False
@@ -35,9 +35,3 @@ class LiveSettings:
         """The settings, or None while the file is broken: the user may be half way through adding a redaction."""
         latest = self.latest()
         return None if self._broken else latest
-
-    def _current_signature(self) -> str | None:
-        try:
-            return signature(self._file.stat())
-        except OSError:
-            return None

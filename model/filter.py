@@ -16,7 +16,7 @@ THIS_MACHINE = "(this machine)"
 """The name, among users, of what was captured here. No user can have it."""
 
 _AGE = re.compile(r"(\d{1,5}) ?([mhdw])")
-_UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": 24 * clock.HOUR, "w": 7 * 24 * clock.HOUR}
+_UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": clock.DAY, "w": 7 * clock.DAY}
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 
 

@@ -124,3 +124,11 @@ class Cursor:
 def signature(status: os.stat_result) -> str:
     """Changes whenever the file does. The change time catches a rewrite that restores the modification time."""
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def signature_at(path: str | os.PathLike[str]) -> str | None:
+    """The signature of a file or folder, or None if it cannot be read."""
+    try:
+        return signature(os.stat(path))
+    except OSError:
+        return None

@@ -33,6 +33,11 @@ def dashed(name: str) -> str:
     return "-".join(uuid.groups()) if (uuid := _UUID.fullmatch(name)) else name
 
 
+def cut_short(text: str, longest: int) -> str:
+    """The text's first characters, and a note of how many are left out. Servers recognise the note's wording."""
+    return text if len(text) <= longest else f"{text[:longest]}[kintail cut {len(text) - longest} characters]"
+
+
 @dataclass(frozen=True, slots=True)
 class Name:
     """What identifies a session on any machine."""

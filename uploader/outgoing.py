@@ -10,6 +10,7 @@ import orjson
 
 from ..importer.derive.received import PLACEHOLDER
 from ..importer.lines import Line
+from ..model.wire import cut_short
 from ..redaction.redactor import Redactor
 from ..vendors import records
 
@@ -90,8 +91,8 @@ def _cut(record: dict[str, Any], limit: int) -> bytes | None:
 
 
 def _shortened(value: Any, longest: int) -> Any:
-    if isinstance(value, str) and len(value) > longest:
-        return f"{value[:longest]}[kintail cut {len(value) - longest} characters]"
+    if isinstance(value, str):
+        return cut_short(value, longest)
     if isinstance(value, dict):
         return {key: _shortened(item, longest) for key, item in cast(dict[str, Any], value).items()}
     if isinstance(value, list):

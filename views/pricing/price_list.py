@@ -6,11 +6,12 @@ from decimal import Decimal
 from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices, TimeOfDateConstraint
 
 from ...model import clock
+from ...model.clock import DAY
 from ...model.settings import Rates
 from ...model.usage import Terms
 from . import names
 from .entries import Entry, find_entry, find_provider
-from .tariff import DAY, Period, Tariff
+from .tariff import Period, Tariff
 
 _NO_CHARGE = Rates(0, 0, 0, 0, 0, 0)
 

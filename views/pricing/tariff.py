@@ -2,10 +2,9 @@
 
 from typing import NamedTuple, Self
 
-from ...model import clock
+from ...model.clock import DAY
 from ...model.settings import Rates
 
-DAY = 24 * clock.HOUR
 SETTINGS = "settings"
 """The name of any tariff that the user gave."""
 

@@ -11,6 +11,7 @@ from ...archive import Archive
 from ...archive.messages import StoredMessage
 from ...importer.message_text import Texts
 from ...model.message import Message
+from ...model.wire import cut_short
 from ..documents import Document
 from ..sanitizer import Sanitizer
 
@@ -25,7 +26,7 @@ class Content:
         self._texts = Texts(archive)
 
     def text(self, message: int) -> str:
-        return _cut(self._read(self._archive.messages.get(message)).text, _LONGEST_TEXT)
+        return cut_short(self._read(self._archive.messages.get(message)).text, _LONGEST_TEXT)
 
     def inputs(self, messages: Sequence[StoredMessage]) -> str | None:
         """The value of `gen_ai.input.messages`."""
@@ -50,7 +51,7 @@ class Content:
 
 
 def _part(message: Message, longest: int) -> Document:
-    text = _cut(message.text, longest)
+    text = cut_short(message.text, longest)
     match message.kind:
         case "tool_call":
             return {"type": "tool_call", "id": message.call, "name": message.tool or "", "arguments": _arguments(text)}
@@ -66,7 +67,3 @@ def _arguments(text: str) -> Any:
         orjson.loads(text)
         return orjson.Fragment(text)
     return text
-
-
-def _cut(text: str, longest: int) -> str:
-    return text if len(text) <= longest else f"{text[:longest]}[kintail cut {len(text) - longest} characters]"
