@@ -155,12 +155,15 @@ class Archive:
             self._writing = False
             self.chunks.reset()
 
+    def close(self) -> None:
+        self.chunks.close()
+        self.database.close()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.chunks.close()
-        self.database.close()
+        self.close()
 
 
 def postgres_url() -> str:

@@ -29,7 +29,7 @@ class Archives:
 
     def close(self) -> None:
         while not self._idle.empty():
-            self._idle.get().__exit__()
+            self._idle.get().close()
 
     def _take_idle(self) -> Archive | None:
         try:
