@@ -18,7 +18,7 @@ def proxy_for(url: str) -> URL | None:
         return None
     server, proxies = urlsplit(url), getproxies()
     named = proxies.get(server.scheme) or proxies.get("all")
-    if not named or any(_names(entry, server) for entry in proxies.get("no", "").split(",")):
+    if not named or any(_covers(entry, server) for entry in proxies.get("no", "").split(",")):
         return None
     if proxy_bypass(server.hostname or ""):  # The system's own proxy, on macOS, has its own list of exceptions.
         return None
@@ -29,7 +29,7 @@ def proxy_for(url: str) -> URL | None:
     raise KintailError("HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an http:// or https:// URL; correct it or unset it")
 
 
-def _names(entry: str, server: SplitResult) -> bool:
+def _covers(entry: str, server: SplitResult) -> bool:
     """Whether an entry of NO_PROXY covers the server."""
     name = entry.strip().lower().rpartition("://")[2].rstrip("/")
     domain = name.lstrip("*.")

@@ -159,13 +159,13 @@ class RequestBuilder:
         }
 
     def _child_event(self, name: str) -> dict[str, Any]:
-        child, spelling = self._session, self._wire_format
-        has_folder = spelling.child_takes_root_path and self._view.gate.may_send(child)
+        child, wire_format = self._session, self._wire_format
+        has_folder = wire_format.child_takes_root_path and self._view.gate.may_send(child)
         role = child.agent if self._view.gate.may_send(child) and self._view.gate.may_quote_all(child) else None
         return {
             "hook_event_name": name,
-            "agent_type": child.wire_type or role or spelling.default_agent_type,
-            "transcript_path": self._path(self._root if spelling.child_takes_root_path else child),
+            "agent_type": child.wire_type or role or wire_format.default_agent_type,
+            "transcript_path": self._path(self._root if wire_format.child_takes_root_path else child),
             "cwd": (child.cwd or "") if has_folder else "",
             "strict": True,
             "kintail": self._lineage(),
