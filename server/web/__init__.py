@@ -13,11 +13,11 @@ from ..site import Site
 from . import assets, export, family, session, sessions, usage
 from .guard import guarded
 from .pages import Pages
-from .signing import Door
+from .signing import SignIn
 
 
 def routes(site: Site, archives: Archives) -> list[Route]:
-    door, pages = Door(site, archives), Pages(site, archives)
+    sign_in, pages = SignIn(site, archives), Pages(site, archives)
     views = {
         "/": sessions.show,
         "/family": family.show,
@@ -30,9 +30,9 @@ def routes(site: Site, archives: Archives) -> list[Route]:
     table = [
         *(("GET", path, partial(pages.show, view)) for path, view in views.items()),
         ("GET", "/static/{name}", assets.serve),
-        ("GET", "/enter", door.enter_by_link),
-        *(("POST", path, door.enter_by_token) for path in ("/enter", *views)),
-        ("POST", "/leave", door.leave),
+        ("GET", "/enter", sign_in.enter_by_link),
+        *(("POST", path, sign_in.enter_by_token) for path in ("/enter", *views)),
+        ("POST", "/leave", sign_in.leave),
     ]
     return [Route(path, guarded(site, handler), methods=[method]) for method, path, handler in table]
 

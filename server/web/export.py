@@ -13,7 +13,7 @@ from ...views.conversation import html, markdown
 from ...views.conversation.parts import Conversation
 from ...views.sanitizer import Sanitizer
 from ...views.usage import family_costs
-from .visit import RefusedError, Visit
+from .visit import Visit, wrong_address
 
 _FORMATS = {"html": (html.page, "text/html"), "md": (markdown.document, "text/markdown")}
 
@@ -21,7 +21,7 @@ _FORMATS = {"html": (html.page, "text/html"), "md": (markdown.document, "text/ma
 def download(settings: Settings, visit: Visit) -> Response:
     archive, session, form, tree = visit.archive, visit.session(), visit.text("format"), bool(visit.text("family"))
     if form not in _FORMATS:
-        raise RefusedError(400, "That address is wrong", f"Its “format” must be {' or '.join(_FORMATS)}.")
+        raise wrong_address(f"Its “format” must be {' or '.join(_FORMATS)}.")
     render, media_type = _FORMATS[form]
     top = archive.listing.get(session.root) if tree else session
     costs = family_costs(archive, visit.prices, [session.root])

@@ -29,7 +29,7 @@ def guarded(site: Site, handler: Handler) -> Handler:
     names = {name.lower().strip("[]") for name in (*_LOOPBACK, *site.names)}
 
     async def answer(request: Request) -> Response:
-        if address(request)[0] not in names:  # Another site's name may have been pointed at this address.
+        if host_and_port(request)[0] not in names:  # Another site's name may have been pointed at this address.
             return PlainTextResponse("This server does not go by that host name.\n", 421)
         if request.method == "POST" and not _from_here(request, site):
             return PlainTextResponse("The form was not sent from this server's own pages.\n", 403)
@@ -47,7 +47,7 @@ def guarded(site: Site, handler: Handler) -> Handler:
     return endpoint
 
 
-def address(request: Request) -> tuple[str, str]:
+def host_and_port(request: Request) -> tuple[str, str]:
     """The host name that the browser used, and the port if it gave one."""
     host = request.headers.get("host", "").lower()
     name, colon, port = host.rpartition(":")

@@ -17,7 +17,7 @@ from ..refusal import RefusalError
 from ..site import Site
 from .rendering import problem
 from .signing import ask_to_sign_in, cookie
-from .visit import RefusedError, UnchangedError, Visit
+from .visit import PageError, UnchangedError, Visit
 
 View = Callable[[Visit], Response]
 
@@ -57,5 +57,5 @@ class Pages:
                 return view(Visit(request, archive.seen_by(viewer), viewer, Prices(self._site.settings.prices)))
         except UnchangedError:
             return Response(status_code=204)
-        except RefusedError as refusal:
+        except PageError as refusal:
             return problem(*refusal.args, viewer=viewer)

@@ -21,7 +21,7 @@ from ...views.documents import Document
 from ...views.text import abridged, inert
 from ...views.usage import Costs, family_costs
 from .addresses import about, at_message
-from .visit import UNREDACTED, RefusedError, Visit
+from .visit import UNREDACTED, PageError, Visit, wrong_address
 from .window import Window
 
 # Characters of one block.
@@ -100,12 +100,12 @@ def whole_message(visit: Visit) -> Response:
     archive, session, number = visit.archive, visit.session(), visit.number("at") or 1
     for stored in map(archive.messages.get, archive.messages.ids(session.id)[number - 1 : number]):
         return PlainTextResponse(inert(UNREDACTED.text(Texts(archive).of(stored).text)))
-    raise RefusedError(404, "No such message", "The session is not that long.")
+    raise PageError(404, "No such message", "The session is not that long.")
 
 
 def _only(visit: Visit) -> Only | None:
     if (only := visit.text("only")) and only not in get_args(Only):
-        raise RefusedError(400, "That address is wrong", f"Its “only” must be one of {', '.join(get_args(Only))}.")
+        raise wrong_address(f"Its “only” must be one of {', '.join(get_args(Only))}.")
     return cast(Only, only) or None
 
 

@@ -12,7 +12,7 @@ from ...archive.signins import BROWSER_LIFE
 from ...model import clock
 from ..archives import Archives
 from ..site import Site
-from .guard import address
+from .guard import host_and_port
 from .rendering import render
 
 _LONGEST_FORM = 16 << 10  # Bytes.
@@ -27,7 +27,9 @@ def ask_to_sign_in(then: str = "/", error: str = "") -> Response:
     return render("enter.html", 401, then=then, error=error)
 
 
-class Door:
+class SignIn:
+    """The handlers by which a browser signs in and out."""
+
     def __init__(self, site: Site, archives: Archives) -> None:
         self._site, self._archives = site, archives
         # Lax, since a strict cookie is not sent after a link from elsewhere, such as the file that `--open` writes.
@@ -82,7 +84,7 @@ class Door:
 
 def _cookie_name(request: Request, site: Site) -> str:
     """Browsers share cookies between ports, so two servers on one machine need two names."""
-    return "__Host-" * site.tls + "-".join(filter(None, ("kintail", address(request)[1])))
+    return "__Host-" * site.tls + "-".join(filter(None, ("kintail", host_and_port(request)[1])))
 
 
 async def _form(request: Request) -> dict[str, str]:

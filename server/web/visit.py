@@ -25,16 +25,20 @@ _MOST_CHOICES = 300
 _OPTIONS = ("q", "kind", "tool", "prefix", "sort", "in")  # What a list's address holds beside its filters and page.
 
 
-class RefusedError(Exception):
-    """Its arguments are the status, a heading and some advice."""
+class PageError(Exception):
+    """The page cannot be shown. The arguments are the status, a heading and some advice."""
 
 
 class UnchangedError(Exception):
     """The browser already shows what would be rendered."""
 
 
-def wrong_value(error: FilterError) -> RefusedError:
-    return RefusedError(400, "That address is wrong", f"For its “{error.name}”, {error}.")
+def wrong_address(advice: str) -> PageError:
+    return PageError(400, "That address is wrong", advice)
+
+
+def wrong_value(error: FilterError) -> PageError:
+    return wrong_address(f"For its “{error.name}”, {error}.")
 
 
 @dataclass
@@ -56,14 +60,14 @@ class Visit:
         if not (given := self.text(name)):
             return None
         if not (given.isascii() and given.isdigit() and len(given) <= digits and int(given)):
-            raise RefusedError(400, "That address is wrong", f"Its “{name}” must be a number from 1 up.")
+            raise wrong_address(f"Its “{name}” must be a number from 1 up.")
         return int(given)
 
     def session(self) -> Session:
         """The only way from an address to a session: messages and evidence are not guarded themselves."""
         if session := self.archive.listing.named(self.text("id"), self.text("user")):
             return session
-        raise RefusedError(404, "No such session", "It is not in the archive, or it is not shared with you.")
+        raise PageError(404, "No such session", "It is not in the archive, or it is not shared with you.")
 
     def filter(self) -> Filter:
         try:
