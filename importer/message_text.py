@@ -33,8 +33,8 @@ class Texts:
             return Message(
                 "", stored.role, stored.kind, f"[only the {vendor} plugin can read this; see `kintail status`]"
             )
-        if (messages := self._messages(stored.position)) is None:
-            return Message("", stored.role, stored.kind, DAMAGED)
+        if isinstance(messages := self._messages(stored.position), str):
+            return Message("", stored.role, stored.kind, messages)
         if stored.part >= len(messages):  # The plugin has changed, and the rebuild has yet to run.
             return Message("", stored.role, stored.kind, "")
         message = messages[stored.part]._replace(role=stored.role)
@@ -50,15 +50,20 @@ class Texts:
             return message._replace(text=whole or message.text)
         return message
 
-    def _messages_at(self, position: Position) -> list[Message] | None:
-        """The messages of the record that stands there. None if the archive has lost it."""
+    def _messages_at(self, position: Position) -> list[Message] | str:
+        """The messages of the record that stands there, or a notice that says why they cannot be read."""
         source = self._source(position.source)
         try:
             line = b"".join(self._reader.read(source.id, position.start, position.start + position.length))
         except DamagedChunkError:
-            return None
+            return DAMAGED
         parsed = received.parse(source, line).records
-        return PLUGINS[source.vendor].messages(parsed[position.record]) if position.record < len(parsed) else None
+        if position.record >= len(parsed):
+            return DAMAGED
+        try:
+            return PLUGINS[source.vendor].messages(parsed[position.record])
+        except Exception as error:  # One plugin's fault must not fail a search or a page that also has others' text.
+            return f"[the {source.vendor} plugin failed on this message ({type(error).__name__})]"
 
 
 def overflow_text(archive: Archive, vendor: str, name: str, limit: int) -> str | None:

@@ -168,7 +168,7 @@ def test_user_filter_says_whose_id_is_meant(machine, home):
     assert [session["user"] for session in machine.json("tree", "--user", "bob", root.id)] == ["bob"] * 3
     (listed,) = machine.json("list", "--user", "bob", "--parent", root.id)
     assert (listed["id"], listed["user"]) == (child.id, "bob")
-    assert "no session of eve" in machine.error("tree", "--user", "eve", root.id)
+    assert b"no session of eve" in machine.run("tree", "--user", "eve", root.id, status=1).stderr
 
 
 def test_forget_can_be_run_again_for_one_user_and_never_slips_to_another(machine, home):
@@ -176,7 +176,7 @@ def test_forget_can_be_run_again_for_one_user_and_never_slips_to_another(machine
     machine.capture("ann"), machine.capture("bob")
     for erased in ([thread.id], []):
         assert machine.json("forget", "--yes", f"ann/{thread.id}")["sessions"] == erased
-    assert "forgotten or pruned" in machine.error("show", f"ann/{thread.id}")
+    assert b"forgotten or pruned" in machine.run("show", f"ann/{thread.id}", status=1).stderr
     assert "several users" in machine.error("forget", "--yes", thread.id)
     assert machine.json("show", thread.id)["session"]["user"] == "bob"
 

@@ -96,9 +96,10 @@ def failing(method):
         "\nQuill.name = 'codex'\n",
         "\nQuill.claim = lambda self, path: 'yes'\n",
         "\nQuill.judge = lambda *_: 'yes'\n",
-        "\nQuill.messages = lambda *_: [Message('key', None, None, 7)]\n",
-        "\nQuill.messages = lambda *_: [Message('key', None, 'text', 'hello')]\n",
-        *map(failing, ("roots", "claim", "judge", "reader", "messages", "awaits = Quill.overhear")),
+        "\nmessages_in = lambda *_: [Message('key', None, None, 7)]\n",
+        "\nmessages_in = lambda *_: [Message('key', None, 'text', 'hello')]\n",
+        "\nmessages_in = lambda *_: 1 / 0\n",
+        *map(failing, ("roots", "claim", "judge", "reader", "awaits = Quill.overhear")),
     ],
 )
 def test_failing_plugin_is_named_and_costs_only_its_own_sources(machine, install, server, fault):
@@ -109,6 +110,13 @@ def test_failing_plugin_is_named_and_costs_only_its_own_sources(machine, install
     assert server.held["t1", None]
     assert re.search(r"quill plugin|Plugin +quill|as quill", machine.out("status"))
     assert b"Done." in machine.run("show", "t1").stdout
+
+
+def test_plugin_that_cannot_read_its_messages_back_breaks_no_command(machine, install):
+    install(failing("messages"))
+    assert listed(machine)["b2"]["input_tokens"] == 900
+    assert "the quill plugin failed on this message (ZeroDivisionError)" in machine.out("show", "b2")
+    assert [hit["session"] for hit in machine.json("search", "carts")] == ["b2"]
 
 
 def test_mended_plugin_catches_up_and_a_removed_one_loses_nothing(machine, install, monkeypatch):
