@@ -1,6 +1,6 @@
 """Tool calls, each paired with its result. The arguments and the output are the texts of two messages."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +8,8 @@ import orjson
 
 from ..model.message import Commit, ToolKind
 from ..model.session import Session
-from .database import Row, Shape, Table
+from .database import Row, Shape, Table, among, owner_of
+from .launches import LONGEST_OPEN
 
 
 class Outcome(NamedTuple):
@@ -87,6 +88,12 @@ CALL = Shape(Call)
 _OWN = "FROM calls c JOIN messages m ON m.id = c.message WHERE m.marked + m.outranked = 0"
 _LATEST = "SELECT max(message) FROM calls WHERE session = ?1 AND call = ?2 AND (message < ?3 OR result = ?3)"
 
+# The session `s` has no parent, and all of it took place during the shell call `c`. A start may be in whole seconds.
+_ENCLOSES = f"""s.linked_parent IS NULL AND c.command IS NOT NULL AND c.session <> s.id
+    AND c.started_at BETWEEN s.began - {LONGEST_OPEN} AND s.began + 999 AND c.ended_at >= s.updated_at
+    AND (c.started_at <= s.began OR s.began = c.started_at / 1000 * 1000) AND {owner_of("c.session")} = s.owner
+    AND EXISTS (SELECT 1 FROM messages m WHERE m.id = c.message AND m.marked + m.outranked = 0)"""
+
 
 class Calls(Table):
     def add(self, calls: list[Call]) -> None:
@@ -146,6 +153,18 @@ class Calls(Table):
         query = "SELECT max(id) FROM messages WHERE session = ? AND id > ? AND role = 'user'"
         prompt = self._db.value(query, session, calls[-1].message) or 0
         return [call for call in calls if call.message > prompt]
+
+    def enclosing(self, session: int) -> list[Call]:
+        """The other sessions' shell calls during which it both began and last wrote. None if it has a parent."""
+        query = f"SELECT {CALL.of('c')} FROM sessions s CROSS JOIN calls c WHERE s.id = ? AND {_ENCLOSES}"
+        return CALL.all(self._db.rows(query, session))
+
+    def enclosing_others(self, makers: Collection[int]) -> list[Call]:
+        """The calls of these sessions that `enclosing` gives for any other."""
+        these = among(makers)
+        query = f"""SELECT DISTINCT {CALL.of("c")} FROM sessions s CROSS JOIN calls c
+            WHERE s.owner = ? AND s.id NOT IN {these} AND +c.session IN {these} AND {_ENCLOSES}"""
+        return CALL.all(self._db.rows(query, self._db.owner))
 
     def latest(self, session: int, limit: int) -> list[Call]:
         """The session's own last calls, newest first."""

@@ -67,5 +67,11 @@ class Launches(Table):
             AND {owner_of("l.parent")} = ?2"""
         return self._db.column(query, moment, self._db.owner)
 
+    def makers_of(self, tokens: tuple[str, str], moment: int) -> list[int]:
+        """Those of `makers_at` whose launch has one of the tokens."""
+        query = f"""SELECT DISTINCT parent FROM launches l WHERE l.token IN (?3, ?4) AND {_during_launch("?1")}
+            AND {owner_of("l.parent")} = ?2"""
+        return self._db.column(query, moment, self._db.owner, *map(self._db.key, tokens))
+
     def withdraw(self, parent: int, source: int, before_line: int) -> None:
         self._db.rows("DELETE FROM launches WHERE source = ? AND line < ? AND parent = ?", source, before_line, parent)

@@ -45,3 +45,8 @@ class LeftOutLaunches(Table):
     def open_at(self, moment: int) -> list[Reason]:
         """Why each session that could have started an agent then, with any prompt, is left out."""
         return self._db.column(f"{_SELECT} WHERE ? {_WINDOW}", moment)
+
+    def open_throughout(self, tokens: tuple[str, str], since: int, until: int) -> list[Reason]:
+        """Why each session is left out whose launch, with one of the tokens, was open for all that time."""
+        query = f"{_SELECT} WHERE l.token IN (?, ?) AND l.at <= ? AND l.until >= ?"
+        return self._db.column(query, *map(self._db.key, tokens), clock.latest(since), until)

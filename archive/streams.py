@@ -1,6 +1,6 @@
 """What an upload needs of a session: its numbered lines, and the folders and origins that decide if it may leave."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ..model.delivery import Segment
 from .database import Shape, Table, larger
@@ -60,3 +60,9 @@ class Streams(Table):
         """The sessions that are in mid-turn, and have been at work since then."""
         query = "SELECT id FROM sessions WHERE state = 'running' AND active_at >= ? AND owner = ?"
         return self._db.column(query, since, self._db.owner)
+
+    def answered(self, vendors: Collection[str], since: int) -> list[int]:
+        """These vendors' sessions whose last record is an answer, and is no older than that."""
+        query = f"""SELECT id FROM sessions WHERE state = 'completed' AND active_at >= ? AND owner = ?
+            AND vendor IN ({", ".join("?" * len(vendors))})"""
+        return self._db.column(query, since, self._db.owner, *vendors) if vendors else []

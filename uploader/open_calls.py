@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..archive import Archive
 from ..archive.launches import LONGEST_OPEN
+from ..discovery.lineage.unnamed_launches import LEFT_RUNNING, tokens_for
 from ..model import clock
 from ..model.session import Session
 from ..model.system import locks
@@ -26,7 +27,7 @@ def unsettled_until(archive: Archive, gate: Gate, session: Session) -> int | Non
     deadlines = (
         deadline
         for member in gate.lineage(session)
-        if member.linked_parent is None and member.began and member.began > now - LONGEST_OPEN
+        if gate.lacks_parent(member) and member.began and member.began > now - LONGEST_OPEN
         for deadline in _deadlines(archive, gate, member, member.began, now)
     )
     return max((deadline for deadline in deadlines if deadline > now), default=None)
@@ -37,13 +38,22 @@ def _deadlines(archive: Archive, gate: Gate, session: Session, began: int, now: 
     lagging = 0 <= now - began < _CAPTURE_LAG and locks.is_held(locks.DAEMON)
     if lagging and gate.never_captured:
         yield began + _CAPTURE_LAG
-    for caller in filter(gate.stays_home, archive.streams.running(since=now - LONGEST_OPEN)):
+    # What looks like an answer may be the words before a call that is not written yet.
+    late = [plugin.name for plugin in PLUGINS.values() if plugin.writes_calls_late]
+    callers = archive.streams.running(now - LONGEST_OPEN) + archive.streams.answered(late, now - LONGEST_OPEN)
+    for caller in filter(gate.stays_home, callers):
         if lagging:
             yield began + _CAPTURE_LAG
         # Some programs keep only whole seconds.
         yield from (at + LONGEST_OPEN for at in _open_since(archive, caller) if at and at < began + clock.SECOND)
     if gate.keeps_children_home(archive.left_out_launches.with_open_call(before=began + clock.SECOND)):
         yield now + _POLL  # No session of the archive changes when that call returns.
+    # The output of a command that was left running may be read later, and name the session.
+    tokens = tokens_for(LEFT_RUNNING, session.vendor)
+    if any(map(gate.stays_home, archive.launches.makers_of(tokens, began))) or gate.keeps_children_home(
+        archive.left_out_launches.open_throughout(tokens, began, began)
+    ):
+        yield began + LONGEST_OPEN
     # A call that left its command in the background has returned, and only the prompt can tie the two together.
     if session.prompt is None and (
         any(map(gate.stays_home, archive.launches.makers_at(began)))

@@ -5,7 +5,7 @@ link, every session whose history it copies, and theirs in turn.
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -13,6 +13,7 @@ from ..archive import Archive
 from ..archive.tombstones import Reason
 from ..discovery import folders
 from ..discovery.lineage.identity import Identifier
+from ..discovery.lineage.unnamed_launches import AWAITED, awaited_by, tokens_for
 from ..model.delivery import Scope
 from ..model.session import Session
 from ..vendors import PLUGINS
@@ -65,6 +66,10 @@ class Gate:
         recorded = (folder for member in self.lineage(session) for folder in self._recorded(member.id))
         return any(self._resolve(folder).home == folders.UNKNOWN for folder in recorded)
 
+    def lacks_parent(self, session: Session) -> bool:
+        """Whether neither the evidence nor the user has said who started it."""
+        return session.linked_parent is None and not self._archive.evidence.has_users_word(session.id)
+
     def lineage(self, session: Session) -> list[Session]:
         """The session, and all that it may descend from or copy."""
         found, seen = [session], {session.id}
@@ -83,9 +88,25 @@ class Gate:
         rivals = [link.parent for link in links if not link.withdrawn or link.kind == "process"]
         for name in () if session.forked_from else (session.id, *archive.sessions.merged_into(session.id)):
             rivals += (fit.parent for fit in archive.launches.fitting(name))
+        rivals += self._script_runners(session)
         above = [self._shown(number) for number in certain if number]
         above += filter(self._is_known, map(self._shown, rivals))
         return list({other.id: other for other in above}.values())
+
+    def _script_runners(self, session: Session) -> Iterator[int]:
+        """The sessions with a command that may have started this one unseen, and that lasted as long as it did."""
+        if self.lacks_parent(session):
+            tokens = tokens_for(AWAITED, session.vendor)
+            for call in self._archive.calls.enclosing(session.id):
+                if any(launch.token in tokens for launch in awaited_by(call.command, call.started_at, call.ended_at)):
+                    yield call.session
+
+    def _left_out_script_runners(self, session: Session) -> list[Reason]:
+        """Why each such session that is not in the archive is left out."""
+        if not (self.lacks_parent(session) and session.began and session.updated_at):
+            return []
+        tokens = tokens_for(AWAITED, session.vendor)
+        return self._archive.left_out_launches.open_throughout(tokens, session.began, session.updated_at)
 
     def _is_known(self, session: Session) -> bool:
         """Whether it is in the archive, or is absent for a reason."""
@@ -113,6 +134,8 @@ class Gate:
         if not scope.allows_vendor(session.vendor) or self._is_never_captured(session):
             return False
         if self.keeps_children_home(self._archive.left_out_launches.fitting(session.id)):
+            return False
+        if self.keeps_children_home(self._left_out_script_runners(session)):
             return False
         if since is not None and not session.listed and self._archive.tombstones.is_erased(session.id):
             return False

@@ -3,19 +3,28 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from ...archive import Archive
 from ...discovery.files import Found
+from ...discovery.lineage.unnamed_launches import awaited_by
 from ...model.facts import Facts, Launch, Traits
 from ...model.session import Ref
 from ...model.source import Source
-from ...vendors import records
+from ...vendors import PLUGINS, records
 from ...vendors.tools import action_of
 from ..lines import STEP, Line
 from ..queue import Steps
 from .peek import Content, blank_source, parse_in_steps
 
 _FOLLOWED = 64  # Files whose place is remembered, so that a live one is not parsed from the top at each new line.
+
+_CallId = tuple[Ref, str | None]
+
+
+class _OpenCall(NamedTuple):
+    at: int
+    command: str | None
 
 
 @dataclass(slots=True)
@@ -25,20 +34,27 @@ class _Reading:
     source: Source
     sessions: dict[Ref, Traits] = field(default_factory=dict[Ref, Traits])
     launches: dict[tuple[str, int | None], Launch] = field(default_factory=dict[tuple[str, int | None], Launch])
-    open_calls: dict[tuple[Ref, str | None], int] = field(default_factory=dict[tuple[Ref, str | None], int])
-    """When each shell call began that has not returned, by its session and id."""
+    open_calls: dict[_CallId, _OpenCall] = field(default_factory=dict[_CallId, _OpenCall])
+    """The shell calls that have not returned."""
 
     def note(self, facts: Facts) -> None:
         self.launches.update(((launch.token, launch.at), launch) for _, _, launch in facts.launches)
         for session, _, _, message, at, inherited in facts.said:
-            if message.kind == "tool_result":
-                self.open_calls.pop((session, message.call), None)
+            if message.kind == "tool_result" and (call := self.open_calls.pop((session, message.call), None)):
+                self.launches.update(((made.token, made.at), made) for made in awaited_by(call.command, call.at, at))
             elif message.kind == "tool_call" and at and not inherited:
                 action = action_of(message)
                 if action.kind == "run" or action.command:
-                    self.open_calls[session, message.call] = at
+                    self.open_calls[session, message.call] = _OpenCall(at, action.command)
         running = {session for session, traits in self.sessions.items() if traits.state == "running"}
-        self.open_calls = {call: at for call, at in self.open_calls.items() if call[0] in running}
+        self.open_calls = {name: call for name, call in self.open_calls.items() if name[0] in running}
+
+    def open_since(self) -> Iterator[int]:
+        """When each shell call began that is open, or may be."""
+        yield from (call.at for call in self.open_calls.values())
+        if PLUGINS[self.source.vendor].writes_calls_late:
+            at_work = (traits for traits in self.sessions.values() if traits.state in ("running", "completed"))
+            yield from (traits.updated_at for traits in at_work if traits.updated_at)
 
 
 class LeftOutReader:
@@ -74,7 +90,7 @@ class LeftOutReader:
         # What was forgotten leaves no hashes. Its children until then were noted when it was erased.
         erased_until = (tombstone.updated_at or 0) if tombstone and tombstone.reason == "forgotten" else 0
         table.add(session, (launch for launch in reading.launches.values() if (launch.at or 0) > erased_until))
-        table.set_open_calls(session, reading.open_calls.values())
+        table.set_open_calls(session, reading.open_since())
 
     def _session(self, found: Found, ref: Ref) -> int:
         return self._archive.sessions.find_or_create(ref.vendor or found.vendor, ref)

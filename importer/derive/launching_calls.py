@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...archive.launches import LONGEST_OPEN
-from ...discovery.lineage import printed_ids, shell_launches
+from ...discovery.lineage import printed_ids, shell_launches, unnamed_launches
 from ...discovery.lineage.written_files import WrittenFiles
 from ...discovery.shell.effects import effects_of
 from ...model.facts import Facts, Launch
@@ -130,6 +130,9 @@ class LaunchingCalls:
             is_finished = not (goes_on or sources.may_detach or result.failed)
             jobs.append(job := _Job(kept["call"], kept["at"], until, sources.vendors, sources.is_single, is_finished))
             self._note_logs(sources.logs, job)
+            if goes_on or (sources.may_detach and sources.logs):  # A later call may read an id in its output.
+                for launch in unnamed_launches.left_running_by(command, job.call, job.at, until):
+                    self._facts.launch(session, launch)
             if goes_on:
                 harness_files = _PATH.findall(result.text, 0, _OPENING) if result.text.count("\n") < 3 else []
                 self._note_logs([f"#{result.call}", *_handles_in(result.text), *harness_files], job)

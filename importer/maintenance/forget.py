@@ -12,6 +12,7 @@ from ...archive import Archive
 from ...archive.search import index_text
 from ...archive.skips import Skip
 from ...archive.tombstones import Tombstone
+from ...discovery.lineage.unnamed_launches import awaited_by
 from ...model.errors import KintailError
 from ...model.session import LOCAL, Session
 from ...model.source import Source
@@ -71,7 +72,10 @@ def erase(archive: Archive, plan: Plan, reason: Literal["forgotten", "pruned"] =
     batch = Batch(archive)
     if reason == "pruned":  # The family may come back, and its files would not give these again.
         batch.links = archive.evidence.underivable(plan.sessions)
+    scripts = archive.calls.enclosing_others(plan.sessions) if archive.owner == LOCAL else []
     batch.touched = archive.erasure.delete(plan.sessions, owners)
+    for call in scripts:  # What they may have started must still stay home.
+        archive.left_out_launches.add(call.session, awaited_by(call.command, call.started_at, call.ended_at))
     _reindex_previews(archive, plan)
     apply(archive, batch)
     if reason == "forgotten" and archive.owner == LOCAL:

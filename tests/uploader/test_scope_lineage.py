@@ -296,3 +296,73 @@ def test_launch_counts_though_its_line_was_first_seen_half_written(machine, home
     machine.connect(server)
     assert machine.deliver() is None
     assert left(server, child) == []
+
+
+def run_script(parent, script="./review.sh"):
+    """A session that begins and ends during the parent's call, with nothing else to tie them together."""
+    call = parent.shell(script)
+    child = CodexThread(parent.home, cwd="/work/shop", age=parent.age).ask(TASK).answer()
+    parent.result(call, "ok").answer()
+    return child
+
+
+@pytest.mark.both_engines
+@pytest.mark.parametrize("parent_is", ["captured", "never captured", "forgotten"])
+def test_session_that_lies_within_a_script_that_nobody_saw_stays(machine, home, server, parent_is):
+    machine.configure(NEVER_CAPTURE if parent_is == "never captured" else "")
+    parent = ClaudeSession(home, cwd=HR).ask()
+    call = parent.shell("./review.sh")
+    outlasting = CodexThread(home).ask()
+    parent.result(call, "ok")
+    outlasting.answer()
+    children = [run_script(parent, script) for script in ("./review.sh > out", 'codex exec "$(./task.py)"')]
+    bystanders = [run_script(parent, script) for script in ("sleep 100", 'claude -p "$TASK"')]
+    if parent_is == "forgotten":
+        machine.capture()
+        machine.run("forget", parent.id, "--yes")
+    machine.connect(server, exclude=[HR])
+    assert machine.deliver(close=True) is None
+    assert left(server, *children, outlasting, *bystanders) == [outlasting, *bystanders]
+
+
+def test_session_within_a_script_leaves_if_the_caller_does_or_the_user_says_that_it_has_no_parent(
+    machine, home, server
+):
+    free, held = (run_script(ClaudeSession(home, cwd=folder).ask()) for folder in ("/work/app", HR))
+    machine.connect(server, exclude=[HR])
+    machine.deliver()
+    assert left(server, free, held) == [free]
+    assert machine.json("link", held.id, "--none", "--yes")["now_uploaded"] == [held.id]
+    machine.deliver()
+    assert server.has_all_of(held)
+
+
+@pytest.mark.parametrize("captured", [True, False])
+@pytest.mark.parametrize("ending", ["&", ""])
+def test_session_waits_while_later_output_of_a_script_may_name_it(machine, home, server, monkeypatch, captured, ending):
+    machine.configure("" if captured else NEVER_CAPTURE)
+    parent = ClaudeSession(home, cwd=HR, age=30).ask()
+    parent.result(parent.shell(f"./review.sh > run.log {ending}", run_in_background=not ending), "").answer()
+    child, other = CodexThread(home, age=20).ask(TASK), CodexThread(home, age=20).turn()
+    machine.connect(server, exclude=[HR])
+    machine.deliver(close=True)
+    assert server.seen == []
+    parent.result(parent.shell("cat run.log"), f"session id: {child.id}")
+    monkeypatch.setattr(clock, "now", lambda now=clock.now: now() + clock.HOUR)
+    machine.deliver()
+    assert left(server, child, other) == [other]
+
+
+@pytest.mark.parametrize("captured", [True, False])
+def test_child_waits_for_a_parent_that_spoke_before_its_unwritten_call(machine, home, server, monkeypatch, captured):
+    machine.configure("" if captured else NEVER_CAPTURE)
+    parent = GeminiChat(home, cwd=HR, age=30, whole=True).ask().say("I will ask Claude.")
+    call = parent.use("run_shell_command", command=command(ClaudeSession))
+    child, other = ClaudeSession(home, age=20).ask(TASK), ClaudeSession(home, age=20).ask()
+    machine.connect(server, exclude=[HR])
+    machine.deliver()
+    assert left(server, child, other) == []
+    parent.age = 10
+    parent.result(call, "ok")
+    machine.deliver()
+    assert left(server, child, other) == [other]

@@ -33,6 +33,7 @@ CREATE TABLE calls (
 );
 CREATE INDEX calls_by_id ON calls (session, call);
 CREATE INDEX calls_open ON calls (session) WHERE result IS NULL;
+CREATE INDEX calls_by_time ON calls (started_at, ended_at) WHERE command IS NOT NULL;
 CREATE INDEX calls_failed ON calls (session) WHERE failed = 1;
 
 CREATE TABLE unknown_records (
