@@ -26,7 +26,10 @@ class Changes(ViewedTable):
         return self._select(f"replace({_CHANGED}, ?, '') <> {_CHANGED}", orjson.dumps(part).decode()[1:-1])
 
     def sessions_that_changed(self, wanted: Sequence[str]) -> set[int]:
-        """Each is a file or folder: an absolute path, or else the end of one. A worktree's file is its repository's."""
+        """The sessions that changed these files or folders.
+
+        Each is an absolute path, or else the end of one. A worktree's file counts as its repository's.
+        """
         return {
             call.session
             for each in wanted
@@ -35,7 +38,7 @@ class Changes(ViewedTable):
         }
 
     def sessions_that_committed(self, hashes: Sequence[str]) -> set[int]:
-        """Git prints a short hash, so either may be the start of the other."""
+        """The sessions that made these commits. Git prints short hashes, so either may be the start of the other."""
         return {
             call.session
             for call in self._select("c.commits IS NOT NULL")
@@ -44,7 +47,7 @@ class Changes(ViewedTable):
         }
 
     def _select(self, where: str, *values: object) -> list[Call]:
-        """In the order in which they were made."""
+        """The calls that meet the condition, in the order in which they were made."""
         seen, viewer = seen_by(self._viewer)
         query = f"SELECT {CALL.of('c')} {_FROM} AND {seen} AND {where} ORDER BY c.started_at NULLS FIRST, c.message"
         return CALL.all(self._db.rows(query, *viewer, *values))

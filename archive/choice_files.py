@@ -27,7 +27,7 @@ class ChoiceFile(Generic[T]):
         return self.path.exists() and applied == self._signature()
 
     def load(self) -> T | None:
-        """None if there is no file."""
+        """The file's value, or None if there is no file."""
         try:
             content = self._content()
         except OSError as error:
@@ -42,7 +42,7 @@ class ChoiceFile(Generic[T]):
             raise ArchiveError(f"{self.path} is damaged; {self._remedy}") from None
 
     def save(self, value: T) -> None:
-        """Call it in the write transaction that applies the value. The file is on disk before that commits."""
+        """Write the file. Call it in the transaction that applies the value, so that it is on disk first."""
         import msgspec
 
         content = msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"

@@ -44,7 +44,10 @@ class Database(ABC):
 
     @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Row]:
-        """In a transaction, the failure of a statement that returns nothing may be raised by a later one."""
+        """Run a statement, and return its rows.
+
+        In a transaction, the failure of a statement that returns nothing may be raised by a later one.
+        """
 
     def row(self, sql: str, *values: Any) -> Row | None:
         rows = self.rows(sql, *values)
@@ -62,7 +65,7 @@ class Database(ABC):
         """Run the statement once for each set of values."""
 
     def insert(self, into: str, rows: Sequence[Row]) -> None:
-        """`into` is a table and its columns. The rows go in one after another."""
+        """Insert the rows, one after another. `into` is a table and its columns."""
         if rows:
             self.each(f"INSERT INTO {into} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 

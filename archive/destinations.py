@@ -43,14 +43,14 @@ class Destinations(Table):
         return self._db.value("SELECT id FROM destinations WHERE url = ?", url)
 
     def connect(self, url: str, scope: Scope, visibility: str) -> None:
-        """Replaces any other connection. A URL that was connected before keeps its cursors, and a pause holds."""
+        """Connect, in place of any other server. A URL that was used before keeps its cursors, and a pause holds."""
         before = self._choices().connection
         connection = Connection(url, scope, visibility, bool(before and before.paused), clock.now())
         self._begin(connection)
         self._choose(connection)
 
     def disconnect(self) -> str | None:
-        """Returns the URL that was connected."""
+        """End the connection, and return the URL that was connected."""
         before = self._choices().connection
         self._choose(None)
         return before and before.url
@@ -74,7 +74,7 @@ class Destinations(Table):
         return self.file.load() or self._of_older_format()
 
     def _of_older_format(self) -> _Choices:
-        """Until format 4, the archive itself held the connection."""
+        """The choices as a released archive holds them. Until format 4, they had no file of their own."""
         once_private = self._db.column(
             """SELECT url FROM destinations WHERE (visibility = 'private' AND connected = 0)
             OR id IN (SELECT destination FROM deliveries WHERE stays_private = 1)"""
@@ -130,18 +130,18 @@ class Destinations(Table):
         self._db.rows("UPDATE destinations SET vendors = ?, answered = 1 WHERE id = ?", announced, destination)
 
     def vendors(self, destination: int) -> frozenset[str]:
-        """Those beyond the wire's own that the server said it takes, when it was last asked."""
+        """The vendors beyond the wire's own that the server said it takes, when it was last asked."""
         return frozenset(
             orjson.loads(self._db.value("SELECT vendors FROM destinations WHERE id = ?", destination) or "[]")
         )
 
     def receipts(self, destination: int) -> str | None:
-        """None unless the server is kintail's."""
+        """This client's id and receipts, as their header. None unless the server is kintail's."""
         return self._db.value("SELECT receipts FROM destinations WHERE id = ?", destination)
 
     def set_receipts(self, destination: int, receipts: str | None) -> None:
         self._db.rows("UPDATE destinations SET receipts = ? WHERE id = ?", receipts, destination)
 
     def set_stated(self, destination: int, revision: int) -> None:
-        """The server has the facts of all that had changed by this revision."""
+        """Record that the server has the metadata of all that had changed by this revision."""
         self._db.rows("UPDATE destinations SET stated_revision = ? WHERE id = ?", revision, destination)

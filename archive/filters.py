@@ -56,7 +56,7 @@ class FilteredTable(ViewedTable):
 
 
 def _in_state(states: Sequence[ShownState]) -> Fragment:
-    """An agent that waits for a person is `running` as well."""
+    """The condition that a session is in any of the states. One that waits for a person is `running` too."""
     sql, values = any_of(STATE, states).sql, [idle_before(), *states]
     if "waiting" not in states:
         return Fragment(sql, values)

@@ -22,7 +22,7 @@ class Identities(Table):
         return self._db.each(insert, identities)
 
     def drop(self, session: int, source: int) -> set[int]:
-        """Take back what the source said of the session. Returns all who were concerned."""
+        """Take back what the source said of the session. Returns the sessions on both sides."""
         delete = "DELETE FROM identities WHERE (record = ?1 OR session = ?1) AND source = ?2 RETURNING record, session"
         return {side for sides in self._db.rows(delete, session, source) for side in sides}
 

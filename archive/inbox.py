@@ -94,7 +94,7 @@ class Inbox(Table):
         return _CURSOR.first(self._db.rows(f"{_CURSORS} AND key = ?", upload, sender, key))
 
     def last_cursor(self, upload: int, sender: str) -> Cursor | None:
-        """The one with the sender's highest line number in the stream."""
+        """The sender's cursor with the highest line number in the stream."""
         return _CURSOR.first(self._db.rows(f"{_CURSORS} ORDER BY mark DESC LIMIT 1", upload, sender))
 
     def save_cursor(self, cursor: Cursor) -> None:

@@ -38,11 +38,11 @@ def stored_message(row: Row) -> StoredMessage:
 
 class Messages(Table):
     def last_id(self) -> int:
-        """Whatever the other owners do, one owner's messages so far are at or below it, and later ones above."""
+        """An id that parts the owner's messages so far from its later ones, whatever other owners add meanwhile."""
         return self._db.value("SELECT coalesce(max(id), 0) FROM messages")
 
     def add(self, rows: Sequence[Row], last_old: int) -> list[int]:
-        """Rows are (key, session, *position, part, role, kind, at, spill, marked).
+        """Store messages. Rows are (key, session, *position, part, role, kind, at, spill, marked).
 
         A repeat keeps the first one's id and place, and takes over its text. Returns the ids.
         """
@@ -114,7 +114,7 @@ class Messages(Table):
         return stored_message(self._db.rows(f"SELECT {MESSAGE_COLUMNS} FROM messages m WHERE id = ?", message)[0])
 
     def of_session(self, session: int, after: int = 0) -> Iterator[StoredMessage]:
-        """In the conversation's order, and a page at a time. Only those with ids above `after`."""
+        """The session's messages with ids above `after`, in the conversation's order. They are read in pages."""
         newest = self.last_id()
         page = f"""SELECT {MESSAGE_COLUMNS} FROM messages m
             WHERE session = ? AND first_source = ? AND id > ? AND id <= ? ORDER BY id LIMIT 2000"""
@@ -162,7 +162,7 @@ class Messages(Table):
         return self._db.value(f"{query} LIMIT 1", session, at)
 
     def index(self, message: StoredMessage) -> int:
-        """Its place in what `of_session` gives."""
+        """The message's place in what `of_session` gives."""
         own = self._db.value("SELECT first_source FROM messages WHERE id = ?", message.id)
         earlier = takewhile(lambda source: source != own, self._db.column(HOLDING, message.session))
         query = "SELECT count(*) FROM messages WHERE session = ? AND first_source = ? AND id < ?"
@@ -170,7 +170,7 @@ class Messages(Table):
         return sum(self._db.value(query, message.session, *bound) for bound in bounds)
 
     def spells(self, session: int, grain: int) -> list[tuple[int, int]]:
-        """The times of its first and last own message in each `grain` of time that has any."""
+        """The times of the session's first and last own message in each `grain` of time that has any."""
         query = """SELECT min(at), max(at) FROM (SELECT at, at / ? AS slot FROM messages
             WHERE session = ? AND at IS NOT NULL AND marked + outranked = 0) AS own GROUP BY slot ORDER BY slot"""
         return self._db.rows(query, grain, session)

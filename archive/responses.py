@@ -32,7 +32,7 @@ class Response(NamedTuple):
 
 class Responses(Table):
     def add(self, rows: Iterable[Row]) -> None:
-        """Rows are (session, key, source, line, at, *usage[1:], inherited). A repeat keeps the largest figures."""
+        """Store rows of (session, key, source, line, at, *usage[1:], inherited). A repeat keeps the largest figures."""
         self._db.each(_ADD, rows)
 
     def cancel_partial(self, source: int, since: int, until: int) -> list[int]:

@@ -74,7 +74,7 @@ class Spending(FilteredTable):
         return {Terms.recorded(*row) for row in self._db.rows(f"SELECT DISTINCT {_TERMS} {own}", *values)}
 
     def lots(self, wanted: Filter, roots: Sequence[int] | None, grain: int, tiers: Sequence[int]) -> Iterator[Lot]:
-        """No lot spans a multiple of `grain` in time, or has inputs both above a tier's start and not."""
+        """The responses, summed in lots of one price: none crosses a multiple of `grain` in time, or a tier's start."""
         own, values = self._own_responses(wanted, roots)
         tier = " + ".join(_flag(f"r.input > {start:d}") for start in (0, *tiers))
         alike = ", ".join(["r.session", "s.root", _TERMS, *_FLAGS])

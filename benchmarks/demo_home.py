@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Make a home folder of invented sessions, to show or to try kintail on. It needs only the standard library.
 
+Its writers tell a story, with models, pauses and failures of their own. Those in rig/writers.py only make bulk.
+
 benchmarks/demo_home.py /tmp/demo
 env -i HOME=/tmp/demo .venv/bin/kintail import
 """
