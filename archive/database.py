@@ -15,7 +15,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from ..model.errors import NewerArchiveError
 from ..model.session import LOCAL
 
-LOCK_PATIENCE = 120.0  # Seconds. Far longer than any one batch holds the lock.
+LOCK_TIMEOUT = 120.0  # Seconds. Far longer than any one batch holds the lock.
 LOCK_POLL = 0.001
 NO_LIMIT = 1 << 62
 AFTER_ANY_TEXT = "\U0010ffff"

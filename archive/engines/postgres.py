@@ -16,7 +16,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from ...model.errors import ArchiveError
-from ..database import LOCK_PATIENCE, Database, Fragment, Row, grouped
+from ..database import LOCK_TIMEOUT, Database, Fragment, Row, grouped
 from .postgres_search import Words
 from .postgres_values import ADAPTERS, bounded
 
@@ -30,7 +30,7 @@ _DEFAULTS = {
     "keepalives_interval": 10,
 }
 _VERSION = "SELECT version FROM kintail_format"
-_SETTINGS = f"""SET lock_timeout = '{LOCK_PATIENCE}s'; SET jit = off;
+_SETTINGS = f"""SET lock_timeout = '{LOCK_TIMEOUT}s'; SET jit = off;
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10"""
 # A writer only ever follows indexes. A plan that was made while a table was small would go on scanning it as it grew.
 _WRITING = """SELECT pg_advisory_xact_lock_shared(?), pg_advisory_xact_lock(?),

@@ -11,7 +11,7 @@ import apsw
 
 from ...model import places
 from ...model.errors import ArchiveError, DiskFullError, UnusableArchiveError
-from ..database import LOCK_PATIENCE, LOCK_POLL, NO_LIMIT, Database, Fragment, Row, grouped
+from ..database import LOCK_POLL, LOCK_TIMEOUT, NO_LIMIT, Database, Fragment, Row, grouped
 
 MIGRATIONS = sorted((Path(__file__).parents[1] / "migrations/sqlite").glob("*.sql"))
 
@@ -336,4 +336,4 @@ def _identity(path: Path) -> tuple[int, int] | None:
 def _wait_for_lock(tries: int) -> bool:
     """Polls fast and evenly, so that a waiter gets in between the batches of a long import."""
     time.sleep(LOCK_POLL)
-    return tries * LOCK_POLL < LOCK_PATIENCE
+    return tries * LOCK_POLL < LOCK_TIMEOUT

@@ -236,7 +236,7 @@ def test_unit_never_gives_up_and_needs_no_user_namespace(machine, systemd):
 
 def test_watchdog_outlasts_several_waits_for_the_archives_lock(machine, systemd):
     (period,) = unit_values(install(machine), "WatchdogSec")
-    assert int(period.removesuffix("min")) * 60 > 5 * database.LOCK_PATIENCE
+    assert int(period.removesuffix("min")) * 60 > 5 * database.LOCK_TIMEOUT
 
 
 def test_agent_starts_at_login_and_restarts_at_low_priority(machine, home, launchd):
