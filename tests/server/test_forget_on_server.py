@@ -3,14 +3,7 @@
 import pytest
 
 from kintail.uploader.kcap.handshake import Announcement
-from serving import Served
 from transcripts import ClaudeSession, CodexThread, lineage
-
-
-@pytest.fixture
-def served(machine, schemas):
-    with Served(machine.folder, schemas) as running:
-        yield running
 
 
 def move_to_another_machine(machine):

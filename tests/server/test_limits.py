@@ -21,12 +21,6 @@ from serving import Client, Served, seen_by
 from transcripts import ClaudeSession, lineage
 
 
-@pytest.fixture
-def served(machine, schemas):
-    with Served(machine.folder, schemas) as running:
-        yield running
-
-
 def set_limits(served, user, quota=None, rate=None):
     with served.inside(), Archive() as archive, archive.writing():
         archive.users.set_limits(user, quota, rate)

@@ -6,17 +6,11 @@ from contextlib import suppress
 
 import pytest
 
-from serving import Client, Served
+from serving import Client
 from transcripts import ClaudeSession
 
 HEAD = b"POST /hooks/transcript HTTP/1.1\r\nHost: kintail\r\n"
 MEGABYTE = b"x" * (1 << 20)
-
-
-@pytest.fixture
-def served(machine):
-    with Served(machine.folder) as running:
-        yield running
 
 
 @pytest.mark.parametrize(

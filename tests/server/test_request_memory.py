@@ -11,19 +11,12 @@ from hypothesis import strategies as st
 
 from kintail.model import json_size
 from kintail.vendors import records
-from serving import Served
 from transcripts import ClaudeSession, CodexThread
 
 MOST = 300 << 20
 SWARM = "[" + "{}," * 10_000_000 + "{}]"
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
-
-
-@pytest.fixture
-def served(machine):
-    with Served(machine.folder) as running:
-        yield running
 
 
 def peak(served):

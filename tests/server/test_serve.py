@@ -23,12 +23,6 @@ from serving import Client, Served, seen_by
 from transcripts import ClaudeSession, CodexThread, lineage, tokens
 
 
-@pytest.fixture
-def served(machine, schemas):
-    with Served(machine.folder, schemas) as running:
-        yield running
-
-
 @pytest.mark.both_engines
 def test_children_with_no_start_get_their_true_parents_and_repeats_are_harmless(machine, home, served):
     ann = Client(served, "ann")

@@ -24,12 +24,6 @@ from transcripts import ClaudeSession, CodexThread, lineage
 TASK = "Count the carts that hold a coupon."
 
 
-@pytest.fixture
-def served(machine, schemas):
-    with Served(machine.folder, schemas) as running:
-        yield running
-
-
 def requests_of_a_push():
     with Archive(durable=False) as archive:
         progress = push(archive, archive.destinations.connected(), settings.load(PLUGINS.names), 60, close=True)

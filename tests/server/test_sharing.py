@@ -15,12 +15,6 @@ from transcripts import ClaudeSession, CodexThread, lineage
 TASK = "Count the carts that hold a coupon."
 
 
-@pytest.fixture
-def served(machine, schemas):
-    with Served(machine.folder, schemas) as running:
-        yield running
-
-
 def shared(served):
     return {label for _, label in seen_by(served, "bob")}
 

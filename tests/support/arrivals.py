@@ -9,6 +9,11 @@ from kintail.model import places
 from kintail.vendors import PLUGINS
 
 
+def everything(machine):
+    """Capture, and return each session with its messages."""
+    return {name: (session, machine.messages(name)) for name, session in machine.capture().items()}
+
+
 def in_every_order(machine, *paths):
     """The sessions after each order of arrival, each in a new home. A list of paths arrives together."""
     home = machine.home

@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from agentpool_store import BUILDS, FORK_2, FORK_4, PYPI, Pool
+from arrivals import everything
 from harness import eventually
 from kintail.archive import Archive
 from kintail.importer.capture.vendor_db import VendorDatabase
@@ -31,11 +32,6 @@ def family(pool):
     coder.call, tester = call, coder.delegate("tester", "Test it.")
     coder.answer("Fixed.")
     return lead.returned(call, coder.id).answer("Shipped."), coder, tester
-
-
-def everything(machine):
-    sessions = machine.capture()
-    return sessions, {name: machine.messages(name) for name in sessions}
 
 
 def archived():

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from arrivals import rebuilt
+from arrivals import everything, rebuilt
 from copilot_store import CopilotAgent
 from harness import eventually
 from serving import Served
@@ -18,10 +18,6 @@ def family(home, legacy=False):
     child.answer("the child's").report()
     root.answer("the root's").shut_down()
     return root, child, grandchild
-
-
-def everything(machine):
-    return {name: (session, machine.messages(name)) for name, session in machine.capture().items()}
 
 
 @both_releases

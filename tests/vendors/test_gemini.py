@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from arrivals import everything
 from gemini_store import GeminiChat, response_to
 from harness import eventually
 from transcripts import ClaudeSession, line_of, tokens
@@ -12,10 +13,6 @@ both_forms = pytest.mark.parametrize("whole", [False, True])
 
 def shown(machine, chat):
     return [(message["role"], message["kind"], message["text"]) for message in machine.messages(chat.id)]
-
-
-def everything(machine):
-    return {name: (session, machine.messages(name)) for name, session in machine.capture().items()}
 
 
 def captured_afresh(machine, home):

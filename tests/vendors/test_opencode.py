@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from arrivals import everything
 from harness import eventually
 from kintail.archive import Archive
 from kintail.importer.capture.vendor_db import VendorDatabase
@@ -21,10 +22,6 @@ def database(home):
 
 def tokens(listed):
     return [listed["input_tokens"], listed["output_tokens"]]
-
-
-def everything(machine):
-    return {name: (listed, machine.messages(name)) for name, listed in machine.capture().items()}
 
 
 def sent(server, session):
