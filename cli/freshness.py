@@ -9,7 +9,7 @@ from ..archive import Archive
 from ..discovery import roots
 from ..discovery.files import Found, Root, walk
 from ..discovery.processes.sign_files import may_have_sign
-from ..importer.derive.rebuild import outdated
+from ..importer.derive.rebuild import is_settled, outdated
 from ..model import clock, places
 from ..model.errors import ArchiveError
 from ..model.session import Session
@@ -52,12 +52,13 @@ def catch_up(archive: Archive, settings: Settings, *, only_recent: bool = False)
 def look_at_processes(archive: Archive, settings: Settings) -> None:
     """Record which agents are gone or waiting, and who launched them. Call it once the files are captured."""
     numbers = archive.observations.worth_a_look(archive.sessions.revision(), looks_back=True)
-    configured = roots.configured(settings) if numbers else []
-    if not any(_may_show_news(archive, archive.sessions.get(number), configured) for number in numbers):
+    sessions = [archive.sessions.get(number) for number in numbers]
+    theirs = roots.configured(settings, {session.vendor for session in sessions if session.vendor in PLUGINS})
+    if not any(_may_show_news(archive, session, theirs) for session in sessions):
         return
     from ..importer.observe.watcher import ProcessWatcher  # It loads psutil.
 
-    processes = ProcessWatcher(archive)
+    processes, configured = ProcessWatcher(archive), roots.configured(settings)
     processes.look(configured, caught_up=False)
     if processes.suspects:
         _capture(archive, settings, only_recent=True)
@@ -90,13 +91,16 @@ def uncaptured_files(archive: Archive, under: Iterable[Root]) -> list[Uncaptured
 
 
 def _freshen(archive: Archive, settings: Settings) -> str | None:
-    configured = roots.configured(settings)
+    vendors = roots.vendors_in_use(settings, archive.sources.vendors())
+    configured = roots.configured(settings, vendors)
     files = uncaptured_files(archive, configured)
     partly_read = [
         max(os.path.getsize(file.path) - file.matched, 0)
         for file in archive.files.noted()
         if file.note == "reading" and os.path.exists(file.path)
     ]
+    if not (files or partly_read or archive.sources.bytes_to_derive((), PLUGINS)) and is_settled(archive, vendors):
+        return None
     to_derive = archive.sources.bytes_to_derive(outdated(archive), PLUGINS)
     if not (files or partly_read or to_derive):
         return None

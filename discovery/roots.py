@@ -21,15 +21,22 @@ _FILES_TRIED, _BYTES_TRIED = 32, 1 << 20
 _MOST_WATCHED_MATCHES = 16  # Linux gives a user 128 inotify instances by default.
 
 
-def configured(settings: Settings) -> list[Root]:
+def configured(settings: Settings, vendors: Iterable[str] = PLUGINS) -> list[Root]:
     """The vendors' own roots and the extra ones in the settings. A plain path is listed whether or not it exists."""
-    return _configured(settings, PLUGINS)
+    roots: dict[tuple[str, object, str | None], Root] = {}
+    home = Path.home()
+    for name in vendors:
+        plugin = PLUGINS[name]
+        extra = [root for path in settings.roots.get(name, ()) for root in _matching(plugin, path)]
+        for root in (*usual(plugin, home, os.environ), *extra):
+            roots.setdefault((name, _identity(root.path), root.only), root)
+    return list(roots.values())
 
 
-def in_use(settings: Settings, archived: Container[str]) -> list[Root]:
-    """The configured roots, less those of built-in vendors that have no files here and are not `archived`."""
-    vendors = (name for name in PLUGINS.names if name in archived or name in settings.roots or _may_have_files(name))
-    return _configured(settings, (name for name in vendors if name in PLUGINS))
+def vendors_in_use(settings: Settings, archived: Container[str]) -> list[str]:
+    """The working plugins, less the built-in ones with no root here and nothing `archived`, which are not loaded."""
+    wanted = (name for name in PLUGINS.names if name in archived or name in settings.roots or _may_have_files(name))
+    return [name for name in wanted if name in PLUGINS]
 
 
 def _may_have_files(vendor: str) -> bool:
@@ -54,17 +61,6 @@ def _may_exist(path: str) -> bool:
     except OSError as error:
         return not isinstance(error, FileNotFoundError | NotADirectoryError)
     return True
-
-
-def _configured(settings: Settings, vendors: Iterable[str]) -> list[Root]:
-    roots: dict[tuple[str, object, str | None], Root] = {}
-    home = Path.home()
-    for name in vendors:
-        plugin = PLUGINS[name]
-        extra = [root for path in settings.roots.get(name, ()) for root in _matching(plugin, path)]
-        for root in (*usual(plugin, home, os.environ), *extra):
-            roots.setdefault((name, _identity(root.path), root.only), root)
-    return list(roots.values())
 
 
 def usual(plugin: Plugin, home: Path, environment: Mapping[str, str]) -> list[Root]:

@@ -1,5 +1,6 @@
 """Derive a vendor's data again whenever the same lines would give other facts."""
 
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 from zlib import crc32
@@ -8,7 +9,8 @@ from ...archive import Archive
 from ...archive.plugins import Adopted
 from ...model.errors import NewerArchiveError
 from ...vendors import PLUGINS
-from ...vendors.registry import is_ours
+from ...vendors.plugin import Plugin
+from ...vendors.registry import is_listener, is_ours
 
 if TYPE_CHECKING:  # Every reading command asks `outdated`, and must not wait for this import.
     from .deriver import Deriver
@@ -45,21 +47,37 @@ def outdated(archive: Archive) -> set[str]:
     return {name for name, before in stored if not _is_current(before, PLUGINS[name].version, listeners)}
 
 
+def is_settled(archive: Archive, vendors: Collection[str]) -> bool:
+    """Whether nothing is outdated, as far as shows without loading the plugins of other vendors.
+
+    A change to one of those waits until there are lines to derive, which always begins with `adopt_plugins`.
+    """
+    plugins = [PLUGINS[name] for name in vendors]
+    stored, listeners = archive.plugins.adopted(), _readers(filter(is_listener, plugins), tuple(vendors))
+    if any(name not in stored and name in PLUGINS for name in PLUGINS.names):
+        return False
+    return all(_is_current(stored[plugin.name], plugin.version, listeners) for plugin in plugins)
+
+
 def _is_current(before: Adopted, version: int, listeners: set[str]) -> bool:
     return before.version == version and listeners <= before.listeners
 
 
 def _readers_of_every_vendor() -> set[str]:
+    return _readers(PLUGINS.listeners, tuple(PLUGINS))
+
+
+def _readers(listeners: Iterable[Plugin], vendors: tuple[str, ...]) -> set[str]:
     """All that bears on a vendor's facts besides its own plugin. An addition to this set calls for a rebuild."""
-    listeners = {f"{listener.name} {listener.version}" for listener in PLUGINS.listeners}
-    return {f"facts {_FACTS_VERSION}", *listeners, *_ways_to_launch()}
+    versions = (f"{listener.name} {listener.version}" for listener in listeners)
+    return {f"facts {_FACTS_VERSION}", *versions, *_ways_to_launch(vendors)}
 
 
 @cache
-def _ways_to_launch() -> frozenset[str]:
+def _ways_to_launch(vendors: tuple[str, ...]) -> frozenset[str]:
     """A checksum for each plugin, since the list is stored with every vendor and compared at every write."""
     return frozenset(
-        f"{name} {crc32(repr((plugin.programs, plugin.no_new_session)).encode()):08x}"
-        for name, plugin in PLUGINS.items()
+        f"{plugin.name} {crc32(repr((plugin.programs, plugin.no_new_session)).encode()):08x}"
+        for plugin in (PLUGINS[name] for name in vendors)
         if plugin.programs
     )

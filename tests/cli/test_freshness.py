@@ -1,5 +1,6 @@
 """With no daemon, a reading command catches up, or says that it is behind."""
 
+import shutil
 import subprocess
 import sys
 
@@ -72,3 +73,23 @@ def test_reader_does_not_even_load_the_importer_when_nothing_is_due(machine, hom
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "kintail.cli.freshness" in loaded
     assert "kintail.importer.importer" not in loaded
+
+
+@pytest.mark.parametrize("command", ["tree", "ps", "search zebra"])
+def test_command_with_nothing_new_loads_no_plugin_of_a_program_that_is_not_installed(machine, home, command):
+    CodexThread(home).turn("zebra")
+    machine.capture()
+    script = "import sys, kintail.cli.main as m; m.kintail(standalone_mode=False); print(*sys.modules)"
+    words = [sys.executable, "-c", script, *command.split()]
+    loaded = subprocess.run(words, capture_output=True, text=True, check=True).stdout.split()
+    assert {vendor for vendor in PLUGINS if f"kintail.vendors.{vendor}" in loaded} == {"codex"}
+
+
+def test_reader_derives_again_for_a_newer_plugin_whose_program_is_gone(machine, home, monkeypatch):
+    CodexThread(home).turn()
+    ClaudeSession(home).turn()
+    machine.capture()
+    shutil.rmtree(home / ".codex")
+    machine.sql("UPDATE sessions SET title = 'stale' WHERE vendor = 'codex'")
+    monkeypatch.setattr(PLUGINS["codex"], "version", PLUGINS["codex"].version + 1)
+    assert "stale" not in run("list", "--json")[0]
