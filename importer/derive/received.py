@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-import msgspec
-
 from ...model.facts import Header
 from ...model.session import Ref, Verdict
 from ...model.source import Source
@@ -41,6 +39,8 @@ def given_of(source: Source) -> Given | None:
 
 @lru_cache(1)  # One step asks several times.
 def _decoded(given: str) -> Given:
+    import msgspec  # Only a server has such sources.
+
     return msgspec.json.decode(given, type=Given)
 
 
