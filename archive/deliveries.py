@@ -115,7 +115,11 @@ class Deliveries(Table):
         return self._db.column(query, destination, session, first)
 
     def summary(self, destination: int) -> Summary:
-        totals = "SELECT count(*) FILTER (WHERE sent >= 0), max(acknowledged_at) FROM deliveries WHERE destination = ?"
+        """`streams` leaves out those that the server has deleted, or is to delete."""
+        forgotten = "SELECT session FROM tombstones WHERE reason = 'forgotten'"
+        kept = f"gone = 0 AND session NOT IN ({forgotten})" if self.takes_deletions(destination) else "gone = 0"
+        totals = f"""SELECT count(*) FILTER (WHERE sent >= 0 AND {kept}), max(acknowledged_at) FROM deliveries
+            WHERE destination = ?"""
         altered = """SELECT count(*) FILTER (WHERE form = 'cut'), count(*) FILTER (WHERE form = 'placeholder')
             FROM altered_lines JOIN deliveries USING (destination, session) WHERE destination = ? AND number <= sent"""
         return Summary(*self._db.rows(totals, destination)[0], *self._db.rows(altered, destination)[0])

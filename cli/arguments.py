@@ -24,6 +24,7 @@ from .terminal import note
 F = TypeVar("F", bound=Callable[..., Any])
 
 EMPTY = "the archive is empty; run `kintail import`, or leave `kintail watch` running"
+_ADVISED = "kintail.advised"  # In click's context: the user has been told why the archive is behind.
 
 SESSION_ID = SessionId()
 
@@ -62,6 +63,7 @@ def start_reading(*, finds_caller: bool = False) -> tuple[Archive, Settings]:
     archive, loaded = start(only_reads=True)
     if not (finds_caller or click.get_current_context().params.get("mine")) and (reason := freshen(archive, loaded)):
         note(f"this may be out of date: {reason}")
+        click.get_current_context().meta[_ADVISED] = True
     return archive, loaded
 
 
@@ -105,7 +107,7 @@ def known(archive: Archive, given: str, user: str | None = None, *, or_erased: b
     if erased:
         raise KintailError(f"no session has the id {given!r} any more; it was forgotten or pruned")
     if not archive.listing.counts()[0]:
-        raise NotCapturedError(EMPTY)
+        raise NotCapturedError(empty_archive())
     whose = f" of {user}" if user else ""
     raise NotCapturedError(
         f"no session{whose} has the id {given!r}; `kintail list` shows the ids, and `kintail import` adds new ones"
@@ -152,4 +154,10 @@ def archived(archive: Archive, given: str) -> Session:
 
 
 def nothing_found(archive: Archive, what: str) -> str:
-    return f"no {what} matches; try fewer filters or words" if archive.listing.counts()[0] else EMPTY
+    return f"no {what} matches; try fewer filters or words" if archive.listing.counts()[0] else empty_archive()
+
+
+def empty_archive() -> str:
+    """The message for an empty archive, with advice only if the command has given none yet."""
+    context = click.get_current_context(silent=True)
+    return "the archive is empty" if context and context.meta.get(_ADVISED) else EMPTY

@@ -61,6 +61,8 @@ class DroidParser(Parser):
     - `total`: the tokens so far
     """
 
+    listed_when_empty = False
+
     def read(self, record: Record) -> None:
         match record.get("type") or record.get("table"):
             case "session_start":

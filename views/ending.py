@@ -36,7 +36,8 @@ def _is_pending(archive: Archive, session: Session) -> bool:
     if not session.listed:  # Only its parent's record tells of it so far.
         parent = archive.listing.get(session.parent) if session.parent else None
         return parent is not None and _is_recent(parent)
-    if session.state == "no_answer" and _is_recent(session):
+    may_be_unasked = session.state == "no_answer" or (session.state == "completed" and session.forked_from)
+    if may_be_unasked and _is_recent(session):
         return not any(m.role != "system" and not m.inherited for m in archive.messages.of_session(session.id))
     return session.state == "running"
 

@@ -46,8 +46,8 @@ def explain(status: Document, most: int | None) -> Iterator[str]:
         yield f"{'' if index else 'Roots':10}{root['path']} ({root['vendor']}): {state}"
     if unnamed := len(used) - len(named):
         yield f"{'':10}and {unnamed:,} more; `kintail status --all` names them"
-    if is_client and (absent := len(status["roots"]) - len(used)):
-        yield f"{'' if used else 'Roots':10}{counted(absent, 'usual folder')} absent; `kintail status --all` names them"
+    if is_client and not used:
+        yield "Roots     no agent's folder was found; `kintail status --all` names those that were looked for"
     if left_out := [f"{count:,} {_LEFT_OUT[reason]}" for reason, count in sorted(status["left_out"].items())]:
         yield f"Left out  files, or sessions in a database: {', '.join(left_out)}"
     for plugin in status["failed_plugins"]:

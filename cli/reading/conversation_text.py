@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import orjson
 from rich.text import Text
 
 from ...archive import Archive
@@ -37,6 +38,7 @@ class Printer:
         self._states: dict[int, str] = {}
         """Of the session and its children, as last printed."""
         self._day = ""
+        self._queued: str | None = None
 
     def news(self) -> Iterator[Text]:
         """The lines for all that has not been printed yet. Call it inside `reading()`."""
@@ -81,7 +83,12 @@ class Printer:
             yield from self._report(conversation, agent)
 
     def _ending(self, agent: Agent) -> Iterator[Text]:
-        """Why the session ended, if it did so while it was being followed."""
+        """Input that the agent has not been given, and why the session ended if it did so while it was followed."""
+        queued = orjson.loads(agent.session.details).get("queued_input")
+        if queued and queued != self._queued:
+            yield Text()
+            yield from self._wrapped(self._folded(Block("plain", f"Typed, and still queued: {queued}")), "yellow")
+        self._queued = queued
         if self._states[self._session] != agent.state:
             self._states[self._session] = agent.state
             yield from self._reason(agent)

@@ -8,8 +8,8 @@ from dataclasses import replace
 import click
 
 from ...archive import Archive
-from ...discovery import folders
-from ...model import clock, places
+from ...discovery import folders, roots
+from ...model import clock, places, settings
 from ...model.delivery import Destination, Scope
 from ...model.errors import KintailError
 from ...uploader import credentials
@@ -17,6 +17,7 @@ from ...vendors import PLUGINS
 from ...views import figures
 from ...views.documents import Document
 from .. import arguments
+from ..freshness import uncaptured_files
 from ..terminal import note, report
 
 _TOKEN_VARIABLE = "KINTAIL_TOKEN"
@@ -78,7 +79,7 @@ def connect_command(
         note(f"warning: {warning}")
     document = {"url": url, **scope_document(scope), "visibility": visibility, "absent": absent, "saved": not dry_run}
     if dry_run:
-        _report_dry_run(document, json, _projects(archive, url, scope))
+        _report_dry_run(archive, document, json, _projects(archive, url, scope))
         return
     _confirm(archive, url, scope, yes)
     token = _accepted_token(url, token_stdin, visibility)
@@ -108,7 +109,7 @@ def allow_command(vendors: tuple[str, ...], dry_run: bool, yes: bool, json: bool
         scope = replace(scope, vendors=tuple(sorted({*scope.vendors, *vendors})))
     document = {"url": url, **scope_document(scope), "saved": not dry_run}
     if dry_run:
-        _report_dry_run(document, json, _projects(archive, url, scope))
+        _report_dry_run(archive, document, json, _projects(archive, url, scope))
         return
     _confirm(archive, url, scope, yes)
     with archive.writing():
@@ -205,13 +206,13 @@ def _suggestion(absent: str) -> str:
 
 def _confirm(archive: Archive, url: str, scope: Scope, yes: bool) -> None:
     if sys.stdin.isatty() and not yes:
-        for line in _preview(_projects(archive, url, scope)):
+        for line in _preview(archive, _projects(archive, url, scope)):
             note(line)
         click.confirm(f"Upload these, and future sessions in this scope, to {url}?", abort=True, err=True)
 
 
-def _report_dry_run(document: Document, json: bool, projects: list[Document]) -> None:
-    report(document | {"projects": projects}, json, *_preview(projects), "Nothing was saved.")
+def _report_dry_run(archive: Archive, document: Document, json: bool, projects: list[Document]) -> None:
+    report(document | {"projects": projects}, json, *_preview(archive, projects), "Nothing was saved.")
 
 
 def _projects(archive: Archive, url: str, scope: Scope) -> list[Document]:
@@ -225,14 +226,15 @@ def _projects(archive: Archive, url: str, scope: Scope) -> list[Document]:
     ]
 
 
-def _preview(projects: list[Document]) -> list[str]:
+def _preview(archive: Archive, projects: list[Document]) -> list[str]:
     lines = [
         f"{p['folder']}: {figures.counted(p['sessions'], 'session')}, {figures.size(p['bytes'])}" for p in projects
     ]
-    return [
-        *(lines or ["No archived session in this scope is waiting to be sent."]),
-        "Sessions that are not archived yet are not listed; `kintail import` before connecting shows them all.",
-    ]
+    lines = lines or ["No archived session in this scope is waiting to be sent."]
+    if due := uncaptured_files(archive, roots.configured(settings.load(PLUGINS.names))):
+        files = figures.counted(len(due), "file")
+        lines.append(f"This leaves out {files} not archived yet; `kintail import` before connecting shows them all.")
+    return lines
 
 
 def _accepted_token(url: str, from_stdin: bool, visibility: str) -> str | None:

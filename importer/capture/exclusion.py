@@ -7,6 +7,7 @@ from ...archive import Archive
 from ...archive.skips import SkipReason
 from ...archive.tombstones import Reason, Tombstone
 from ...discovery import folders
+from ...model import clock
 from ...model.session import Ref
 from ...model.settings import Exclusions
 from ..derive.merge import holds_records
@@ -95,6 +96,8 @@ class ExclusionRule:
             return True
         if seen.is_child and seen.parents:
             return not self._any_archived(parents)
+        if seen.is_guess and not self._named_folder(seen) and _is_in_mid_turn(seen):
+            return True  # Its next call may show that it works in an excluded folder.
         if names := self._folders(seen):
             return folders.UNKNOWN in names or (seen.is_guess and folders.lies_in(names, self._excluded))
         return bool(seen.folder_key) or not (seen.has_messages or self._any_archived(own + parents))
@@ -131,3 +134,8 @@ class ExclusionRule:
 
     def _any_archived(self, sessions: Iterable[int]) -> bool:
         return any(session.declared or session.merged_into for session in map(self._archive.sessions.get, sessions))
+
+
+def _is_in_mid_turn(seen: Peek) -> bool:
+    """After an hour of silence, the turn was killed."""
+    return seen.is_running and (seen.updated_at or 0) > clock.now() - clock.HOUR

@@ -44,6 +44,7 @@ class Peek:
     is_guess: bool = False
     """The folders are all that it worked in, and count only until `folder_key` is known."""
     has_messages: bool = False
+    is_running: bool = False
     updated_at: int | None = None
 
     def dump(self) -> str:
@@ -63,13 +64,15 @@ def peek(found: Found, name: str, content: Content, *, whole: bool) -> Peek:
     seen = Peek(found.vendor, name, kind, PLUGINS[found.vendor].belongs_to(found.relative))
     source = blank_source(found, name)
     sessions: dict[Ref, Traits] = {}
+    touched: set[str] = set()
     for step in parse_in_steps(source, content, sessions) if kind in ("transcript", "sidecar") else ():
         if header := header_of(step.source):
             seen.session, seen.continues, seen.is_child = header.session, header.continues, header.verdict == "subagent"
         elif kind == "sidecar":
             seen.session = next(iter(sessions), None)
+        touched |= step.facts.folders
         if seen.session in sessions:
-            _note(seen, step.facts, sessions)
+            _note(seen, step.facts, sessions, touched)
             is_placed = (seen.folders or seen.folder_key) and not seen.is_guess
             if not whole and (is_placed or step.source.line >= _LONGEST_OPENING):
                 break
@@ -98,7 +101,7 @@ def parse_in_steps(source: Source, content: Content, sessions: dict[Ref, Traits]
         yield step
 
 
-def _note(seen: Peek, facts: Facts, sessions: dict[Ref, Traits]) -> None:
+def _note(seen: Peek, facts: Facts, sessions: dict[Ref, Traits], touched: set[str]) -> None:
     assert seen.session is not None
     traits = sessions[seen.session]
     same = [(record, session) for record, session, kind, _ in facts.identities if kind == "same"]
@@ -108,9 +111,10 @@ def _note(seen: Peek, facts: Facts, sessions: dict[Ref, Traits]) -> None:
     seen.parents = list(dict.fromkeys((*seen.parents, *parents)))
     if traits.cwd and not seen.folders:
         seen.folders = sorted(map(places.printable, folders.names(traits.cwd)))
-    seen.is_guess = traits.cwd_is_guess
+    seen.is_guess, seen.is_running = traits.cwd_is_guess, traits.state == "running"
     if seen.is_guess and seen.folders:
-        others = (places.printable(name) for folder in facts.folders for name in folders.names(folder))
+        others = (places.printable(name) for folder in touched for name in folders.names(folder))
         seen.folders = sorted({*seen.folders, *others})
+        touched.clear()
     seen.folder_key, seen.has_messages = traits.folder_key, seen.has_messages or bool(facts.said)
     seen.updated_at = max(said.updated_at or 0 for said in sessions.values())

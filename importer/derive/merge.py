@@ -121,7 +121,8 @@ def _state(own: list[Traits], everyone: list[Traits], updated_at: int) -> tuple[
     # A report from before its last record is about an earlier turn.
     reports = (t for t in everyone if t.outcome and (t.outcome_at is None or t.outcome_at >= updated_at))
     report = max(reports, key=lambda traits: bool(traits.outcome_reason), default=Traits())  # It knows the most.
-    state = itself.state or "no_answer"
+    # A fork that has had no turn of its own owes no answer.
+    state = itself.state or ("completed" if any(traits.forked_from for traits in own) else "no_answer")
     if state == "running":
         state = report.outcome or "running"
     reason = itself.reason or (report.outcome_reason if report.outcome == state else None)

@@ -4,7 +4,9 @@ import json
 import os
 import shutil
 
-from kintail.model import places
+import pytest
+
+from kintail.model import clock, places
 from kintail.model.message import Edit
 from kintail.testing.contract import check_contract
 from kintail.vendors import PLUGINS
@@ -163,6 +165,28 @@ def test_while_its_folder_is_a_guess_any_excluded_one_keeps_it_waiting(machine, 
     assert machine.capture() == {}
     write_history(home, "/work/app")
     assert ROOT in machine.capture()
+
+
+@pytest.mark.parametrize("then", ["answers", "is killed", "reads an excluded file"])
+def test_while_its_folder_is_a_guess_it_waits_for_the_end_of_its_turn(machine, home, monkeypatch, then):
+    machine.configure('[capture]\nexclude_folders = ["/private"]\n')
+    steps = [one | {"created_at": clock.rfc3339(clock.now())} for one in BUILD]
+    write(home, *steps[:-1])
+    assert machine.capture() == {}
+    if then == "is killed":
+        monkeypatch.setattr(clock, "now", lambda now=clock.now: now() + clock.HOUR)
+    else:
+        reading = [says(4, view_file={"AbsolutePath": "/private/a.py"})] * (then != "answers")
+        write(home, *steps[:-1], *reading, says(6, "Done"))
+    assert (ROOT in machine.capture()) == (then != "reads an excluded file")
+
+
+def test_excluded_file_that_it_read_long_before_its_first_command_keeps_it_waiting(machine, home):
+    machine.configure('[capture]\nexclude_folders = ["/private"]\n')
+    talk = (says(number, "More") for number in range(2, 58))
+    reading, running = {"AbsolutePath": "/private/a.py"}, {"CommandLine": "make", "Cwd": "/work/app"}
+    write(home, BUILD[0], says(1, view_file=reading), *talk, says(58, run_command=running), says(59, "Done"))
+    assert machine.capture() == {}
 
 
 def test_upload_has_the_wires_own_form(machine, home, server):

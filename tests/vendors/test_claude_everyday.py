@@ -117,6 +117,7 @@ def test_input_that_the_model_never_got_is_among_the_details(machine, home):
     call = session.shell("make")
     queue(session, "enqueue", content="Cover zebras too.")
     assert machine.capture()[session.id]["details"] == {"queued_input": "Cover zebras too."}
+    assert machine.out("show", session.id).endswith("Typed, and still queued: Cover zebras too.\n")
     queue(session.result(call, "ok"), "remove").answer()
     assert machine.capture()[session.id]["details"] == {}
 

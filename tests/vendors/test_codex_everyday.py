@@ -226,3 +226,30 @@ def test_untagged_text_before_the_prompt_hides_neither_the_launch_nor_the_title(
     found = machine.capture()
     assert (found[thread.id]["parent"], found[thread.id]["title"]) == (parent.id, prompt)
     assert found[joined.id]["title"] == "Fix it."
+
+
+@pytest.mark.parametrize(
+    ("parts", "roles"),
+    [
+        (["Plugins at hand: Calendar.", "Fix it."], ["system", "user"]),
+        (["Fix it.", "A skill's text."], ["user", "system"]),
+        (["Plugins at hand: Calendar.", "Fix it.", "A skill's text."], ["system", "user", "system"]),
+        (["<plugin_list>Calendar</plugin_list>\n\nFix it."], ["system", "user"]),
+        (["<environment_context>bash</environment_context>\nFix it."], ["system", "user"]),
+    ],
+)
+def test_injected_text_in_the_prompts_own_message_is_not_the_users(machine, home, parts, roles):
+    thread = CodexThread(home).event("task_started", turn_id="turn")
+    thread.item("message", role="user", content=[{"type": "input_text", "text": part} for part in parts])
+    machine.capture()
+    *said, _ = shown(machine, thread.event("user_message", message="Fix it.").answer(), "role", "text")
+    assert ([role for role, _ in said], said[roles.index("user")][1]) == (roles, "Fix it.")
+    assert machine.sessions()[thread.id]["title"] == "Fix it."
+    check_contract(shutil.copytree(home / ".codex", machine.folder / "sample/.codex").parent)
+
+
+def test_fork_with_no_turn_of_its_own_owes_no_answer(machine, home):
+    fork = CodexThread(home, origin=CodexThread(home).turn())
+    assert machine.capture()[fork.id]["state"] == "completed"
+    fork.ask().event("task_complete")
+    assert machine.capture()[fork.id]["state"] == "no_answer"

@@ -58,3 +58,11 @@ def test_a_rename_rewrites_the_file_and_repeats_nothing(machine, home):
     path.unlink()
     append_lines(path, start("root", title="Audit"), asked)
     assert (machine.capture()["root"]["title"], machine.said("root")) == ("Audit", ["Go."])
+
+
+def test_a_session_is_listed_only_once_somebody_has_spoken(machine, home):
+    append_lines(home / FOLDER / "root.jsonl", start("root"))
+    write_json(home / FOLDER / "root.settings.json", {"model": "first-model", "tokenUsage": {"inputTokens": 0}})
+    assert machine.capture() == {}
+    append_lines(home / FOLDER / "root.jsonl", message("user", "Go."))
+    assert picked(machine.capture()["root"], "title", "cwd") == ("Go.", "/work/app")

@@ -9,12 +9,13 @@ from typing import Any
 from ...model.message import Kind, Message, Role
 from ..content import said
 from ..fields import as_text, fingerprint, strings, table, tables, text, word
-from ..markup import wrapper
+from ..markup import first_element, wrapper
 from ..records import Record
 from ..tools import result
 from . import calls
 
 NEW_TASK = "Message Type: NEW_TASK"
+IMAGE = "[image]"
 USER_EVENTS = ("user_message", "UserMessage")
 
 _HARNESS_OPENINGS = ("<environment_context>", "<subagent_notification>", "<turn_aborted>", "# AGENTS.md instructions")
@@ -82,7 +83,7 @@ def numbered(key: str, pieces: list[tuple[Role, str]]) -> list[Message]:
 def _response_item(record: Record, item: Record) -> list[Message]:
     kind, role = text(item.get("type")), item.get("role")
     if kind == "message" and role == "user":
-        return numbered(_key(record, "text", _joined(item.get("content"))), list(_user_pieces(item)))
+        return _user_messages(_key(record, "text", _joined(item.get("content"))), item)
     if kind == "message":
         return _said(record, "assistant" if role == "assistant" else "system", _joined(item.get("content")))
     if kind == "reasoning":
@@ -100,16 +101,43 @@ def _response_item(record: Record, item: Record) -> list[Message]:
     return []
 
 
+def _user_messages(key: str, item: Record) -> list[Message]:
+    """Texts without marks stay apart, since an event may show that only one of them was typed."""
+    pieces = [piece for piece in _user_pieces(item) if piece[1].strip()]
+    if any(authors_of(item)):
+        return numbered(key, pieces)
+    runs: list[list[tuple[Role, str]]] = []
+    for role, words in pieces:
+        last = runs[-1] if runs and runs[-1][0][0] == role else None
+        if last and (role == "system" or words == IMAGE or all(earlier == IMAGE for _, earlier in last)):
+            last.append((role, words))
+        else:
+            runs.append([(role, words)])
+    return [message for index, run in enumerate(runs) for message in numbered(f"{key} {index}" if index else key, run)]
+
+
 def _user_pieces(item: Record) -> Iterator[tuple[Role, str]]:
     """Codex gives its own context the user's role. Where no mark tells them apart, the context is known by its form."""
     parts = [(_part(part), author) for part, author in zip(tables(item.get("content")), authors_of(item), strict=True)]
     for words, author in parts or [(text(item.get("content")), None)]:
         if _IMAGE_TAG.fullmatch(words):
             continue
+        if author is None and (end := _end_of_context(words)):
+            yield "system" if words.lstrip().startswith(_HARNESS_OPENINGS) else "user", words[:end]
+            words = words[end:].lstrip()
         if author == "system" or (author is None and _looks_injected(words)):
             yield "system", words
         else:
             yield from _split_request(words)
+
+
+def _end_of_context(words: str) -> int:
+    """Where the elements end that stand on lines of their own above plain text, if they are named as Codex's are."""
+    end = 0
+    while (element := first_element(words[end:])) and "_" in element[0]:
+        end += element[1]
+    is_above_text = words[end : end + 1] == "\n" and words[end:].strip() and not wrapper(words)
+    return end if is_above_text and not _heading_in(words) else 0
 
 
 def _looks_injected(words: str) -> bool:
@@ -158,4 +186,4 @@ def _part(part: Record) -> str:
     if sealed := text(part.get("encrypted_content")):
         # Some providers leave it in the clear. Ciphertext has no spaces.
         return sealed if " " in sealed else "[encrypted]"
-    return text(part.get("text")) or ("[image]" if "image_url" in part else "")
+    return text(part.get("text")) or (IMAGE if "image_url" in part else "")

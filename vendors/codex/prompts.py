@@ -1,12 +1,14 @@
 """What the user sent: which messages are theirs, the first request, and the turns that a rollback takes back."""
 
+from collections.abc import Iterable
+
 from ...model.facts import Facts
 from ...model.message import Message
 from ...model.session import Ref
 from ..fields import fingerprint, tables, text, word
 from ..markup import title_from
 from ..records import Record
-from .messages import NEW_TASK, authors_of, numbered, typed_in
+from .messages import IMAGE, NEW_TASK, authors_of, numbered, typed_in
 
 _MOST_DOUBTFUL = 64
 _MOST_TURNS = 512
@@ -17,8 +19,8 @@ class Prompts:
 
     Keeps in `memory`:
 
-    - `doubtful`: the unmarked messages since the model last spoke, each with its key, whether it was shown as the
-      user's, and the fingerprints of its parts
+    - `doubtful`: the unmarked messages since the model last spoke, each with its key, the fingerprints of its
+      parts, and under `user` the fingerprint of each text that was shown as the user's, by its key
     - `confirmed`: an event has named one of them, so the others are not the user's
     - `prompt_key`: the message that the title comes from
     - `turns`, `asked`: the key that opens each of the user's turns, and whether the current turn is among them
@@ -38,7 +40,9 @@ class Prompts:
         if item.get("role") == "user" and messages and not any(authors_of(item)):
             parts = [text(part.get("text")).strip() for part in tables(item.get("content"))]
             prints = [fingerprint(words) for words in (*parts, "".join(parts)) if words]
-            self._doubtful.append({"key": (request or messages[0]).key, "user": bool(request), "prints": prints})
+            shown = {message.key: _print_of(message) for message in messages if message.role == "user"}
+            key = (request or messages[0]).key
+            self._doubtful.append({"key": key, "user": shown, "prints": [*prints, *shown.values()]})
             del self._doubtful[:-_MOST_DOUBTFUL]
         if request:
             self._open_turn(messages[0].key)
@@ -56,10 +60,13 @@ class Prompts:
         meant = self._doubtful.pop(index)
         self._memory["confirmed"] = True
         for entry in self._doubtful[:index]:
-            self._disown(entry)
+            self._disown(entry["user"])
         del self._doubtful[:index]
         if not meant["user"]:
             return numbered(meant["key"], [(message.role, message.text) for message in messages])
+        if own := next((key for key, words in meant["user"].items() if words == typed), None):
+            self._disown(key for key in meant["user"] if key != own)
+            meant["key"] = own
         if titles:
             if meant["key"] == self._memory.get("prompt_key"):  # That message may have had injected parts too.
                 self._traits.prompt = None
@@ -80,7 +87,7 @@ class Prompts:
         """The user's input to this request is complete."""
         if self._memory.pop("confirmed", False):
             for entry in self._doubtful:
-                self._disown(entry)
+                self._disown(entry["user"])
         self._doubtful.clear()
 
     def _open_turn(self, key: str) -> None:
@@ -93,11 +100,16 @@ class Prompts:
         if self._traits.prompt is None:
             self._traits.prompt, self._memory["prompt_key"] = _task(request, item), request.key
 
-    def _disown(self, entry: Record) -> None:
-        if entry["user"]:
-            self._facts.injected(self._thread, entry["key"])
-            if entry["key"] == self._memory.get("prompt_key"):
+    def _disown(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._facts.injected(self._thread, key)
+            if key == self._memory.get("prompt_key"):
                 self._traits.prompt = None
+
+
+def _print_of(message: Message) -> str:
+    """The fingerprint of its text as an event would repeat it, which is without its images."""
+    return fingerprint(message.text.replace(IMAGE, "").strip())
 
 
 def _task(request: Message, item: Record) -> str | None:
