@@ -1,12 +1,15 @@
 """A source's bytes, in compressed pieces."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from ..model.compression import zstd
 from ..model.errors import ArchiveError
 from .database import Database, Row, Table
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 _SIZE = 256 << 10
 _SMALL = _SIZE // 4
@@ -26,7 +29,7 @@ class Chunks(Table):
 
     def __init__(self, database: Database) -> None:
         super().__init__(database)
-        self._helper = ThreadPoolExecutor(1, "compress")
+        self._helper: ThreadPoolExecutor | None = None
         self._compressing: list[Future[list[Row]]] = []
         self._uncompressed: list[tuple[int, int, bytes]] = []
         self._uninserted: dict[int, list[tuple[int, bytes]]] = {}
@@ -44,6 +47,9 @@ class Chunks(Table):
     def compress_meanwhile(self) -> None:
         """Start compressing the appended bytes on another thread, while the caller works in the database."""
         if sum(len(data) for _, _, data in self._uncompressed) >= _SIZE:
+            from concurrent.futures import ThreadPoolExecutor  # Slow to load, and most commands only read.
+
+            self._helper = self._helper or ThreadPoolExecutor(1, "compress")
             self._compressing.append(self._helper.submit(_compress, self._uncompressed))
             self._uncompressed = []
 
@@ -57,7 +63,8 @@ class Chunks(Table):
         self._uncompressed, self._compressing, self._uninserted = [], [], {}
 
     def close(self) -> None:
-        self._helper.shutdown(cancel_futures=True)
+        if self._helper:
+            self._helper.shutdown(cancel_futures=True)
 
     def read(self, source: int, start: int, stop: int) -> Iterator[bytes]:
         """The source's bytes, in pieces. No query stays open between them, so the caller may write meanwhile."""

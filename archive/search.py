@@ -18,7 +18,8 @@ _SHORTEST_ID = 6  # Characters. Shorter words begin ids by chance.
 
 # Scripts written without spaces. Each character is indexed as a word, so that any run of them is a phrase.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}][{UNSPACED}]*")  # Unlike with `+`, `re` then skips quickly to a first one.
+# Unlike with `+`, `re` skips quickly to a first one. It is slow to compile, so that is left to its first use.
+_UNSPACED_RUN = f"[{UNSPACED}][{UNSPACED}]*"
 _UNINDEXED = "NOT EXISTS (SELECT 1 FROM search WHERE search.rowid = m.id)"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _CODE_POINT = re.compile(r"\\u([0-9a-cA-Ce-fE-F][0-9a-fA-F]{3})")
@@ -164,7 +165,7 @@ def _unescaped(text: str) -> str:
 
 
 def _spaced(text: str) -> str:
-    return text if text.isascii() else _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+    return text if text.isascii() else re.sub(_UNSPACED_RUN, lambda run: f" {' '.join(run[0])} ", text)
 
 
 def _plain(text: str) -> str:

@@ -66,13 +66,8 @@ class _LazyGroup(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if not (module := _COMMANDS.get(cmd_name)):
-            return None
-        gc.disable()  # Modules are never garbage, and searching them for some slows every start.
-        try:
-            return getattr(import_module(f".{module}", __package__), f"{cmd_name}_command")
-        finally:
-            gc.enable()
+        module = _COMMANDS.get(cmd_name)
+        return getattr(import_module(f".{module}", __package__), f"{cmd_name}_command") if module else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Each command has the whole first paragraph of its help, which is wrapped and never cut."""
@@ -90,9 +85,13 @@ def kintail() -> None:
 
     An ID may be any unique prefix, or `last` for the newest session of this folder.
     """
+    if not gc.isenabled():  # The command's modules are loaded now, and need never be searched for garbage.
+        gc.freeze()
+        gc.enable()
 
 
 def main() -> None:
+    gc.disable()
     atexit.register(gc.freeze)  # Python would otherwise take every module apart before it exits.
     try:
         kintail()

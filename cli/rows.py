@@ -101,7 +101,8 @@ def aligned(rows: Sequence[Sequence[Text]], columns: Sequence[Column]) -> list[T
         roomy = [_with_room_for_flags(column, [row[i] for row in rows]) for i, column in enumerate(columns)]
         _squeeze(widths, roomy, console().width)
         _squeeze(widths, columns, console().width)
-    return [_joined(row, columns, widths) for row in rows]
+        return [_joined(row, columns, widths) for row in rows]
+    return [_joined_plain(row, columns, widths) for row in rows]
 
 
 def _with_room_for_flags(column: Column, cells: list[Text]) -> Column:
@@ -139,6 +140,17 @@ def _joined(row: Sequence[Text], columns: Sequence[Column], widths: list[int]) -
     line = Text(_GAP).join(text for text, _, _ in cells)
     line.rstrip()
     return line
+
+
+def _joined_plain(row: Sequence[Text], columns: Sequence[Column], widths: list[int]) -> Text:
+    """The same line without its styles, which is several times quicker to make. A pipe may get thousands."""
+    cells: list[str] = []
+    for text, column, width in zip(row, columns, widths, strict=True):
+        if (spare := width - text.cell_len) < 0 and not column.right:
+            text.truncate(width, overflow="ellipsis", pad=True)
+        if width:
+            cells.append(" " * spare + text.plain if column.right else text.plain + " " * spare)
+    return Text(_GAP.join(cells).rstrip())
 
 
 def _state(session: Session, below: ShownState | None) -> Text:

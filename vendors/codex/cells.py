@@ -10,13 +10,13 @@ _STRING = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "\"'`")
 _NOT_CODE = rf"//[^\n]*|/\*.*?(?:\*/|\Z)|{_STRING}|[\"'`].*"
 _VALUE = rf"(?:String\.raw\s*)?(?:{_STRING})|\[(?:\s*(?:{_STRING})\s*,?)++\s*]"
 # All that is not code is matched too, so that a command which it merely quotes is passed over.
-_BINDING = re.compile(
+# These two are slow to compile, so that is left to their first use.
+_BINDING = (
     rf"""(?<![\w$])(?:["']?(?:cmd|command)["']?\s*:\s*(?:(?P<given>{_VALUE})|(?P<named>[\w$]++)(?=\s*[,}}]))"""
     rf"|(?P<short>cmd|command)(?=\s*[,}}])|(?:const|let|var)\s+(?P<constant>[\w$]++)\s*=\s*(?P<value>{_VALUE}))"
-    rf"|{_NOT_CODE}",
-    re.DOTALL,
+    rf"|{_NOT_CODE}"
 )
-_PIECE = re.compile(rf"(?P<string>(?:String\.raw\s*)?(?:{_STRING}))|{_NOT_CODE}", re.DOTALL)
+_PIECE = rf"(?P<string>(?:String\.raw\s*)?(?:{_STRING}))|{_NOT_CODE}"
 _TOOL = re.compile(r"\btools\b(?:\.(\w+))?")
 _WORKDIR = re.compile(r"""workdir["']?\s*:\s*["'`]([^"'`\n]{1,4096})""")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))", re.DOTALL)
@@ -27,7 +27,7 @@ def commands_in(cell: str) -> list[str]:
     """The commands that the cell spells out. Those that it computes are not found."""
     constants: dict[str, str] = {}
     commands: list[str] = []
-    for found in _BINDING.finditer(cell):
+    for found in re.finditer(_BINDING, cell, re.DOTALL):
         if found["constant"]:
             constants[found["constant"]] = found["value"]
         elif value := found["given"] or constants.pop(found["named"] or found["short"], None):
@@ -37,7 +37,7 @@ def commands_in(cell: str) -> list[str]:
 
 def patches_in(cell: str) -> list[str]:
     """The cell's strings that hold a patch."""
-    strings = (found["string"] or "" for found in _PIECE.finditer(cell)) if PATCH_START in cell else ()
+    strings = (found["string"] or "" for found in re.finditer(_PIECE, cell, re.DOTALL)) if PATCH_START in cell else ()
     return [_script(string) for string in strings if PATCH_START in string]
 
 
