@@ -9,8 +9,8 @@ import orjson
 from ..archive import Archive
 from ..archive.inbox import Cursor, Upload
 from ..importer.derive.deriver import Deriver
+from ..importer.derive.given import Given
 from ..importer.derive.rebuild import adopt_plugins
-from ..importer.derive.received import Given
 from ..importer.sources import append
 from ..model import clock
 from ..model.digest import digest

@@ -1,47 +1,24 @@
 """What differs when a source came over the wire."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from ...model.facts import Header
-from ...model.session import Ref, Verdict
 from ...model.source import Source
-from ...model.wire import Name
 from ...vendors import records
 from ...vendors.fields import tables
 from ...vendors.records import Parsed
 
+if TYPE_CHECKING:
+    from .given import Given
+
 PLACEHOLDER = "kintail_placeholder"
 
 
-@dataclass(frozen=True, slots=True)
-class Given:
-    """Whose a source is, where that is not judged from its lines."""
+def given_of(source: Source) -> "Given | None":
+    if not source.given:
+        return None
+    from .given import decoded  # It loads the wire's models, which only a server needs.
 
-    session: Name
-    named: Name
-    verdict: Verdict
-    continues: bool = False
-    born: int | None = None
-    stated: bool = False
-    """The client states the lineage, so none is taken from the lines."""
-    under: Name | None = None
-    """The root of its stream."""
-
-    @property
-    def header(self) -> Header:
-        return Header(Ref(self.named.name, self.named.scope), self.verdict, self.continues, self.born)
-
-
-def given_of(source: Source) -> Given | None:
-    return _decoded(source.given) if source.given else None
-
-
-@lru_cache(1)  # One step asks several times.
-def _decoded(given: str) -> Given:
-    import msgspec  # Only a server has such sources.
-
-    return msgspec.json.decode(given, type=Given)
+    return decoded(source.given)
 
 
 def parse(source: Source, line: bytes | None) -> Parsed:
