@@ -21,7 +21,6 @@ from .apply import apply
 from .batch import Batch
 from .copies import drop_lesser_copies
 from .merge import holds_records
-from .metadata import read_metadata
 from .numbering import number_lines
 from .parse import Step, guarded, header_of, parse, parse_bytes, records_in
 
@@ -91,6 +90,8 @@ class Deriver:
         elif source.kind == "statement":
             for _, records in records_in(source, self._lines(source)):
                 for record in records:
+                    from .metadata import read_metadata  # It loads the wire's models, which only a server needs.
+
                     guarded(source, read_metadata, self._archive, self.batch, source, record)
         else:
             self._take(source, parse(source, self._lines(source), self._known(source)))
