@@ -51,10 +51,3 @@ def _delete_all_but(folder, kept):
             shutil.rmtree(path)
         else:
             path.unlink()
-
-
-def archived():
-    """Every source's bytes, decompressed."""
-    with Archive() as archive:
-        sources = map(archive.sources.get, archive.sources.ids())
-        return b"".join(piece for source in sources for piece in archive.chunks.read(source.id, 0, source.size))

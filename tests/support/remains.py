@@ -13,6 +13,7 @@ def secret():
 
 
 def archived_bytes():
+    """Every source's bytes, decompressed."""
     with Archive() as archive, archive.reading():
         sources = map(archive.sources.get, archive.sources.ids())
         return b"".join(piece for source in sources for piece in archive.chunks.read(source.id, 0, source.size))

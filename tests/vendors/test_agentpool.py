@@ -8,9 +8,9 @@ import pytest
 from agentpool_store import BUILDS, FORK_2, FORK_4, PYPI, Pool
 from arrivals import everything
 from harness import eventually
-from kintail.archive import Archive
 from kintail.importer.capture.vendor_db import VendorDatabase
 from kintail.vendors import PLUGINS
+from remains import archived_bytes
 from transcripts import ClaudeSession, CodexThread, tokens
 
 PROMPT = "Review the retry fix."
@@ -32,12 +32,6 @@ def family(pool):
     coder.call, tester = call, coder.delegate("tester", "Test it.")
     coder.answer("Fixed.")
     return lead.returned(call, coder.id).answer("Shipped."), coder, tester
-
-
-def archived():
-    with Archive() as archive:
-        sources = map(archive.sources.get, archive.sources.ids())
-        return b"".join(piece for source in sources for piece in archive.chunks.read(source.id, 0, source.size))
 
 
 @pytest.mark.parametrize("build", BUILDS)
@@ -294,7 +288,7 @@ def test_credentials_never_reach_the_archive(machine, home):
         pool.upsert("message", id=key, messages=messages, **row)
     assert len(machine.capture()) == 3
     assert machine.said(child.id) == ["Look.\n[image-url]", "Seen.", "Seen."]
-    assert secret.encode() not in archived()
+    assert secret.encode() not in archived_bytes()
 
 
 @pytest.mark.parametrize("damage", ['[{"parts": [', b"\xff\x00", "7", TOO_DEEP], ids=range(4))
@@ -319,10 +313,10 @@ def test_heartbeat_makes_no_line(machine, home):
     pool = Pool(home, FORK_4)
     session = pool.session("solo").turn()
     machine.capture()
-    before = archived()
+    before = archived_bytes()
     session.update(last_active=pool.stamp(), metadata_json='{"tick": 1}')
     machine.capture()
-    assert archived() == before
+    assert archived_bytes() == before
 
 
 def test_rewrite_in_place_is_noticed_behind_many_children_and_at_the_same_length(machine, home):

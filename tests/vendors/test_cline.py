@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from arrivals import archived
 from kintail.testing.contract import check_contract
 from kintail.vendors import PLUGINS
 from kintail.vendors.cline.messages import TOOLS
+from remains import archived_bytes
 from written_files import now, picked, write_json
 
 COLUMNS = "session_id parent_session_id parent_agent_id agent_id prompt started_at status updated_at metadata_json"
@@ -68,7 +68,7 @@ def test_running_children_with_one_task_get_their_own_parents_and_calls(machine,
     ]
     family.write("Check.", [spawn("third", "Check.")], agent="agent_a")
     assert machine.capture()[below]["spawn_call"] == "third"
-    assert secret.encode() not in archived()
+    assert secret.encode() not in archived_bytes()
 
 
 def test_a_session_is_running_before_its_first_reply_is_written(machine, home):
@@ -88,7 +88,7 @@ def test_an_excluded_folder_keeps_out_messages_that_do_not_name_it(machine, home
     manifest = {"session_id": family.root, "cwd": "/work/private"}
     write_json(family.data / f"sessions/{family.root}/{family.root}.json", manifest)
     assert machine.capture() == {}
-    assert b"Private" not in archived()
+    assert b"Private" not in archived_bytes()
 
 
 def test_a_file_caught_half_written_loses_and_repeats_nothing(machine, home):

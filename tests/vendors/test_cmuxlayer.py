@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from arrivals import afresh, archived, in_every_order, rebuilt
+from arrivals import afresh, in_every_order, rebuilt
 from cmuxlayer_store import Registry, run_cell, use
 from harness import eventually
 from kintail.archive import Archive
+from remains import archived_bytes
 from transcripts import BOTH, ClaudeSession, CodexThread, tokens
 
 SPAWN_IN_CELL = 'text(await tools.mcp__panes__spawn_agent({repo: "shop", prompt: "Check the output."}));'
@@ -64,10 +65,10 @@ def test_a_rotated_log_fills_an_erased_parent_and_a_sink_does_not(machine, regis
     stray = registry.worker(halt_notified_ancestor_id=pane.id).halt(kind, sink_agent_id=pane.id)
     registry.path.rename(registry.folder / "events.jsonl.2")
     assert parents(machine.capture()) == {pane.id: None, worker.id: pane.id, stray.id: None}
-    before = archived()
+    before = archived_bytes()
     (registry.folder / "events.jsonl.2").rename(registry.folder / "events.jsonl.1")
     machine.capture()
-    assert archived() == before
+    assert archived_bytes() == before
 
 
 def test_why_says_unattributed_where_nothing_is_known(machine, home, registry):
@@ -253,11 +254,14 @@ def test_heartbeats_make_no_line_and_touch_no_session(machine, registry):
     worker.start()
     machine.capture()
     with Archive() as archive:
-        lines, revision = archived().count(b"\n"), archive.sessions.revision()
+        lines, revision = archived_bytes().count(b"\n"), archive.sessions.revision()
         for beat in range(3):
             worker.update(halt_last_progress_at_ms=beat)
             machine.capture()
-        assert (archived().count(b"\n"), archive.sessions.revision()) == (lines + 3, revision)  # The log's own lines.
+        assert (archived_bytes().count(b"\n"), archive.sessions.revision()) == (
+            lines + 3,
+            revision,
+        )  # The log's own lines.
 
 
 def test_states(machine, registry):

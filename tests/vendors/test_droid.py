@@ -1,8 +1,8 @@
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from arrivals import archived
 from kintail.testing.contract import check_contract
+from remains import archived_bytes
 from written_files import append_lines, picked, write_json
 
 FOLDER = ".factory/sessions/-work-app"
@@ -43,7 +43,7 @@ def test_totals_count_once_as_they_grow_and_each_part_keeps_its_model(machine, h
     by_model = machine.out("usage", "--by", "model")
     assert "first-model" in by_model
     assert "second-model" in by_model
-    assert secret.encode() not in archived()
+    assert secret.encode() not in archived_bytes()
 
 
 def test_settings_without_a_transcript_are_no_session(machine, home):

@@ -5,7 +5,7 @@ import secrets
 
 import pytest
 
-from arrivals import archived
+from remains import archived_bytes
 from serving import Served
 from vendor_tables import Database, standing
 
@@ -51,11 +51,11 @@ def test_child_that_is_named_before_it_has_spoken_gets_its_call(machine, goose):
 
 
 def test_rows_that_compaction_inserts_again_add_nothing(machine, goose):
-    before, stored = machine.capture(), archived()
+    before, stored = machine.capture(), archived_bytes()
     [(top,)] = goose.run("SELECT max(id) FROM messages")
     goose.run(f"INSERT INTO messages ({COLUMNS}) SELECT {COLUMNS} FROM messages ORDER BY id")
     goose.run("DELETE FROM messages WHERE id <= ?", top)
-    assert (machine.capture(), archived()) == (before, stored)
+    assert (machine.capture(), archived_bytes()) == (before, stored)
 
 
 def test_cleared_session_stays_one_session(machine, goose):
@@ -84,4 +84,4 @@ def test_settings_in_a_sessions_row_are_not_archived(machine, goose):
     settings = json.dumps({"title": "Audit", "envs": {"KEY": key}})
     goose.run("UPDATE sessions SET extension_data = ?1, recipe_json = ?1, model_config_json = ?1", settings)
     assert machine.capture()["20261231_2"]["agent"] == "Audit"
-    assert key.encode() not in archived()
+    assert key.encode() not in archived_bytes()

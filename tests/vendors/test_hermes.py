@@ -5,7 +5,7 @@ import secrets
 
 import pytest
 
-from arrivals import archived
+from remains import archived_bytes
 from vendor_tables import Database, standing
 
 START = 1_700_000_000
@@ -99,4 +99,4 @@ def test_settings_in_a_sessions_row_are_not_archived(machine, hermes):
     key = secrets.token_hex()
     hermes.run("UPDATE sessions SET billing_base_url = ?1, model_config = json_object('api_key', ?1)", key)
     assert machine.capture()
-    assert key.encode() not in archived()
+    assert key.encode() not in archived_bytes()

@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from arrivals import archived
+from remains import archived_bytes
 from vendor_tables import Database
 
 
@@ -23,7 +23,7 @@ def test_credentials_in_the_database_are_not_archived(machine, kilo):
     [(session,)] = kilo.run("SELECT id FROM session LIMIT 1")
     kilo.add("session_share", session_id=session, id="share", secret=key, url=key, time_created=1, time_updated=1)
     assert machine.capture()
-    assert key.encode() not in archived()
+    assert key.encode() not in archived_bytes()
 
 
 def test_child_with_only_copied_messages_is_not_listed(machine, kilo):

@@ -7,13 +7,14 @@ from contextlib import closing
 
 import pytest
 
-from arrivals import afresh, archived, in_every_order, rebuilt
+from arrivals import afresh, in_every_order, rebuilt
 from harness import eventually
 from kintail.archive import Archive
 from kintail.daemon import service_spec
 from kintail.importer.capture.vendor_db import VendorDatabase
 from kintail.model.compression import zstd
 from omnigent_store import FAILED, IDLE, RUNNING, WAITING, OmnigentStore
+from remains import archived_bytes
 from transcripts import ClaudeSession, CodexThread, tokens
 
 CLAUDE, CODEX = {"wrapper": "claude-code-native-ui"}, {"wrapper": "codex-native-ui"}
@@ -186,7 +187,7 @@ def test_a_damaged_row_costs_only_itself(machine, store, usage):
     session.label({"wrapper": b"\xff"})
     assert pick(machine.capture()[session.id], "state", "input_tokens") == ("completed", None)
     assert (machine.said(session.id), damaged()) == (["Tidy the app.", "Done."], 2)
-    assert len(archived()) < 100_000
+    assert len(archived_bytes()) < 100_000
 
 
 @pytest.mark.parametrize("labelled", [True, False])
@@ -322,15 +323,15 @@ def test_a_new_item_costs_only_its_own_rows(machine, store, monkeypatch):
         for _ in range(10):
             conversation.turn()
     machine.capture()
-    before, read, query = archived(), [], VendorDatabase.query
+    before, read, query = archived_bytes(), [], VendorDatabase.query
     monkeypatch.setattr(VendorDatabase, "query", lambda *given: (read.extend(rows := query(*given)), rows)[1])
     conversations[0].label({"last_context_tokens": "1050"})
     machine.capture()
-    assert (archived(), [row for row in read if "data" in row]) == (before, [])
+    assert (archived_bytes(), [row for row in read if "data" in row]) == (before, [])
     conversations[0].answer("More.")
     machine.capture()
     assert {row["position"] for row in read if "data" in row} == {18, 20}  # The latest prompt, and the new item.
-    assert archived().count(b"\n") == before.count(b"\n") + 1
+    assert archived_bytes().count(b"\n") == before.count(b"\n") + 1
 
 
 def test_no_credential_is_archived_and_nothing_else_is_walked(machine, home, store, monkeypatch):
@@ -346,7 +347,7 @@ def test_no_credential_is_archived_and_nothing_else_is_walked(machine, home, sto
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: (listed.append(str(path)), scandir(path))[1])
     assert len(machine.capture()) == 1
-    assert (secret.encode() in archived(), b'"model":"m1"' in archived()) == (False, True)
+    assert (secret.encode() in archived_bytes(), b'"model":"m1"' in archived_bytes()) == (False, True)
     assert {path for path in listed if "codex-home/" in path and "/sessions" not in path} == set()
     assert "config.toml" not in machine.out("status")
 

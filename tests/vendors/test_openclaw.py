@@ -5,8 +5,8 @@ import secrets
 
 import pytest
 
-from arrivals import archived
 from kintail.model.compression import zstd
+from remains import archived_bytes
 from vendor_tables import Database, standing
 
 ROOT, CHILD = "9a1428ee-d7b8-46d2-9d8d-cfd86de3d50e", "1462ab7f-5db8-4ed0-a91b-9ced77ad2940"
@@ -23,7 +23,7 @@ def test_credentials_in_the_database_are_not_archived(machine, claw):
     claw.add("auth_profile_store", store_key="primary", store_json={"key": key}, updated_at=1)
     claw.run("UPDATE session_nodes SET entry_json = json_set(entry_json, '$.token', ?)", key)
     assert machine.capture().keys() == {ROOT, CHILD}
-    assert key.encode() not in archived()
+    assert key.encode() not in archived_bytes()
 
 
 def test_deleted_child_with_only_its_file_is_unattributed_and_not_top_level(machine, claw):

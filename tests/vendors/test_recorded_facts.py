@@ -1,8 +1,8 @@
 """Every fixture against its expected.json. docs/internals/contributing.md describes that file's keys."""
 
-from arrivals import archived
 from kintail.vendors import PLUGINS
 from recordings import FIXTURES, each_fixture
+from remains import archived_bytes
 
 COMPARED = (
     "verdict",
@@ -64,7 +64,7 @@ def test_import_finds_what_the_program_did(machine, recording):
         assert_lineage(wanted, session, listed)
         assert_fields(wanted, session)
         assert_words(wanted, machine.messages(session["id"]), markers)
-    assert [secret for secret in expected.get("must_not_leak", ()) if secret.encode() in archived()] == []
+    assert [secret for secret in expected.get("must_not_leak", ()) if secret.encode() in archived_bytes()] == []
 
     assert machine.capture() == sessions
     for path in recording.paths():

@@ -1,6 +1,6 @@
-from arrivals import archived
 from harness import eventually
 from kintail.vendors import PLUGINS
+from remains import archived_bytes
 from written_files import append_lines, now, picked, write_json
 
 ROOT = ".vibe/logs/session"
@@ -68,7 +68,7 @@ def test_a_manifest_cannot_lead_out_of_the_root(machine, home):
     append_lines(home / "outside.jsonl", delta(entry("a", "assistant", "Private."), "completed", 0))
     snapshot(home, 1, [entry("u", "user", "Go.")], "in_progress", journal="../../../../../outside.jsonl")
     assert machine.capture() == {}
-    assert b"Private." not in archived()
+    assert b"Private." not in archived_bytes()
 
 
 def test_the_configuration_in_an_older_session_is_not_archived(machine, home):
@@ -77,7 +77,7 @@ def test_the_configuration_in_an_older_session_is_not_archived(machine, home):
     write_json(folder / "meta.json", {"session_id": "root", "config": config})
     append_lines(folder / "messages.jsonl", {"role": "user", "content": "Go."})
     assert picked(machine.capture()["root"], "model", "input_tokens") == ("devstral", None)
-    assert secret.encode() not in archived()
+    assert secret.encode() not in archived_bytes()
 
 
 def test_an_older_session_that_runs_on_after_compaction_does_not_count_its_origins_tokens(machine, home):
