@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import databases
+import forked
 from harness import Machine
 from receiver import Receiver
 from stand_ins import StandIns
@@ -58,6 +59,7 @@ def scratch_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as monkeypatch:
         clear_environment(monkeypatch)
         monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        forked.start()
         yield
 
 

@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager, suppress
@@ -13,6 +12,8 @@ from pathlib import Path
 import apsw
 
 import databases
+import forked
+from forked import COMMAND
 from kintail.archive import Archive
 from kintail.archive.viewers import Role
 from kintail.discovery import roots
@@ -24,8 +25,6 @@ from kintail.model.filter import Filter
 from kintail.uploader.push import push
 from kintail.vendors import PLUGINS
 from kintail.views.documents import message_document, session_document
-
-COMMAND = str(Path(sys.executable).with_name("kintail"))
 
 
 def eventually(condition):
@@ -69,7 +68,7 @@ class Machine:
         draft.replace(places.settings_file())
 
     def run(self, *words, status=0, stdin=b""):
-        done = subprocess.run([COMMAND, *map(str, words)], input=stdin, capture_output=True, timeout=100, check=False)
+        done = forked.run(list(map(str, words)), stdin)
         assert b"Traceback" not in done.stderr, done.stderr.decode()
         assert done.returncode == status, done.stderr.decode()
         return done
