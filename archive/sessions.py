@@ -80,6 +80,10 @@ class Sessions(SchemaTable):
         update = "UPDATE sessions SET machine = ?1 WHERE id = ?2 AND owner = ?3 AND machine IS DISTINCT FROM ?1"
         self._db.rows(update, machine, session, self._db.owner)
 
+    def vendors(self) -> list[str]:
+        """The vendors of all the owner's sessions, those that are absent or erased included."""
+        return self._db.column("SELECT DISTINCT vendor FROM sessions WHERE owner = ?", self._db.owner)
+
     def linked_children(self, session: int) -> list[int]:
         return self._db.column("SELECT id FROM sessions WHERE linked_parent = ?", session)
 

@@ -64,6 +64,8 @@ class CaptureLoop:
         """A sweep, or the work that it found, has left memory to give back."""
         self._polling: str | None = None
         self._jumps = ClockJumps()
+        self._gathered_ns = time.time_ns()
+        """When changes were last gathered, or else when the daemon started."""
         self._poll_at = self._look_at = self._sweep_at = self._awake_at = self._distrust_until = 0.0
 
     def stop(self) -> None:
@@ -118,6 +120,7 @@ class CaptureLoop:
         for place, recent_only in self._pacer.due():
             if isinstance(found := look_at(*place), Found):
                 importer.hint(found, recent_only=recent_only)
+        self._gathered_ns = time.time_ns()
 
     def _changed(self, hint: Hint) -> Found | None:
         found = look_at(*hint)
@@ -171,6 +174,8 @@ class CaptureLoop:
         importer.sweep(self._roots.all, walk=walk, postponed=self._pacer.owed)
         for found in sorted(recent, key=lambda found: found.status.st_mtime_ns):
             self._note_recent(found)
+            if found.status.st_mtime_ns >= self._gathered_ns and found.claimed.form == "bytes":
+                importer.hint(found)  # It is live, and its event will now look like old news.
         self._needs_merge = self._needs_trim = True  # Another process may have imported.
         pause = (time.thread_time() - began) / _SWEEP_SHARE
         self._sweep_at = time.monotonic() + min(max(_SWEEP, pause), _LONGEST_SWEEP)

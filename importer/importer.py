@@ -10,6 +10,7 @@ from ..archive import Archive
 from ..archive.chunks import DamagedChunkError
 from ..archive.database import let_others_write
 from ..discovery.files import Found, Root, Unreadable, look_at, walk
+from ..model import clock
 from ..model.errors import KintailError
 from ..model.session import LOCAL
 from ..model.settings import Settings
@@ -229,7 +230,7 @@ class Importer:
             job.steps = None
             self._jobs.finished(job)
         else:
-            self._jobs.underway.append(job)
+            self._jobs.go_on_later(job)
 
     def _steps(self, job: Job) -> Steps:
         archive, deriver, capture_filter, path = self._archive, self._deriver, self._filter, os.fsencode(job.key)
@@ -254,7 +255,10 @@ class Importer:
             file.set_aside(archive, deriver, path, error.strerror or type(error).__name__)
 
     def _queue_underived(self) -> None:
-        for source in map(self._archive.sources.get, self._archive.sources.underived()):
+        """Those of sessions that were at work in the last hour go first, since a live child waits for its root."""
+        sources = list(map(self._archive.sources.get, self._archive.sources.underived()))
+        recent = {s.session for s in sources if s.session and s.modified_at > clock.now() - clock.HOUR}
+        for source in sorted(sources, key=lambda source: source.session not in recent):
             if source.vendor in PLUGINS:
                 self._jobs.add(Job(f"source {source.id}", source.vendor, source.id, source.whole - source.derived))
 

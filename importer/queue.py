@@ -81,6 +81,11 @@ class Jobs:
             if self.backlog and len(self.underway) < _MOST_UNDERWAY:
                 yield self.backlog
 
+    def go_on_later(self, job: Job) -> None:
+        """Queue a job's next step. A live one waits only for the other live ones, and for one step of the rest."""
+        ahead = 1 + sum(other.live for other in self.underway) if job.live else len(self.underway)
+        self.underway.insert(ahead, job)
+
     def finished(self, job: Job) -> None:
         del self._all[job.key]
         if job.again:

@@ -12,6 +12,8 @@ import anyio.lowlevel
 from ..archive import Archive
 from ..model import clock
 from ..model.delivery import Destination
+from ..model.session import Session
+from ..model.settings import Settings
 from ..model.system import locks
 from ..vendors import PLUGINS
 from .backoff import Backoff, blamed_for
@@ -20,6 +22,7 @@ from .kcap.client import Client
 from .kcap.handshake import Handshake
 from .kcap.plan import Request
 from .kcap.streams import Held, Policy, Route, StreamReader
+from .rebuilds import live_route
 
 _LONGEST_TIMER = 300.0  # Timers stand still while the machine sleeps, so a long one is set afresh.
 # Arbitrary. Live families have room of their own, so that a backlog, or a few that hang, never hold them up.
@@ -150,6 +153,7 @@ class Router:
         client: Client,
         handshake: Handshake,
         policy: Policy,
+        settings: Settings,
         backoff: Backoff,
         imports: locks.Probe,
     ) -> None:
@@ -159,6 +163,7 @@ class Router:
         self._destination = destination
         self._client = client
         self._handshake = handshake
+        self._settings = settings
         self._backoff = backoff
         self._imports = imports
         self._deferred: set[int] = set()
@@ -204,7 +209,7 @@ class Router:
         if session == family.root:  # An end must not overtake a child that has just been archived.
             self._notice_changes()
             self._route_some(math.inf)
-        route = self._route(session, reader)
+        route = self._route(session, reader, self._archive.sources.rebuilding(PLUGINS))
         if route is None:
             return None
         if route.root.delivery.session != family.root:
@@ -236,18 +241,21 @@ class Router:
 
     def _route_some(self, most: float) -> None:
         unrouted = self.queue.unrouted
+        rebuilding = self._archive.sources.rebuilding(PLUGINS) if unrouted else set[str]()
         while unrouted and (most := most - 1) >= 0:
             session = next(iter(unrouted))
             del unrouted[session]
             reader = self.reader()
-            if route := self._route(session, reader):
-                live = (reader.view.session(session).active_at or 0) > clock.now() - clock.HOUR
-                self.queue.add(session, route.root.delivery.session, live)
+            if route := self._route(session, reader, rebuilding):
+                self.queue.add(session, route.root.delivery.session, _is_live(reader.view.session(session)))
 
-    def _route(self, session: int, reader: StreamReader) -> Route | None:
-        route, rebuilding = reader.route(session), self._archive.sources.rebuilding(PLUGINS)
+    def _route(self, session: int, reader: StreamReader, rebuilding: set[str]) -> Route | None:
+        # A rebuild changes all its vendor's sessions at once, and working out each one's route would delay live lines.
+        route = Held() if reader.view.session(session).vendor in rebuilding else reader.route(session)
         if rebuilding and self._depends_on(rebuilding, route, reader):
             route = Held(catching_up=True)
+            if self._catching_up and _is_live(reader.view.session(session)):
+                route = live_route(self._archive, self._destination, self.policy, self._settings, session) or route
         if isinstance(route, Route):
             return route
         self._drop(session)
@@ -288,3 +296,7 @@ class Router:
         self._client.release(session)
         self._backoff.forget(session)
         self._waiting.discard(session)
+
+
+def _is_live(session: Session) -> bool:
+    return (session.active_at or 0) > clock.now() - clock.HOUR

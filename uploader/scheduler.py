@@ -256,7 +256,7 @@ async def open_scheduler(
         policy = Policy(settings.close_after, close_all, is_kintail_server=handshake.is_kintail_server)
         backoff = Backoff(longest_wait)
         with closing(locks.Probe(locks.CATCH_UP)) as imports:
-            router = Router(archive, destination, client, handshake, policy, backoff, imports)
+            router = Router(archive, destination, client, handshake, policy, settings, backoff, imports)
             yield Scheduler(archive, destination, client, handshake, receipts, side_requests, router, backoff)
 
 
