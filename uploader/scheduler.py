@@ -26,7 +26,8 @@ from .kcap.plan import Request
 from .kcap.side_requests import SideRequests
 from .kcap.streams import Policy
 from .kcap.view import SessionView
-from .queue import Family, Router
+from .queue import Family
+from .router import Router
 
 _TICK = 0.5  # Seconds between looks for what other processes have archived.
 _TURN = 32  # Requests for one family before another gets its place.
