@@ -39,7 +39,7 @@ def _deadlines(archive: Archive, gate: Gate, session: Session, began: int, now: 
     if lagging and gate.never_captured:
         yield began + _CAPTURE_LAG
     # What looks like an answer may be the words before a call that is not written yet.
-    late = [plugin.name for plugin in PLUGINS.values() if plugin.writes_calls_late]
+    late = [plugin.name for plugin in PLUGINS.values() if plugin.speaks_before_calls]
     callers = archive.streams.running(now - LONGEST_OPEN) + archive.streams.answered(late, now - LONGEST_OPEN)
     for caller in filter(gate.stays_home, callers):
         if lagging:

@@ -98,6 +98,8 @@ class CommandLine:
     """Arguments with which those commands carry on an old session, or record none."""
     writes_calls_late: bool = False
     """It may write a call only once that has returned, so a session in mid-turn may have one open unseen."""
+    speaks_before_calls: bool = False
+    """Beside `writes_calls_late`: it writes the words before a call at once, so its turn seems to have ended."""
     resumes_with: tuple[str, ...] = ()
     """The command that carries on the session whose id follows it."""
     session_variable: str | None = None

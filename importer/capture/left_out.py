@@ -52,8 +52,9 @@ class _Reading:
     def open_since(self) -> Iterator[int]:
         """When each shell call began that is open, or may be."""
         yield from (call.at for call in self.open_calls.values())
-        if PLUGINS[self.source.vendor].writes_calls_late:
-            at_work = (traits for traits in self.sessions.values() if traits.state in ("running", "completed"))
+        if (plugin := PLUGINS[self.source.vendor]).writes_calls_late:
+            states = ("running", "completed") if plugin.speaks_before_calls else ("running",)
+            at_work = (traits for traits in self.sessions.values() if traits.state in states)
             yield from (traits.updated_at for traits in at_work if traits.updated_at)
 
 

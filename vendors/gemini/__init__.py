@@ -24,7 +24,7 @@ class Gemini(Plugin):
     reads = frozenset(("user", "gemini", "info", "warning", "error", "$set", "$patch", "$rewindTo"))
     wire_format = replace(TERSE, start_event="SessionStart", end_event="SessionEnd", end_reason="gemini-import")
     programs = ("gemini", "@google/gemini-cli")
-    writes_calls_late = True  # Up to 0.47.
+    writes_calls_late = speaks_before_calls = True  # Up to 0.47.
     resumes_with = ("gemini", "--resume")
     no_new_session = ("--resume", "-r", "--session-file", "--list-sessions", "--delete-session")
     found_by_folder = True
