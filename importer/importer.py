@@ -77,11 +77,20 @@ class Importer:
         return self._deriver.lines
 
     def sweep(
-        self, roots: Iterable[Root], *, only_recent: bool = False, walk: Walk = walk, postponed: Container[str] = ()
+        self,
+        roots: Iterable[Root],
+        *,
+        only_recent: bool = False,
+        walk: Walk = walk,
+        postponed: Container[str] = (),
+        settled: bool = False,
     ) -> None:
-        """Queue all that is new or changed under the roots, but for the `postponed` paths."""
+        """Queue all that is new or changed under the roots, but for the `postponed` paths.
+
+        If the archive is known to be `settled`, the plugins are not all loaded and compared until there is work.
+        """
         self._roots = list(roots)
-        self._review()
+        self._review(settled=settled)
         self._quarantine.refresh(self._archive, retry=not only_recent)
         found = sweep(self._archive, self._roots, walk, only_recent=only_recent, filtered=self._filter.is_active)
         if found.unreadable or found.gone:
@@ -169,17 +178,17 @@ class Importer:
             self._workers.close()
         self._workers, self._done_bytes = None, self._jobs.queued_bytes
 
-    def _prepare(self) -> None:
+    def _prepare(self, *, settled: bool = False) -> None:
         """Between two transactions, the settings and the archive may have been changed by anyone."""
         if self._filter.refresh():  # What a job has learnt of its source may no longer hold.
             self._jobs.start_over(self._jobs.underway)
-        if adopt_plugins(self._archive, self._deriver):
+        if not settled and adopt_plugins(self._archive, self._deriver):
             self._queue_underived()
 
-    def _review(self) -> set[bytes]:
+    def _review(self, *, settled: bool = False) -> set[bytes]:
         """Returns the paths that were left out, and no longer are."""
         with self._archive.writing():
-            self._prepare()
+            self._prepare(settled=settled)
             paths = self._filter.review()
             if late := self._archive.tombstones.unerased():
                 forget.erase(self._archive, forget.plan(self._archive, late))

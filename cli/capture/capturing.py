@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from ...discovery import roots
+from ...importer.derive.rebuild import is_settled
 from ...importer.importer import Importer
 from ...model.errors import KintailError
 from ...model.system import locks, memory
@@ -31,7 +32,8 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
     """
     memory.share_one_pool()
     archive, settings = arguments.start()
-    searched = [root for path in paths for root in roots.at(path)] or roots.configured(settings)
+    vendors = roots.vendors_in_use(settings, archive.sources.vendors())
+    searched = [root for path in paths for root in roots.at(path)] or roots.configured(settings, vendors)
     sessions, subagents = archive.listing.counts()
     with (
         locks.catching_up(),
@@ -40,7 +42,7 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
         progress("Importing") as advance,
     ):
         locks.set_behind(True)
-        importer.sweep(searched)
+        importer.sweep(searched, settled=not paths and is_settled(archive, vendors))
         importer.finish(advance)
         locks.set_behind(False)
     if not paths:

@@ -88,10 +88,10 @@ class Deriver:
                 self.batch.overflow_files.add((source.vendor, source.name))
             source.derived = source.whole
         elif source.kind == "statement":
+            from .metadata import read_metadata  # It loads the wire's models, which only a server needs.
+
             for _, records in records_in(source, self._lines(source)):
                 for record in records:
-                    from .metadata import read_metadata  # It loads the wire's models, which only a server needs.
-
                     guarded(source, read_metadata, self._archive, self.batch, source, record)
         else:
             self._take(source, parse(source, self._lines(source), self._known(source)))

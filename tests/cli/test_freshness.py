@@ -75,7 +75,7 @@ def test_reader_does_not_even_load_the_importer_when_nothing_is_due(machine, hom
     assert "kintail.importer.importer" not in loaded
 
 
-@pytest.mark.parametrize("command", ["tree", "ps", "search zebra"])
+@pytest.mark.parametrize("command", ["tree", "ps", "search zebra", "import"])
 def test_command_with_nothing_new_loads_no_plugin_of_a_program_that_is_not_installed(machine, home, command):
     CodexThread(home).turn("zebra")
     machine.capture()
