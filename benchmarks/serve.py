@@ -30,7 +30,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 
 import databases
 from kintail.archive import Archive
-from kintail.archive.viewers import Role
+from kintail.archive.viewing.viewers import Role
 from kintail.importer.message_text import raw_sources
 from kintail.model.compression import zstd
 from kintail.model.filter import Filter

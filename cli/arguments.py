@@ -10,7 +10,7 @@ import click
 
 from ..archive import Archive
 from ..archive.database import NO_LIMIT
-from ..archive.viewers import Role
+from ..archive.viewing.viewers import Role
 from ..model import settings
 from ..model.errors import KintailError
 from ..model.filter import Filter, FilterError, parse_moment

@@ -6,7 +6,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from ..archive import Archive, postgres_url
-from ..archive.viewers import Role
+from ..archive.viewing.viewers import Role
 from ..model import places
 from ..model.errors import KintailError
 from ..views.text import one_line, shortened

@@ -7,8 +7,8 @@ from contextlib import closing
 from functools import partial
 
 from ..archive import Archive
-from ..archive.chunks import DamagedChunkError
 from ..archive.database import let_others_write
+from ..archive.raw.chunks import DamagedChunkError
 from ..discovery.files import Found, Root, Unreadable, look_at, walk
 from ..model import clock
 from ..model.errors import KintailError

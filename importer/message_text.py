@@ -5,8 +5,8 @@ from functools import lru_cache
 from itertools import islice
 
 from ..archive import Archive
-from ..archive.chunks import ChunkReader, DamagedChunkError
-from ..archive.messages import StoredMessage
+from ..archive.facts.messages import StoredMessage
+from ..archive.raw.chunks import ChunkReader, DamagedChunkError
 from ..model.facts import Message
 from ..model.session import Session
 from ..model.source import Position, Source

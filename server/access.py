@@ -5,8 +5,8 @@ from typing import NamedTuple
 from starlette.requests import Request
 
 from ..archive import Archive
-from ..archive.tokens import Token
-from ..archive.users import Account
+from ..archive.serving.tokens import Token
+from ..archive.serving.users import Account
 from .archives import Archives
 from .refusal import RefusalError
 

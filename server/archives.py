@@ -8,7 +8,7 @@ import anyio
 import anyio.to_thread
 
 from ..archive import Archive, postgres_url
-from ..archive.viewers import Role
+from ..archive.viewing.viewers import Role
 
 T = TypeVar("T")
 

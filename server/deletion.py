@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from ..archive import Archive
-from ..archive.inbox import Upload
+from ..archive.serving.inbox import Upload
 from ..importer.maintenance import forget
 from ..model.wire import Name
 from .refusal import RefusalError

@@ -7,7 +7,7 @@ from hashlib import sha256
 import orjson
 
 from ..archive import Archive
-from ..archive.inbox import Cursor, Upload
+from ..archive.serving.inbox import Cursor, Upload
 from ..importer.derive.deriver import Deriver
 from ..importer.derive.given import Given
 from ..importer.derive.rebuild import adopt_plugins

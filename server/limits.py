@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Literal
 
-from ..archive.users import Account
+from ..archive.serving.users import Account
 from .refusal import RefusalError
 
 Kind = Literal["upload", "read", "change", "page"]

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple, cast
 
 from ..archive import Archive
-from ..archive.chunks import DamagedChunkError
+from ..archive.raw.chunks import DamagedChunkError
 from ..importer import lines
 from ..importer.derive.received import PLACEHOLDER
 from ..model.source import Source

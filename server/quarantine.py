@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..archive import Archive
-from ..archive.viewers import Role
+from ..archive.viewing.viewers import Role
 from ..importer.crashes import trials
 from ..importer.crashes.notes import Suspects, noting
 from ..importer.derive.deriver import Deriver

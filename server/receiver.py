@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ..archive import Archive
-from ..archive.tokens import Token
+from ..archive.serving.tokens import Token
 from ..model import wire
 from ..model.errors import KintailError
 from ..model.system.log import log, origin

@@ -1,7 +1,7 @@
 """Who may see what was uploaded under a root."""
 
 from ..archive import Archive
-from ..archive.inbox import Upload
+from ..archive.serving.inbox import Upload
 from ..model.session import Visibility
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..archive import Archive
-from ..archive.launches import LONGEST_OPEN
+from ..archive.lineage.launches import LONGEST_OPEN
 from ..discovery.lineage.unnamed_launches import LEFT_RUNNING, tokens_for
 from ..model import clock
 from ..model.session import Session

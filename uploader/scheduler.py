@@ -10,7 +10,7 @@ from http import HTTPStatus
 import anyio
 
 from ..archive import Archive
-from ..archive.chunks import DamagedChunkError
+from ..archive.raw.chunks import DamagedChunkError
 from ..model.delivery import Destination
 from ..model.settings import Settings
 from ..model.system import locks

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from ..archive import Archive
-from ..archive.tombstones import Reason
+from ..archive.erasing.tombstones import Reason
 from ..discovery import folders
 from ..discovery.lineage.identity import Identifier
 from ..discovery.lineage.unnamed_launches import AWAITED, awaited_by, tokens_for

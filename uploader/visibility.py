@@ -1,7 +1,7 @@
 """Which visibility a root stream has on a server: the user's `share` or `unshare`, or else the connection's."""
 
 from ..archive import Archive
-from ..archive.sharing import Choice
+from ..archive.uploading.sharing import Choice
 from ..model.delivery import Destination
 
 

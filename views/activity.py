@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..archive import Archive
-from ..archive.calls import Call
+from ..archive.facts.calls import Call
 from ..importer.message_text import Texts
 from ..model import clock
 from ..model.session import Session

@@ -4,7 +4,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from ..archive import Archive
-from ..archive.listing import is_withheld
+from ..archive.viewing.listing import is_withheld
 from ..model.session import Session
 from . import figures
 from .documents import Document

@@ -5,7 +5,7 @@ from typing import Any
 import orjson
 
 from ..archive import Archive
-from ..archive.messages import StoredMessage
+from ..archive.facts.messages import StoredMessage
 from ..model import clock
 from ..model.facts import Message
 from ..model.session import Session

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..archive import Archive
-from ..archive.messages import StoredMessage
+from ..archive.facts.messages import StoredMessage
 from ..model import clock
 from ..model.session import Session, with_descendants
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..archive import Archive
-from ..archive.listing import is_withheld
+from ..archive.viewing.listing import is_withheld
 from ..discovery.lineage.identity import Identifier
 from ..importer.message_text import Texts, item_at
 from ..model import clock

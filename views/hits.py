@@ -8,8 +8,8 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from ..archive import Archive
-from ..archive.messages import StoredMessage
-from ..archive.search import UNSPACED, Named, searchable
+from ..archive.facts.messages import StoredMessage
+from ..archive.viewing.search import UNSPACED, Named, searchable
 from ..importer.message_text import Texts
 from ..model import clock
 from ..model.filter import Filter

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 import orjson
 
 from ..archive import Archive
-from ..archive.messages import StoredMessage
+from ..archive.facts.messages import StoredMessage
 from ..importer.message_text import Texts
 from ..model.filter import Filter
 from ..model.query import Query

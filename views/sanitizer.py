@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 import orjson
 
 from ..archive import Archive
-from ..archive.search import searchable, without_colours
+from ..archive.viewing.search import searchable, without_colours
 from ..importer import first_prompt
 from ..model.message import Action, Edit, Message
 from ..model.session import Session

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from ..archive import Archive
-from ..archive.spending import Lot
+from ..archive.viewing.spending import Lot
 from ..model import clock
 from ..model.filter import Filter
 from ..model.session import Session

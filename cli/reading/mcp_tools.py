@@ -15,7 +15,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from ...archive import Archive
-from ...archive.viewers import Role
+from ...archive.viewing.viewers import Role
 from ...model import settings
 from ...model.errors import KintailError
 from ...model.filter import Filter

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 import click
 
 from ...archive import Archive
-from ...archive.tokens import Token
+from ...archive.serving.tokens import Token
 from ...model import clock, places, settings
 from ...model.errors import KintailError
 from ...model.system.saving import save_private

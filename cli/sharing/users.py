@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ...archive import Archive
-from ...archive.users import EVERYONE, Account
+from ...archive.serving.users import EVERYONE, Account
 from ...model import clock
 from ...model.errors import KintailError
 from ...views.documents import Document

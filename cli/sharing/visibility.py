@@ -3,7 +3,7 @@
 import click
 
 from ...archive import Archive
-from ...archive.inbox import Upload
+from ...archive.serving.inbox import Upload
 from ...model import clock
 from ...model.errors import KintailError
 from ...model.session import Session, Visibility

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ...archive import Archive
-from ...archive.launches import Launched
+from ...archive.lineage.launches import Launched
 from ...model import clock
 from ...model.facts import Launch
 from ...model.session import Link, Session

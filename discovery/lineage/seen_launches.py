@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ...archive import Archive
-from ...archive.calls import Call
+from ...archive.facts.calls import Call
 from ...model import clock
 from ...model.session import Ref, Session
 from ...vendors import PLUGINS

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import psutil
 
 from ...archive import Archive
-from ...archive.observations import Observation
+from ...archive.facts.observations import Observation
 from ...model import clock, places
 from ...model.session import Ref, Session
 from ...model.source import Source

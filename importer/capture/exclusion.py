@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ...archive import Archive
-from ...archive.skips import SkipReason
-from ...archive.tombstones import Reason, Tombstone
+from ...archive.erasing.tombstones import Reason, Tombstone
+from ...archive.raw.skips import SkipReason
 from ...discovery import folders
 from ...model import clock
 from ...model.session import Ref

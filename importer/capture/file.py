@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 
 from ...archive import Archive
-from ...archive.chunks import DamagedChunkError
+from ...archive.raw.chunks import DamagedChunkError
 from ...discovery.files import Found
 from ...model import clock, places
 from ...model.source import FileNote, FileState, Source, signature

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 
 from ...archive import Archive
-from ...archive.skips import Skip
+from ...archive.raw.skips import Skip
 from ...discovery.files import Found
 from ...model import settings
 from ...model.session import LOCAL

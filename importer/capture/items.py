@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import orjson
 
 from ...archive import Archive
-from ...archive.items import Seen
+from ...archive.raw.items import Seen
 from ...discovery.files import Found
 from ...model import clock, places
 from ...model.digest import digest

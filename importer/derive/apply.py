@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from functools import cache
 
 from ...archive import Archive
-from ...archive.calls import Call, Outcome
 from ...archive.database import NO_LIMIT
-from ...archive.search import LONGEST_INDEXED, index_text
+from ...archive.facts.calls import Call, Outcome
+from ...archive.viewing.search import LONGEST_INDEXED, index_text
 from ...discovery.lineage import tree
 from ...discovery.lineage.identity import Identifier
 from ...discovery.lineage.inference import Inference

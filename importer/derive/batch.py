@@ -6,10 +6,10 @@ from typing import Any
 import orjson
 
 from ...archive import Archive
-from ...archive.calls import Call, Outcome
-from ...archive.evidence import Offer
-from ...archive.identities import Identity
-from ...archive.launches import Launched
+from ...archive.facts.calls import Call, Outcome
+from ...archive.lineage.evidence import Offer
+from ...archive.lineage.identities import Identity
+from ...archive.lineage.launches import Launched
 from ...discovery import folders
 from ...model import clock, places
 from ...model.digest import digest

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from ...archive.search import index_text
+from ...archive.viewing.search import index_text
 from ...model.facts import Facts
 from ...model.session import Ref
 from ...vendors.tools import action_of

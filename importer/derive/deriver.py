@@ -6,7 +6,7 @@ from contextlib import suppress
 from operator import attrgetter
 
 from ...archive import Archive
-from ...archive.search import LONGEST_INDEXED
+from ...archive.viewing.search import LONGEST_INDEXED
 from ...model.facts import Header, Known
 from ...model.session import Ref
 from ...model.source import Source

@@ -4,7 +4,7 @@ import re
 from functools import partial
 from typing import NamedTuple
 
-from ...archive.launches import LONGEST_OPEN
+from ...archive.lineage.launches import LONGEST_OPEN
 from ...discovery.lineage import printed_ids, shell_launches, unnamed_launches
 from ...discovery.lineage.written_files import WrittenFiles
 from ...discovery.shell.effects import effects_of

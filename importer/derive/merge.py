@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import orjson
 
-from ...archive.observations import Observation
-from ...archive.sessions import SourceFields
+from ...archive.facts.observations import Observation
+from ...archive.facts.sessions import SourceFields
 from ...model.facts import Launch, Traits
 from ...model.session import Session, State
 from ...vendors.capabilities import QUESTION

@@ -6,7 +6,7 @@ import msgspec
 import orjson
 
 from ...archive import Archive
-from ...archive.identities import Identity
+from ...archive.lineage.identities import Identity
 from ...model import clock
 from ...model.facts import Traits
 from ...model.session import Link

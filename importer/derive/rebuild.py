@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from zlib import crc32
 
 from ...archive import Archive
-from ...archive.plugins import Adopted
+from ...archive.facts.plugins import Adopted
 from ...model.errors import NewerArchiveError
 from ...vendors import PLUGINS
 from ...vendors.plugin import Plugin

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...archive import Archive
-from ...archive.search import index_text
-from ...archive.skips import Skip
-from ...archive.tombstones import Tombstone
+from ...archive.erasing.tombstones import Tombstone
+from ...archive.raw.skips import Skip
+from ...archive.viewing.search import index_text
 from ...discovery.lineage.unnamed_launches import awaited_by
 from ...model.errors import KintailError
 from ...model.session import LOCAL, Session

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from ...archive import Archive
-from ...archive.chunks import DamagedChunkError
+from ...archive.raw.chunks import DamagedChunkError
 from ...model.session import Session
 from ...model.source import Source
 from ...vendors import PLUGINS

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ...archive import Archive
-from ...archive.chunks import DamagedChunkError
 from ...archive.engines import sqlite_repair
 from ...archive.engines.sqlite import SQLite
-from ...archive.search import index_text
+from ...archive.raw.chunks import DamagedChunkError
+from ...archive.viewing.search import index_text
 from ...discovery.files import Found, Root, look_at
 from ...model import places
 from ...model.compression import zstd

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from ...archive import Archive
-from ...archive.chunks import DamagedChunkError
+from ...archive.raw.chunks import DamagedChunkError
 from ...discovery.files import Root
 from ...model import places
 from ...model.session import Session

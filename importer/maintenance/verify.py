@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ...archive import Archive
-from ...archive.chunks import DamagedChunkError
+from ...archive.raw.chunks import DamagedChunkError
 from ...model import places
 from ...model.source import FileState, Source, signature
 from ..capture.vendor_file import opened

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...archive import Archive
-from ...archive.observations import Observation
+from ...archive.facts.observations import Observation
 from ...discovery.files import Root
 from ...discovery.processes.holders import Holder, Holders
 from ...discovery.processes.signs import Sign

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ...archive import Archive
-from ...archive.users import Account
+from ...archive.serving.users import Account
 from ...views.pricing.prices import Prices
 from ..archives import Archives
 from ..limits import Limiter

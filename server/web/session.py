@@ -7,7 +7,7 @@ from typing import NamedTuple, cast, get_args
 
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
-from ...archive.search import searchable
+from ...archive.viewing.search import searchable
 from ...importer.message_text import Texts
 from ...model.query import split_words
 from ...model.session import Session

@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 
 from ...archive import Archive
-from ...archive.signins import BROWSER_LIFE
+from ...archive.serving.signins import BROWSER_LIFE
 from ...model import clock
 from ..archives import Archives
 from ..site import Site

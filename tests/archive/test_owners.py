@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from kintail.archive import Archive
-from kintail.archive.viewers import Role
+from kintail.archive.viewing.viewers import Role
 from kintail.model.errors import KintailError
 from kintail.model.filter import Filter
 from kintail.model.query import Query

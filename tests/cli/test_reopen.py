@@ -2,7 +2,7 @@ import shlex
 from functools import partial
 
 from kintail.archive import Archive
-from kintail.archive.viewers import Role
+from kintail.archive.viewing.viewers import Role
 from kintail.cli.waiting import Wait
 from kintail.model import settings
 from kintail.vendors import PLUGINS

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kintail.archive.search import without_colours
+from kintail.archive.viewing.search import without_colours
 from kintail.importer.lines import Line
 from kintail.redaction.redactor import Redactor
 from kintail.uploader.outgoing import Outgoing, prepare, prepare_all

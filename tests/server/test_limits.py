@@ -10,7 +10,7 @@ import pytest
 from starlette.requests import Request
 
 from kintail.archive import Archive
-from kintail.archive.users import DEFAULT_LIMITS, Account
+from kintail.archive.serving.users import DEFAULT_LIMITS, Account
 from kintail.model import settings
 from kintail.server.archives import Archives
 from kintail.server.limits import Limiter

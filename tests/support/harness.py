@@ -15,7 +15,7 @@ import databases
 import forked
 from forked import COMMAND
 from kintail.archive import Archive
-from kintail.archive.viewers import Role
+from kintail.archive.viewing.viewers import Role
 from kintail.discovery import roots
 from kintail.importer.importer import Importer
 from kintail.importer.message_text import Texts, raw_sources

@@ -13,7 +13,7 @@ import anyio.to_thread
 import orjson
 
 from ...archive import Archive
-from ...archive.chunks import ChunkReader
+from ...archive.raw.chunks import ChunkReader
 from ...importer import lines
 from ...importer.crashes import trials
 from ...importer.crashes.notes import Suspects, noting

@@ -11,7 +11,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from ...archive import Archive
-from ...archive.calls import Call
+from ...archive.facts.calls import Call
 from ...model import clock
 from ...model.message import Edit
 from ...model.session import Session

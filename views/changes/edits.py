@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import orjson
 
 from ...archive import Archive
-from ...archive.calls import Call
+from ...archive.facts.calls import Call
 from ...discovery.shell.effects import effects_of
 from ...importer.message_text import Texts
 from ...model.message import Edit, Message

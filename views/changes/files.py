@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ...archive import Archive
-from ...archive.calls import Call
+from ...archive.facts.calls import Call
 from ...model import clock
 from ...model.message import Commit, Edit
 from ...model.session import Session, with_descendants

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from ...archive.messages import StoredMessage
+from ...archive.facts.messages import StoredMessage
 from ...model.message import Action, Message
 from ..agent import Agent
 from ..text import one_line, shortened

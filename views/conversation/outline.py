@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from ...archive import Archive
-from ...archive.calls import Pair
+from ...archive.facts.calls import Pair
 
 Only = Literal["prompts", "edits", "commands", "errors"]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from ...archive import Archive
-from ...archive.listing import is_withheld
+from ...archive.viewing.listing import is_withheld
 from ...importer.message_text import Texts
 from ...model.session import Session
 from .. import figures

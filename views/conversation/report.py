@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ...archive import Archive
-from ...archive.calls import Call
-from ...archive.listing import is_withheld
+from ...archive.facts.calls import Call
+from ...archive.viewing.listing import is_withheld
 from ...importer.message_text import Texts
 from ...model.session import Session
 from ...vendors.fields import embedded, table

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from ...archive.spending import Lot
+from ...archive.viewing.spending import Lot
 from ...model import clock
 from .tariff import SETTINGS, Tariff
 

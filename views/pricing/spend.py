@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from ...archive.spending import Lot
+from ...archive.viewing.spending import Lot
 from .. import figures
 from ..documents import Document
 from .charge import RECORDED, Caveat, Charge

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from ...archive import Archive
-from ...archive.messages import StoredMessage
+from ...archive.facts.messages import StoredMessage
 from ...importer.message_text import Texts
 from ...model.message import Message
 from ...model.wire import cut_short

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from ...archive import Archive
-from ...archive.messages import StoredMessage
-from ...archive.responses import Response
+from ...archive.facts.messages import StoredMessage
+from ...archive.facts.responses import Response
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import orjson
 
 from ...archive import Archive
-from ...archive.calls import Call
+from ...archive.facts.calls import Call
 from ...model.session import Session, with_descendants
 from ..pricing.entries import find_entry, find_provider
 from ..sanitizer import Sanitizer

@@ -1,0 +1,1 @@
+"""Deleting sessions, and keeping them from coming back."""

@@ -1,0 +1,1 @@
+"""What is known of each session: its fields, messages, tool calls and usage."""

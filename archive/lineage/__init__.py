@@ -1,0 +1,1 @@
+"""The evidence for who each agent's parent is."""

@@ -1,0 +1,1 @@
+"""The archived bytes, and how far each file or database has been read."""

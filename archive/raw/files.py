@@ -1,0 +1,39 @@
+"""What was last learnt of each path on disk."""
+
+from ...model.source import FileNote, FileState
+from ..database import Shape, Table
+
+_FILE = Shape(FileState)
+_SELECT = f"SELECT {_FILE.columns} FROM files WHERE owner = ?"
+
+
+class Files(Table):
+    def get(self, path: bytes) -> FileState | None:
+        return _FILE.first(self._db.rows(f"{_SELECT} AND path = ?", self._db.owner, path))
+
+    def save(self, file: FileState) -> None:
+        self.remove(file.path)  # No upsert, since a path can be too long for a unique index in PostgreSQL.
+        insert = f"INSERT INTO files (owner, {_FILE.columns}) VALUES (?, {_FILE.marks})"
+        self._db.rows(insert, self._db.owner, *_FILE.values(file))
+
+    def remove(self, path: bytes) -> None:
+        self._db.rows("DELETE FROM files WHERE owner = ? AND path = ?", self._db.owner, path)
+
+    def signatures(self) -> dict[bytes, str]:
+        return dict(self._db.rows("SELECT path, signature FROM files WHERE owner = ?", self._db.owner))
+
+    def noted(self) -> list[FileState]:
+        """The files that are not wholly archived."""
+        query = f"{_SELECT} AND note IS NOT NULL ORDER BY source NULLS FIRST, path"
+        return _FILE.all(self._db.rows(query, self._db.owner))
+
+    def archived(self) -> list[FileState]:
+        return _FILE.all(self._db.rows(f"{_SELECT} AND source IS NOT NULL ORDER BY path", self._db.owner))
+
+    def notes_on(self, session: int) -> list[FileNote]:
+        """The notes on the session's transcripts. One that is not wholly interpreted counts as being read."""
+        query = """SELECT note FROM files
+            WHERE note IS NOT NULL AND source IN (SELECT id FROM sources WHERE session = ?1)
+            UNION SELECT 'reading' FROM sources WHERE session = ?1 AND (derived < whole OR (itemized = 1
+                AND (name, owner) IN (SELECT name, owner FROM cursors WHERE version IS NULL)))"""
+        return self._db.column(query, session)
