@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from rich.cells import set_cell_size
 from rich.text import Text
 
 from ..archive import Archive
@@ -96,7 +97,7 @@ def describe(session: Session, below: ShownState | None = None) -> list[Text]:
 
 
 def aligned(rows: Sequence[Sequence[Text]], columns: Sequence[Column]) -> list[Text]:
-    widths = [min(max((row[i].cell_len for row in rows), default=0), c.widest) for i, c in enumerate(columns)]
+    widths = [min(max((_width(row[i]) for row in rows), default=0), c.widest) for i, c in enumerate(columns)]
     if is_styled():
         roomy = [_with_room_for_flags(column, [row[i] for row in rows]) for i, column in enumerate(columns)]
         _squeeze(widths, roomy, console().width)
@@ -144,13 +145,21 @@ def _joined(row: Sequence[Text], columns: Sequence[Column], widths: list[int]) -
 
 def _joined_plain(row: Sequence[Text], columns: Sequence[Column], widths: list[int]) -> Text:
     """The same line without its styles, which is several times quicker to make. A pipe may get thousands."""
-    cells: list[str] = []
-    for text, column, width in zip(row, columns, widths, strict=True):
-        if (spare := width - text.cell_len) < 0 and not column.right:
-            text.truncate(width, overflow="ellipsis", pad=True)
-        if width:
-            cells.append(" " * spare + text.plain if column.right else text.plain + " " * spare)
+    cells = (_fitted(text, column, width) for text, column, width in zip(row, columns, widths, strict=True) if width)
     return Text(_GAP.join(cells).rstrip())
+
+
+def _fitted(text: Text, column: Column, width: int) -> str:
+    plain, spare = text.plain, width - _width(text)
+    if column.right:
+        return " " * spare + plain
+    if spare >= 0:
+        return plain + " " * spare
+    return f"{plain[: width - 1] if plain.isascii() else set_cell_size(plain, width - 1)}…"
+
+
+def _width(text: Text) -> int:
+    return len(plain) if (plain := text.plain).isascii() else text.cell_len
 
 
 def _state(session: Session, below: ShownState | None) -> Text:
