@@ -25,6 +25,10 @@ class KiloParser(OpenCodeParser):
         if not inherited:
             self.memory["worked"], self.traits.verdict = True, self.header.verdict
 
+    def list_session(self) -> None:
+        if self.header.verdict != "subagent":
+            super().list_session()
+
 
 class Kilo(OpenCode):
     name = "kilo"

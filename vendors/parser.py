@@ -47,7 +47,7 @@ class Parser(ABC):
         traits.saw(at, own=not inherited)
         self.facts.messages(speaker or self.session, messages, at, inherited)
         if not self.traits.verdict and any(map(self.is_conversation, messages)):
-            self._list()
+            self.list_session()
         for message in messages:
             if message.action and message.action.folder:
                 self.facts.folder(os.path.join(traits.current_folder or "", message.action.folder))
@@ -99,7 +99,7 @@ class Parser(ABC):
         traits.model = usage.model
         self.facts.usage(speaker or self.session, usage, at, inherited)
         if not self.traits.verdict and (usage.input or usage.output):  # Or what it cost would be counted nowhere.
-            self._list()
+            self.list_session()
 
     def child_of(self, parent: Ref, at: int | None, call: str | None = None, kind: LinkKind = "header") -> None:
         self.facts.link(self.session, parent, kind, call, at)
@@ -111,7 +111,8 @@ class Parser(ABC):
         self.traits.forked_from = origin.name
         self.facts.origin(self.session, origin)
 
-    def _list(self) -> None:
+    def list_session(self) -> None:
+        """The session is no longer empty. See `listed_when_empty`."""
         self.memory["spoken"], self.traits.verdict = True, self.header.verdict
 
 

@@ -127,7 +127,8 @@ class Batch:
             self.messages.append((key_of(session, key), session, source.id, *columns))
         self.search_texts += rows.search_texts
         self.overflow_files.update((source.vendor, name) for name in rows.overflow_files)
-        self.calls += (Call(first + index, sessions[index], *columns) for index, columns in rows.calls)
+        for index, columns, steps, nested in rows.calls:
+            self.calls.append(Call(first + index, sessions[index], *columns, steps=steps, nested=nested))
         for index, call, columns in rows.results:
             self.outcomes.append(Outcome(sessions[index], call, first + index, first + index, *columns))
         for ref, call in facts.failures:

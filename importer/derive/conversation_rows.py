@@ -21,8 +21,8 @@ class ConversationRows(NamedTuple):
     """Each with its session and key. The columns are those of `Messages.add` after the source."""
     search_texts: list[str]
     """One for each message."""
-    calls: list[tuple[int, Columns]]
-    """Each with the index of its message. The columns are the fields of `Call` after the session."""
+    calls: list[tuple[int, Columns, int, bool]]
+    """Each with its message's index, the fields of `Call` from `call` to `started_at`, and its `steps` and `nested`."""
     results: list[tuple[int, str, Columns]]
     """Each with the index of its message, and its call. The columns are the fields of `Outcome` after the result."""
     responses: list[tuple[Ref, str, Columns]]
@@ -41,7 +41,8 @@ def rows_of(facts: Facts) -> ConversationRows:
         if kind == "tool_call":
             action = action_of(message)
             paths = _as_json([action.resolve(path, facts.call_folders.get(index, "")) for path in action.paths])
-            rows.calls.append((index, (message.call or "", message.tool, action.kind, paths, action.command, at)))
+            made = message.call or "", message.tool, action.kind, paths, action.command, at
+            rows.calls.append((index, made, action.steps, action.nested))
         elif kind == "tool_result":
             changed = map(_as_json, facts.shell_outcomes.get(index, ()))
             rows.results.append((index, message.call or "", (at, message.failed, *changed)))

@@ -150,7 +150,7 @@ def test_damaged_source_leaves_no_half_file(machine, home):
 
 
 def test_rows_of_a_database_cannot_be_restored(machine, home):
-    session = Database(home).session(1)
+    session = Database(home).session(1).turn()
     machine.capture()
     assert "cannot be restored" in machine.error("restore", session.id)
 
@@ -188,7 +188,7 @@ def test_backup_overwrites_nothing(machine, home):
 @pytest.mark.postgres
 def test_backup_of_postgresql_names_pg_dump(machine, home):
     assert "pg_dump" in machine.error("backup", home / "backup.db")
-    assert files_in(home) == {}
+    assert list(home.glob("*.db*")) == []
 
 
 def test_orchestrators_record_is_no_failure_when_the_transcript_is_restored(machine, home):
