@@ -44,7 +44,7 @@ def messages_in(record: Record, response: str = "") -> list[Message]:
     """`response` is the key of the response that an assistant record is part of. Only the parser knows it."""
     kind = record.get("type")
     if kind == "assistant":
-        return _response(record, response)
+        return _response(record, response or identity(record))
     if kind == "user":
         return _input(record, record, table(record.get("message")).get("content"))
     if kind == "system":
