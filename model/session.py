@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import orjson
+
 Verdict = Literal["subagent", "not_subagent", "indeterminate"]
 Provenance = Literal["top_level", "recorded", "inferred", "unattributed"]
 State = Literal["running", "completed", "no_answer", "failed", "interrupted", "unfinished"]
@@ -142,3 +144,9 @@ class Link:
     withdrawn: bool = False
     basis: str | None = None
     """What an inference rests on."""
+
+
+def queued_input(details: str) -> str | None:
+    """What the user has typed that the agent has not been given yet, from a session's `details`."""
+    typed = orjson.loads(details).get("queued_input") if "queued_input" in details else None
+    return typed if isinstance(typed, str) else None

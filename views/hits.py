@@ -14,7 +14,7 @@ from ..importer.message_text import Texts
 from ..model import clock
 from ..model.filter import Filter
 from ..model.query import Query
-from ..model.session import Session
+from ..model.session import Session, queued_input
 from .documents import Document
 from .evidence import ancestry
 from .sanitizer import Sanitizer
@@ -28,7 +28,7 @@ _ACCENTED_LATIN = (range(0xC0, 0x250), range(0x1E00, 0x1F00))
 
 class Hit(NamedTuple):
     session: Session
-    matched: Literal["message", "title", "id"]
+    matched: Literal["message", "title", "id", "queued"]
     snippet: str
     at: int | None
     message: StoredMessage | None = None
@@ -49,7 +49,7 @@ class Hit(NamedTuple):
             "session": self.session.label,
             "user": self.session.owner or None,
             "snippet": self.snippet,
-            "role": message.role if message else "system",
+            "role": message.role if message else "user" if self.matched == "queued" else "system",
             "kind": message.kind if message else "text",
             "at": clock.rfc3339(self.at),
             "inherited": bool(message and message.inherited),
@@ -100,6 +100,9 @@ def find(
 
     def of_session(named: Named) -> Hit:
         own = session(named.session)
+        if named.by == "queued":
+            typed = queued_input(own.details) or ""
+            return Hit(own, "queued", _snippet(sanitizer.text(typed) if sanitizer else typed, wanted), named.at)
         title = sanitizer.session(archive, own)["title"] if sanitizer else own.title or own.prompt
         return Hit(own, named.by, own.label if named.by == "id" else _snippet(title or "", wanted), named.at)
 

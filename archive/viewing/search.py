@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from ...model.filter import Filter
 from ...model.message import Kind
 from ...model.query import HitKind, Query
+from ...model.session import queued_input
 from ..database import AFTER_ANY_TEXT, NO_LIMIT, Fragment, owner_of
 from ..facts.messages import MESSAGE_COLUMNS, StoredMessage, stored_message
 from .filters import FilteredTable
@@ -28,10 +29,10 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 class Named(NamedTuple):
-    """A session that a search finds by its own name."""
+    """A session that a search finds by its own name, or by input that still waits in its queue."""
 
     session: int
-    by: Literal["id", "title"]
+    by: Literal["id", "title", "queued"]
     at: int | None
     """When it was last active."""
 
@@ -86,24 +87,33 @@ class Search(FilteredTable):
         return self._db.value(f"SELECT count(*) {found.sql}", *found.values)
 
     def named(self, query: Query, among: Filter) -> list[Named]:
-        """The sessions that the query finds by their id, and then by their title, the most recently active first."""
-        if query.tools or (query.kinds and "session" not in query.kinds):
+        """The sessions that the query finds outside their messages: by id first, and the most recently active first."""
+        by_name, by_input = (not query.kinds or kind in query.kinds for kind in ("session", "user"))
+        if query.tools or not (by_name or by_input):
             return []
         where, values = self._conditions(among)
-        order = "s.active_at DESC NULLS LAST, s.label, s.owner"
+        order = "ORDER BY s.active_at DESC NULLS LAST, s.label, s.owner"
         identified, phrases = self._identified(query.words), [_plain(word) for word in query.words]
         phrases = [phrase.rstrip() if query.prefix else phrase for phrase in phrases]
         # A title that only repeats the first request is found as that message, unless no message is asked for.
         with_requests = set(query.kinds) == {"session"}
-        select = f"SELECT s.id, s.active_at, s.title, s.prompt FROM sessions s WHERE {where} ORDER BY {order}"
+        select = (
+            f"SELECT s.id, s.active_at, s.title, s.prompt, s.details FROM sessions s WHERE {where} {order}"
+        )
+
+        def matches(text: str) -> bool:
+            words = _plain(text)
+            return all(phrase in words for phrase in phrases)
+
         found: list[Named] = []
-        for session, at, title, prompt in self._db.rows(select, *values):
-            if session in identified:
+        for session, at, title, prompt, details in self._db.rows(select, *values):
+            has_own_title = title and not (prompt or "").startswith(title.rstrip(".…"))
+            if by_name and session in identified:
                 found.append(Named(session, "id", at))
-            elif with_requests or (title and not (prompt or "").startswith(title.rstrip(".…"))):
-                words = _plain(title or prompt or "")
-                if all(phrase in words for phrase in phrases):
-                    found.append(Named(session, "title", at))
+            elif by_name and (with_requests or has_own_title) and matches(title or prompt or ""):
+                found.append(Named(session, "title", at))
+            if by_input and (queued := queued_input(details)) and matches(queued):
+                found.append(Named(session, "queued", at))
         return sorted(found, key=lambda each: each.by != "id")
 
     def within(self, session: int, words: Sequence[str]) -> list[int]:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import orjson
 from rich.text import Text
 
 from ...archive import Archive
+from ...model.session import queued_input
 from ...views import figures
 from ...views.agent import Agent
 from ...views.conversation.blocks import Block
@@ -84,7 +84,7 @@ class Printer:
 
     def _ending(self, agent: Agent) -> Iterator[Text]:
         """Input that the agent has not been given, and why the session ended if it did so while it was followed."""
-        queued = orjson.loads(agent.session.details).get("queued_input")
+        queued = queued_input(agent.session.details)
         if queued and queued != self._queued:
             yield Text()
             yield from self._wrapped(self._folded(Block("plain", f"Typed, and still queued: {queued}")), "yellow")

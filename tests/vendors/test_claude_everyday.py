@@ -118,8 +118,12 @@ def test_input_that_the_model_never_got_is_among_the_details(machine, home):
     queue(session, "enqueue", content="Cover zebras too.")
     assert machine.capture()[session.id]["details"] == {"queued_input": "Cover zebras too."}
     assert machine.out("show", session.id).endswith("Typed, and still queued: Cover zebras too.\n")
+    hits = machine.json("search", "zebras", "--kind", "user")
+    assert [(hit["matched"], hit["role"], hit["snippet"]) for hit in hits] == [("queued", "user", "Cover zebras too.")]
+    assert machine.json("search", "zebras", "--kind", "session") == []
     queue(session.result(call, "ok"), "remove").answer()
     assert machine.capture()[session.id]["details"] == {}
+    assert [hit["matched"] for hit in machine.json("search", "zebras")] == ["message"]
 
 
 def test_rewind_undoes_its_turns_and_parallel_calls_undo_nothing(machine, home):
