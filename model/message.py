@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Role = Literal["user", "assistant", "tool", "system"]
@@ -46,10 +47,15 @@ class Action(NamedTuple):
 
     def resolve(self, path: str, session_folder: str) -> str:
         """A path that the call gives, made absolute if the folder that its session was in is known."""
-        if not path.startswith("~/"):
-            return os.path.normpath(os.path.join(session_folder, self.folder or "", path))
-        home = _HOME.match(session_folder)  # The records name no home folder, and this machine's may be another.
-        return os.path.normpath(home[0] + path[1:] if home else path)
+        return _resolved(path, self.folder or "", session_folder)
+
+
+@lru_cache(256)  # A session names the same few paths again and again.
+def _resolved(path: str, folder: str, session_folder: str) -> str:
+    if not path.startswith("~/"):
+        return os.path.normpath(os.path.join(session_folder, folder, path))
+    home = _HOME.match(session_folder)  # The records name no home folder, and this machine's may be another.
+    return os.path.normpath(home[0] + path[1:] if home else path)
 
 
 class Commit(NamedTuple):

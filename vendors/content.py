@@ -16,8 +16,8 @@ _MEDIA = ("inlineData", "fileData")
 
 def blocks(content: Any) -> list[Record]:
     """Content as a list of blocks, whether it is given as one, as a single block or as bare text."""
-    listed = cast(list[Any], content) if type(content) is list else [content]
-    return tables([{"type": "text", "text": block} if type(block) is str else block for block in listed])
+    listed = cast("list[Any]", content) if type(content) is list else [content]
+    return [{"type": "text", "text": b} if type(b) is str else b for b in listed if type(b) in (str, dict)]
 
 
 def plain(content: Any) -> str:

@@ -52,7 +52,8 @@ class Parser(ABC):
             if message.action and message.action.folder:
                 self.facts.folder(os.path.join(traits.current_folder or "", message.action.folder))
             if not inherited:
-                traits.saw(message.at)
+                if message.at:
+                    traits.saw(message.at)
                 if message.role == "user" and traits.prompt is None:
                     traits.prompt = title_from(message.text)
         if not inherited and (state := self.state_after(messages)):
@@ -74,7 +75,7 @@ class Parser(ABC):
     def end(self, state: State, reason: object = None, *, speaker: Ref | None = None) -> None:
         """The turn is over. `reason` is the vendor's word on why it failed, was interrupted or gave no answer."""
         traits = self.facts.traits(speaker) if speaker else self.traits
-        traits.state, traits.reason = state, reason_in(reason)
+        traits.state, traits.reason = state, reason_in(reason) if reason else None
 
     @contextmanager
     def keeping_state(self, keeps: bool = True) -> Generator[None]:

@@ -20,7 +20,7 @@ _SHORTEST_ID = 6  # Characters. Shorter words begin ids by chance.
 # Scripts written without spaces. Each character is indexed as a word, so that any run of them is a phrase.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 # Unlike with `+`, `re` skips quickly to a first one. It is slow to compile, so that is left to its first use.
-_UNSPACED_RUN = f"[{UNSPACED}][{UNSPACED}]*"
+_UNSPACED_RUN = f"([{UNSPACED}][{UNSPACED}]*)"
 _UNINDEXED = "NOT EXISTS (SELECT 1 FROM search WHERE search.rowid = m.id)"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _CODE_POINT = re.compile(r"\\u([0-9a-cA-Ce-fE-F][0-9a-fA-F]{3})")
@@ -97,9 +97,7 @@ class Search(FilteredTable):
         phrases = [phrase.rstrip() if query.prefix else phrase for phrase in phrases]
         # A title that only repeats the first request is found as that message, unless no message is asked for.
         with_requests = set(query.kinds) == {"session"}
-        select = (
-            f"SELECT s.id, s.active_at, s.title, s.prompt, s.details FROM sessions s WHERE {where} {order}"
-        )
+        select = f"SELECT s.id, s.active_at, s.title, s.prompt, s.details FROM sessions s WHERE {where} {order}"
 
         def matches(text: str) -> bool:
             words = _plain(text)
@@ -175,7 +173,11 @@ def _unescaped(text: str) -> str:
 
 
 def _spaced(text: str) -> str:
-    return text if text.isascii() else re.sub(_UNSPACED_RUN, lambda run: f" {' '.join(run[0])} ", text)
+    if text.isascii():
+        return text
+    parts = re.split(_UNSPACED_RUN, text)
+    parts[1::2] = map(" ".join, parts[1::2])
+    return " ".join(parts)
 
 
 def _plain(text: str) -> str:

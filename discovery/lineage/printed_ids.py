@@ -34,9 +34,12 @@ def ids_in(output: str, command: str) -> list[str]:
     """
     text = output if len(output) <= 2 * _SCANNED else f"{output[:_SCANNED]}\n{output[-_SCANNED:]}"
     text = text.encode("ascii", "replace").decode().lower()  # Ids are ASCII, and other text is slow to lower.
-    patterns, ids = [pattern for word, pattern in _ANNOUNCEMENTS.items() if word in text], list[str]()
+    patterns = [pattern for word, pattern in _ANNOUNCEMENTS.items() if word in text]
+    ids: list[str] = []
     if "id" in (command := command.lower()) and _SELECTS_ID.search(command):
         patterns, ids = [*patterns, _UUID], _CHOSEN_ID.findall(command)
+    if not patterns:
+        return ids
     ids += (name for _, name in sorted((f.start(), f[1]) for pattern in patterns for f in pattern.finditer(text)))
     return [name for name in dict.fromkeys(ids) if any(map(str.isdigit, name))][:_MOST_IDS]
 

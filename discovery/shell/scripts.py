@@ -48,6 +48,8 @@ class Context(NamedTuple):
 
 
 class Command(NamedTuple):
+    program: str
+    """The program's name, without its folder or the version that `npx` takes."""
     words: list[str]
     """From the program on, without wrappers such as `env` and `timeout`."""
     context: Context
@@ -57,12 +59,6 @@ class Command(NamedTuple):
     """It only runs a function or a known script, whose commands are listed after it."""
     attached: tuple[str, ...] = ()
     """The texts of the known files that its arguments name."""
-
-    @property
-    def program(self) -> str:
-        """The program's name, without its folder or the version that `npx` takes."""
-        name = re.sub(r"(?<=.)@[^@/]*$", "", word) if "@" in (word := self.words[0]) else word
-        return name if name.startswith("@") else name.rpartition("/")[2]
 
 
 class Write(NamedTuple):
@@ -266,7 +262,7 @@ class _Walk:
             return UNKNOWN
         self._charge(context.stdin or "")  # Many commands can share it, and the caller reads it for each.
         attached = (self._known(word.removeprefix("@").rpartition("=")[2]) for word in words[1:] if self._files)
-        command = Command(words, context, self._folder, attached=tuple(filter(None, attached)))
+        command = Command(_program(words[0]), words, context, self._folder, attached=tuple(filter(None, attached)))
         inner = None if function else self._script_run_by(command)
         self.commands.append(command._replace(is_followed=True) if function or inner else command)
         if function:
@@ -377,6 +373,8 @@ class _Walk:
                 yield self._word(node, context)
 
     def _word(self, node: Node, context: Context) -> str:
+        if node.type == "word" and b"\\" not in (spelt := node.text or b""):  # As most are.
+            return self._charge(spelt.decode(errors="replace"))
         return self._charge(self._value(node, context))
 
     def _value(self, node: Node, context: Context) -> str:
@@ -416,6 +414,11 @@ class _Walk:
                 pieces.append(self._word(part, context))
                 position = part.end_byte - node.start_byte
         return "".join(pieces)
+
+
+def _program(word: str) -> str:
+    name = re.sub(r"(?<=.)@[^@/]*$", "", word) if "@" in word else word
+    return name if name.startswith("@") else name.rpartition("/")[2]
 
 
 def _after_operator(chain: Node, context: Context) -> Context:

@@ -88,7 +88,8 @@ class LaunchingCalls:
 
     def _ran(self, session: Ref, action: Action, folder: str, call: str, at: int) -> Record | None:
         """Report the launches whose prompt is known. Returns what the call's result will need."""
-        command, launches = action.command or "", list[tuple[Launch, bool]]()
+        command = action.command or ""
+        launches: list[tuple[Launch, bool]] = []
         start = action.resolve(".", folder)
         if action.nested:  # It is reported only once it has ended, so the call around it gives the start.
             call, at = self._memory.get("latest") or ("", 0)
@@ -97,7 +98,8 @@ class LaunchingCalls:
         else:
             if self._files.may_launch(command):
                 launches = shell_launches.launches_in(self._files.read(command, start), action.background, call, at)
-            self._files.edit((made.edit for made in effects_of(command).edits), action, folder)
+            if edits := effects_of(command).edits:
+                self._files.edit((made.edit for made in edits), action, folder)
         for launch, _ in launches:
             self._facts.launch(session, launch)
         return {

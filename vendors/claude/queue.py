@@ -27,8 +27,7 @@ class Queue:
 
     def typed(self) -> str | None:
         """What the user has typed that is still held back, unless it is very long."""
-        typed = [entry["typed"] for entry in self._entries if entry["typed"]]
-        return word("\n\n".join(typed)) if typed else None
+        return word("\n\n".join(entry["typed"] for entry in self._entries if entry["typed"])) if self._entries else None
 
     def operate(self, record: Record, place: Place) -> None:
         """Read a `queue-operation` record."""

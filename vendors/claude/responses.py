@@ -44,7 +44,7 @@ class Responses:
         repeats = name is not None and name == last.get("id")
         if repeats and _is_another_request(last, request, taken):
             key, self._memory["relayed"] = identity(record), True
-        elif name and _looks_unique(name) and not self._memory.get("relayed"):
+        elif name and (name == last.get("key") or _looks_unique(name)) and not self._memory.get("relayed"):
             key = name
         else:
             key = last["key"] if repeats and _continues(last, message, taken) else identity(record)

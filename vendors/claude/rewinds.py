@@ -32,15 +32,16 @@ class Rewinds:
         if not own or "parentUuid" not in record or self.ends_a_turn(own):
             return None
         replaced = self._anchors.get(parent)
+        if record.get("type") == "assistant":
+            self._trail[:] = [own]
+            return None
         is_result = any(message.kind == "tool_result" for message in messages)
         if record.get("type") == "user" and not is_result and any(message.role == "user" for message in messages):
             for uuid in [parent] if replaced else [*self._trail, parent]:
                 remember(self._anchors, uuid, messages[0].key)
             self._trail[:] = [own]
             return replaced if replaced != messages[0].key else None
-        if record.get("type") == "assistant":
-            self._trail[:] = [own]
-        elif replaced and parent and not is_result:  # Context that leads up to the prompt of a new branch.
+        if replaced and parent and not is_result:  # Context that leads up to the prompt of a new branch.
             remember(self._anchors, own, replaced)
         else:
             self._trail.append(own)

@@ -96,9 +96,11 @@ class Transcript(Parser):
 
         self._locate(speaker, record)
         self.say(messages, at, inherited=inherited, speaker=speaker)
-        self._move_state(speaker, record, messages)
         if responds:
+            self._responded(speaker, table(record.get("message")), messages)
             self._count(speaker, response, table(record.get("message")), at, inherited)
+        else:
+            self._move_state(speaker, record, messages)
         if not inherited:
             self._spawns.read(speaker, record, messages, at)
 
@@ -129,15 +131,16 @@ class Transcript(Parser):
                 self.spend(usage, at, inherited=inherited, speaker=speaker)
             self._counted = figures
 
+    def _responded(self, speaker: Ref, response: Record, messages: list[Message]) -> None:
+        stop = response.get("stop_reason")
+        state = _after_response(self.facts.traits(speaker).state, stop, messages)
+        self.end(state, stop if state == "no_answer" and stop != "end_turn" else None, speaker=speaker)
+
     def _move_state(self, speaker: Ref, record: Record, messages: list[Message]) -> None:
         """Claude Code writes no record for the start or end of a turn."""
         kind, before = record.get("type"), self.facts.traits(speaker).state
         texts = [message.text.lstrip() for message in messages if message.kind == "text"]
-        if kind == "assistant" and not is_synthetic(record):
-            stop = table(record.get("message")).get("stop_reason")
-            state = _after_response(before, stop, messages)
-            self.end(state, stop if state == "no_answer" and stop != "end_turn" else None, speaker=speaker)
-        elif record.get("isApiErrorMessage"):
+        if record.get("isApiErrorMessage"):
             self.end("failed", "\n".join(texts), speaker=speaker)
         elif kind == "system" and record.get("subtype") == "api_error":
             self.end("running", speaker=speaker)
@@ -191,7 +194,7 @@ class Transcript(Parser):
             return False
         origin = word(table(record.get("forkedFrom")).get("sessionId")) or word(record.get("requestSessionId"))
         if origin is None or origin == self.session.name:
-            if record.get("type") == "assistant" and not is_synthetic(record):
+            if leading and record.get("type") == "assistant" and not is_synthetic(record):
                 self.memory["diverged"] = True
             return False
         self.fork_of(Ref(origin))

@@ -38,7 +38,11 @@ def unwrap(record: Record) -> tuple[str, Record]:
 
 
 def messages_in(record: Record) -> list[Message]:
-    kind, payload = unwrap(record)
+    return messages_of(record, *unwrap(record))
+
+
+def messages_of(record: Record, kind: str, payload: Record) -> list[Message]:
+    """The same, for a record that is already unwrapped."""
     if kind == "response_item":
         return _response_item(record, payload)
     if kind == "event_msg":

@@ -12,7 +12,7 @@ from . import history
 from .calls import folder_at
 from .cells import workdirs_in
 from .header import read_header
-from .messages import USER_EVENTS, messages_in, unwrap
+from .messages import USER_EVENTS, messages_in, messages_of, unwrap
 from .outcomes import Outcomes
 from .prompts import Prompts
 from .usage import Meter
@@ -48,7 +48,7 @@ class Rollout(Parser):
         if kind == "event_msg":
             self._event(record, payload, at)
         elif kind in ("response_item", "compacted", "inter_agent_communication"):
-            self._conversation(record, payload, at)
+            self._conversation(record, kind, payload, at)
         elif kind == "token_usage_record":
             self.spend(self._meter.usage_record(payload, at), at, inherited=self._copying)
         elif kind == "turn_context":
@@ -108,11 +108,12 @@ class Rollout(Parser):
         self.traits.model = word(settings.get("model")) or self.traits.model
         self._meter.configure(settings)
 
-    def _conversation(self, record: Record, item: Record, at: int | None) -> None:
-        messages = [self._outcomes.judged(message) for message in messages_in(record)]
+    def _conversation(self, record: Record, kind: str, item: Record, at: int | None) -> None:
+        messages = [self._outcomes.judged(message) for message in messages_of(record, kind, item)]
         if at is None:  # Only its line tells a bare item from another with the same text.
             messages = [message._replace(key=f"{message.key} {self.facts.place[0]}") for message in messages]
-        for workdir in workdirs_in(text(item.get("arguments") or item.get("input"))):
+        arguments = text(item.get("arguments") or item.get("input"))
+        for workdir in workdirs_in(arguments) if arguments else ():
             self.facts.folder(os.path.join(self.traits.current_folder or "", workdir))
         if item.get("type") == "web_search_call":
             self._meter.note_search(item)
