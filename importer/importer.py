@@ -119,7 +119,7 @@ class Importer:
             self._deriver.lines += self._quarantine.try_next(partial(Importer._in_trial, self._archive.owner, settings))
             return
         if self._jobs.queued_bytes - self._done_bytes >= _WORTH_WORKERS:
-            self._workers = self._workers or Workers()
+            self._workers = self._workers or Workers(spare_cores=1)
         attempted: dict[Job, None] = {}
         try:
             with self._archive.writing():
@@ -209,7 +209,7 @@ class Importer:
         """One batch. Returns whether the transaction may take more."""
         enough, may_go_on = self._deriver.work + budget, True
         with noting() as note:
-            for queue in self._jobs.turns(lambda: self._deriver.work < enough, lambda: self._deriver.workers_need_more):
+            for queue in self._jobs.turns(lambda: self._deriver.work < enough, lambda: self._deriver.wants_new_work):
                 if not queue[0].steps and self._quarantine.takes(queue[0]):
                     self._jobs.finished(queue.popleft())
                     continue

@@ -63,7 +63,7 @@ class Jobs:
         queued.live = live
         (self._live if live else self.backlog).append(queued)
 
-    def turns(self, goes_on: Callable[[], bool], workers_need_more: Callable[[], bool]) -> Iterator[deque[Job]]:
+    def turns(self, goes_on: Callable[[], bool], wants_new_work: Callable[[], bool]) -> Iterator[deque[Job]]:
         """The queue to take from next. Live files come first, and then files underway and the backlog take turns."""
         passed_over = 0
         while (self._live or self.backlog or self.underway) and goes_on():
@@ -71,7 +71,7 @@ class Jobs:
                 if len(self.underway) >= _MOST_FOR_WORKERS + _MOST_UNDERWAY or not goes_on():
                     break
                 yield self._live
-            if self.backlog and max(len(self.underway), passed_over) < _MOST_FOR_WORKERS and workers_need_more():
+            if self.backlog and max(len(self.underway), passed_over) < _MOST_FOR_WORKERS and wants_new_work():
                 passed_over += 1
                 yield self.backlog
                 continue

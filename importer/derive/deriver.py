@@ -41,20 +41,27 @@ class Deriver:
         self.workers: Workers | None = None
         """While it is set, they do the parsing."""
         self._archive = archive
-        self._with_workers = 0
+        self._handed: dict[Future[Step], int] = {}
+        """The steps that workers have been given and that are not taken yet, oldest first, with their sizes."""
         self._in_several_stores: set[int] = set()
         """The batch's sessions whose vendor may hold them twice."""
 
     @property
-    def workers_need_more(self) -> bool:
-        return 0 < self._with_workers < _MOST_WITH_WORKERS
+    def wants_new_work(self) -> bool:
+        """The workers have room for more, or this process would only wait for them, and can parse some itself."""
+        oldest = next(iter(self._handed), None)
+        return oldest is not None and (self._workers_have_room or not oldest.done())
+
+    @property
+    def _workers_have_room(self) -> bool:
+        return sum(self._handed.values()) < _MOST_WITH_WORKERS
 
     def catch_up(self, source_id: int, *, use_workers: bool = True) -> Steps:
         """Parse all that is archived of a source, yielding between steps. It needs no file."""
         while source := self._outstanding(source_id):
             if earlier := next(filter(self._outstanding, self._rewound_by(source)), None):
                 yield from self.catch_up(earlier, use_workers=False)  # The newest form must have the last word.
-            elif use_workers and (handed := self._hand_over(source)):
+            elif use_workers and self._workers_have_room and (handed := self._hand_over(source)):
                 yield from self._await(source, *handed)
             else:
                 self._advance(source)
@@ -111,11 +118,11 @@ class Deriver:
 
     def _await(self, before: Source, future: Future[Step], size: int) -> Steps:
         """If the worker has died, or another process was quicker, nothing is taken."""
-        self._with_workers += size
+        self._handed[future] = size
         try:
             yield
         finally:
-            self._with_workers -= size
+            del self._handed[future]
         with suppress(BrokenExecutor):
             step = future.result()
             if (source := self._outstanding(before.id)) and _state_of(source) == _state_of(before):

@@ -21,8 +21,9 @@ T = TypeVar("T")
 class Workers:
     """A pool that starts on first use. It only ever speeds things up: the caller does what the pool cannot."""
 
-    def __init__(self, most: int = _MOST) -> None:
-        self._count = min(cores, most) if (cores := _usable_cores()) > 1 else 0
+    def __init__(self, most: int = _MOST, *, spare_cores: int = 0) -> None:
+        """`spare_cores` are left to a caller that does its own share of the work."""
+        self._count = min(cores - spare_cores, most) if (cores := _usable_cores()) > 1 else 0
         self._pool: ProcessPoolExecutor | None = None
 
     def submit(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T] | None:
