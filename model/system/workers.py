@@ -30,7 +30,8 @@ class Workers:
         """None if there is no worker. If a worker dies, `result()` raises `BrokenExecutor`, and the pool stays down."""
         if self._count < 1:
             return None
-        with suppress(BrokenExecutor, OSError, NotImplementedError):  # A sandbox may forbid semaphores or processes.
+        # A sandbox may forbid semaphores or processes, and a pool that is just breaking has closed its descriptors.
+        with suppress(BrokenExecutor, OSError, NotImplementedError, ValueError):
             self._pool = self._pool or _start_pool(self._count)
             # A new worker inherits the mask, so Ctrl-C reaches only the process that can end things in order.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})

@@ -1,5 +1,6 @@
 import multiprocessing
 import shutil
+import threading
 from contextlib import closing
 
 import pytest
@@ -82,6 +83,10 @@ def test_killed_workers_lose_nothing_and_blame_no_file(machine, handed_over):
         for worker in multiprocessing.active_children():
             worker.kill()
             killed.append(worker)
+        # Python 3.11's pool does not guard its clean-up against a `submit` at the same moment.
+        for thread in threading.enumerate():
+            if killed and type(thread).__name__ == "_ExecutorManagerThread":
+                thread.join(60)
 
     imported = with_workers(machine, kill)
     assert killed
