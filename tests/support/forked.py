@@ -20,10 +20,13 @@ _READ_AT_START = ("PYTHON", "LANG", "LC_")
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["pytest", "forked", "preloaded"])
 _usual_start = {}
+_IS_OFF = "KINTAIL_TEST_NO_FORKS" in os.environ  # The live tests end every process after each test, this server too.
 
 
 def start():
     """Call it while the environment is the usual one."""
+    if _IS_OFF:
+        return
     _usual_start.update(_start_variables())
     with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parent)):  # The server does not get `sys.path`.
         forkserver.ensure_running()
@@ -31,7 +34,7 @@ def start():
 
 def run(words, stdin):
     """A test that changes how Python starts, as by installing a plugin, gets a new interpreter."""
-    if _start_variables() != _usual_start:
+    if _IS_OFF or _start_variables() != _usual_start:
         return subprocess.run([COMMAND, *words], input=stdin, capture_output=True, timeout=_PATIENCE, check=False)
     with tempfile.TemporaryDirectory() as folder:
         return _fork(words, stdin, Path(folder))
