@@ -11,6 +11,7 @@ from ...model.session import Ref, Session
 from ...vendors import PLUGINS
 from ..processes.ancestry import Agent, Ancestry, Step
 from ..processes.signs import SLACK
+from .programs import may_run_an_agent
 
 _CAPTURE_LAG = 3 * clock.SECOND  # How long after a command has started its call may reach the archive.
 _TICK = 20  # Milliseconds by which a process's start may be off.
@@ -99,6 +100,8 @@ class SeenLaunches:
         earlier = [call for call in calls if (call.started_at or 0) <= top.started_at + _TICK]
         calls = _open_at(earlier, top) or _open_at(calls, top, _LAST_FORK)
         makers = [member for member in members if any(call.session == member.id for call in calls)]
+        if len(makers) == 1:  # The calls of one response can follow each other within a clock tick.
+            calls = [call for call in calls if _detaches_an_agent(call.command or "")] or calls
         return [Launcher.of(maker, _DETACHED, _sole(calls), is_certain=len(makers) == 1) for maker in makers]
 
     def _calls_behind(self, seen: Ancestry, members: Iterable[Session]) -> tuple[list[Call], str]:
@@ -157,6 +160,10 @@ def _open_at(calls: list[Call], step: Step, after_end: int = _TICK) -> list[Call
 def _leaves_behind(call: Call, step: Step) -> bool:
     has_parted = call.ended_at is not None and call.ended_at - step.started_at <= _PARTING
     return call.command is not None and (has_parted or _DETACHES.search(call.command) is not None)
+
+
+def _detaches_an_agent(command: str) -> bool:
+    return _DETACHES.search(command) is not None and may_run_an_agent(command)
 
 
 def _may_act(session: Session, at: int) -> bool:

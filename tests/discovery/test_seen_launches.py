@@ -185,6 +185,18 @@ def test_detached_agent_is_linked_by_its_variable_to_the_call_that_left_it_behin
     assert origin(machine, child) == (root.id, call)
 
 
+def test_detached_agent_gets_the_call_that_names_it_of_several_in_one_response(machine, home, agents, lead):
+    process, root = lead
+    root.work()
+    commands = "git status", "nohup codex exec - < task.md &", "ls"
+    calls, codex = [root.shell(command) for command in commands], agents.new("codex")
+    process.run(f"{codex.command} &", CLAUDE_CODE_SESSION_ID=root.id)
+    child = begin(codex.started(), home, "codex")
+    for call in calls:
+        root.result(call, "")
+    assert origin(machine, child) == (root.id, calls[1])
+
+
 @pytest.mark.parametrize("inherits", [False, True])
 def test_persons_own_agent_during_a_long_call_has_no_parent(machine, home, agents, lead, inherits):
     lead[1].shell("make all 2>&1 && make test")
