@@ -39,6 +39,8 @@ def test_command_knows_with_no_daemon_that_agents_which_it_never_saw_alive_are_g
         for vendor in VENDORS:
             stage.start(vendor, vendor)
             stage.until_silent(vendor)
+            if vendor == "copilot":  # It creates its transcript a moment after its first call has begun.
+                stage.until(lambda: any(file.stat().st_size for file in machine.home.glob(".copilot/*/*/events.jsonl")))
             stage.kill(vendor)
         states = {session["vendor"]: session["state"] for session in stand_ins.look(machine).values()}
         assert states == dict.fromkeys(VENDORS, "unfinished")
