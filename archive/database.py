@@ -90,8 +90,8 @@ class Database(ABC):
         """The text as an indexed column holds it. Applying this twice changes nothing more."""
 
     @abstractmethod
-    def indexed(self, text: str) -> str:
-        """The text as the table `search` takes it."""
+    def indexed(self, text: bytes) -> str | bytes:
+        """The UTF-8 text as the table `search` takes it."""
 
     @abstractmethod
     def matching(self, phrases: Sequence[str], *, prefix: bool) -> tuple[Fragment, Fragment]:

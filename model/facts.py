@@ -56,6 +56,8 @@ class Said(NamedTuple):
     message: Message
     at: int | None
     inherited: bool
+    folder: str
+    """Where its session was at work, or empty."""
 
 
 class Facts:
@@ -68,8 +70,6 @@ class Facts:
         self.continued: set[Ref] = set()
         """The sessions whose traits carry on from earlier lines."""
         self.said: list[Said] = []
-        self.call_folders: dict[int, str] = {}
-        """For each call in `said` that names a path, the folder that its session was in."""
         self.shell_outcomes: dict[int, ShellOutcome] = {}
         """For each result in `said` of a command that changes something."""
         self.failures: list[tuple[Ref, str]] = []
@@ -108,11 +108,11 @@ class Facts:
 
         Only their roles, times and `failed` may differ, where the record alone does not tell.
         """
-        for part, message in enumerate(messages):
-            if message.action and message.action.paths:
-                traits = self.traits(session)
-                self.call_folders[len(self.said)] = traits.current_folder or traits.cwd or ""
-            self.said.append(Said(session, self.place, part, message, message.at or at, inherited))
+        if messages:
+            traits = self.traits(session)
+            folder = traits.current_folder or traits.cwd or ""
+            for part, message in enumerate(messages):
+                self.said.append(Said(session, self.place, part, message, message.at or at, inherited, folder))
 
     def failed(self, session: Ref, call: str) -> None:
         """The call failed. This is for a record other than its result, which has `Message.failed`."""
@@ -197,7 +197,7 @@ class Facts:
 
     def drop_conversation(self) -> None:
         """Forget the messages and responses, which are most of the facts' size."""
-        self.said, self.call_folders, self.shell_outcomes, self.responses = [], {}, {}, []
+        self.said, self.shell_outcomes, self.responses = [], {}, []
 
     def drop_lineage(self) -> None:
         for found in (self.links, self.offers, self.claims, self.launches, self.starts, self.identities, self.aliases):

@@ -16,8 +16,13 @@ _MEDIA = ("inlineData", "fileData")
 
 def blocks(content: Any) -> list[Record]:
     """Content as a list of blocks, whether it is given as one, as a single block or as bare text."""
-    listed = cast("list[Any]", content) if type(content) is list else [content]
-    return [{"type": "text", "text": b} if type(b) is str else b for b in listed if type(b) in (str, dict)]
+    found: list[Record] = []
+    for block in cast("list[Any]", content) if type(content) is list else [content]:
+        if type(block) is dict:
+            found.append(block)  # pyright: ignore[reportUnknownArgumentType]
+        elif type(block) is str:
+            found.append({"type": "text", "text": block})
+    return found
 
 
 def plain(content: Any) -> str:

@@ -58,7 +58,9 @@ def folder_in_uri(uri: str) -> str | None:
 
 def count(value: Any) -> int:
     """The bound keeps any sum within 64 bits."""
-    return int(value) if type(value) in (int, float) and 0 < value < 1 << 36 else 0
+    if type(value) is int:
+        return value if 0 < value < 1 << 36 else 0
+    return int(value) if type(value) is float and 0 < value < 1 << 36 else 0
 
 
 def dollars(value: Any) -> float | None:

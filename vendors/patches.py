@@ -34,6 +34,6 @@ def edits_in_diff(path: str, diff: str) -> list[Edit]:
 def _sides(hunk: str) -> tuple[str, str]:
     """The text before and after. Models often leave out the space that marks an empty line of context."""
     lines = hunk.removesuffix("\n").split("\n") if hunk else []
-    old = "".join(f"{line[1:]}\n" for line in lines if line[:1] in ("-", " ", ""))
-    new = "".join(f"{line[1:]}\n" for line in lines if line[:1] in ("+", " ", ""))
-    return old, new
+    old = [line[1:] for line in lines if not line or line[0] in "- "]
+    new = [line[1:] for line in lines if not line or line[0] in "+ "]
+    return "\n".join([*old, ""]), "\n".join([*new, ""])

@@ -20,7 +20,7 @@ _CONTENT = ("content", "file_text", "contents")
 _PATCH = ("patchText", "patch", "input")
 _COMMAND = ("command", "cmd")
 _FOLDER = ("workdir", "working_dir", "cwd", "dir_path", "directory")
-_BACKGROUND = ("run_in_background", "is_background", "background", "detach")
+_BACKGROUND = {"run_in_background", "is_background", "background", "detach"}
 _SUBJECT = ("pattern", "url", "prompt", "message", "query", "task")
 
 _SHELL_TOOL = re.compile(r"bash|shell|exec|terminal|command", re.IGNORECASE)
@@ -29,7 +29,6 @@ _STILL_RUNNING = re.compile(
     r"running (?:with (?:session|cell) id|in (?:the )?background)|moved to (?:the )?background|still running"
     r'|\{"chunk_id":[^{]*"session_id":\s*\d'  # As a Codex cell prints it.
 )
-_SIGNS_OF_RUNNING = ("running", "background", "chunk_id")  # Each match holds one, and they are far quicker to find.
 
 
 class Tools:
@@ -58,7 +57,7 @@ class Tools:
         given = table(arguments)
         kind = self._kinds.get(tool) or _guessed_kind(tool, given)
         if kind == "run":
-            background = any(given.get(key) is True for key in _BACKGROUND) or given.get("mode") == "async"
+            background = any(given[key] is True for key in given.keys() & _BACKGROUND) or given.get("mode") == "async"
             return Action(kind, (), script_of(_first(given, _COMMAND)), word(_first(given, _FOLDER)), background)
         if kind == "edit":
             return editing(_edits(arguments))
@@ -95,7 +94,8 @@ def was_refused(result: Message) -> bool:
 def left_running(result: Message) -> bool:
     """Whether the tool gave up waiting, so that the command goes on."""
     opening = result.text[:400].lower()
-    return any(sign in opening for sign in _SIGNS_OF_RUNNING) and _STILL_RUNNING.search(opening) is not None
+    has_sign = "running" in opening or "background" in opening or "chunk_id" in opening  # Far quicker to find.
+    return has_sign and _STILL_RUNNING.search(opening) is not None
 
 
 _UNNAMED = Tools()

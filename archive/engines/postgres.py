@@ -129,7 +129,7 @@ class PostgreSQL(Database):
     def key(self, text: str) -> str:
         return bounded(text)
 
-    def indexed(self, text: str) -> str:
+    def indexed(self, text: bytes) -> str:
         return self._words.of(text)
 
     def matching(self, phrases: Sequence[str], *, prefix: bool) -> tuple[Fragment, Fragment]:

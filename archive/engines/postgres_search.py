@@ -25,10 +25,10 @@ class Words:
     def close(self) -> None:
         self._connection.close()
 
-    def of(self, text: str) -> str:
+    def of(self, text: bytes) -> str:
         """The text's words, folded, with a space on each side of each."""
         words: list[str] = self._tokenizer(
-            text.encode(), apsw.FTS5_TOKENIZE_DOCUMENT, None, include_offsets=False, include_colocated=False
+            text, apsw.FTS5_TOKENIZE_DOCUMENT, None, include_offsets=False, include_colocated=False
         )
         if max(map(len, words), default=0) > LONGEST_KEY // 4:
             words = list(map(bounded, words))
@@ -36,7 +36,8 @@ class Words:
 
     def matching(self, given: Sequence[str], *, prefix: bool) -> tuple[Fragment, Fragment]:
         """The index holds only whole words, so with `prefix` it knows nothing of the last word of a phrase."""
-        phrases = [phrase.rstrip(" ") if prefix else phrase for phrase in map(self.of, given) if phrase.strip(" ")]
+        folded = (self.of(phrase.encode()) for phrase in given)
+        phrases = [phrase.rstrip(" ") if prefix else phrase for phrase in folded if phrase.strip(" ")]
         if not phrases:
             return Fragment("FALSE"), Fragment("search.rowid")
         whole = [word for phrase in phrases for word in phrase.split(" ")[1:-1]]

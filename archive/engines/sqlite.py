@@ -103,7 +103,7 @@ class SQLite(Database):
     def key(self, text: str) -> str:
         return text
 
-    def indexed(self, text: str) -> str:
+    def indexed(self, text: bytes) -> bytes:
         return text
 
     def matching(self, phrases: Sequence[str], *, prefix: bool) -> tuple[Fragment, Fragment]:

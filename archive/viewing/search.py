@@ -20,7 +20,9 @@ _SHORTEST_ID = 6  # Characters. Shorter words begin ids by chance.
 # Scripts written without spaces. Each character is indexed as a word, so that any run of them is a phrase.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 # Unlike with `+`, `re` skips quickly to a first one. It is slow to compile, so that is left to its first use.
-_UNSPACED_RUN = f"([{UNSPACED}][{UNSPACED}]*)"
+# A run takes in those scripts' punctuation, so that a whole paragraph is one match.
+_UNSPACED_RUN = f"([{UNSPACED}][{UNSPACED}\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f]*)"
+_NEVER_LEAD_UNSPACED = bytes([*range(0xE0), 0xE1, 0xE2, *range(0xF0, 0x100)])  # As the first byte of a character.
 _UNINDEXED = "NOT EXISTS (SELECT 1 FROM search WHERE search.rowid = m.id)"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _CODE_POINT = re.compile(r"\\u([0-9a-cA-Ce-fE-F][0-9a-fA-F]{3})")
@@ -45,9 +47,12 @@ def searchable(kind: Kind, text: str) -> str:
     return without_colours(text)
 
 
-def index_text(kind: Kind, text: str) -> str:
-    """What the index is given for a message."""
-    return _spaced(searchable(kind, text))
+def index_text(kind: Kind, text: str) -> bytes:
+    """What the index is given for a message, in UTF-8."""
+    text = searchable(kind, text)
+    encoded = text.encode(errors="replace")
+    may_be_unspaced = not text.isascii() and encoded.translate(None, _NEVER_LEAD_UNSPACED)
+    return _spaced(text).encode(errors="replace") if may_be_unspaced else encoded
 
 
 def without_colours(text: str) -> str:
@@ -55,7 +60,7 @@ def without_colours(text: str) -> str:
 
 
 class Search(FilteredTable):
-    def add(self, texts: Iterable[tuple[int, str]]) -> None:
+    def add(self, texts: Iterable[tuple[int, bytes]]) -> None:
         """The texts come from `index_text`. Fastest in rising order of id, and as the last write of a transaction."""
         self._db.insert("search (rowid, text)", [(message, self._db.indexed(text)) for message, text in texts])
 

@@ -28,6 +28,7 @@ _READERS_WITH_PATTERN = _words("ack ag awk egrep fgrep gawk grep jq rg sed yq zg
 _READERS = _READERS_WITH_PATTERN | _words("bat cat cut diff fold head less more nl sort strings tac tail uniq zcat")
 _OBSERVERS = _words("""curl dd docker gh htop inotifywait journalctl kintail kubectl lsof pgrep podman printenv ps psql
     pstree screen sqlite3 ssh tmux top watch wget zstd zstdcat""")
+_NEVER_STARTERS = _HARMLESS | _READERS
 _LOG_SUFFIXES = (".log", ".jsonl")
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|ruby|perl")
 _STARTS_PROCESS = re.compile(r"subprocess|child_process|system\(|popen", re.IGNORECASE)
@@ -86,6 +87,11 @@ def sources_of(script: Script, resolve: Callable[[str], str], earlier_logs: Coll
         read,
         prints_others,
     )
+
+
+def starts_anything(script: Script) -> bool:
+    """Whether the script may start an agent. If not, `sources_of` would give no vendor."""
+    return any(_role(command) == "starts" for command in script.commands if command.program not in _NEVER_STARTERS)
 
 
 def _role(command: Command) -> _Role:

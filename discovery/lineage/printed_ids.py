@@ -1,9 +1,14 @@
 """Tie an agent to the command that started it, by the time and by the id that it prints in the output."""
 
 import re
+from functools import cache
 from hashlib import blake2b
+from typing import TYPE_CHECKING
 
 from ...model.facts import Launch
+
+if TYPE_CHECKING:
+    from ...model.patterns import PatternSet
 
 ANY_VENDOR = "*"
 OF_ITS_PROGRAM = "the parent's shell call ran its program and got its id, and it began during that call"
@@ -15,13 +20,14 @@ _SCANNED = 128 << 10  # Characters at each end of an output.
 _MOST_IDS = 64
 _QUOTE, _COLOUR = r"""\\{0,7}["']?""", r"(?:(?:\x1b|\\u001b)\[[\d;]{0,12}m)?"
 _ID = r"([a-z0-9][\w-]{7,99})(?![\w/-])"
-_VALUE = rf"{_QUOTE}{_COLOUR} ?[:=]{_COLOUR} {{0,20}}{_QUOTE}{_ID}"
-# An id counts only under a label, whatever its shape. A pattern is tried only if the text has its word.
-_ANNOUNCEMENTS = {
-    "session": re.compile(rf"""session(?:[ _-]?id|\\?",[^{{}}\n]{{0,40}}?"id)?{_VALUE}"""),
-    **{word: re.compile(rf"{word}[ _-]?id{_VALUE}") for word in ("thread", "conversation", "chat")},
-    "resume": re.compile(rf"resume[= ]{_ID}"),
-}
+_SIGN = rf"{_QUOTE}{_COLOUR} ?[:=]"
+_VALUE = rf"{_COLOUR} {{0,20}}{_QUOTE}{_ID}"
+# An id counts only under a label, whatever its shape.
+_ANNOUNCEMENTS = [
+    (rf"""session(?:[ _-]?id|\\?",[^{{}}\n]{{0,40}}?"id)?{_SIGN}""", _VALUE),
+    (rf"(?:thread|conversation|chat)[ _-]?id{_SIGN}", _VALUE),
+    ("resume[= ]", _ID),
+]
 _SELECTS_ID = re.compile(r"\.(?:session|thread|conversation)_?id\b|--session-id\b", re.IGNORECASE)
 _CHOSEN_ID = re.compile(rf"""--session-id[= ]["']?{_ID}""")
 _UUID = re.compile(r"(?<![\w/.-])([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?![\w/.-])")
@@ -33,13 +39,14 @@ def ids_in(output: str, command: str) -> list[str]:
     A bare UUID counts too if the command picks the id out of JSON, and so does an id that the command chooses.
     """
     text = output if len(output) <= 2 * _SCANNED else f"{output[:_SCANNED]}\n{output[-_SCANNED:]}"
-    text = text.encode("ascii", "replace").decode().lower()  # Ids are ASCII, and other text is slow to lower.
-    patterns = [pattern for word, pattern in _ANNOUNCEMENTS.items() if word in text]
+    encoded = text.encode("ascii", "replace")  # Ids are ASCII, and other text is slow to lower.
+    patterns = [re.compile("".join(_ANNOUNCEMENTS[index])) for index in _labels().matching(encoded)]
     ids: list[str] = []
     if "id" in (command := command.lower()) and _SELECTS_ID.search(command):
         patterns, ids = [*patterns, _UUID], _CHOSEN_ID.findall(command)
     if not patterns:
         return ids
+    text = encoded.lower().decode()
     ids += (name for _, name in sorted((f.start(), f[1]) for pattern in patterns for f in pattern.finditer(text)))
     return [name for name in dict.fromkeys(ids) if any(map(str.isdigit, name))][:_MOST_IDS]
 
@@ -51,6 +58,14 @@ def launch_of(name: str, vendor: str, call: str, at: int, until: int, *, is_fini
 
 def tokens_of_session(vendor: str, name: str) -> list[str]:
     return [_token(vendor, name), _token(ANY_VENDOR, name)]
+
+
+@cache
+def _labels() -> "PatternSet":
+    """Few outputs have any, and this finds that out in one scan."""
+    from ...model.patterns import PatternSet  # Slow to load, and most commands parse no line.
+
+    return PatternSet(f"(?i){label}" for label, _ in _ANNOUNCEMENTS)
 
 
 def _token(vendor: str, name: str) -> str:

@@ -1,7 +1,7 @@
 """Recognise the agents' own programs in shell commands."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from ...vendors import PLUGINS
@@ -19,6 +19,7 @@ _BEFORE_PROGRAM = re.compile(
 )
 
 
+@lru_cache(maxsize=4)  # A command is asked about with its call, and again with its result.
 def may_run_an_agent(command: str) -> bool:
     """Whether a program's name stands where a command can. If not, the command need not be parsed.
 

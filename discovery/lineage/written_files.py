@@ -10,8 +10,8 @@ from .programs import may_run_an_agent
 if TYPE_CHECKING:
     from ..shell.scripts import Script
 
-_SCRIPT_SUFFIXES = ("", ".sh", ".bash", ".zsh")
-_SUFFIXES = (*_SCRIPT_SUFFIXES, ".md", ".txt", ".prompt", ".task", ".in", ".tmp", ".xml")
+_PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".task", ".in", ".tmp", ".xml")
+_SUFFIXES = ("", ".sh", ".bash", ".zsh", *_PROMPT_SUFFIXES)
 # The texts are stored with the parser's state at every step, so only the latest are kept.
 _MOST_FILES, _MOST_CHARACTERS = 32, 64 << 10
 
@@ -43,14 +43,19 @@ class WrittenFiles:
         """The command's script. It is parsed with the files only if they can matter, so that one parse serves all."""
         from ..shell.scripts import read_script
 
-        is_named = "*" in command or any(os.path.basename(path) in command for path in self._texts)
-        if self._texts and is_named and (may_run_an_agent(command) or self._scripts_in(command)):
+        if self._texts and (may_run_an_agent(command) or self._scripts_in(command)) and self._is_any_named(command):
             return read_script(command, folder, tuple(self._texts.items()))
         return read_script(command)
 
+    def _is_any_named(self, command: str) -> bool:
+        return "*" in command or any(os.path.basename(path) in command for path in self._texts)
+
     def _scripts_in(self, command: str) -> list[str]:
-        named = (path for path in self._texts if path.rpartition("/")[2] in command)
-        return [self._texts[path] for path in named if os.path.splitext(path)[1] in _SCRIPT_SUFFIXES]
+        return [
+            text
+            for path, text in self._texts.items()
+            if not path.endswith(_PROMPT_SUFFIXES) and path.rpartition("/")[2] in command
+        ]
 
     def _set(self, path: str, text: str | None) -> None:
         texts = self._texts

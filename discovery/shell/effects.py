@@ -18,6 +18,7 @@ _MAY_CHANGE = re.compile(
     r"<<|(?<![\d&])>(?!&| ?/dev/)"
     r"|\b(?:tee|mv|rm|apply_patch|commit|cherry-pick|revert)\b|\bsed\s(?:[^|]{0,400}\s)?--?\w?i"
 )
+_EDITING = ("apply_patch", "git", "mv", "rm", "sed")
 _COMMITTING = ("commit", "cherry-pick", "revert")
 _GIT_OPTIONS_WITH_VALUES = ("-C", "-c", "--git-dir", "--work-tree")
 _RARELY_FAILS = ("cat", "cd", "echo", "export", "mkdir", "printf", "set", "tee")
@@ -78,7 +79,7 @@ def _edits_in(script: "Script", unknown: str) -> Iterator[tuple[int, Edit]]:
         if write.text.strip(f"{unknown}\n"):
             yield write.command, Edit(write.path, "" if write.appends else None, write.text.replace(unknown, "…"))
     for index, command in enumerate(script.commands):
-        for edit in () if command.context.conditional else _edits_by(command):
+        for edit in _edits_by(command) if command.program in _EDITING and not command.context.conditional else ():
             folder = os.path.join(command.folder, *_git_folders(command))
             moved_from = edit.moved_from and os.path.join(folder, edit.moved_from)
             yield index, edit._replace(path=os.path.join(folder, edit.path), moved_from=moved_from)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -27,7 +27,9 @@ _PREFIXES = {"env", "exec", "command", "time", "timeout", "gtimeout", "nice", "s
 _WRAPPERS = _PREFIXES | _DETACHING | _REPEATING | _RUNNERS
 _OPTIONS_WITH_VALUES = {"-u", "-C", "-s", "-I", "--unset", "--signal", "--package"}
 _SETTING = re.compile(r"-|\d|\w+=")
+_PLAIN_WORD = re.compile(rb"[\w./,:=-]{1,200}")
 _WHOLE_ARRAY = re.compile(r'"\$(?:\{(\w+)\[@]}|@|\{@})"')
+_QUOTING = re.compile(r"""['"\\]""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 UNKNOWN = "\0"
@@ -109,14 +111,24 @@ class _Walk:
         self._folder = folder
         self._variables: dict[str, str] = {}
         self._arrays: dict[str, list[str]] = {}
-        self._functions: dict[str, Node | None] = {}
+        self._functions: dict[str, tuple[Node, bytes]] = {}
+        self._source = b""
+        """The bytes of the nodes in hand. A node's own `text` is far slower to get."""
         self._files = files
         self._budget = budget
         self._depth = 0
 
     def script(self, script: str, context: Context) -> None:
-        for nodes in statements(script, self._budget):
+        outer = self._source
+        for nodes, self._source in statements(script, self._budget):
             self._sequence(nodes, context)
+        self._source = outer
+
+    def _call(self, function: tuple[Node, bytes], arguments: list[str], context: Context) -> None:
+        outer, (body, self._source) = self._source, function
+        with self._arguments(arguments):
+            self._run(body, context)
+        self._source = outer
 
     def _sequence(self, nodes: list[Node], context: Context) -> None:
         self._budget.spend(len(nodes))
@@ -173,8 +185,8 @@ class _Walk:
             case "variable_assignment":
                 self._assign(self._text(node.children[0]), node.child_by_field_name("value"), context)
             case "function_definition":
-                name = node.child_by_field_name("name") or node
-                self._functions[self._text(name)] = node.child_by_field_name("body")
+                if body := node.child_by_field_name("body"):
+                    self._functions[self._text(node.child_by_field_name("name") or node)] = body, self._source
             case "file_redirect":  # Alone, as in `$(< file)`.
                 return self._fed([node], context).stdin or UNKNOWN
             case "for_statement":
@@ -189,7 +201,7 @@ class _Walk:
 
     def _assign(self, name: str, value: Node | None, context: Context) -> None:
         if value and value.type == "array":
-            self._arrays[name] = list(self._words(value.named_children, context))
+            self._arrays[name] = self._words(value.named_children, context)
         self._variables[name] = self._word(value, context) if value else ""
 
     def _loop(self, node: Node, context: Context) -> None:
@@ -240,7 +252,7 @@ class _Walk:
         for redirect in redirects:
             if redirect.type == "heredoc_redirect":
                 parts = {part.type: part for part in redirect.named_children}
-                body, literal = parts.get("heredoc_body"), re.search(r"""['"\\]""", self._text(redirect.children[1]))
+                body, literal = parts.get("heredoc_body"), _QUOTING.search(self._text(redirect.children[1]))
                 stdin = "" if body is None else self._text(body) if literal else self._expanded(body, context, "$`\\\n")
                 context = context._replace(stdin=stdin)
             elif redirect.type == "herestring_redirect":
@@ -251,23 +263,24 @@ class _Walk:
         return context
 
     def _command(self, node: Node, context: Context, later: Sequence[Node] = ()) -> str:
-        context = self._fed(node.children_by_field_name("redirect"), context)
-        parts = (*node.children_by_field_name("name"), *node.children_by_field_name("argument"), *later)
-        words = list(self._words(parts, context))
+        if redirects := node.children_by_field_name("redirect"):
+            context = self._fed(redirects, context)
+        name = node.child_by_field_name("name")
+        words = self._words([*filter(None, [name]), *node.children_by_field_name("argument"), *later], context)
         function = self._functions.get(words[0]) if words else None
         if not function:
             words, context = _unwrapped(words, context)
             function = self._functions.get(words[0]) if words and context.repeated else None  # Exported to `parallel`.
         if not words:
             return UNKNOWN
-        self._charge(context.stdin or "")  # Many commands can share it, and the caller reads it for each.
-        attached = (self._known(word.removeprefix("@").rpartition("=")[2]) for word in words[1:] if self._files)
-        command = Command(_program(words[0]), words, context, self._folder, attached=tuple(filter(None, attached)))
+        if context.stdin:
+            self._charge(context.stdin)  # Many commands can share it, and the caller reads it for each.
+        attached = self._attached(words) if self._files else ()
+        command = Command(_program(words[0]), words, context, self._folder, False, attached)
         inner = None if function else self._script_run_by(command)
         self.commands.append(command._replace(is_followed=True) if function or inner else command)
         if function:
-            with self._arguments(words[1:]):
-                self._run(function, context)
+            self._call(function, words[1:], context)
         elif inner is None:
             return self._builtin(command.program, words[1:], context)
         elif command.program == "tmux":
@@ -281,21 +294,26 @@ class _Walk:
             self._folder = self._folder if command.program in _SOURCING else folder
         return UNKNOWN
 
+    def _attached(self, words: list[str]) -> tuple[str, ...]:
+        """The texts of the known files that the arguments name."""
+        named = [word.removeprefix("@").rpartition("=")[2] for word in words[1:]]
+        return tuple(filter(None, map(self._known, named)))
+
     def _script_run_by(self, command: Command) -> _Inner | None:
         """The shell script that the command runs, if its text is known."""
         program, arguments = command.program, command.words[1:]
-        operands = [word for word in arguments if not word.startswith("-")]
         if "/" in command.words[0] and (text := self._known(command.words[0])):
             return None if _OTHER_LANGUAGE.match(text) else _Inner(text, arguments)
+        operands: list[str] = []
         if program == "eval":
             text = " ".join(arguments)
         elif program == "tmux":
             text = "\n".join(word for word in arguments if " " in word)
-        elif program not in _SHELLS | _SOURCING:
+        elif program not in _SHELLS and program not in _SOURCING:
             return None
         elif flag := next((i for i, word in enumerate(command.words[:-1]) if re.fullmatch(r"-\w*c", word)), None):
             text, operands = arguments[flag], arguments[flag + 1 :]
-        elif operands:
+        elif operands := [word for word in arguments if not word.startswith("-")]:
             text, operands = self._contents(operands[0]), arguments[arguments.index(operands[0]) :]
         else:
             text = command.context.stdin or ""
@@ -356,25 +374,31 @@ class _Walk:
         return self._bytes(node).decode(errors="replace")
 
     def _bytes(self, node: Node) -> bytes:
-        self._budget.spend((node.end_byte - node.start_byte) // _CHARACTERS_PER_STEP)
-        return node.text or b""
+        start, end = node.byte_range
+        self._budget.spend((end - start) // _CHARACTERS_PER_STEP)
+        return self._source[start:end]
 
     def _charge(self, text: str) -> str:
         """Pay for a text before it is copied or joined, and return it."""
         self._budget.spend(1 + len(text) // _CHARACTERS_PER_STEP)
         return text
 
-    def _words(self, nodes: Sequence[Node], context: Context) -> Iterator[str]:
+    def _words(self, nodes: Sequence[Node], context: Context) -> list[str]:
+        words: list[str] = []
         for node in nodes:
+            start, end = node.byte_range
+            if plain := _PLAIN_WORD.fullmatch(self._source, start, end):  # As most are.
+                self._budget.spend(1)
+                words.append(plain[0].decode())
+                continue
             array = node.type == "string" and _WHOLE_ARRAY.fullmatch(self._text(node))
             if array and (name := array[1] or "@") in self._arrays:
-                yield from map(self._charge, self._arrays[name])
+                words += map(self._charge, self._arrays[name])
             elif node.type != "comment":
-                yield self._word(node, context)
+                words.append(self._word(node, context))
+        return words
 
     def _word(self, node: Node, context: Context) -> str:
-        if node.type == "word" and b"\\" not in (spelt := node.text or b""):  # As most are.
-            return self._charge(spelt.decode(errors="replace"))
         return self._charge(self._value(node, context))
 
     def _value(self, node: Node, context: Context) -> str:

@@ -17,7 +17,6 @@ _MOST_TICKS = 100  # In one parse. The parser ticks every 100 operations, which 
 _STEPS_PER_TICK = 50
 _CHUNK = 256  # Bytes that the lexer gets at a time. It asks again whenever it goes back, so its work can be counted.
 _MOST_CHUNKS = 30_000  # In one parse.
-_TEXT_CHUNK = 4096
 _SEPARATORS = (";", "&", "\n")
 # The grammar hands code points to C's character tables, which end at 255 and depend on the locale.
 _AS_ASCII = bytes(range(128)) + b"x" * 128
@@ -39,20 +38,20 @@ class Budget:
             raise OverBudgetError
 
 
-def statements(script: str, budget: Budget) -> Iterator[list[Node]]:
-    """The script's top-level nodes, separators included, in one list for each parse."""
+def statements(script: str, budget: Budget) -> Iterator[tuple[list[Node], bytes]]:
+    """For each parse, the top-level nodes with their separators, and the bytes to which their offsets refer."""
     source, start = script[:_LONGEST].encode(errors="replace"), 0
     while start < len(source):
         reader = _Reader(source, start)
-        nodes = reader.parse(budget)
+        nodes, parsed = reader.parse(budget), source[start : reader.end]
         if not reader.cut_short:
-            yield nodes
+            yield nodes, parsed
             return
         if whole := _count_whole(nodes):
-            yield nodes[:whole]
+            yield nodes[:whole], parsed
             start += nodes[whole].start_byte
         else:  # One statement fills the parse. What was read of it counts, and the rest is read as a script.
-            yield nodes
+            yield nodes, parsed
             start = _next_command(source, start, reader.end)
 
 
@@ -89,11 +88,9 @@ class _Reader:
         self._source = source
         self._start = start
         self._ticks = self._chunks = 0
-        self._parsed = False
 
     def parse(self, budget: Budget) -> list[Node]:
         root = Parser(_language()).parse(self._read, progress_callback=self._tick).root_node
-        self._parsed = True
         budget.spend(self._ticks * _STEPS_PER_TICK + self._chunks)
         nodes = root.children
         return nodes[0].children if len(nodes) == 1 and nodes[0].is_error else nodes
@@ -104,8 +101,6 @@ class _Reader:
 
     def _read(self, offset: int, point: Point) -> bytes:
         position = self._start + offset
-        if self._parsed:  # A node's `text` comes from here too.
-            return self._source[position : position + _TEXT_CHUNK]
         self._chunks += 1
         if self._ticks > _MOST_TICKS or self._chunks > _MOST_CHUNKS:
             self.cut_short = True

@@ -39,7 +39,7 @@ class _Reading:
 
     def note(self, facts: Facts) -> None:
         self.launches.update(((launch.token, launch.at), launch) for _, _, launch in facts.launches)
-        for session, _, _, message, at, inherited in facts.said:
+        for session, _, _, message, at, inherited, _ in facts.said:
             if message.kind == "tool_result" and (call := self.open_calls.pop((session, message.call), None)):
                 self.launches.update(((made.token, made.at), made) for made in awaited_by(call.command, call.at, at))
             elif message.kind == "tool_call" and at and not inherited:

@@ -49,6 +49,12 @@ def without_fatal(lines: Iterable[Line]) -> Iterable[Line]:
     return _blanked(lines) if _setup.fatal or _setup.parent else lines
 
 
+def working_on(line: Line | None) -> None:
+    """For more work on a line that `without_fatal` has given: if this process dies now, the line is to blame."""
+    if _setup.parent:
+        _tell("line", line and digest(line.content or b""))
+
+
 def attempt(work: Callable[[], T], *, skipping_all: bool = False) -> T:
     """Do picklable work in a new process, and return or raise what it does. Where none can start, do it here."""
     import multiprocessing

@@ -257,7 +257,7 @@ def _identity(session: Session) -> tuple[object, ...]:
     return session.listed, session.merged_into, session.began, session.forked_from
 
 
-def _index(archive: Archive, batch: Batch, texts: dict[int, str], last_old: int) -> None:
+def _index(archive: Archive, batch: Batch, texts: dict[int, bytes], last_old: int) -> None:
     for vendor, name in batch.overflow_files:
         previews = archive.messages.previews_of(name)
         if previews and (whole := overflow_text(archive, vendor, name, LONGEST_INDEXED)):

@@ -19,7 +19,6 @@ from ...model.source import Source
 from ...vendors import PLUGINS
 from . import received
 from .conversation_rows import ConversationRows
-from .parse import Step
 
 
 class Batch:
@@ -27,7 +26,7 @@ class Batch:
         self.touched: set[int] = set()
         """Sessions whose rows must be merged again."""
         self.messages: list[tuple[Any, ...]] = []
-        self.search_texts: list[str] = []
+        self.search_texts: list[bytes] = []
         """Parallel to `messages`."""
         self.calls: list[Call] = []
         """Until they are written, each names its message by its place in `messages`."""
@@ -57,11 +56,11 @@ class Batch:
         self._ids: dict[tuple[str, Ref], int] = {}
         self._resolved: dict[str, str] = {}
 
-    def add(self, source: Source, step: Step) -> None:
+    def add(self, source: Source, facts: Facts, rows: ConversationRows) -> None:
         """Take the facts of a step, with each session's name turned into its id."""
-        facts, ids = step.facts, _Ids(self, source)
+        ids = _Ids(self, source)
         self._save_traits(source, facts, ids)
-        self._add_conversation(source, facts, step.rows, ids)
+        self._add_conversation(source, facts, rows, ids)
         self._add_lineage(source.id, facts, ids)
         for span in facts.covered:
             self.covered += ((earlier, *span) for earlier in self._archive.sources.earlier_forms(source))

@@ -19,7 +19,7 @@ Columns = tuple[Any, ...]
 class ConversationRows(NamedTuple):
     messages: list[tuple[Ref, str, Columns]]
     """Each with its session and key. The columns are those of `Messages.add` after the source."""
-    search_texts: list[str]
+    search_texts: list[bytes]
     """One for each message."""
     calls: list[tuple[int, Columns, int, bool]]
     """Each with its message's index, the fields of `Call` from `call` to `started_at`, and its `steps` and `nested`."""
@@ -32,7 +32,7 @@ class ConversationRows(NamedTuple):
 
 def rows_of(facts: Facts) -> ConversationRows:
     rows = ConversationRows([], [], [], [], [], set())
-    for index, (session, place, part, message, at, inherited) in enumerate(facts.said):
+    for index, (session, place, part, message, at, inherited, folder) in enumerate(facts.said):
         kind, overflow = message.kind, message.overflow_file
         rows.messages.append((session, message.key, (*place, part, message.role, kind, at, overflow, inherited)))
         rows.search_texts.append(index_text(kind, message.text))
@@ -40,7 +40,7 @@ def rows_of(facts: Facts) -> ConversationRows:
             rows.overflow_files.add(overflow)
         if kind == "tool_call":
             action = action_of(message)
-            paths = _as_json([action.resolve(path, facts.call_folders.get(index, "")) for path in action.paths])
+            paths = _as_json([action.resolve(path, folder) for path in action.paths]) if action.paths else None
             made = message.call or "", message.tool, action.kind, paths, action.command, at
             rows.calls.append((index, made, action.steps, action.nested))
         elif kind == "tool_result":

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ...discovery.lineage import printed_ids, shell_launches
 from ...model.errors import KintailError
 from ...model.facts import Facts, Said
-from ...model.message import Message
+from ...model.message import Action, Message
 from ...model.session import Ref
 from ...vendors import PLUGINS
 from ...vendors.fields import remember
@@ -27,6 +27,7 @@ class CrossVendor:
     """
 
     def __init__(self, plugin: Plugin, session: Ref, memory: Record, facts: Facts) -> None:
+        self.is_opening = True
         self._plugin = plugin
         self._session = session
         self._memory = memory
@@ -34,23 +35,37 @@ class CrossVendor:
         self._facts = facts
         self._launching = LaunchingCalls(memory.setdefault("launching", {}), facts)
 
-    def hear(self, messages: Iterable[Said]) -> None:
+    def hear_opening(self, messages: Iterable[Said]) -> None:
+        """Call it after each record while the session `is_opening`, since its traits count as they stand then."""
         if "began" not in self._memory:
             self._began()
-        for session, _, _, message, at, inherited in messages:
+        for session, _, _, message, at, inherited, _ in messages:
             if inherited:
                 continue
             if message.role == "assistant":
                 self._memory["prompts"] = _MOST_OPENING_PROMPTS
-            if message.kind == "tool_call":
-                self._launching.called(session, message, at)
-                self._called(message)
-            elif message.kind == "tool_result":
-                self._launching.returned(session, message, at)
-                if self._calls and (call := self._calls.pop(message.call or "", None)):
-                    self._returned(session, call, message._replace(tool=call["tool"]), at)
-            elif message.role == "user" and self._memory.get("prompts", 0) < _MOST_OPENING_PROMPTS:
+            elif message.role == "user" and message.kind != "tool_result" and self._takes_prompts:
                 self._prompted(session, message, at)
+        self.is_opening = self._takes_prompts or "began" not in self._memory
+
+    def called(self, said: Said, action: Action) -> None:
+        self._launching.called(said, action)
+        call = said.message
+        awaiting = [listener.name for listener in PLUGINS.listeners if self._awaits(listener, call)]
+        if call.call and awaiting:
+            remember(self._calls, call.call, {"tool": call.tool, "awaiting": awaiting})
+
+    def returned(self, said: Said) -> None:
+        session, _, _, result, at, _, _ = said
+        self._launching.returned(session, result, at)
+        if call := self._calls.pop(result.call or "", None):
+            for listener in PLUGINS.listeners:
+                if listener.name in call["awaiting"]:
+                    self._tell(listener, session, result._replace(tool=call["tool"]), at)
+
+    @property
+    def _takes_prompts(self) -> bool:
+        return self._memory.get("prompts", 0) < _MOST_OPENING_PROMPTS
 
     def _prompted(self, session: Ref, prompt: Message, at: int | None) -> None:
         self._memory["prompts"] = self._memory.get("prompts", 0) + 1
@@ -70,16 +85,6 @@ class CrossVendor:
             if traits.verdict == "not_subagent" and self._plugin.programs and not traits.untimed:
                 for token in printed_ids.tokens_of_session(self._plugin.name, self._session.name):
                     self._facts.start(self._session, token, traits.began)
-
-    def _called(self, call: Message) -> None:
-        awaiting = [listener.name for listener in PLUGINS.listeners if self._awaits(listener, call)]
-        if call.call and awaiting:
-            remember(self._calls, call.call, {"tool": call.tool, "awaiting": awaiting})
-
-    def _returned(self, session: Ref, call: Record, result: Message, at: int | None) -> None:
-        for listener in PLUGINS.listeners:
-            if listener.name in call["awaiting"]:
-                self._tell(listener, session, result, at)
 
     def _tell(self, listener: Plugin, session: Ref, message: Message, at: int | None) -> None:
         try:

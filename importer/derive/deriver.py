@@ -19,6 +19,7 @@ from ..queue import Steps
 from . import received
 from .apply import apply
 from .batch import Batch
+from .conversation_rows import ConversationRows, rows_of
 from .copies import drop_lesser_copies
 from .merge import holds_records
 from .numbering import number_lines
@@ -28,6 +29,8 @@ _WORTH_A_WORKER = 16 << 10  # Bytes. Less is parsed sooner than it is handed ove
 _MOST_WITH_WORKERS = 12 << 20  # Bytes: enough to keep them busy while a batch is written.
 _PARSER_STATE = ("derived", "line", "line_start", "header", "memory", "damaged", "first_damaged", "last_damaged")
 _state_of = attrgetter(*_PARSER_STATE)
+
+_Promise = Future[tuple[Step, ConversationRows]]
 
 
 class Deriver:
@@ -41,7 +44,7 @@ class Deriver:
         self.workers: Workers | None = None
         """While it is set, they do the parsing."""
         self._archive = archive
-        self._handed: dict[Future[Step], int] = {}
+        self._handed: dict[_Promise, int] = {}
         """The steps that workers have been given and that are not taken yet, oldest first, with their sizes."""
         self._in_several_stores: set[int] = set()
         """The batch's sessions whose vendor may hold them twice."""
@@ -101,9 +104,10 @@ class Deriver:
                 for record in records:
                     guarded(source, read_metadata, self._archive, self.batch, source, record)
         else:
-            self._take(source, parse(source, self._lines(source), self._known(source)))
+            step = parse(source, self._lines(source), self._known(source))
+            self._take(source, step, rows_of(step.facts))
 
-    def _hand_over(self, source: Source) -> tuple[Future[Step], int] | None:
+    def _hand_over(self, source: Source) -> tuple[_Promise, int] | None:
         """Give a worker the source's next lines. Returns its promise, and how many bytes they are."""
         if not self.workers or source.kind != "transcript" or source.whole - source.derived < _WORTH_A_WORKER:
             return None
@@ -116,7 +120,7 @@ class Deriver:
         future = self.workers.submit(parse_bytes, source, data, known.get) if data else None
         return future and (future, len(data))
 
-    def _await(self, before: Source, future: Future[Step], size: int) -> Steps:
+    def _await(self, before: Source, future: _Promise, size: int) -> Steps:
         """If the worker has died, or another process was quicker, nothing is taken."""
         self._handed[future] = size
         try:
@@ -124,12 +128,12 @@ class Deriver:
         finally:
             del self._handed[future]
         with suppress(BrokenExecutor):
-            step = future.result()
+            step, rows = future.result()
             if (source := self._outstanding(before.id)) and _state_of(source) == _state_of(before):
-                self._take(source, step)
+                self._take(source, step, rows)
                 self._archive.sources.save(source)
 
-    def _take(self, source: Source, step: Step) -> None:
+    def _take(self, source: Source, step: Step, rows: ConversationRows) -> None:
         """Move the source past the step, and put its facts into the batch."""
         self.work += max(step.source.derived - source.derived, 0) + len(step.lines) * lines.COST
         self.lines += len(step.lines)
@@ -140,7 +144,7 @@ class Deriver:
             source.session = source.session or self._archive.sessions.find_or_create(source.vendor, given.session.ref)
         elif not was_judged and (header := header_of(source)):
             self._identify(source, header)
-        self.batch.add(source, step)
+        self.batch.add(source, step.facts, rows)
         ranked = (ref for ref, traits in step.facts.sessions.items() if traits.fullness)
         self._in_several_stores.update(filter(None, (self.batch.find(source, ref) for ref in ranked)))
         self.batch.rewound |= dict.fromkeys(self._rewound_by(source), source.id)

@@ -8,12 +8,12 @@ from ...archive.lineage.launches import LONGEST_OPEN
 from ...discovery.lineage import printed_ids, shell_launches, unnamed_launches
 from ...discovery.lineage.written_files import WrittenFiles
 from ...discovery.shell.effects import effects_of
-from ...model.facts import Facts, Launch
+from ...model.facts import Facts, Launch, Said
 from ...model.message import Action, Message
 from ...model.session import Ref
 from ...vendors.fields import remember
 from ...vendors.records import Record
-from ...vendors.tools import action_of, left_running
+from ...vendors.tools import left_running
 
 _MOST_LOGS = 48
 _LONGEST_COMMAND = 64 << 10  # An open call's command is stored with the parser's state.
@@ -51,9 +51,8 @@ class LaunchingCalls:
         self._logs: Record = memory.setdefault("logs", {})
         self._facts = facts
 
-    def called(self, session: Ref, call: Message, at: int | None) -> None:
-        action, traits = action_of(call), self._facts.traits(session)
-        folder = traits.current_folder or traits.cwd or ""
+    def called(self, said: Said, action: Action) -> None:
+        session, _, _, call, at, _, folder = said
         if action.kind == "edit":
             before = self._files.edit(action.edits, action, folder)
             kept = {"before": before} if before else None
@@ -120,10 +119,14 @@ class LaunchingCalls:
         ids = printed_ids.ids_in(result.text, command)
         if not (ids or goes_on or _REDIRECTS.search(command)):
             return
-        from ...discovery.lineage.output_sources import sources_of  # It loads the parser, which few histories need.
+        from ...discovery.lineage import output_sources  # It loads the parser, which few histories need.
 
-        resolve = partial(Action().resolve, session_folder=kept["folder"])
-        sources = sources_of(self._files.read(command, kept["folder"]), resolve, self._logs)
+        script = self._files.read(command, kept["folder"])
+        if not (ids or output_sources.starts_anything(script)):
+            return
+        sources = output_sources.sources_of(
+            script, partial(Action().resolve, session_folder=kept["folder"]), self._logs
+        )
         if sources.prints_others:
             return
         jobs = [_Job(*self._logs[path]) for path in sources.earlier_logs]

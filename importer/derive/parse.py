@@ -10,11 +10,12 @@ from typing import NamedTuple, TypeVar
 import orjson
 
 from ...model.errors import KintailError
-from ...model.facts import Facts, Header, Known
+from ...model.facts import Facts, Header, Known, Said, Traits
 from ...model.session import Ref
 from ...model.source import Source
 from ...vendors import PLUGINS
 from ...vendors.records import Parsed, Record
+from ...vendors.tools import action_of
 from .. import lines
 from ..crashes import trials
 from ..lines import Line
@@ -37,7 +38,6 @@ class Step(NamedTuple):
     facts: Facts
     lines: list[LineRead]
     """Those of a transcript that are not blank."""
-    rows: ConversationRows
 
 
 def parse(source: Source, new_lines: Iterable[Line], known: Known) -> Step:
@@ -52,15 +52,15 @@ def parse(source: Source, new_lines: Iterable[Line], known: Known) -> Step:
         header = parsing.judge(opening)
         if header and source.line_start == 0:  # Otherwise the next step starts from the top.
             parsing.read(header, opening)
-    facts = parsing.facts.finished()
-    return Step(parsing.source, facts, parsing.lines, rows_of(facts))
+    return Step(parsing.source, parsing.facts.finished(), parsing.lines)
 
 
-def parse_bytes(source: Source, data: bytes, known: Known) -> Step:
+def parse_bytes(source: Source, data: bytes, known: Known) -> tuple[Step, ConversationRows]:
     """For a worker process. The data begins at `source.line_start`, and ends with a line."""
     step = parse(source, lines.one_step(lines.split([data], source.line_start)), known)
-    step.facts.drop_conversation()  # Its rows hold all that the archive needs.
-    return step
+    rows = rows_of(step.facts)
+    step.facts.drop_conversation()  # The rows hold all that the archive needs of it.
+    return step, rows
 
 
 def header_of(source: Source) -> Header | None:
@@ -82,21 +82,21 @@ def records_in(source: Source, new_lines: Iterable[Line]) -> Iterator[tuple[Line
                 _uncount_damage(source)
             parsed = _parse_sidecar(source, line) if source.kind == "sidecar" else received.parse(source, line.content)
             if parsed.damaged:
-                _count_damage(source)
+                _count_damage(source, source.line)
             yield line, parsed.records
         source.derived = line.stop
         if line.terminated:
             source.line, source.line_start = source.line + 1, line.stop
 
 
-def guarded(source: Source, call: Callable[..., T], *arguments: object) -> T | None:
-    """The call's result. If it raises, the current line counts as damaged, and that is all it costs."""
+def guarded(source: Source, call: Callable[..., T], *arguments: object, line: int | None = None) -> T | None:
+    """The call's result. If it raises, the `line` or the current one counts as damaged, and that is all it costs."""
     try:
         return call(*arguments)
     except (KintailError, MemoryError):
         raise
     except Exception:
-        _count_damage(source)
+        _count_damage(source, source.line if line is None else line)
         return None
 
 
@@ -126,26 +126,34 @@ class _Parsing:
                 guarded(source, self._plugin.annotate, source.path, record, self.facts)
 
     def read(self, header: Header, new_lines: Iterable[Line]) -> None:
-        source, facts, plugin, memory = self.source, self.facts, self._plugin, orjson.loads(self.source.memory)
+        source, facts, memory = self.source, self.facts, orjson.loads(self.source.memory)
         traits, given = facts.traits(header.session), received.given_of(source)
         traits.verdict = traits.verdict or header.verdict
         if given and given.under and not source.derived:
             facts.link(header.session, given.under.ref, "family", None, None)
-        stated = bool(given and given.stated)
-        cross_vendor = None if stated else CrossVendor(plugin, header.session, memory.setdefault("links", {}), facts)
-        shell_calls = ShellCalls(memory.setdefault("shell", {}), facts)
-        reader = guarded(source, plugin.reader, source.path, header, memory.setdefault("plugin", {}), facts) or _refuse
+        stated = bool(given and given.stated)  # The client saw more than these lines, so it alone speaks of lineage.
+        links = None if stated else CrossVendor(self._plugin, header.session, memory.setdefault("links", {}), facts)
+        reader = guarded(source, self._plugin.reader, source.path, header, memory.setdefault("plugin", {}), facts)
+        by_number = self._read_records(reader or _refuse, new_lines, traits, links)
+        self._follow_calls(by_number, ShellCalls(memory.setdefault("shell", {}), facts), links)
+        source.memory = orjson.dumps(memory).decode()
+        if stated:
+            facts.drop_lineage()
+
+    def _read_records(
+        self, reader: Callable[[Record], None], new_lines: Iterable[Line], traits: Traits, links: CrossVendor | None
+    ) -> dict[int, Line]:
+        """Returns the lines by their numbers."""
+        source, facts, plugin, by_number = self.source, self.facts, self._plugin, dict[int, Line]()
+        known_types = {None, "", *plugin.reads, *plugin.ignores}
 
         def read_record(record: Record) -> None:
             said_before = len(facts.said)
             reader(record)
-            if said := facts.said[said_before:]:
-                shell_calls.hear(said, said_before)
-            if cross_vendor:
-                cross_vendor.hear(said)
-            kind = plugin.record_type(record) if plugin.reads else None
-            if kind and kind not in plugin.reads and kind not in plugin.ignores:
-                facts.unknown_record(kind, traits.release)
+            if links and links.is_opening:
+                links.hear_opening(facts.said[said_before:])
+            if plugin.reads and (kind := plugin.record_type(record)) not in known_types:
+                facts.unknown_record(kind or "", traits.release)
 
         for line, found in records_in(source, new_lines):
             for index, record in enumerate(found):
@@ -153,9 +161,29 @@ class _Parsing:
                 guarded(source, read_record, record)
             uploaded = not source.itemized or any(guarded(source, plugin.wire_form, record) for record in found)
             self.lines.append((source.line, line.start, line.length, uploaded))
-        source.memory = orjson.dumps(memory).decode()
-        if stated:  # The client saw more than these lines, so it alone speaks of lineage.
-            facts.drop_lineage()
+            by_number[source.line] = line
+        return by_number
+
+    def _follow_calls(self, by_number: dict[int, Line], shell_calls: ShellCalls, links: CrossVendor | None) -> None:
+        """This is a pass of its own because either half then runs a fifth faster, from the processor's caches."""
+
+        def follow(index: int, said: Said) -> None:
+            if said.message.kind == "tool_result":
+                shell_calls.returned(index, said.message)
+                if links and not said.inherited:
+                    links.returned(said)
+            elif not said.inherited:
+                action = action_of(said.message)
+                shell_calls.called(said, action)
+                if links:
+                    links.called(said, action)
+
+        for index, said in enumerate(self.facts.said):
+            if said.message.kind in ("tool_call", "tool_result"):
+                self.facts.place = said.place
+                trials.working_on(by_number.get(said.place[0]))
+                guarded(self.source, follow, index, said, line=said.place[0])
+        trials.working_on(None)
 
     def _header_in(self, record: Record) -> Header | None:
         source = self.source
@@ -173,11 +201,11 @@ def _parse_sidecar(source: Source, line: Line) -> Parsed:
     return Parsed([] if record is None else [record], False)
 
 
-def _count_damage(source: Source) -> None:
-    if source.last_damaged != source.line:
-        source.first_damaged = source.first_damaged if source.damaged else source.line
+def _count_damage(source: Source, line: int) -> None:
+    marks = [mark for mark in (source.first_damaged, source.last_damaged) if mark is not None]
+    if line not in marks:
         source.damaged += 1
-        source.last_damaged = source.line
+        source.first_damaged, source.last_damaged = min([line, *marks]), max([line, *marks])
 
 
 def _uncount_damage(source: Source) -> None:

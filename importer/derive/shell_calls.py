@@ -5,7 +5,7 @@ from ...model.facts import Facts, Said
 from ...model.message import Action, Message, ShellOutcome
 from ...vendors.fields import remember
 from ...vendors.records import Record
-from ...vendors.tools import action_of, was_refused
+from ...vendors.tools import was_refused
 
 
 class ShellCalls:
@@ -20,16 +20,9 @@ class ShellCalls:
         self._open: dict[str, Record] = memory.setdefault("open", {})
         self._facts = facts
 
-    def hear(self, messages: list[Said], first: int) -> None:
-        """`first` is the first message's index in `facts.said`."""
-        for index, (session, _, _, message, _, inherited) in enumerate(messages, first):
-            if message.kind == "tool_call" and not inherited and (action := action_of(message)).command:
-                traits = self._facts.traits(session)
-                self._called(message.call or "", action, traits.current_folder or traits.cwd or "")
-            elif message.kind == "tool_result" and (call := self._open.pop(message.call or "", None)):
-                self._facts.shell_outcomes[index] = _outcome(call, message)
-
-    def _called(self, call: str, action: Action, folder: str) -> None:
+    def called(self, said: Said, action: Action) -> None:
+        if not action.command:
+            return
         is_program = action.kind != "run"
         if action.nested:
             self._memory["has_steps"] = True
@@ -37,14 +30,21 @@ class ShellCalls:
                 del self._open[program]
         elif is_program and self._memory.get("has_steps"):
             return
-        edits, subject = effects_of(action.command or "")
-        paths = {
-            path: [action.resolve(path, folder), survives_failure]
-            for edit, survives_failure in edits
-            for path in filter(None, (edit.moved_from, edit.path))
-        }
-        if paths or subject is not None:
-            remember(self._open, call, {"paths": paths, "subject": subject, "is_program": is_program})
+        edits, subject = effects_of(action.command)
+        if edits or subject is not None:
+            paths = {
+                path: [action.resolve(path, said.folder), survives_failure]
+                for edit, survives_failure in edits
+                for path in filter(None, (edit.moved_from, edit.path))
+            }
+            remember(
+                self._open, said.message.call or "", {"paths": paths, "subject": subject, "is_program": is_program}
+            )
+
+    def returned(self, index: int, result: Message) -> None:
+        """`index` is the result's place in `facts.said`."""
+        if call := self._open.pop(result.call or "", None):
+            self._facts.shell_outcomes[index] = _outcome(call, result)
 
 
 def _outcome(call: Record, result: Message) -> ShellOutcome:

@@ -115,7 +115,7 @@ def _input(record: Record, marks: Record, content: Any) -> list[Message]:
         if block.get("type") == "tool_result":
             output, failed = plain(block.get("content")), block.get("is_error") is True
             answer = result(key, word(block.get("tool_use_id")), output, failed=failed)
-            messages.append(answer._replace(overflow_file=overflow_file_in(output)))
+            messages.append(answer._replace(overflow_file=file) if (file := overflow_file_in(output)) else answer)
         else:
             for number, (role, words) in enumerate(_pieces(plain(block), marks, alone=len(parts) == 1)):
                 messages += said(f"{key} {number}" if number else key, role, words)

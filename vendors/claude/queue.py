@@ -25,6 +25,10 @@ class Queue:
         self._entries: list[Record] = memory.setdefault("queued", [])
         self._shown: dict[str, str] = memory.setdefault("shown", {})
 
+    def __bool__(self) -> bool:
+        """Whether anything is held back, or may yet be repeated."""
+        return bool(self._entries or self._shown)
+
     def typed(self) -> str | None:
         """What the user has typed that is still held back, unless it is very long."""
         return word("\n\n".join(entry["typed"] for entry in self._entries if entry["typed"])) if self._entries else None

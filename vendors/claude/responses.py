@@ -31,16 +31,20 @@ class Responses:
 
     def __init__(self, memory: Record) -> None:
         self._memory = memory
+        self._tokens: object = None
+        self._taken = 0
 
-    def key_of(self, record: Record) -> str:
+    def key_of(self, record: Record, message: Record) -> str:
         """The key of the response that an assistant record is part of.
 
         Anthropic's ids are unique, and also hold in a fork child's copy, which has a new `uuid`. A relay may give
         every response the same id, so any other response is known by the `uuid` of its first line.
         """
-        message, last = table(record.get("message")), table(self._memory.get("response"))
+        last: Record = self._memory.get("response") or {}
         name, request = word(message.get("id")), word(record.get("requestId"))
-        taken = _input(table(message.get("usage")))
+        if (tokens := message.get("usage")) != self._tokens:  # Each line of a response repeats them.
+            self._tokens, self._taken = tokens, _input(table(tokens))
+        taken = self._taken
         repeats = name is not None and name == last.get("id")
         if repeats and _is_another_request(last, request, taken):
             key, self._memory["relayed"] = identity(record), True
@@ -53,7 +57,7 @@ class Responses:
 
     def followed_by(self, *, prompt: bool) -> None:
         """A user record came after the last response's lines so far."""
-        if last := table(self._memory.get("response")):
+        if last := self._memory.get("response"):
             last["then"] = "prompt" if prompt else last.get("then", "result")
 
     def route(self, record: Record) -> None:
@@ -100,12 +104,12 @@ def _written(tokens: Record) -> int:
 
 
 def _usage(key: str, model: str | None, tokens: Record, provider: str | None) -> Usage:
-    written = _written(tokens)
+    read, written = count(tokens.get("cache_read_input_tokens")), _written(tokens)
     return Usage(
         key,
         model,
-        _input(tokens),
-        count(tokens.get("cache_read_input_tokens")),
+        count(tokens.get("input_tokens")) + read + written,
+        read,
         written,
         count(tokens.get("output_tokens")),
         provider=provider,

@@ -28,13 +28,14 @@ class Rewinds:
 
     def follow(self, record: Record, messages: list[Message]) -> str | None:
         """The key of the first message that this record shows to have been taken back, if any."""
-        own, parent = word(record.get("uuid")), text(record.get("parentUuid"))
+        own = word(record.get("uuid"))
         if not own or "parentUuid" not in record or self.ends_a_turn(own):
             return None
-        replaced = self._anchors.get(parent)
         if record.get("type") == "assistant":
             self._trail[:] = [own]
             return None
+        parent = text(record.get("parentUuid"))
+        replaced = self._anchors.get(parent)
         is_result = any(message.kind == "tool_result" for message in messages)
         if record.get("type") == "user" and not is_result and any(message.role == "user" for message in messages):
             for uuid in [parent] if replaced else [*self._trail, parent]:

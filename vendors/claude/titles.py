@@ -2,7 +2,7 @@
 
 from ...model.facts import Traits
 from ...model.message import Message
-from ..fields import opening, remember, word
+from ..fields import opening, remember, text, word
 from ..markup import title_from
 from ..records import Record
 from .messages import command_in
@@ -38,7 +38,7 @@ class Titles:
 
     def follow(self, record: Record, messages: list[Message]) -> None:
         """Read a record of the session's own, before its messages are reported."""
-        if title := self._summaries.pop(word(record.get("uuid")) or "", None):
+        if self._summaries and (title := self._summaries.pop(text(record.get("uuid")), None)):
             self._set("summary", title)
         if self._traits.prompt is not None and not self._memory.get("stand_in"):
             return

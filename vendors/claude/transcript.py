@@ -1,10 +1,10 @@
 """Read a transcript's records in order: whose each is, which are copies, and how each moves the state."""
 
-from ...model.facts import Facts, Header
+from ...model.facts import Facts, Header, Traits
 from ...model.message import Message
 from ...model.session import Ref, State
 from ..fields import moment, table, text, word
-from ..parser import Parser
+from ..parser import Parser, reason_in
 from ..records import Record
 from . import layout, teams
 from .messages import FORK_NOTICE, INTERRUPTED, LOCAL, command_in, identity, is_synthetic, messages_in
@@ -36,8 +36,6 @@ class Transcript(Parser):
 
     def read(self, record: Record) -> None:
         at = moment(record.get("timestamp"))
-        if folder := word(record.get("cwd")):
-            self.facts.folder(folder)
         self.traits.release = word(record.get("version")) or self.traits.release
         if "uuid" in record or record.get("type") in ("user", "assistant") or "attachment" in record:
             self._conversation(record, at)
@@ -59,6 +57,8 @@ class Transcript(Parser):
     def _bookkeeping(self, record: Record, at: int | None) -> None:
         kind = text(record.get("type"))
         self.traits.saw(at)
+        if folder := word(record.get("cwd")):
+            self.facts.folder(folder)
         if kind in TITLE_KEYS:
             self._titles.read(kind, record, leaf_seen=self._rewinds.ends_a_turn(text(record.get("leafUuid"))))
         elif kind == "queue-operation":
@@ -69,46 +69,48 @@ class Transcript(Parser):
             self._handed_over(word(record.get("continuedInSessionId")))
 
     def _conversation(self, record: Record, at: int | None) -> None:
+        folder = word(record.get("cwd"))
+        if folder:  # First of all, since it decides whether the lines may leave, even if this one is damaged.
+            self.facts.folder(folder)
         if not self.memory.get("opened"):
             self._open(record, at)
-        if self._is_child and (top_level := word(record.get("sessionId"))) and top_level != self._spawns.top_level:
-            self._also_under(top_level)
-            self._spawns.top_level = top_level
-        responds = record.get("type") == "assistant" and not is_synthetic(record)
-        response = self._responses.key_of(record) if responds else identity(record)
+        if self._is_child and record.get("sessionId") != self._spawns.top_level:
+            self._move_under(word(record.get("sessionId")))
+        kind, body = record.get("type"), table(record.get("message"))
+        responds = kind == "assistant" and not is_synthetic(record)
+        response = self._responses.key_of(record, body) if responds else ""
         messages = messages_in(record, response)
-        prompts = record.get("type") == "user" and any(message.role == "user" for message in messages)
-        if record.get("type") == "user":
+        prompts = kind == "user" and any(message.role == "user" for message in messages)
+        if kind == "user":
             self._responses.followed_by(prompt=prompts)
 
-        inherited, speaker = self._is_copy(record, messages), self.session
-        if record.get("isSidechain") is True and not self._is_child:
-            self.traits.cwd = self.traits.cwd or word(record.get("cwd"))
-            self.traits.saw(at)
+        inherited, speaker, traits = self._is_copy(record, messages), self.session, self.traits
+        if not self._is_child and record.get("isSidechain") is True:
+            traits.cwd = traits.cwd or folder
+            traits.saw(at)
             speaker = self._spawns.inline_child(record, messages, at)
+            traits = self.facts.traits(speaker)
         else:
-            self._catch_up_with_queue(record, messages, prompts=prompts)
-            messages = self._queue.without_repeats(messages, prompts=prompts)
+            if self._queue:
+                self._catch_up_with_queue(record, messages, prompts=prompts)
+                messages = self._queue.without_repeats(messages, prompts=prompts)
             if taken_back := self._rewinds.follow(record, messages):
                 self.facts.undo(self.session, taken_back)
             if not inherited:
                 self._titles.follow(record, messages)
 
-        self._locate(speaker, record)
+        if folder != traits.current_folder:
+            self.enter(folder, speaker=speaker)
+        if traits.branch is None and (branch := word(record.get("gitBranch"))) != "HEAD":  # As it is outside git.
+            traits.branch = branch
         self.say(messages, at, inherited=inherited, speaker=speaker)
         if responds:
-            self._responded(speaker, table(record.get("message")), messages)
-            self._count(speaker, response, table(record.get("message")), at, inherited)
+            _end_response(traits, body.get("stop_reason"), messages)
+            self._count(speaker, response, body, at, inherited)
         else:
             self._move_state(speaker, record, messages)
         if not inherited:
             self._spawns.read(speaker, record, messages, at)
-
-    def _locate(self, speaker: Ref, record: Record) -> None:
-        self.enter(record.get("cwd"), speaker=speaker)
-        traits = self.facts.traits(speaker)
-        if traits.branch is None and (branch := word(record.get("gitBranch"))) != "HEAD":  # As it is outside git.
-            traits.branch = branch
 
     def _catch_up_with_queue(self, record: Record, messages: list[Message], *, prompts: bool) -> None:
         """Report the queued input that no record repeats, from the lines that queued it."""
@@ -123,18 +125,13 @@ class Transcript(Parser):
         self.facts.place = here
 
     def _count(self, speaker: Ref, response: str, message: Record, at: int | None, inherited: bool) -> None:
-        traits = self.facts.traits(speaker)
-        traits.model = word(message.get("model")) or traits.model
-        figures = response, message.get("model"), message.get("usage")
+        figures = speaker, response, message.get("model"), message.get("usage")
         if figures != self._counted:  # Each line of a response repeats them.
+            traits = self.facts.traits(speaker)
+            traits.model = word(message.get("model")) or traits.model
             for usage in self._responses.usage_in(response, message):
                 self.spend(usage, at, inherited=inherited, speaker=speaker)
             self._counted = figures
-
-    def _responded(self, speaker: Ref, response: Record, messages: list[Message]) -> None:
-        stop = response.get("stop_reason")
-        state = _after_response(self.facts.traits(speaker).state, stop, messages)
-        self.end(state, stop if state == "no_answer" and stop != "end_turn" else None, speaker=speaker)
 
     def _move_state(self, speaker: Ref, record: Record, messages: list[Message]) -> None:
         """Claude Code writes no record for the start or end of a turn."""
@@ -169,6 +166,11 @@ class Transcript(Parser):
                 self._also_under(folder)
             if run := layout.workflow_of(self.path):
                 self.facts.claim(self.session, layout.token(top_level, run))
+
+    def _move_under(self, top_level: str | None) -> None:
+        if top_level:
+            self._also_under(top_level)
+            self._spawns.top_level = top_level
 
     def _also_under(self, top_level: str) -> None:
         """/branch copies a child to a new session, where its sidecar and its later children know it by that."""
@@ -207,9 +209,13 @@ class Transcript(Parser):
         self.traits.started_at = self.traits.prompt = self.traits.branch = None
 
 
+def _end_response(traits: Traits, stop: object, messages: list[Message]) -> None:
+    traits.state = _after_response(traits.state, stop, messages)
+    traits.reason = reason_in(stop) if traits.state == "no_answer" and stop != "end_turn" else None
+
+
 def _after_response(before: State | None, stop: object, messages: list[Message]) -> State:
-    kinds = {message.kind for message in messages}
-    if stop in ("tool_use", "pause_turn") or "tool_call" in kinds:
+    if stop in ("tool_use", "pause_turn") or "tool_call" in (kinds := {message.kind for message in messages}):
         return "running"
     if "text" in kinds:
         return "completed"  # Older releases leave `stop_reason` null even on a final answer.

@@ -41,13 +41,14 @@ class _CodexTools(Tools):
         action = super().action(tool, arguments)
         if action.kind != "run":
             return action
-        script = _script(table(arguments).get("command")) or action.command or ""
-        folder = action.folder or word(table(arguments).get("working_directory"))
+        given = table(arguments)
+        script = ("command" in given and _script(given["command"])) or action.command or ""
+        folder = action.folder or word(given.get("working_directory"))
         if patching := _intercepted(script):
             below = (patching[1] or "").strip("\"'")
             folder = f"{folder}/{below}" if folder and below and not below.startswith("/") else below or folder
             return editing(edits_in_patch(script))._replace(folder=folder)
-        return action._replace(command=script or None, folder=folder)
+        return Action("run", (), script or None, folder, action.background)
 
 
 _TOOLS = _CodexTools(
@@ -91,14 +92,14 @@ def call_id_of(item: Record) -> str | None:
     return word(item.get("call_id")) or word(item.get("id"))
 
 
-def is_step(item: Record) -> bool:
-    """Whether a cell made the call that this item or event ends."""
-    return (call_id_of(item) or "").startswith(_STEP_IDS)
+def is_step(call: str | None) -> bool:
+    """Whether a cell made the call with this id."""
+    return call is not None and call.startswith(_STEP_IDS)
 
 
 def has_failed(item: Record) -> bool:
     outcome = table(item.get("result"))
-    refused = "Err" in outcome or table(outcome.get("Ok")).get("isError") is True
+    refused = bool(outcome) and ("Err" in outcome or table(outcome.get("Ok")).get("isError") is True)
     exited = item.get("exit_code") not in (0, None)
     return item.get("status") in ("failed", "declined") or item.get("success") is False or refused or exited
 
@@ -110,7 +111,7 @@ def ending_in(item: Record) -> list[Message]:
         return []
     output = text(item.get("aggregated_output")) or text(item.get("stdout")) + text(item.get("stderr"))
     ended = result(f"end {call}", call, output, failed=has_failed(item))
-    if not is_step(item):
+    if not is_step(call):
         return [ended] if kind in COMMAND_ENDS else []
     if kind in PATCH_ENDS:
         tool, given = "apply_patch", table(item.get("changes"))

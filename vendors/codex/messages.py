@@ -7,7 +7,6 @@ from operator import itemgetter
 from typing import Any
 
 from ...model.message import Kind, Message, Role
-from ..content import said
 from ..fields import as_text, fingerprint, strings, table, tables, text, word
 from ..markup import first_element, wrapper
 from ..records import Record
@@ -52,8 +51,8 @@ def messages_of(record: Record, kind: str, payload: Record) -> list[Message]:
     if kind == "inter_agent_communication":
         sealed = _part({"encrypted_content": payload.get("encrypted_content")})
         mail = "\n".join(filter(None, (_joined(payload.get("content")), sealed)))
-        return _said(record, "user" if payload.get("trigger_turn") else "system", mail)
-    return _said(record, "system", text(payload.get("message"))) if kind == "compacted" else []
+        return _said(record, payload, "user" if payload.get("trigger_turn") else "system", mail)
+    return _said(record, payload, "system", text(payload.get("message"))) if kind == "compacted" else []
 
 
 def typed_in(event: Record) -> str:
@@ -87,21 +86,23 @@ def numbered(key: str, pieces: list[tuple[Role, str]]) -> list[Message]:
 def _response_item(record: Record, item: Record) -> list[Message]:
     kind, role = text(item.get("type")), item.get("role")
     if kind == "message" and role == "user":
-        return _user_messages(_key(record, "text", _joined(item.get("content"))), item)
+        return _user_messages(_key(record, item, "text", _joined(item.get("content"))), item)
     if kind == "message":
-        return _said(record, "assistant" if role == "assistant" else "system", _joined(item.get("content")))
+        return _said(record, item, "assistant" if role == "assistant" else "system", _joined(item.get("content")))
     if kind == "reasoning":
-        return _said(record, "assistant", _joined(item.get("summary")) or _joined(item.get("content")), "thinking")
+        return _said(
+            record, item, "assistant", _joined(item.get("summary")) or _joined(item.get("content")), "thinking"
+        )
     if kind == "agent_message":
         mail = _joined(item.get("content"))
-        return _said(record, "user" if mail.startswith(NEW_TASK) else "system", mail)
+        return _said(record, item, "user" if mail.startswith(NEW_TASK) else "system", mail)
     if kind.endswith("_call"):
-        key = _key(record, "tool_call", as_text(calls.arguments_of(item)))
+        key = _key(record, item, "tool_call", as_text(calls.arguments_of(item)))
         return calls.call_in(key, item, paginated="ordinal" in record)
     if kind.endswith("_output"):
         output = _joined(item.get("output")) or "\n".join(_tool_names(item))
         failed = calls.tells_of_failure(output) or table(item.get("output")).get("success") is False
-        return [result(_key(record, "tool_result", output), word(item.get("call_id")), output, failed=failed)]
+        return [result(_key(record, item, "tool_result", output), word(item.get("call_id")), output, failed=failed)]
     return []
 
 
@@ -168,16 +169,15 @@ def _tool_names(holder: Record, prefix: str = "") -> Iterator[str]:
         yield from _tool_names(tool, f"{name}.") if "tools" in tool else [name]
 
 
-def _said(record: Record, role: Role, words: str, kind: Kind = "text") -> list[Message]:
-    return said(_key(record, kind, words), role, words, kind)
+def _said(record: Record, item: Record, role: Role, words: str, kind: Kind = "text") -> list[Message]:
+    return [Message(_key(record, item, kind, words), role, kind, words)] if words else []
 
 
-def _key(record: Record, kind: Kind, content: str) -> str:
+def _key(record: Record, item: Record, kind: Kind, content: str) -> str:
     """Old releases give items no id. A migration keeps ids, times and texts, so its restatement has the same keys."""
-    payload = unwrap(record)[1]
-    if item := word(payload.get("id")):
-        return f"{kind} {item}"
-    return f"{kind} {word(payload.get('call_id')) or word(record.get('timestamp'))} {fingerprint(content)}"
+    if name := word(item.get("id")):
+        return f"{kind} {name}"
+    return f"{kind} {word(item.get('call_id')) or word(record.get('timestamp'))} {fingerprint(content)}"
 
 
 def _joined(content: Any) -> str:

@@ -45,7 +45,7 @@ class Outcomes:
         call, failed = calls.call_id_of(item), calls.has_failed(item)
         if item.get("type") in calls.COMMAND_ENDS:
             self._memory["itemized"] = True
-        if calls.is_step(item):
+        if calls.is_step(call):
             if failed and (item.get("type") in calls.PATCH_ENDS or item.get("status") == "declined"):
                 self._memory["step_raised"] = True
             return calls.ending_in(item)

@@ -36,7 +36,8 @@ class Prompts:
 
     def hear(self, item: Record, messages: list[Message], *, titles: bool) -> None:
         """Call it before the messages are reported. `titles`: a request among them may give the title."""
-        request = next((message for message in messages if message.role == "user"), None)
+        roles = [message.role for message in messages]
+        request = messages[roles.index("user")] if "user" in roles else None
         if item.get("role") == "user" and messages and not any(authors_of(item)):
             parts = [text(part.get("text")).strip() for part in tables(item.get("content"))]
             prints = [fingerprint(words) for words in (*parts, "".join(parts)) if words]
@@ -48,7 +49,7 @@ class Prompts:
             self._open_turn(messages[0].key)
             if titles:
                 self._entitle(request, item)
-        elif any(message.role == "assistant" for message in messages):
+        elif "assistant" in roles:
             self._close_input()
 
     def confirm(self, event: Record, messages: list[Message], *, titles: bool) -> list[Message]:

@@ -38,6 +38,7 @@ class Rollout(Parser):
         self._prompts = Prompts(self.session, memory, facts)
         self._outcomes = Outcomes(self.session, memory, facts)
         self._meter = Meter(memory)
+        self._copying = bool(memory.get("copying"))
 
     def read(self, record: Record) -> None:
         kind, payload = unwrap(record)
@@ -50,7 +51,7 @@ class Rollout(Parser):
         elif kind in ("response_item", "compacted", "inter_agent_communication"):
             self._conversation(record, kind, payload, at)
         elif kind == "token_usage_record":
-            self.spend(self._meter.usage_record(payload, at), at, inherited=self._copying)
+            self.spend(self._meter.usage_record(payload, at, self.traits.model), at, inherited=self._copying)
         elif kind == "turn_context":
             self._configure(payload)
         elif kind == "session_meta":
@@ -62,9 +63,9 @@ class Rollout(Parser):
             return None
         return state if self.memory.get("last") == "answer" else "running"
 
-    @property
-    def _copying(self) -> bool:
-        return bool(self.memory.get("copying"))
+    def _copy(self, kind: str | None) -> None:
+        """The records from here on are a copy of this kind, or with None the thread's own."""
+        self.memory["copying"], self._copying = kind, kind is not None
 
     @property
     def _titles(self) -> bool:
@@ -82,14 +83,14 @@ class Rollout(Parser):
             born, pause = self.memory["born"], (at or 0) - (self.traits.updated_at or 0)
             own = history.is_own(payload, self.session.name, born, pause, has_turns="turn" in self.memory)
         if own:
-            self.memory["copying"] = None
+            self._copy(None)
             if turn:
                 self._start_turn(turn)
 
     def _header(self, payload: Record, at: int | None) -> None:
         if "born" not in self.memory and payload.get("id") == self.session.name:
             self.memory["born"] = moment(payload.get("timestamp")) or at or 0
-            self.memory["copying"] = "fork" if word(payload.get("forked_from_id")) else None
+            self._copy("fork" if word(payload.get("forked_from_id")) else None)
             self.memory["own_from"] = count(payload.get("subagent_history_start_ordinal")) or None
             parent = read_header(payload, self.header, at, self.facts)
             self.memory["orphan"] = self.header.verdict == "subagent" and parent is None
@@ -100,7 +101,7 @@ class Rollout(Parser):
         # Another thread's header, straight after its own, opens a copy that the first did not announce.
         origin, untouched = word(payload.get("id")), "turn" not in self.memory and "last" not in self.memory
         if origin and origin != self.session.name and untouched and "born" in self.memory:
-            self.memory["copying"] = "fork"
+            self._copy("fork")
             self.facts.origin(self.session, Ref(origin))
 
     def _configure(self, settings: Record) -> None:
@@ -112,8 +113,8 @@ class Rollout(Parser):
         messages = [self._outcomes.judged(message) for message in messages_of(record, kind, item)]
         if at is None:  # Only its line tells a bare item from another with the same text.
             messages = [message._replace(key=f"{message.key} {self.facts.place[0]}") for message in messages]
-        arguments = text(item.get("arguments") or item.get("input"))
-        for workdir in workdirs_in(arguments) if arguments else ():
+        arguments = item.get("arguments") or item.get("input")
+        for workdir in workdirs_in(text(arguments)) if arguments else ():
             self.facts.folder(os.path.join(self.traits.current_folder or "", workdir))
         if item.get("type") == "web_search_call":
             self._meter.note_search(item)
@@ -136,7 +137,7 @@ class Rollout(Parser):
 
     def _event(self, record: Record, event: Record, at: int | None) -> None:
         kind = event.get("type")
-        if folder := folder_at(event.get("cwd")):
+        if "cwd" in event and (folder := folder_at(event["cwd"])):
             self.facts.folder(folder)
         if kind == "token_count":
             turn, responded = self.memory.get("turn"), "responded" in self.memory
@@ -178,7 +179,7 @@ class Rollout(Parser):
     def _turn_started(self, turn: str, at: int | None) -> None:
         self._prompts.end_turn()
         if turn.startswith(history.IMPORTED_TURN) and not self._copying:
-            self.memory["copying"] = "import"
+            self._copy("import")
             self.end("completed")
         if self._copying:
             self.memory["turn"] = turn

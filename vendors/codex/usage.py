@@ -32,14 +32,14 @@ class Meter:
         if table(call.get("action")).get("type") in ("search", None):
             self._memory["searches"] = self._memory.get("searches", 0) + 1
 
-    def usage_record(self, payload: Record, at: int | None) -> Usage:
+    def usage_record(self, payload: Record, at: int | None, model: str | None) -> Usage:
+        """`model` is the session's, for a record that names none."""
         self._memory["recorded"] = True
         key = word(payload.get("response_id")) or ""
         # A relay may give every response one id. The running total tells them apart, and is the same in a repeat.
         key += f" {_figures(table(payload.get('thread_token_usage')))}" if "thread_token_usage" in payload else f" {at}"
-        usage = self._usage(key, table(payload.get("usage")))
-        tier = word(payload.get("service_tier")) or usage.service_tier
-        return usage._replace(model=word(payload.get("model")), service_tier=tier)
+        model, tier = word(payload.get("model")) or model, word(payload.get("service_tier"))
+        return self._usage(key, table(payload.get("usage")), model, tier)
 
     def token_count(self, info: Record, turn: str | None, *, responded: bool) -> Usage | None:
         """None if the event only repeats what is known. `responded`: the model has spoken in this file."""
@@ -53,17 +53,17 @@ class Meter:
         self._memory.update(total=total, recorded=False)
         return None if counted else self._usage(f"{turn} {total}", last)
 
-    def _usage(self, key: str, tokens: Record) -> Usage:
+    def _usage(self, key: str, tokens: Record, model: str | None = None, tier: str | None = None) -> Usage:
         return Usage(
             key,
-            None,
+            model,
             count(tokens.get("input_tokens")),
             count(tokens.get("cached_input_tokens")),
             count(tokens.get("cache_write_input_tokens")),
             count(tokens.get("output_tokens")),
             provider=self._memory.get("provider"),
             web_searches=self._memory.pop("searches", 0),
-            service_tier=self._memory.get("tier"),
+            service_tier=tier or self._memory.get("tier"),
         )
 
 
