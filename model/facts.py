@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
-import orjson
-
 from .message import Message, ShellOutcome
 from .session import IdentityKind, LinkKind, Ref, State, Verdict
 from .traits import Traits
@@ -100,7 +98,7 @@ class Facts:
         if (traits := self.sessions.get(session)) is None:
             if earlier := self._known and self._known(session):
                 self.continued.add(session)
-            traits = self.sessions[session] = Traits(**orjson.loads(earlier)) if earlier else Traits()
+            traits = self.sessions[session] = Traits.from_json(earlier)
         return traits
 
     def messages(self, session: Ref, messages: list[Message], at: int | None, inherited: bool) -> None:

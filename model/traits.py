@@ -1,6 +1,9 @@
 """The fields of a session, as one source gives them."""
 
 from dataclasses import dataclass, field
+from typing import Self
+
+import orjson
 
 from .session import State, Verdict
 
@@ -69,6 +72,15 @@ class Traits:
     """It is an orchestrator's record of a session whose own transcript may yet turn up."""
     details: dict[str, str] = field(default_factory=dict[str, str])
     """Whatever else the vendor records of it that users should see."""
+
+    @classmethod
+    def from_json(cls, stored: str | None) -> Self:
+        return cls(**orjson.loads(stored or "{}"))
+
+    def as_json(self) -> str:
+        """Most fields are None, and those are left out."""
+        given = {name: value for name in self.__slots__ if (value := getattr(self, name)) is not None}
+        return orjson.dumps(given).decode()
 
     def saw(self, at: int | None, *, own: bool = True) -> None:
         """Note the time of a record."""

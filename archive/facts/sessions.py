@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
-import orjson
-
 from ...model.facts import Traits
 from ...model.session import Ref, Session, Visibility
 from ...model.source import SourceKind
@@ -134,7 +132,7 @@ class Sessions(SchemaTable):
             """INSERT INTO traits VALUES (?, ?, ?, ?)
             ON CONFLICT (session, source) DO UPDATE SET began = excluded.began, traits = excluded.traits""",
             (
-                (session, source, (said.began or 0) if said.verdict else None, orjson.dumps(said).decode())
+                (session, source, (said.began or 0) if said.verdict else None, said.as_json())
                 for session, said in traits
             ),
         )
@@ -143,9 +141,9 @@ class Sessions(SchemaTable):
         """Store what a client states of a session. That may give a verdict, but is not one of its transcripts."""
         upsert = """INSERT INTO traits VALUES (?, ?, NULL, ?)
             ON CONFLICT (session, source) DO UPDATE SET traits = excluded.traits"""
-        self._db.rows(upsert, session, source, orjson.dumps(traits).decode())
+        self._db.rows(upsert, session, source, traits.as_json())
 
     def fields_by_source(self, session: int) -> list[SourceFields]:
         query = """SELECT t.traits, s.kind, s.name, s.generation, s.modified_at
             FROM traits t JOIN sources s ON s.id = t.source WHERE t.session = ? ORDER BY t.source"""
-        return [SourceFields(Traits(**orjson.loads(said)), *source) for said, *source in self._db.rows(query, session)]
+        return [SourceFields(Traits.from_json(said), *source) for said, *source in self._db.rows(query, session)]

@@ -12,7 +12,7 @@ import apsw
 
 from . import progress, require
 from .agents import new_mark
-from .processes import Ran, cpu_seconds, wait_for
+from .processes import Ran, cpu_seconds, wait_for, wait_until_resting
 from .programs import Kintail
 from .shapes import SHAPES, Grown
 from .table import Row, relative
@@ -23,19 +23,13 @@ _SAME = 1.5  # "Costs the same", with room for noise.
 _GAP = 0.2
 
 
-def _is_resting(pid: int) -> bool:
-    used = cpu_seconds(pid)
-    time.sleep(_GAP)
-    return cpu_seconds(pid) - used < _GAP / 20
-
-
 def _append_costs(kintail: Kintail, grown: Grown, lines: int) -> tuple[float, float]:
     """Median milliseconds of the daemon's processor time for a line, and until the archive next commits."""
     costs, word = [], new_mark()
     archive = str(kintail.data / "kintail/archive.db")
     with kintail.daemon() as pid, closing(apsw.Connection(archive, flags=apsw.SQLITE_OPEN_READONLY)) as reader:
         reader.set_busy_timeout(10_000)
-        wait_for(lambda: _is_resting(pid), "the daemon to merge what the import left of the search index")
+        wait_until_resting(pid)
         for index in range(lines):
             version, used, began = reader.pragma("data_version"), cpu_seconds(pid), time.monotonic()
             grown.append(f"{word} number {index}")

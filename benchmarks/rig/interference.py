@@ -20,7 +20,7 @@ _SECOND = Limit("1 s", 1000)
 _SETTLE = 1.0  # Seconds for the acknowledgement of the last line to be saved.
 
 
-def _rows(name: str, delays: list[float]) -> Iterator[Row]:
+def delay_rows(name: str, delays: list[float]) -> Iterator[Row]:
     yield Row(f"Live line during {name}, worst of {len(delays)}", "ms", max(delays), must=_SECOND)
     yield Row("  median", "ms", median(delays))
 
@@ -42,7 +42,7 @@ def during_catch_up(history: History) -> Iterator[Row]:
             delays = AtSink(sink).delays(agents.chatter([writer], lambda _: daemon.has_said("caught up")))
         _check(kintail, history, writer.id)
     kintail.forget()
-    yield from _rows("the daemon's catch-up", delays)
+    yield from delay_rows("the daemon's catch-up", delays)
 
 
 def during_import(folder: Path, history: History) -> Iterator[Row]:
@@ -59,7 +59,7 @@ def during_import(folder: Path, history: History) -> Iterator[Row]:
             importing.result()
         _check(kintail, history, first.writer.id)
     kintail.forget()
-    yield from _rows("`kintail import`", delays)
+    yield from delay_rows("`kintail import`", delays)
 
 
 def _check(kintail: Kintail, history: History, live: str) -> None:

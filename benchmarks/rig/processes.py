@@ -66,6 +66,15 @@ def wait_for(condition: Callable[[], Any], what: str, limit: float = 600, pause:
         time.sleep(pause)
 
 
+def wait_until_resting(pid: int) -> None:
+    def is_resting() -> bool:
+        used = cpu_seconds(pid)
+        time.sleep(0.2)
+        return cpu_seconds(pid) - used < 0.01
+
+    wait_for(is_resting, "the daemon to merge what the import left of the search index")
+
+
 @contextmanager
 def _started(command: list[Any], environment: dict[str, Any], out: Any, errors: Any) -> Iterator[subprocess.Popen]:
     whole = os.environ | {name: str(value) for name, value in environment.items()}

@@ -25,9 +25,8 @@ class Program:
         self.executable, self.history = executable, history
         self.environment = {"HOME": history.home, **environment}
 
-    @classmethod
-    def folder(cls, history: History) -> Path:
-        return history.home.with_name(cls.name)
+    def folder(self, history: History) -> Path:
+        return history.home.with_name(self.name)
 
     @property
     def data(self) -> Path:
@@ -50,9 +49,11 @@ class Program:
 class Kintail(Program):
     name = "kintail"
 
-    def __init__(self, history: History) -> None:
-        data = self.folder(history)
-        super().__init__(Path(sys.executable).with_name("kintail"), history, XDG_DATA_HOME=data, XDG_CONFIG_HOME=data)
+    def __init__(self, history: History, executable: str | None = None, name: str = name) -> None:
+        """Without an `executable`, it is the one beside this Python. Each `name` has an archive of its own."""
+        self.name = name
+        data, ours = self.folder(history), Path(sys.executable).with_name("kintail")
+        super().__init__(executable or ours, history, XDG_DATA_HOME=data, XDG_CONFIG_HOME=data)
 
     def json(self, *words: Any) -> Any:
         return json.loads(self.run(*words, "--json").output)
@@ -85,7 +86,7 @@ class Kintail(Program):
     @contextmanager
     def undone_afterwards(self) -> Iterator[None]:
         """Put the archive back as it was, which is quicker than another import."""
-        kept = shutil.copytree(self.data, self.data.with_name("kept"))
+        kept = shutil.copytree(self.data, self.data.with_suffix(".kept"))
         yield
         self.forget()
         kept.rename(self.data)

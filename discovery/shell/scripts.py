@@ -120,7 +120,8 @@ class _Walk:
 
     def script(self, script: str, context: Context) -> None:
         outer = self._source
-        for nodes, self._source in statements(script, self._budget):
+        for nodes, source in statements(script, self._budget):
+            self._source = source
             self._sequence(nodes, context)
         self._source = outer
 

@@ -88,7 +88,7 @@ def parse_in_steps(source: Source, content: Content, sessions: dict[Ref, Traits]
     """Parse a few lines at a time, from where the source stands. `sessions` stands in for the archive."""
 
     def known(ref: Ref) -> str | None:
-        return orjson.dumps(sessions[ref]).decode() if ref in sessions else None
+        return sessions[ref].as_json() if ref in sessions else None
 
     start = source.line_start
     remaining = dropwhile(lambda line: line.start < start, content(start))

@@ -3,8 +3,6 @@
 from dataclasses import fields
 from typing import Any
 
-import orjson
-
 from ...archive import Archive
 from ...archive.facts.calls import Call, Outcome
 from ...archive.lineage.evidence import Offer
@@ -105,7 +103,7 @@ class Batch:
             if session not in by_id and continued:
                 by_id[session] = traits
             elif (stored := sessions.traits(session, source.id)) or session in by_id:  # It goes by two names.
-                before = Traits(**orjson.loads(stored or "{}"))
+                before = Traits.from_json(stored)
                 _add_changes(by_id.setdefault(session, before), traits, before if continued else Traits())
             else:
                 by_id[session] = traits

@@ -3,8 +3,6 @@
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
-import orjson
-
 from ...archive import Archive
 from ...model.source import Source
 from ...model.traits import Traits
@@ -70,7 +68,7 @@ def _restates(newer: Traits, older: Traits) -> bool:
 
 def _traits(archive: Archive, source: Source) -> Traits:
     stored = archive.sessions.traits(source.session, source.id) if source.session else None
-    return Traits(**orjson.loads(stored)) if stored else Traits()
+    return Traits.from_json(stored)
 
 
 def _message_keys(archive: Archive, plugin: Plugin, source: Source) -> set[str]:

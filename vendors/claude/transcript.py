@@ -7,7 +7,7 @@ from ..fields import moment, table, text, word
 from ..parser import Parser, reason_in
 from ..records import Record
 from . import layout, teams
-from .messages import FORK_NOTICE, INTERRUPTED, LOCAL, command_in, identity, is_synthetic, messages_in
+from .messages import FORK_NOTICE, INTERRUPTED, LOCAL, command_in, is_synthetic, messages_in
 from .queue import Queue
 from .responses import Responses
 from .rewinds import Rewinds

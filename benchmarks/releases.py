@@ -1,0 +1,155 @@
+#!/usr/bin/env python3
+"""Run this kintail and an older release on the same history, to see that nothing has become slower.
+
+A wrong result ends the run with status 1. A missed limit does not.
+"""
+
+import argparse
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+from rig import histories, interference, progress, require, start, table
+from rig.agents import LINES_A_SECOND, Agents
+from rig.delays import AtSink
+from rig.histories import COMMON_WORD, RARE_WORD
+from rig.processes import cpu_seconds, resident_mb, wait_until_resting
+from rig.programs import Kintail
+from rig.sink import Sink
+from rig.table import Row, relative
+
+MEASURES = ("import", "query", "push", "daemon", "upgrade")
+_QUERY_REPEATS = 7  # For each run, since they are short and so noisy.
+_LINES, _GAP = 60, 0.25
+
+Pair = tuple[Kintail, Kintail]
+
+
+def options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--older", required=True, help="the older release's executable")
+    add("--runs", type=start.count, default=3, help="of import and push")
+    add("--sessions", type=start.count, default=1000, help="in the generated history")
+    add("--plain", action="store_true", help="generate it with no edits, and next to no text beyond ASCII")
+    add("--idle-seconds", type=start.positive, default=30, help="over which the idle daemons are measured")
+    return start.parse(parser, MEASURES)
+
+
+def against_older(measure: str, unit: str, ours: float, older: float) -> Row:
+    return relative(measure, unit, ours, older, "the older release", 1, 1 / 2)
+
+
+def in_turn(measure: str, unit: str, pair: Pair, runs: int, take: Callable[[Kintail], float]) -> Row:
+    progress(measure)
+    taken = [[take(kintail) for kintail in pair] for _ in range(runs)]
+    return against_older(measure, unit, *map(median, zip(*taken, strict=True)))
+
+
+def cold_import(kintail: Kintail) -> float:
+    kintail.forget()
+    os.sync()
+    seconds = kintail.capture().seconds
+    kintail.check()
+    return seconds
+
+
+def push(kintail: Kintail) -> float:
+    with kintail.undone_afterwards(), Sink() as sink:
+        os.sync()
+        return kintail.push(sink).seconds
+
+
+def queries(pair: Pair, root: str, runs: int) -> Iterator[Row]:
+    """Release 0.3.0 has no `ps`, so that is set against `tree`."""
+    tree, rare, common = ["tree", root], ["search", RARE_WORD], ["search", "--limit", "20", COMMON_WORD]
+    for ours, theirs in ((tree, tree), (["ps"], tree), (rare, rare), (common, common), (["import"], ["import"])):
+        words = dict(zip(pair, (ours, theirs), strict=True))
+        name = " ".join(ours).replace(root, "ID")
+        yield in_turn(name, "ms", pair, runs, lambda kintail, words=words: 1000 * kintail.run(*words[kintail]).seconds)
+
+
+def daemons(pair: Pair, idle_seconds: float) -> Iterator[Row]:
+    """Both at once, since neither's memory or processor time depends on the other's."""
+    with ExitStack() as stack:
+        readers, pids = [], []
+        for kintail in pair:
+            stack.enter_context(kintail.undone_afterwards())
+            kintail.push(sink := stack.enter_context(Sink()))
+            readers.append(AtSink(sink))
+            pids.append(stack.enter_context(kintail.daemon()))
+
+        def costs(work: Callable[[], object]) -> list[float]:
+            before = list(map(cpu_seconds, pids))
+            work()
+            return [cpu_seconds(pid) - used for pid, used in zip(pids, before, strict=True)]
+
+        def say() -> None:
+            lines.append(agents.say(writers[len(lines) % len(writers)]))
+            time.sleep(_GAP)
+
+        for pid in pids:
+            wait_until_resting(pid)
+        shares = [100 * used / idle_seconds for used in costs(lambda: time.sleep(idle_seconds))]
+        yield against_older("Idle daemon, share of a core", "%", *shares)
+        yield against_older("  its memory", "MB", *map(resident_mb, pids))
+        agents = stack.enter_context(Agents(pair[0].history.home))
+        lines = [agents.begin(), agents.begin()]
+        writers = [line.writer for line in lines]
+        for reader in readers:
+            reader.delays(lines)
+        used = [1000 * seconds / _LINES for seconds in costs(lambda: [say() for _ in range(_LINES)])]
+        yield against_older("A live line, processor time", "ms", *used)
+        yield against_older("  to the server, median", "ms", *(median(reader.delays(lines[2:])) for reader in readers))
+
+
+def upgrade(ours: Kintail, older: Kintail) -> Iterator[Row]:
+    """An agent is at work while the older daemon gives way to this one, which derives the whole archive again."""
+    with Sink() as sink, Agents(ours.history.home) as agents:
+        writer = agents.begin().writer
+        older.connect(sink)
+        older.capture()
+        ours.forget()
+        shutil.copytree(older.data, ours.data)
+        os.sync()
+        with ours.start("watch") as daemon:
+            delays = AtSink(sink).delays(agents.chatter([writer], lambda _: daemon.has_said("caught up")))
+        require(len(ours.json("search", RARE_WORD)) == 1, "the search index is not complete after the upgrade")
+    yield Row("A line written as the upgraded daemon starts", "ms", delays[0])
+    yield from interference.delay_rows("the rest of its rebuild", delays[int(delays[0] / 1000 * LINES_A_SECOND) + 1 :])
+
+
+def measured(given: argparse.Namespace, history: histories.History) -> Iterator[Row]:
+    root = history.plant()[0]
+    pair = Kintail(history), Kintail(history, given.older, "older")
+    cold = in_turn("Cold import", "s", pair, given.runs if "import" in given.measures else 1, cold_import)
+    if "import" in given.measures:
+        yield cold
+    if "query" in given.measures:
+        yield from queries(pair, root, given.runs * _QUERY_REPEATS)
+    if "push" in given.measures:
+        yield in_turn("Push of everything", "s", pair, given.runs, push)
+    if "daemon" in given.measures:
+        yield from daemons(pair, given.idle_seconds)
+    if "upgrade" in given.measures:
+        yield from upgrade(*pair)
+
+
+def main() -> None:
+    given = options()
+    if not given.isolated:
+        start.isolate(given, f"--older={Path(shutil.which(given.older) or given.older).absolute()}")
+    rows: list[Row] = []
+    with start.scratch_folder(given) as scratch:
+        try:
+            rows.extend(measured(given, histories.generated(scratch / "main", given.sessions, 40, given.plain)))
+        finally:  # What was measured before a failure is still worth having.
+            table.show(rows, f"Runs: {given.runs}; {'plain' if given.plain else 'mixed'}", given.json)
+
+
+if __name__ == "__main__":
+    main()
