@@ -58,7 +58,8 @@ class ChoiceFile(Generic[T]):
 
     def _content(self) -> bytes | None:
         try:
-            return self.path.read_bytes()
+            with open(self.path, "rb", buffering=0) as file:  # It is read before every request.
+                return file.readall()
         except (FileNotFoundError, NotADirectoryError):
             return None
 

@@ -1,5 +1,6 @@
 """The daemon's capture loop, which has a thread and a connection of its own."""
 
+import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -31,6 +32,7 @@ _WAKING = 5.0  # Seconds from a sleep to the next sweep, which would take a line
 _DISTRUST = 3600.0  # Seconds for which one change without an event keeps the scanner at its fast rate.
 _UNHEARD = "some changes bring no file events, as on a network disk, behind a symlink or at the inotify watch limit"
 _BATCH = 2 << 20  # Bytes of backlog in one transaction: about as long as a live line should wait.
+_MERGE_EVERY = 8  # Batches. Each adds a segment to the search index, and a merge takes 16.
 _RETRY = 5.0
 _LOOK_SHARE = 0.01  # Of one core, at most, for looks at the agents' processes, until they are that far apart.
 _LONGEST_LOOK = 4.0
@@ -60,6 +62,7 @@ class CaptureLoop:
         self._pacer = DatabasePacer()
         self._needs_merge = True
         """The search index may have segments to merge."""
+        self._batches = itertools.count()
         self._needs_trim = False
         """A sweep, or the work that it found, has left memory to give back."""
         self._polling: str | None = None
@@ -188,7 +191,7 @@ class CaptureLoop:
             importer.work(_BATCH)
             processes.greet(self._roots.all)
             self._on_archived()
-            self._needs_merge = True
+            self._needs_merge |= next(self._batches) % _MERGE_EVERY == 0 or self._backlog is not None
             if not importer.busy:
                 self._stopped.wait(min(_REST_SHARE * (time.monotonic() - began), _LONGEST_REST))
         processes.is_needed |= self._needs_trim  # After a sweep: another process may have imported.

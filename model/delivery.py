@@ -1,5 +1,6 @@
 """A destination, and how far each stream has got there."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -23,6 +24,9 @@ class Scope:
 
     def allows_vendor(self, vendor: str) -> bool:
         return self.vendors is None or vendor in self.vendors
+
+    def allows_vendors(self, vendors: Iterable[str]) -> bool:
+        return self.vendors is None or set(self.vendors).issuperset(vendors)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import orjson
 
@@ -17,6 +17,7 @@ MASK = b"[REDACTED]"
 RULES = (*shapes.RULES, *assignments.RULES, *structures.RULES, *tables.RULES, *commands.RULES)
 
 _DEEPEST = 6  # Strings within strings.
+_LONGEST_REMEMBERED = 64 << 10  # Bytes.
 _KEY_END = re.compile(rb'"(?<!\\")\s*+:')
 _ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[Az]")
 
@@ -44,11 +45,6 @@ class Redactor:
         if self._may_match_own(document):
             spans += (span for content in strings.in_json(document) for span in self._own_matches(document, content))
         return b"".join(_masked(document, readings.merged(spans))) if spans else document
-
-    def suspects(self, documents: Sequence[bytes]) -> bool:
-        """False only if `json` would change none of the documents. One scan of many is cheaper than a scan of each."""
-        joined = b",".join(documents)
-        return _has_hint(joined) or self._may_match_own(joined)
 
     def _may_match_own(self, document: bytes) -> bool:
         if self._anchored or not self._own:
@@ -101,9 +97,19 @@ def _in_document(document: bytes) -> Iterator[Span]:
 def _in_string(text: bytes, content: Span, depth: int) -> Iterator[Span]:
     """Where the rules find secrets in one of the text's strings."""
     start, end = content
-    if _has_hint(text[start : end + 1]):
-        string = strings.unescaped(text[start:end], text[start - 1 : start])
-        yield from _moved(string.in_original(_in_text(string.text, depth)), start)
+    find = _in_recent_string if end - start <= _LONGEST_REMEMBERED else _in_quoted
+    return _moved(find(text[start - 1 : start], text[start:end], text[end : end + 1], depth), start)
+
+
+def _in_quoted(quote: bytes, content: bytes, after: bytes, depth: int) -> list[Span]:
+    if not _has_hint(content + after):
+        return []
+    string = strings.unescaped(content, quote)
+    return string.in_original(_in_text(string.text, depth))
+
+
+# Programs record most outputs twice, and open every session with the same instructions.
+_in_recent_string = lru_cache(64)(_in_quoted)
 
 
 def _in_text(text: bytes, depth: int) -> Iterator[Span]:

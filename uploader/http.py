@@ -65,7 +65,7 @@ class Transport:
         """`timeout` is the seconds of silence that end a request. It doubles each time, for a slow server's sake."""
         self.compressing = False
         self._timeout = timeout
-        self._url = url
+        self._url = str(URL(url)).rstrip("/")
         # Not the session's own headers, which it would also show to a proxy.
         self._headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "kintail"}
         self._headers |= {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {})
@@ -112,7 +112,7 @@ class Transport:
         await anyio.lowlevel.checkpoint_if_cancelled()  # The client may write before it first waits.
         async with self._session.request(
             call.method,
-            URL(str(URL(self._url)).rstrip("/") + call.path, encoded=True),  # Or an escaped dot would become a step.
+            URL(self._url + call.path, encoded=True),  # Or an escaped dot would become a step.
             data=_LargeBody(body, silence) if body and len(body) > _PIECE else body,
             headers=headers,
             allow_redirects=False,

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby
 from typing import Any, Literal, cast
 
 import orjson
@@ -14,8 +13,6 @@ from ..model.wire import cut_short
 from ..redaction.redactor import Redactor
 from ..vendors import records
 
-_RUN = 32 << 10  # Bytes. In longer runs, too many hold something that looks like a secret.
-_LONGEST = 1 << 20  # A longer line is not screened, since it may have to be parsed twice.
 _SHALLOW = 500  # Bytes. No shorter line is nested more deeply than orjson writes.
 LARGEST_LINE = 15 << 20  # Escaping can double it, and servers are advised to take bodies of 32 MiB.
 
@@ -29,13 +26,7 @@ class Outgoing:
 
 
 def prepare_all(lines: Sequence[Line], redactor: Redactor, limit: int) -> list[Outgoing]:
-    """What `prepare` gives for each line. Most lines need no work, which is quicker to see for many at once."""
-    contents = [line.content or b"" for line in lines]
-    suspect = _needing_work(contents, redactor)
-    return [
-        prepare(lines[index], redactor, limit) if index in suspect or len(content) > limit else Outgoing(content)
-        for index, content in enumerate(contents)
-    ]
+    return [prepare(line, redactor, limit) for line in lines]
 
 
 def prepare(line: Line, redactor: Redactor, limit: int = LARGEST_LINE) -> Outgoing:
@@ -104,30 +95,3 @@ def _check_depth(content: bytes, record: object) -> None:
     """Raise if the record is nested too deeply for the server."""
     if len(content) > _SHALLOW:
         orjson.dumps(record)
-
-
-def _needing_work(contents: Sequence[bytes], redactor: Redactor) -> set[int]:
-    """The indexes of the lines that may hold a secret, or may not be plain JSON objects."""
-    found = {index for index, content in enumerate(contents) if not _is_object(content)}
-    ends = list(accumulate(map(len, contents)))
-    objects = (index for index in range(len(contents)) if index not in found)
-    for run in [list(run) for _, run in groupby(objects, lambda index: ends[index] // _RUN)]:
-        if _may_hold_secret([contents[index] for index in run], redactor):
-            found.update(index for index in run if _may_hold_secret([contents[index]], redactor))
-    return found
-
-
-def _may_hold_secret(contents: list[bytes], redactor: Redactor) -> bool:
-    try:
-        return redactor.suspects(contents)
-    except Exception:
-        return True
-
-
-def _is_object(content: bytes) -> bool:
-    try:
-        record = orjson.loads(content) if len(content) <= _LONGEST else None
-        _check_depth(content, record)
-    except Exception:
-        return False
-    return type(record) is dict

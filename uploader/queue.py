@@ -88,6 +88,13 @@ class WorkQueue:
             family.live = True
         self._enqueue(family)
 
+    def add_again_if_live(self, session: int) -> bool:
+        """Give the session another look, if it is in a live family. Returns whether it is."""
+        if (family := self._family_of.get(session)) and family.live:
+            self.add(session, family.root, live=True)
+            return True
+        return False
+
     def remove(self, session: int) -> None:
         """Take out a session that is owed nothing more."""
         if family := self._family_of.pop(session, None):

@@ -125,6 +125,8 @@ class Router:
         while unrouted and (most := most - 1) >= 0:
             session = next(iter(unrouted))
             del unrouted[session]
+            if self.queue.add_again_if_live(session):  # `choose` works out its route anyway.
+                continue
             reader = self.reader()
             if route := self._route(session, reader, rebuilding):
                 self.queue.add(session, route.root.delivery.session, _is_live(reader.view.session(session)))

@@ -112,7 +112,7 @@ class Scheduler:
                     tasks.start_soon(self._serve, family)
                 self._save_error()
                 self._save_described_revision()
-                if self._must_stop():
+                if self._stopping():
                     break
                 with anyio.move_on_after(min(tick, math.inf if next_timer is None else next_timer)):
                     await self._woken.wait()

@@ -25,13 +25,11 @@ class Gate:
     def __init__(self, archive: Archive, scope: Scope, session: Callable[[int], Session]) -> None:
         self.never_captured = archive.tombstones.exclusions()
         """The folders and vendors that the settings keep out of the archive."""
-        self.is_limited = scope.has_limits or not all(map(scope.allows_vendor, PLUGINS)) or bool(self.never_captured)
+        self.is_limited = scope.has_limits or not scope.allows_vendors(PLUGINS) or bool(self.never_captured)
         """Whether any session can be out of scope."""
         self._archive = archive
         self._scope = scope
         self._session = session
-        self._resolve = cache(folders.resolve)
-        self._recorded = cache(archive.streams.folders)
         self._above: dict[int, list[Session]] = {}
 
     def may_address(self, root: Session) -> bool:
@@ -179,6 +177,14 @@ class Gate:
     def _meanings(self, folder: str, then: str) -> set[str]:
         """What a folder that is gone may have stood for. It may have gone before this archive first saw it."""
         return {then, self._worktrees.get(folder, then)} if then == self._resolve(folder).real else {then}
+
+    @cached_property
+    def _resolve(self) -> Callable[[str], folders.Resolved]:
+        return cache(folders.resolve)
+
+    @cached_property
+    def _recorded(self) -> Callable[[int], dict[str, str]]:
+        return cache(self._archive.streams.folders)
 
     @cached_property
     def _worktrees(self) -> dict[str, str]:

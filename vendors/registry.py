@@ -24,10 +24,10 @@ class Registry(Mapping[str, Plugin]):
         return plugin
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._working)
+        return iter(self._working_names)
 
     def __len__(self) -> int:
-        return len(self._working)
+        return len(self.working)
 
     @property
     def names(self) -> Collection[str]:
@@ -47,8 +47,12 @@ class Registry(Mapping[str, Plugin]):
         return self._failures
 
     @cached_property
+    def working(self) -> list[Plugin]:
+        return [self[name] for name in self]
+
+    @cached_property
     def listeners(self) -> list[Plugin]:
-        return [plugin for plugin in self.values() if is_listener(plugin)]
+        return [plugin for plugin in self.working if is_listener(plugin)]
 
     def fail(self, name: str, doing: str, error: BaseException) -> None:
         self._failures[name] = f"it failed while {doing} ({type(error).__name__}: {error})"
@@ -61,7 +65,7 @@ class Registry(Mapping[str, Plugin]):
         return entries
 
     @cached_property
-    def _working(self) -> list[str]:
+    def _working_names(self) -> list[str]:
         return [name for name in self.names if name in self]
 
     def _first_to_load(self, namesakes: list[EntryPoint]) -> Plugin | None:

@@ -49,7 +49,10 @@ class Sources(Table):
 
     def holding(self, session: int) -> list[Source]:
         """The transcripts with the session's own records, in the order they were begun."""
-        return list(map(self.get, self._db.column(HOLDING, session)))
+        return list(map(self.get, self.ids_holding(session)))
+
+    def ids_holding(self, session: int) -> list[int]:
+        return self._db.column(HOLDING, session)
 
     def held_in(self, source: int) -> list[int]:
         """The sessions that have their own records in the source."""

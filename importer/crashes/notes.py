@@ -1,11 +1,13 @@
 """Notes of the work in hand, from which the next process learns what one that died was doing."""
 
+import atexit
 import fcntl
 import os
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...model import places
@@ -15,24 +17,55 @@ _SUFFIX = ".underway"
 _LIFETIME = 24 * 3600  # Seconds. Work that nobody has taken up again by then is gone, or was finished.
 
 
+class _NoteFile:
+    """It is locked for as long as its process lives."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / f"{secrets.token_hex(8)}{_SUFFIX}"
+        self._descriptor = places.open_private(self._path, os.O_WRONLY)
+        self._size = 0
+        atexit.register(self._remove)
+        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+
+    def write(self, name: str, *, over_last: bool) -> None:
+        start = 0 if over_last else self._size
+        self._size = start + os.pwrite(self._descriptor, f"{_token(name):17}\n".encode(), start)  # All are as long.
+
+    def blank(self) -> None:
+        os.pwrite(self._descriptor, b" " * self._size, 0)
+        self._size = 0
+
+    def _remove(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+
+_blank_files: defaultdict[Path, list[_NoteFile]] = defaultdict(list)
+"""By folder. They are used again, since making and removing one would be a tenth of the cost of a live line."""
+
+
 @contextmanager
 def noting(*, only_latest: bool = False) -> Generator[Callable[[str], None]]:
     """Gives a function that notes the name of some work. The notes outlast the block only if the process dies in it.
 
     With `only_latest`, each note replaces the one before.
     """
-    descriptor: int | None = None
+    folder = places.data_folder()
+    file: _NoteFile | None = None
 
     def note(name: str) -> None:
-        nonlocal descriptor
+        nonlocal file
         with suppress(OSError):  # A full disk must stop no work that would fit.
-            descriptor = _create(held) if descriptor is None else descriptor
-            if only_latest:
-                os.lseek(descriptor, 0, os.SEEK_SET)
-            os.write(descriptor, f"{_token(name):17}\n".encode())  # Padded, so that it covers any other.
+            file = file or _take_blank(folder)
+            file.write(name, over_last=only_latest)
 
-    with ExitStack() as held:
+    try:
         yield note
+    finally:
+        if file:
+            with suppress(OSError):
+                file.blank()
+                _blank_files[folder].append(file)
 
 
 class Suspects:
@@ -63,18 +96,11 @@ def _token(name: str) -> str:
     return f"{digest(name.encode(errors='surrogatepass')):x}"
 
 
-def _create(held: ExitStack) -> int:
-    file = places.data_folder() / f"{secrets.token_hex(8)}{_SUFFIX}"
-    descriptor = places.open_private(file, os.O_WRONLY)
-    held.callback(os.close, descriptor)
-    held.callback(_remove, file)
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
-    return descriptor
-
-
-def _remove(file: Path) -> None:
-    with suppress(OSError):
-        file.unlink()
+def _take_blank(folder: Path) -> _NoteFile:
+    try:
+        return _blank_files[folder].pop()
+    except IndexError:
+        return _NoteFile(folder)
 
 
 def _abandoned() -> Iterator[tuple[Path, set[str]]]:
@@ -82,7 +108,9 @@ def _abandoned() -> Iterator[tuple[Path, set[str]]]:
     for file in places.data_folder().glob(f"*{_SUFFIX}"):
         with suppress(OSError), file.open(errors="replace") as stream:
             fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            if time.time() - file.stat().st_mtime > _LIFETIME:
+            content = stream.read()
+            # An empty one, unlike a blank one, may be new and about to be locked.
+            if content.isspace() or time.time() - file.stat().st_mtime > _LIFETIME:
                 file.unlink()
-            elif tokens := set(stream.read().split()):  # An empty one may be new, and about to be locked.
-                yield file, tokens
+            elif content:
+                yield file, set(content.split())

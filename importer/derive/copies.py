@@ -1,15 +1,16 @@
 """Show a conversation once, where a vendor keeps it in several stores. See `Traits.fullness`."""
 
-import orjson
-
 from ...archive import Archive
+from ...model.traits import Traits
 
 
 def fullness_by_source(archive: Archive, session: int) -> dict[int, int]:
-    """The fullness of each of the session's transcripts that states one."""
-    sources = (source.id for source in archive.sources.holding(session))
-    stated = ((source, orjson.loads(archive.sessions.traits(session, source) or "{}")) for source in sources)
-    return {source: traits["fullness"] for source, traits in stated if traits.get("fullness")}
+    """The fullness of each of the session's transcripts that states one. Empty if it has only one transcript."""
+    sources = archive.sources.ids_holding(session)
+    if len(sources) < 2:
+        return {}
+    stated = ((source, Traits.from_json(archive.sessions.traits(session, source))) for source in sources)
+    return {source: traits.fullness for source, traits in stated if traits.fullness}
 
 
 def drop_lesser_copies(archive: Archive, session: int) -> None:

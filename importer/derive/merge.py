@@ -14,6 +14,8 @@ from ...vendors.capabilities import QUESTION
 
 T = TypeVar("T")
 
+_SILENT = Traits()
+
 
 def holds_records(sources: Iterable[SourceFields]) -> bool:
     return any(source.traits.verdict for source in sources)
@@ -117,10 +119,10 @@ def _first(values: Iterable[T | None]) -> T | None:
 def _state(own: list[Traits], everyone: list[Traits], updated_at: int) -> tuple[State, str | None]:
     """The state, and the reason for it. Another session's report fills in what its own records leave open."""
     latest = sorted(own, key=lambda traits: traits.updated_at or 0)[::-1]
-    itself = next((traits for traits in latest if traits.state), Traits())
+    itself = next((traits for traits in latest if traits.state), _SILENT)
     # A report from before its last record is about an earlier turn.
     reports = (t for t in everyone if t.outcome and (t.outcome_at is None or t.outcome_at >= updated_at))
-    report = max(reports, key=lambda traits: bool(traits.outcome_reason), default=Traits())  # It knows the most.
+    report = max(reports, key=lambda traits: bool(traits.outcome_reason), default=_SILENT)  # It knows the most.
     # A fork that has had no turn of its own owes no answer.
     state = itself.state or ("completed" if any(traits.forked_from for traits in own) else "no_answer")
     if state == "running":

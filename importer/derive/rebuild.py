@@ -22,7 +22,7 @@ def adopt_plugins(archive: Archive, deriver: "Deriver") -> bool:
     """Returns whether any sources now await deriving."""
     listeners, adopted = _readers_of_every_vendor(), False
     versions = archive.plugins.versions_with(listeners)
-    changed = {name: plugin for name, plugin in PLUGINS.items() if versions.get(name) != plugin.version}
+    changed = {plugin.name: plugin for plugin in PLUGINS.working if versions.get(plugin.name) != plugin.version}
     stored = archive.plugins.adopted() if changed else {}
     for name, plugin in changed.items():
         before = stored.get(name)

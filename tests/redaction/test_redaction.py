@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from kintail.archive.viewing.search import without_colours
 from kintail.importer.lines import Line
 from kintail.redaction.redactor import Redactor
-from kintail.uploader.outgoing import Outgoing, prepare, prepare_all
+from kintail.uploader.outgoing import Outgoing, prepare
 
 REDACTOR = Redactor()
 MIXED, HEX, UPPER = string.ascii_letters + string.digits, "0123456789abcdef", string.ascii_uppercase + "234567"
@@ -119,13 +119,11 @@ def test_ordinary_code_is_left_byte_for_byte(code):
     assert REDACTOR.json(line) == line
 
 
-@pytest.mark.parametrize("redactor", [REDACTOR, Redactor(["^ACME-1$"]), Redactor(["ACME"])])
-def test_scanning_lines_together_misses_nothing_that_scanning_each_finds(redactor):
-    texts = ["ACME-1", *(f"é\n{template.format(made_up(*shape))}" for template, *shape in SECRETS)]
-    odd = [json.dumps({"text": text}, ensure_ascii=escaped).encode() for text in texts for escaped in (True, False)]
-    for content in (*odd, b"[1]", b'{"torn', b'{"a":' * 300 + b"1" + b"}" * 300):
-        lines = [Line(0, len(one), 0, one, True) for one in (b'{"a":"\\\\"}', content, b"{}")]
-        assert prepare_all(lines, redactor, 1 << 20) == [prepare(line, redactor, 1 << 20) for line in lines]
+def test_text_that_comes_again_is_masked_in_its_new_place():
+    text = f"deploy\nwith ghp_{made_up(36)} today"
+    for record in ({"a": text}, {"before": "é", "b": text, "c": json.dumps({"d": text})}):
+        masked = json.dumps(record).replace(text.split()[2], "[REDACTED]")
+        assert REDACTOR.json(json.dumps(record).encode()).decode() == masked
 
 
 @given(st.text(st.sampled_from('a/\\"\n\b\f\x1b\x7fué☕😀'), max_size=12), st.booleans(), st.booleans())
@@ -143,7 +141,7 @@ def test_colours_inside_a_secret_do_not_save_any_of_it(marked, nested):
         coloured = f"{secret[:start]}\x1b[01;31m\x1b[K{secret[start:end]}\x1b[m\x1b[K{secret[end:]}"
         text = f"\x1b[35mé.env\x1b[m: {coloured} stays"
         line = json.dumps({"output": json.dumps(text) if nested else text}).encode()
-        [sent] = prepare_all([Line(0, len(line), 0, line, True)], redactor, 1 << 20)
+        sent = prepare(Line(0, len(line), 0, line, True), redactor)
         output = json.loads(sent.text)["output"]
         output = json.loads(output) if nested else output
         assert output.startswith("\x1b[35mé.env\x1b[m: ")

@@ -83,7 +83,7 @@ def printed(text, margin, chance):
 
 def leaks(text, secrets):
     line = json.dumps({"before": 1, "text": text, "after": "kept"}).encode()
-    sent = json.loads(REDACTOR.json(line)) if REDACTOR.suspects([line]) else {"text": text, "after": "kept"}
+    sent = json.loads(REDACTOR.json(line))
     assert sent["after"] == "kept"
     return any(secret[:7] in sent["text"] or secret[-7:] in sent["text"] for secret in secrets)
 

@@ -10,12 +10,12 @@ FRAIL = """
 import os, signal
 from kintail.redaction.redactor import Redactor
 
-def suspects(self, documents, sound=Redactor.suspects):
-    if any(b"poison" in document for document in documents):
+def json(self, document, sound=Redactor.json):
+    if b"poison" in document:
         os.kill(os.getpid(), signal.SIGKILL)
-    return sound(self, documents)
+    return sound(self, document)
 
-Redactor.suspects = suspects
+Redactor.json = json
 """
 
 
