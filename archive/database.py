@@ -106,6 +106,9 @@ class Database(ABC):
     def release_memory(self) -> None:  # noqa: B027
         """Empty the cache of a process that is about to be idle."""
 
+    def prepare_to_empty_index(self) -> None:  # noqa: B027
+        """Every row of the search index is about to be deleted. An engine may do that at once, if that is quicker."""
+
     def tidy_index(self) -> bool:
         """Outside any transaction, merge a little of the search index. Returns False if there was nothing to merge."""
         return False

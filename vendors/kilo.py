@@ -2,28 +2,25 @@
 
 from dataclasses import replace
 
-from ..model.facts import Facts, Header, Message
+from ..model.facts import Message
 from ..model.session import Ref
 from . import roots
 from .opencode import OpenCode
 from .opencode.parser import OpenCodeParser
-from .plugin import Record
 
 
 class KiloParser(OpenCodeParser):
     """A fork also copies each child. Such a copy is no agent, so a child is listed once it has a message of its own."""
 
-    def __init__(self, path: str, header: Header, memory: Record, facts: Facts) -> None:
-        super().__init__(path, header, memory, facts)
-        if header.verdict == "subagent" and not memory.get("worked"):
-            self.traits.verdict = None
+    def is_listed_from_the_start(self) -> bool:
+        return self.header.verdict != "subagent" and super().is_listed_from_the_start()
 
     def say(
         self, messages: list[Message], at: int | None, *, inherited: bool = False, speaker: Ref | None = None
     ) -> None:
         super().say(messages, at, inherited=inherited, speaker=speaker)
         if not inherited:
-            self.memory["worked"], self.traits.verdict = True, self.header.verdict
+            super().list_session()
 
     def list_session(self) -> None:
         if self.header.verdict != "subagent":

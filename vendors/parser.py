@@ -30,7 +30,7 @@ class Parser(ABC):
         self.memory = memory
         self.facts = facts
         self.traits = facts.traits(header.session)
-        if not (self.listed_when_empty or memory.get("spoken") or header.verdict == "subagent"):
+        if not (memory.get("spoken") or self.is_listed_from_the_start()):
             self.traits.verdict = None
 
     @abstractmethod
@@ -58,6 +58,10 @@ class Parser(ABC):
                     traits.prompt = title_from(message.text)
         if not inherited and (state := self.state_after(messages)):
             traits.state, traits.reason = state, None
+
+    def is_listed_from_the_start(self) -> bool:
+        """If not, the session is listed once `list_session` is called. A child has always been given a task."""
+        return self.listed_when_empty or self.header.verdict == "subagent"
 
     def is_conversation(self, message: Message) -> bool:
         """Whether a session that holds the message is no longer empty. See `listed_when_empty`."""

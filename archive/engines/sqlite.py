@@ -117,6 +117,9 @@ class SQLite(Database):
     def release_memory(self) -> None:
         self.connection.release_memory()
 
+    def prepare_to_empty_index(self) -> None:
+        self.rows("INSERT INTO search (search) VALUES ('delete-all')")
+
     def tidy_index(self) -> bool:
         return self._merge(_MERGE_STEP)
 

@@ -1,6 +1,6 @@
 """Which version of each plugin the derived data comes from. Each owner moves to a new one separately."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from typing import NamedTuple
 
 import orjson
@@ -31,12 +31,19 @@ class Plugins(SchemaTable):
         query = "SELECT vendor, version FROM plugins WHERE owner = ? AND listeners = ?"
         return dict(self._db.rows(query, self._db.owner, _as_json(listeners)))
 
-    def adopt(self, vendor: str, adopted: Adopted) -> set[int]:
-        """Move to another version of the plugin. Returns the sessions whose rows are now out of date."""
-        # The new version may accept files that the old one left out.
+    def adopt(self, by_vendor: Mapping[str, Adopted]) -> set[int]:
+        """Move to other versions of these plugins. Returns the sessions whose rows are now out of date."""
+        # A new version may accept files that the old one left out.
         self._db.rows("UPDATE files SET signature = '' WHERE source IS NULL AND owner = ?", self._db.owner)
-        self.save(vendor, adopted)
-        return self.drop_derived(vendor)
+        others = f"""SELECT 1 FROM sessions s WHERE (owner <> ? OR vendor NOT IN ({", ".join("?" * len(by_vendor))}))
+            AND EXISTS (SELECT 1 FROM messages WHERE session = s.id) LIMIT 1"""
+        if not self._db.value(others, self._db.owner, *by_vendor):  # As in an upgrade, while live lines wait.
+            self._db.prepare_to_empty_index()
+        affected: set[int] = set()
+        for vendor, adopted in by_vendor.items():
+            self.save(vendor, adopted)
+            affected |= self.drop_derived(vendor)
+        return affected
 
     def drop_derived(
         self, vendor: str, spared_sessions: Iterable[int] = (), spared_sources: Iterable[int] = ()

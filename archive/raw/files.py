@@ -32,8 +32,8 @@ class Files(Table):
 
     def notes_on(self, session: int) -> list[FileNote]:
         """The notes on the session's transcripts. One that is not wholly interpreted counts as being read."""
-        query = """SELECT note FROM files
-            WHERE note IS NOT NULL AND source IN (SELECT id FROM sources WHERE session = ?1)
-            UNION SELECT 'reading' FROM sources WHERE session = ?1 AND (derived < whole OR (itemized = 1
-                AND (name, owner) IN (SELECT name, owner FROM cursors WHERE version IS NULL)))"""
+        query = """SELECT f.note FROM sources s JOIN files f ON f.source = s.id
+            WHERE s.session = ?1 AND f.note IS NOT NULL
+            UNION ALL SELECT 'reading' FROM sources s WHERE session = ?1 AND (derived < whole OR (itemized = 1
+                AND EXISTS (SELECT 1 FROM cursors WHERE name = s.name AND owner = s.owner AND version IS NULL)))"""
         return self._db.column(query, session)

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...model.digest import digest
+from ...model.system.workers import spawning
 from ..lines import Line
 
 if TYPE_CHECKING:
@@ -57,10 +58,7 @@ def working_on(line: Line | None) -> None:
 
 def attempt(work: Callable[[], T], *, skipping_all: bool = False) -> T:
     """Do picklable work in a new process, and return or raise what it does. Where none can start, do it here."""
-    import multiprocessing
-
-    os.environ["PYTHONSAFEPATH"] = "1"  # Or it would import modules from the folder that the user is in.
-    context = multiprocessing.get_context("spawn")
+    context = spawning()
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_run, args=(work, _Setup(_setup.fatal, skipping_all, sender)), daemon=True)
     kind, value = None, None

@@ -20,7 +20,7 @@ _FACTS_VERSION = 2  # Raise it when kintail itself derives something new from th
 
 def adopt_plugins(archive: Archive, deriver: "Deriver") -> bool:
     """Returns whether any sources now await deriving."""
-    listeners, adopted = _readers_of_every_vendor(), False
+    listeners, newer = _readers_of_every_vendor(), dict[str, Adopted]()
     versions = archive.plugins.versions_with(listeners)
     changed = {plugin.name: plugin for plugin in PLUGINS.working if versions.get(plugin.name) != plugin.version}
     stored = archive.plugins.adopted() if changed else {}
@@ -34,10 +34,11 @@ def adopt_plugins(archive: Archive, deriver: "Deriver") -> bool:
         if before and before.version > plugin.version and is_ours(type(plugin).__module__):
             path = archive.database.path
             raise NewerArchiveError(f"{path} was read by a newer kintail's {name} plugin; upgrade kintail")
-        deriver.batch.touched |= archive.plugins.adopt(name, Adopted(plugin.version, listeners))
+        newer[name] = Adopted(plugin.version, listeners)
+    if newer:
+        deriver.batch.touched |= archive.plugins.adopt(newer)
         deriver.apply()
-        adopted = True
-    return adopted
+    return bool(newer)
 
 
 def outdated(archive: Archive) -> set[str]:

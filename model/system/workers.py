@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing.context import SpawnContext
 
 _MOST = 8  # Beyond this, the process that hands out the work cannot keep up.
 
@@ -53,13 +54,18 @@ def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _start_pool(count: int) -> "ProcessPoolExecutor":
+def spawning() -> "SpawnContext":
+    """The way to start a process. A fork would keep this one's locks, and macOS cannot fork one that has threads."""
     import multiprocessing
+
+    os.environ["PYTHONSAFEPATH"] = "1"  # Or it would import modules from the folder that the user is in.
+    return multiprocessing.get_context("spawn")
+
+
+def _start_pool(count: int) -> "ProcessPoolExecutor":
     from concurrent.futures import ProcessPoolExecutor
 
-    os.environ["PYTHONSAFEPATH"] = "1"  # Or a worker would import modules from the folder that the user is in.
-    # Not forked: a copy of this process would keep its locks, and macOS cannot fork one that has threads.
-    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _prepare_worker)
+    return ProcessPoolExecutor(count, spawning(), _prepare_worker)
 
 
 def _prepare_worker() -> None:
