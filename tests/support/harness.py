@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import apsw
@@ -15,6 +16,7 @@ import databases
 import forked
 from forked import COMMAND
 from kintail.archive import Archive
+from kintail.archive.engines.sqlite import SQLite
 from kintail.archive.viewing.viewers import Role
 from kintail.discovery import roots
 from kintail.importer.importer import Importer
@@ -34,6 +36,14 @@ def eventually(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+@cache
+def _empty_archive():
+    """Running the migrations for each of thousands of archives would be a sixth of the tests' time."""
+    with tempfile.TemporaryDirectory() as folder:
+        SQLite(Path(folder, "archive.db"), durable=False).close()
+        return Path(folder, "archive.db").read_bytes()
 
 
 class Machine:
@@ -97,15 +107,8 @@ class Machine:
         os.close(ours)
         return shown.decode()
 
-    @contextmanager
     def running(self, *words, output=None):
-        with (output or self.log).open("ab") as log:
-            process = subprocess.Popen([COMMAND, *words], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        try:
-            yield process
-        finally:
-            process.kill()
-            process.wait()
+        return forked.running(list(map(str, words)), os.environ, os.devnull, output or self.log, output or self.log)
 
     @contextmanager
     def daemon(self):
@@ -116,6 +119,10 @@ class Machine:
 
     def capture(self, owner=""):
         """Import, and return the sessions by id."""
+        if not (self._schemas or os.path.lexists(places.data_folder())):
+            places.data_folder().mkdir(0o700, parents=True)
+            places.archive_file().touch(0o600)
+            places.archive_file().write_bytes(_empty_archive())
         with (
             Archive(durable=False) as archive,
             archive.acting_for(owner),

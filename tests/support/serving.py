@@ -4,15 +4,15 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx2
 import pytest
 
-from harness import COMMAND
+import forked
+from harness import eventually
 from kintail.archive import Archive
 from kintail.model.delivery import Scope
 from kintail.model.filter import Filter
@@ -32,28 +32,22 @@ class Served:
         self.log = Path(tempfile.mkdtemp(dir=folder)) / "server.log"
         self.port = 0
         self._options = options
+        self._running = ExitStack()
         self._inherited = {name: os.environ[name] for name in ("PATH", "LANG", "TMPDIR") if name in os.environ}
 
     def start(self):
         """On the same port as before, if it has run before."""
-        words = [COMMAND, "serve", "--port", str(self.port), "--json", *map(str, self._options)]
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                words,
-                env=self._inherited | self.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=log,
-            )
-        line = self.process.stdout.readline()
-        assert line, self.log.read_text()
-        self.url = json.loads(line)["url"]
+        words, said = ["serve", "--port", str(self.port), "--json", *map(str, self._options)], self.log.with_name("out")
+        said.write_text("")
+        running = forked.running(words, self._inherited | self.environment, os.devnull, said, self.log)
+        self.process = self._running.enter_context(running)
+        eventually(lambda: said.read_text().endswith("\n") or self.process.poll() is not None)
+        assert said.read_text(), self.log.read_text()
+        self.url = json.loads(said.read_text())["url"]
         self.port = int(self.url.rpartition(":")[2])
 
     def stop(self):
-        self.process.kill()
-        self.process.wait()
-        self.process.stdout.close()
+        self._running.close()
 
     def back_up(self):
         self.stop()
