@@ -21,15 +21,16 @@ _PATIENCE = 100
 _READ_AT_START = ("PYTHON", "LANG", "LC_")
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["pytest", "forked", "preloaded"])
-_usual_start = {}
-_IS_OFF = "KINTAIL_TEST_NO_FORKS" in os.environ  # The live tests end every process after each test, this server too.
+_usual_start = None
+"""The variables that Python read as the server of forks started. None if there is no such server."""
 
 
 def start():
     """Call it while the environment is the usual one."""
-    if _IS_OFF:
+    global _usual_start
+    if "KINTAIL_TEST_NO_FORKS" in os.environ:  # The live tests end every process after each test, this server too.
         return
-    _usual_start.update(_start_variables())
+    _usual_start = _start_variables()
     with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parent)):  # The server does not get `sys.path`.
         forkserver.ensure_running()
 
@@ -51,7 +52,7 @@ def running(words, environment, *streams):
     """
     for output in streams[1:]:
         output.touch()
-    if _IS_OFF or _start_variables() != _usual_start:
+    if _start_variables() != _usual_start:
         with open(streams[0]) as stdin, open(streams[1], "a") as stdout, open(streams[2], "a") as stderr:
             process = subprocess.Popen([COMMAND, *words], env=environment, stdin=stdin, stdout=stdout, stderr=stderr)
     else:
