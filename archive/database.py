@@ -6,7 +6,7 @@ docs/internals/format.md lists the traps.
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from operator import attrgetter
@@ -67,7 +67,7 @@ class Database(ABC):
     def insert(self, into: str, rows: Sequence[Row]) -> None:
         """Insert the rows, one after another. `into` is a table and its columns."""
         if rows:
-            self.each(f"INSERT INTO {into} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+            self.each(f"INSERT INTO {into} VALUES ({marks_for(rows[0])})", rows)
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:
@@ -159,6 +159,11 @@ def grouped(pairs: Iterable[Row]) -> dict[Any, list[Any]]:
     return groups
 
 
+def marks_for(values: Sized) -> str:
+    """A `?` for each of the values, with commas between them."""
+    return ", ".join("?" * len(values))
+
+
 def among(ids: Iterable[int]) -> str:
     """The right side of an `IN`, for more ids than a statement can take as values."""
     return f"({', '.join(f'{number:d}' for number in ids) or -1})"
@@ -179,7 +184,7 @@ class Shape(Generic[T]):
     def __init__(self, kind: type[T]) -> None:
         self.names = [field.name for field in fields(kind)]  # pyright: ignore[reportArgumentType]
         self.columns = ", ".join(self.names)
-        self.marks = ", ".join("?" * len(self.names))
+        self.marks = marks_for(self.names)
         self.from_excluded = ", ".join(f"{name} = excluded.{name}" for name in self.names)
         self.values: Callable[[T], Row] = attrgetter(*self.names)
         self._kind: Callable[..., T] = kind

@@ -10,7 +10,7 @@ import apsw
 
 from ...model import places
 from ...model.errors import ArchiveError, UnusableArchiveError
-from ..database import Row, grouped
+from ..database import Row, grouped, marks_for
 from ..schema import describe
 from .sqlite import MIGRATIONS, TABLES, SQLite
 
@@ -84,7 +84,7 @@ def _alone(database: SQLite) -> Generator[None]:
 def _copy_table(damaged: Any, sound: Any, table: str, columns: list[str]) -> bool:
     """Copy the rows that can be read. Returns whether that was all of them."""
     names, whole = ", ".join(columns), True
-    insert = f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"
+    insert = f"INSERT INTO {table} ({names}) VALUES ({marks_for(columns)})"
     with sound:
         sound.execute(f"DELETE FROM {table}")  # A migration may have put a first row there.
         try:

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable
 
 from ...model.session import NO_SOURCE
 from ..database import among
+from ..facts.copies import KEYED_TABLES
 from ..schema import SchemaTable
-
-_KEYED = ("messages", "responses")
 
 
 class Erasure(SchemaTable):
@@ -73,7 +72,7 @@ class Erasure(SchemaTable):
 
     def keep_keys(self, sessions: Iterable[int]) -> None:
         """Note the keys of the sessions' messages and responses, so that copies of them still count as copies."""
-        for table in _KEYED:
+        for table in KEYED_TABLES:
             own = f"FROM {table} WHERE marked + outranked = 0 AND session IN {among(sessions)}"
             self._db.rows(f"INSERT INTO erased_keys SELECT key, session {own} ON CONFLICT DO NOTHING")
             self._db.rows(

@@ -99,13 +99,12 @@ class Tombstones(Table):
 
     def exclusions(self) -> list[str]:
         """The folders and vendors that the settings kept from being captured, when the importer last read them."""
-        stored: str = self._db.value("SELECT exclusions FROM screens WHERE owner = ?", self._db.owner) or ""
-        return [*stored.splitlines()]
+        return self._stored_exclusions().splitlines()
 
     def adopt_exclusions(self, exclusions: str) -> None:
         """Store the exclusions in force. If they have changed, whatever the old ones left out is decided again."""
         owner = self._db.owner
-        if exclusions == (self._db.value("SELECT exclusions FROM screens WHERE owner = ?", owner) or ""):
+        if exclusions == self._stored_exclusions():
             return
         upsert = (
             "INSERT INTO screens VALUES (?, 0, 0, ?) ON CONFLICT (owner) DO UPDATE SET exclusions = excluded.exclusions"
@@ -113,3 +112,6 @@ class Tombstones(Table):
         self._db.rows(upsert, owner, exclusions)
         self._db.rows(f"DELETE FROM tombstones WHERE reason = 'excluded' AND {owner_of('session')} = ?", owner)
         self._db.rows("UPDATE skips SET reason = 'undecided' WHERE reason = 'excluded' AND owner = ?", owner)
+
+    def _stored_exclusions(self) -> str:
+        return self._db.value("SELECT exclusions FROM screens WHERE owner = ?", self._db.owner) or ""

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from ..database import Table, owner_of
 
-_TABLES = ("messages", "responses")
+KEYED_TABLES = ("messages", "responses")
+"""The tables whose rows have a key, by which a copy in another session is known."""
 _SHARED = """SELECT key FROM {0} m
     WHERE {1} AND EXISTS (SELECT 1 FROM {0} o WHERE o.key = m.key AND o.session <> m.session)"""
 # Lowest first. A child copies from above, never the reverse; then the file that began first wins.
@@ -13,14 +14,16 @@ _PRECEDENCE = "s.depth, coalesce(s.began, 0), s.foreign_start, s.name, s.scope"
 
 class Copies(Table):
     def mark(self, session: int, source: int, before_line: int) -> None:
-        for table in _TABLES:
+        for table in KEYED_TABLES:
             where = "session = ? AND first_source = ? AND first_line < ? AND marked = 0"
             self._db.rows(f"UPDATE {table} SET marked = 1 WHERE {where}", session, source, before_line)
 
     def shared(self, session: int) -> set[tuple[str, int]]:
         """Each table and key that the session has in common with another."""
         return {
-            (table, key) for table in _TABLES for key in self._db.column(_SHARED.format(table, "session = ?"), session)
+            (table, key)
+            for table in KEYED_TABLES
+            for key in self._db.column(_SHARED.format(table, "session = ?"), session)
         }
 
     def shared_among_new(self, after_message: int, responses: Iterable[tuple[int, int]]) -> set[tuple[str, int]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...model.message import Kind, Role
 from ...model.source import Position
-from ..database import NO_LIMIT, Row, Table, among, owner_of
+from ..database import NO_LIMIT, Row, Table, among, marks_for, owner_of
 from ..raw.sources import HOLDING
 
 
@@ -105,7 +105,7 @@ class Messages(Table):
 
     def remove_from(self, session: int, sources: list[int]) -> list[int]:
         """Delete the messages and calls that these sources gave the session. Returns the messages' ids."""
-        where = f"WHERE session = ? AND source IN ({', '.join('?' * len(sources))})"
+        where = f"WHERE session = ? AND source IN ({marks_for(sources)})"
         removed = self._db.column(f"DELETE FROM messages {where} RETURNING id", session, *sources)
         self._db.each("DELETE FROM calls WHERE message = ?", ((message,) for message in removed))
         return removed

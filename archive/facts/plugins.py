@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import orjson
 
-from ..database import among
+from ..database import among, marks_for
 from ..schema import SchemaTable
 
 _THEIRS = "vendor = ?1 AND owner = ?2"
@@ -35,7 +35,7 @@ class Plugins(SchemaTable):
         """Move to other versions of these plugins. Returns the sessions whose rows are now out of date."""
         # A new version may accept files that the old one left out.
         self._db.rows("UPDATE files SET signature = '' WHERE source IS NULL AND owner = ?", self._db.owner)
-        others = f"""SELECT 1 FROM sessions s WHERE (owner <> ? OR vendor NOT IN ({", ".join("?" * len(by_vendor))}))
+        others = f"""SELECT 1 FROM sessions s WHERE (owner <> ? OR vendor NOT IN ({marks_for(by_vendor)}))
             AND EXISTS (SELECT 1 FROM messages WHERE session = s.id) LIMIT 1"""
         if not self._db.value(others, self._db.owner, *by_vendor):  # As in an upgrade, while live lines wait.
             self._db.prepare_to_empty_index()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...model.usage import Usage
-from ..database import Row, Table, larger
+from ..database import Row, Table, larger, marks_for
 
 Tokens = tuple[int | None, int | None]
 """Input and output. Each is None if it is not recorded."""
@@ -17,7 +17,7 @@ _ON_REPEAT = [
     *(f"{name} = coalesce(excluded.{name}, responses.{name})" for name in _NAMES),
     *(f"{name} = coalesce({larger(f'responses.{name}', f'excluded.{name}')}, responses.{name})" for name in _FIGURES),
 ]
-_ADD = f"""INSERT INTO responses ({", ".join(_COLUMNS)}) VALUES ({", ".join("?" * len(_COLUMNS))})
+_ADD = f"""INSERT INTO responses ({", ".join(_COLUMNS)}) VALUES ({marks_for(_COLUMNS)})
     ON CONFLICT (session, key) DO UPDATE SET {", ".join(_ON_REPEAT)}"""
 _OWN_INPUT, _OWN_OUTPUT = (f"CASE WHEN marked + outranked = 0 THEN {name} ELSE 0 END" for name in ("input", "output"))
 

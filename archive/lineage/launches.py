@@ -5,18 +5,21 @@ from typing import NamedTuple
 
 from ...model import clock
 from ...model.facts import Launch
-from ..database import Table, owner_of
+from ..database import NO_LIMIT, Table, owner_of
 
 LONGEST_OPEN = clock.HOUR  # A call that never returned was killed at some point.
 _COLUMNS = """l.parent, l.source, l.line,
     l.token, l.basis, nullif(l.call, ''), l.at, l.until, l.room, l.agent, l.title, l.outcome"""
-_ANY_TIME = (-1, 1 << 62)
+_ANY_TIME = (-1, NO_LIMIT)
 
 
 def _during_launch(start: str) -> str:
     """A condition on the launch `l`. A program that keeps whole seconds may give the one in which the call was made."""
     ends = f"coalesce(l.until, l.at + {LONGEST_OPEN})"
     return f"({start} BETWEEN l.at AND {ends} OR {start} = l.at / {clock.SECOND} * {clock.SECOND})"
+
+
+_MAKERS = f"SELECT DISTINCT parent FROM launches l WHERE {_during_launch('?1')} AND {owner_of('l.parent')} = ?2"
 
 
 class Launched(NamedTuple):
@@ -63,14 +66,11 @@ class Launches(Table):
 
     def makers_at(self, moment: int) -> list[int]:
         """The sessions with a launch that could have started an agent then, whatever its prompt."""
-        query = f"""SELECT DISTINCT parent FROM launches l WHERE {_during_launch("?1")}
-            AND {owner_of("l.parent")} = ?2"""
-        return self._db.column(query, moment, self._db.owner)
+        return self._db.column(_MAKERS, moment, self._db.owner)
 
     def makers_of(self, tokens: tuple[str, str], moment: int) -> list[int]:
         """Those of `makers_at` whose launch has one of the tokens."""
-        query = f"""SELECT DISTINCT parent FROM launches l WHERE l.token IN (?3, ?4) AND {_during_launch("?1")}
-            AND {owner_of("l.parent")} = ?2"""
+        query = f"{_MAKERS} AND l.token IN (?3, ?4)"
         return self._db.column(query, moment, self._db.owner, *map(self._db.key, tokens))
 
     def withdraw(self, parent: int, source: int, before_line: int) -> None:

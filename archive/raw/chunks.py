@@ -17,6 +17,7 @@ _ABSURD_GAP = 1 << 32  # Then the damage is in a stored size or offset, and coun
 _LIVE = 4 << 10
 _SMALL_RUN = 32  # Live lines are stored as they come, and packed together once this many pieces have gathered.
 _CHECKSUM = 4  # Bytes at the end of a frame.
+_INSERT = "INSERT INTO chunks VALUES (?, ?, ?, ?)"
 _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 3, zstd.CompressionParameter.checksum_flag: 1}
 
 
@@ -55,7 +56,7 @@ class Chunks(Table):
 
     def flush(self) -> None:
         rows = [row for compressed in self._compressing for row in compressed.result()] + _compress(self._uncompressed)
-        self._db.each("INSERT INTO chunks VALUES (?, ?, ?, ?)", rows)
+        self._db.each(_INSERT, rows)
         self.reset()
 
     def reset(self) -> None:
@@ -99,7 +100,7 @@ class Chunks(Table):
         self._db.rows(
             "DELETE FROM chunks WHERE source = ? AND start >= ? AND start < ?", source, start, start + len(data)
         )
-        self._db.each("INSERT INTO chunks VALUES (?, ?, ?, ?)", _compress([(source, start, data)]))
+        self._db.each(_INSERT, _compress([(source, start, data)]))
 
     def _walk(self, source: int, start: int, stop: int) -> Iterator[tuple[int, int, bytes | None]]:
         """Each piece's start, stop and bytes, which are None if they are lost."""

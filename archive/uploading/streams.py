@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from ...model.delivery import Segment
-from ..database import Shape, Table, larger
+from ..database import Shape, Table, larger, marks_for
 
 _SEGMENT = Shape(Segment)
 _SELECT = f"SELECT {_SEGMENT.columns} FROM segments WHERE session = ?"
@@ -64,5 +64,5 @@ class Streams(Table):
     def answered(self, vendors: Collection[str], since: int) -> list[int]:
         """These vendors' sessions whose last record is an answer, and is no older than that."""
         query = f"""SELECT id FROM sessions WHERE state = 'completed' AND active_at >= ? AND owner = ?
-            AND vendor IN ({", ".join("?" * len(vendors))})"""
+            AND vendor IN ({marks_for(vendors)})"""
         return self._db.column(query, since, self._db.owner, *vendors) if vendors else []

@@ -6,7 +6,7 @@ from typing import Any
 from ...model import clock
 from ...model.filter import Filter
 from ...model.session import ShownState
-from ..database import Fragment, among, larger
+from ..database import Fragment, among, larger, marks_for
 from .changes import Changes
 from .projects import Projects
 from .viewers import ViewedTable, seen_by
@@ -14,6 +14,7 @@ from .viewers import ViewedTable, seen_by
 _LAST_SIGN_OF_LIFE = larger("s.alive_at", "s.active_at")
 STATE = f"CASE WHEN s.state = 'running' AND {_LAST_SIGN_OF_LIFE} <= ? THEN 'unfinished' ELSE s.state END"
 """The state of the session `s`, as users see it. Its one value is `idle_before()`."""
+LATEST_FIRST = "s.active_at DESC NULLS LAST, s.label, s.owner"
 
 
 def idle_before() -> int:
@@ -70,4 +71,4 @@ def _used(models: Sequence[str]) -> Fragment:
 
 
 def any_of(column: str, values: Sequence[Any]) -> Fragment:
-    return Fragment(f"{column} IN ({', '.join('?' * len(values))})", values)
+    return Fragment(f"{column} IN ({marks_for(values)})", values)

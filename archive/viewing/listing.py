@@ -7,7 +7,7 @@ from ...model.filter import Filter
 from ...model.session import Session, with_ancestors
 from ..database import AFTER_ANY_TEXT, NO_LIMIT, Row
 from ..facts.sessions import SESSION
-from .filters import STATE, FilteredTable, idle_before
+from .filters import LATEST_FIRST, STATE, FilteredTable, idle_before
 from .viewers import Role, seen_by
 
 _COLUMNS = SESSION.of("s").replace("s.state,", f"{STATE},")
@@ -37,8 +37,7 @@ class Listing(FilteredTable):
     def matching(self, among: Filter, limit: int | None = None) -> list[Session]:
         """The sessions that pass the filter, the most recently active first."""
         where, values = self._conditions(among)
-        order = "s.active_at DESC NULLS LAST, s.label, s.owner"
-        return self._select(f"{where} ORDER BY {order} LIMIT ?", *values, NO_LIMIT if limit is None else limit)
+        return self._select(f"{where} ORDER BY {LATEST_FIRST} LIMIT ?", *values, NO_LIMIT if limit is None else limit)
 
     def families(self, among: Filter) -> list[int]:
         """The roots of the families that have a matching member, the most recently active first."""

@@ -9,9 +9,9 @@ from ...model.filter import Filter
 from ...model.message import Kind
 from ...model.query import HitKind, Query
 from ...model.session import queued_input
-from ..database import AFTER_ANY_TEXT, NO_LIMIT, Fragment, owner_of
+from ..database import AFTER_ANY_TEXT, NO_LIMIT, Fragment, marks_for, owner_of
 from ..facts.messages import MESSAGE_COLUMNS, StoredMessage, stored_message
-from .filters import FilteredTable
+from .filters import LATEST_FIRST, FilteredTable
 from .viewers import seen_by
 
 LONGEST_INDEXED = 8 << 20  # Characters of one message.
@@ -97,7 +97,7 @@ class Search(FilteredTable):
         if query.tools or not (by_name or by_input):
             return []
         where, values = self._conditions(among)
-        order = "ORDER BY s.active_at DESC NULLS LAST, s.label, s.owner"
+        order = f"ORDER BY {LATEST_FIRST}"
         identified, phrases = self._identified(query.words), [_plain(word) for word in query.words]
         phrases = [phrase.rstrip() if query.prefix else phrase for phrase in phrases]
         # A title that only repeats the first request is found as that message, unless no message is asked for.
@@ -158,7 +158,7 @@ class Search(FilteredTable):
 def _of_kind(kinds: Sequence[HitKind]) -> Fragment:
     if not kinds:
         return Fragment("TRUE")
-    marks = ", ".join("?" * len(kinds))
+    marks = marks_for(kinds)
     return Fragment(f"(m.kind IN ({marks}) OR (m.kind = 'text' AND m.role IN ({marks})))", [*kinds, *kinds])
 
 
@@ -166,7 +166,7 @@ def _of_tool(tools: Sequence[str]) -> Fragment:
     if not tools:
         return Fragment("TRUE")
     names = [tool.encode().lower().decode() for tool in tools]  # Both engines lower only ASCII, as bytes do.
-    calls = f"FROM calls WHERE lower(tool) IN ({', '.join('?' * len(names))})"
+    calls = f"FROM calls WHERE lower(tool) IN ({marks_for(names)})"
     # With the sum, SQLite does not start from the calls and ask the index about each.
     return Fragment(f"m.id + 0 IN (SELECT message {calls} UNION ALL SELECT result {calls})", [*names, *names])
 
