@@ -60,10 +60,6 @@ class Erasure(SchemaTable):
             HAVING count(DISTINCT g.source) > 1 OR max(s.itemized) = 1 OR max(g.first_number - g.first_line) > 0"""
         return set(self._db.column(query, self._db.owner))
 
-    def files(self, sources: Iterable[int]) -> list[tuple[bytes, int]]:
-        query = f"SELECT path, source FROM files WHERE source IN {among(sources)} AND owner = ? ORDER BY path"
-        return self._db.rows(query, self._db.owner)
-
     def cursors(self, sources: Iterable[int]) -> list[tuple[bytes, str, int]]:
         """Each database and name from which one of the sources was read, with that source."""
         query = f"""SELECT c.path, c.name, s.id FROM cursors c JOIN sources s ON s.name = c.name AND s.owner = c.owner

@@ -1,7 +1,9 @@
 """What was last learnt of each path on disk."""
 
+from collections.abc import Iterable
+
 from ...model.source import FileNote, FileState
-from ..database import Shape, Table
+from ..database import Shape, Table, among
 
 _FILE = Shape(FileState)
 _SELECT = f"SELECT {_FILE.columns} FROM files WHERE owner = ?"
@@ -29,6 +31,11 @@ class Files(Table):
 
     def archived(self) -> list[FileState]:
         return _FILE.all(self._db.rows(f"{_SELECT} AND source IS NOT NULL ORDER BY path", self._db.owner))
+
+    def paths_of(self, sources: Iterable[int]) -> dict[bytes, int]:
+        """The paths at which these sources were last seen, in order, each with its source."""
+        query = f"SELECT path, source FROM files WHERE source IN {among(sources)} AND owner = ? ORDER BY path"
+        return dict(self._db.rows(query, self._db.owner))
 
     def notes_on(self, session: int) -> list[FileNote]:
         """The notes on the session's transcripts. One that is not wholly interpreted counts as being read."""

@@ -96,7 +96,7 @@ def locations(archive: Archive, plan: Plan) -> list[tuple[bytes, str, int]]:
     rows = archive.erasure.cursors(sources)
     documents = {source.id for source in sources.values() if source.itemized} - {source for _, _, source in rows}
     return [
-        *((path, "", source) for path, source in archive.erasure.files(sources)),
+        *((path, "", source) for path, source in archive.files.paths_of(sources).items()),
         *((os.fsencode(sources[source].location), "", source) for source in sorted(documents)),
         *rows,
     ]

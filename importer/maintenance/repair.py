@@ -90,7 +90,7 @@ def _readers(archive: Archive, source: Source, roots: list[Root]) -> Iterator[tu
                     yield partial(_read_items, found, source.name, unfinished), lambda _: False
         return
     generations = archive.sources.named(source.vendor, source.name)
-    paths = [path for path, _ in archive.erasure.files(generations)]
+    paths = list(archive.files.paths_of(generations))
     for path in dict.fromkeys([*paths, os.fsencode(source.location)] if source.owner == LOCAL else paths):
         yield partial(_read_file, source, path), partial(_is_unchanged, archive, source, path)
     for generation in generations:  # Capture archives a file afresh when it meets the damage.
@@ -132,7 +132,7 @@ def _is_unchanged(archive: Archive, source: Source, path: bytes, stop: int) -> b
 
 def _capture_afresh(archive: Archive, lost: set[int]) -> None:
     """Have the next sweep read again each file that the archive does not hold as it is."""
-    paths = [path for path, _ in archive.erasure.files(lost)] + differing_files(archive)
+    paths = [*archive.files.paths_of(lost), *differing_files(archive)]
     with archive.writing():
         for path in paths:
             archive.files.remove(path)

@@ -84,7 +84,7 @@ def _home_root(archive: Archive, sources: Sequence[Source], own_roots: Sequence[
     if first.root in (root.path for root in own_roots):
         return first.root
     for source in sources:
-        seen_at = [source.location, *(os.fsdecode(path) for path, _ in archive.erasure.files([source.id]))]
+        seen_at = [source.location, *map(os.fsdecode, archive.files.paths_of([source.id]))]
         if found := next((root for root in own if any(places.is_within(path, root) for path in seen_at)), None):
             return found
     if os.path.isdir(first.root):  # A copy that was imported, or a root that only another environment names.
@@ -107,7 +107,7 @@ def _write(archive: Archive, parts: Sequence[Source], root: str, result: Restora
     relative = source.path.removesuffix(".zst") if source.kind == "transcript" else source.path
     path = os.path.join(root, relative)
     # A second copy of a file that its program has moved or compressed would part ways with the first.
-    seen_at = [place for place, _ in archive.erasure.files(part.id for part in parts)]
+    seen_at = archive.files.paths_of(part.id for part in parts)
     for place in (*seen_at, os.fsencode(path)):
         if places.is_within(os.fsdecode(place), root) and os.path.lexists(place):
             result.existing.append(places.printable(place))
