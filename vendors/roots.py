@@ -44,8 +44,8 @@ def _built_in(find: FindRoots) -> Any:
 @_built_in
 def agentpool(home: Path, environment: Mapping[str, str]) -> list[Path]:
     """Every platform's, since a copied home folder can come from any."""
-    linux = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
-    return [data / name for data in (*linux, home / "Library/Application Support") for name in AGENTPOOL_APPLICATIONS]
+    data = [*data_folders(home, environment), home / ON_MACOS]
+    return [base / name for base in data for name in AGENTPOOL_APPLICATIONS]
 
 
 @_built_in
@@ -223,8 +223,7 @@ def vscode(home: Path, environment: Mapping[str, str]) -> list[Path]:
 def _opencode_family(
     home: Path, environment: Mapping[str, str], name: str, file_variable: str
 ) -> list[Path | SingleFile]:
-    shared = default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
-    folders = [folder / name for folder in shared]
+    folders = [folder / name for folder in data_folders(home, environment)]
     named = environment.get(file_variable)
     if not named or named == ":memory:":
         return [*folders]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..fields import as_text, count, embedded, folder_in_uri, milliseconds, only, strings, table, text, word
 from ..records import Record
-from .ide import UNFINISHED
+from .ide import CALL_ENDINGS, UNFINISHED
 
 _UNNAMED = "New Chat"
 
@@ -57,7 +57,7 @@ def _blocks(role: str, bubble: Record) -> Iterator[Record]:
     yield {"type": "text", "text": words}
     if call := table(bubble.get("toolFormerData")):
         yield _call(call)
-        if call.get("status") in ("completed", "error", "cancelled"):
+        if call.get("status") in CALL_ENDINGS:
             yield _result(call)
 
 

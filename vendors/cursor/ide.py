@@ -13,12 +13,12 @@ from ..stores import Item, Store, require
 TABLES = {"cursorDiskKV": ("key", "value"), "composerHeaders": ("composerId", "value")}
 COMPOSER, BUBBLE, TURN = "composer", "bubble", "turn"
 UNFINISHED = ("aborted", "generating")  # A chat that is at work may be stored as aborted.
+CALL_ENDINGS = ("completed", "error", "cancelled")
 
 _COMPOSER_FIELDS = ("name", "createdAt", "createdOnBranch", "subagentComposerIds", "subComposerIds")
 _CHILD_FIELDS = ("parentComposerId", "toolCallId", "subagentTypeName")
 _BUBBLE_FIELDS = ("type", "createdAt", "text", "isSimulatedMsg", "workspaceUris")
 _CALL_FIELDS = ("toolCallId", "name", "status", "rawArgs", "params", "result", "error", "userDecision")
-_ENDED = ("completed", "error", "cancelled")
 _TIMES = ("createdAt", "lastUpdatedAt", "conversationCheckpointLastUpdatedAt")
 _NEWEST_ROWS, _NEWEST_CHATS = 256, 8
 _SIZE = "length(CAST(value AS BLOB))"
@@ -80,7 +80,7 @@ def rows(store: Store, source: str, memory: Record) -> Iterator[Item]:
 def _has_ended(bubble: Record, is_last: bool) -> bool:
     if "error" in bubble or not (call := table(bubble.get("toolFormerData"))).get("name"):
         return "error" in bubble or not is_last
-    return call.get("status") in _ENDED
+    return call.get("status") in CALL_ENDINGS
 
 
 def _versions(store: Store, where: str, *values: str) -> dict[str, str]:

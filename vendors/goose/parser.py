@@ -33,10 +33,8 @@ class GooseParser(RowParser):
         return messages_in(row)
 
     def read(self, record: Record) -> None:
-        state, reason = self.traits.state, self.traits.reason
-        super().read(record)
-        if record["stage"] == "amended":  # An old message that is read again does not open its turn again.
-            self.traits.state, self.traits.reason = state, reason
+        with self.keeping_state(record.get("stage") == "amended"):  # A message that is read again opens no turn.
+            super().read(record)
 
     def read_session(self, row: Record) -> None:
         traits, at = self.traits, moment(row.get("created_at"))

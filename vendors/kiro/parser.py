@@ -60,7 +60,7 @@ class KiroParser(Parser):
         """Note how a turn ended, unless it was answered. The transcript shows that, and any turn begun since."""
         traits, reason = self.traits, turn.get("end_reason")
         at = moment(turn.get("end_timestamp")) or seconds(turn.get("end_timestamp"))
-        self.memory["spoken"], traits.verdict = True, self.header.verdict
+        self.list_session()
         traits.saw(at)
         if reason in ("Cancelled", "ToolUseRejected"):
             self.end("interrupted", reason)

@@ -12,8 +12,6 @@ class _KiroTools(Tools):
         action, given = super().action(tool, arguments), table(arguments)
         if action.kind == "edit" and (path := word(given.get("path")) or word(given.get("targetFile"))):
             return editing([_edit(tool, path, given)])
-        if action.kind == "run":
-            return action._replace(folder=action.folder or word(given.get("working_dir")))
         if action.kind == "read":
             named = (step.get(name) for step in tables(given.get("operations")) for name in ("path", "image_paths"))
             return action._replace(paths=(*action.paths, *(path for value in named for path in strings(value))))

@@ -9,13 +9,14 @@ from ..records import Record
 from ..tools import Tools, result
 from .entries import Entry, is_open
 
+SPAWNING_TOOLS = ("task", "subagent")
 TOOLS = Tools(
     read=["read"],
     edit=["write", "edit", "multiedit", "apply_patch", "patch"],
     run=["bash", "shell"],
     search=["grep", "glob", "list"],
     fetch=["webfetch", "websearch", "codesearch"],
-    spawn=["task", "subagent"],
+    spawn=SPAWNING_TOOLS,
 )
 
 _KINDS: dict[str, Kind] = {"text": "text", "reasoning": "thinking", "tool": "tool_call"}

@@ -5,9 +5,8 @@ from ...model.session import Ref
 from ..fields import fingerprint, remember, table, text, word
 from ..records import Record
 from .entries import Entry, child_of, is_open
-from .messages import began, ended
+from .messages import SPAWNING_TOOLS, began, ended
 
-_TOOLS = ("task", "subagent")
 _BASIS = "the parent's open call had its title and its prompt"
 _LONGEST_PREAMBLE = 8  # Lines that may come before the call's prompt in the child's. 2.2 writes one.
 
@@ -17,7 +16,7 @@ def read_spawns(session: Ref, entry: Entry, memory: Record, facts: Facts) -> Non
     linked, launched = memory.setdefault("linked", {}), memory.setdefault("launched", {})
     for part in entry.parts:
         state, call = table(part.get("state")), word(part.get("callID"))
-        if part.get("tool") not in _TOOLS or not call:
+        if part.get("tool") not in SPAWNING_TOOLS or not call:
             continue
         given, child, at = table(state.get("input")), child_of(state), began(entry, part)
         # 1.x starts a new child if the one that it is asked to continue does not exist.
