@@ -1,13 +1,11 @@
 """Crush's registry of projects, which alone says where the databases are and which folder each belongs to."""
 
 import os
-import stat
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from pathlib import Path
 
-from ..model.source import signature
 from . import records
+from .config_files import read_config
 from .fields import tables, text
 from .plugin import default_and_override
 from .user_folders import data_folders
@@ -36,7 +34,7 @@ def _projects(home: Path, environment: Mapping[str, str]) -> Iterator[tuple[str,
     shared = data_folders(home, environment)
     moved = environment.get("CRUSH_GLOBAL_DATA")
     for place in {place: None for folder in shared for place in default_and_override(folder / "crush", moved)}:
-        for folder, data in _listed(place / "projects.json"):
+        for folder, data in read_config(place / "projects.json", _listed_in, _LARGEST_REGISTRY) or ():
             if file := _database_in(data, home):
                 yield folder, file
 
@@ -49,18 +47,8 @@ def _database_in(data: Path, home: Path) -> Path | None:
     return next((place / DATABASE for place in places if os.path.isfile(place / DATABASE)), None)
 
 
-def _listed(registry: Path) -> list[tuple[str, Path]]:
-    """Asked every second, so the file is opened only when it has changed."""
-    try:
-        status = registry.stat()
-        readable = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_REGISTRY
-        return _read(registry, signature(status)) if readable else []
-    except (OSError, ValueError):
-        return []
-
-
-@lru_cache(8)
-def _read(registry: Path, _signature: str) -> list[tuple[str, Path]]:
-    projects = tables(records.whole(registry.read_bytes()).get("projects"))
+def _listed_in(registry: bytes) -> list[tuple[str, Path]]:
+    """Each project's folder, and the folder of its data."""
+    projects = tables(records.whole(registry).get("projects"))
     pairs = ((text(project.get("path")), text(project.get("data_dir"))) for project in projects)
     return [(folder, Path(folder, data or ".crush")) for folder, data in pairs if folder.startswith("/")]
