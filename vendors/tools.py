@@ -86,6 +86,11 @@ def action_of(call: Message) -> Action:
     return call.action or _UNNAMED.action(call.tool or "", embedded(call.text))
 
 
+def is_spawn(message: Message) -> bool:
+    """Whether the message is a call that starts an agent."""
+    return message.action is not None and message.action.kind == "spawn"
+
+
 def was_refused(result: Message) -> bool:
     """Whether a failed call may never have run, as when a person or a sandbox did not allow it."""
     return _REFUSED.search(result.text, 0, 400) is not None

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...model import clock
 from ...model.facts import Launch, Message
 from ..fields import embedded, table, text, word
+from ..tools import is_spawn
 
 _LINGER = 5 * clock.SECOND  # A task in the background gets its row just after its call has returned. Arbitrary.
 
@@ -31,7 +32,7 @@ def delegations_in(messages: list[Message]) -> list[Delegation]:
     found: list[Delegation] = []
     for call, following in zip(messages, [*messages[1:], None], strict=False):
         tool = call.tool or ""
-        if not (call.call and call.action and call.action.kind == "spawn"):
+        if not (call.call and is_spawn(call)):
             continue
         arguments = table(embedded(call.text))
         target = word(arguments.get("agent_or_team") if tool == "task" else tool.removeprefix("ask_"))

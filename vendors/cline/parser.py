@@ -7,6 +7,7 @@ from ...model.session import Ref, State
 from ..fields import count, dollars, embedded, fingerprint, milliseconds, moment, opening, remember, table, text, word
 from ..parser import Parser
 from ..records import Record
+from ..tools import is_spawn
 from .messages import SUBMIT, key_of, messages_in, unwrapped
 from .registry import teammate_of
 
@@ -94,7 +95,7 @@ class ClineParser(Parser):
             self.memory["submitted"] = message.call
         elif message.call == self.memory.get("submitted") and not message.failed:
             self.end("completed")
-        elif message.action and message.action.kind == "spawn":
+        elif is_spawn(message):
             # No record joins a child to its call. The nth child with a task came from the nth call with it.
             given, tasks = table(embedded(message.text)), self.memory.setdefault("tasks", {})
             task = _task(self.session.name, text(given.get("agentId")), text(given.get("task")))

@@ -9,6 +9,7 @@ from ..edited_prompts import place_prompt
 from ..fields import as_text, count, embedded, fingerprint, milliseconds, moment, strings, table, text, word
 from ..parser import Parser
 from ..records import Record
+from ..tools import is_spawn
 from . import layout
 from .lines import as_line
 from .messages import messages_in, time_in, unwrapped
@@ -98,7 +99,7 @@ class Chat(Parser):
             self.traits.waiting_for = QUESTION if messages and messages[-1].tool in _QUESTION_TOOLS else None
         self._count(key, table(line.get("message")), at)
         for message in messages if self._place else ():
-            if message.action and message.action.kind == "spawn":
+            if is_spawn(message):
                 self._offer_task(message)
 
     def _key_of(self, line: Record) -> str:

@@ -8,6 +8,7 @@ from ..fields import count, dollars, moment, remember, seconds, table, tables, w
 from ..parser import reason_in
 from ..records import Record
 from ..session_tables import RowParser
+from ..tools import is_spawn
 from .messages import child_in, ending_in, messages_in, meta_of
 
 TOTALS = (
@@ -63,7 +64,7 @@ class GooseParser(RowParser):
         self.traits.model = word(inference.get("requestedModel")) or self.traits.model
         self.memory["provider"] = word(inference.get("provider")) or self.memory.get("provider")
         for message in messages:
-            if message.call and message.action and message.action.kind == "spawn":
+            if message.call and is_spawn(message):
                 remember(spawns, message.call, at)
             elif message.role == "system" and row["role"] == "assistant" and (state := ending_in(message.text)):
                 self.end(state, message.text.partition("\n")[0])

@@ -7,6 +7,7 @@ from ..fields import embedded, opening, remember, seconds, table, text, word
 from ..markup import title_from
 from ..parser import Parser, reason_in
 from ..records import Record
+from ..tools import is_spawn
 from . import mirrors, schema
 from .messages import messages_in
 from .naming import naming
@@ -127,7 +128,7 @@ class Conversation(Parser):
         children: Record = self.memory.setdefault("children", {})
         if message.role == "user" and self.memory.setdefault("prompted", position) == position:
             self.traits.prompt = title_from(message.text)
-        elif message.call and message.action and message.action.kind == "spawn":
+        elif message.call and is_spawn(message):
             remember(calls, message.call, at)
         elif message.call and message.kind == "tool_result" and message.call in calls:
             called_at, result = calls.pop(message.call), table(embedded(message.text))
