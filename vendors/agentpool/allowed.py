@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, cast
 
 from ..fields import embedded, table, tables, word
-from ..plugin import Record
+from ..records import Record
 
 TABLES = {
     "conversation": (
@@ -43,18 +43,19 @@ def message_row(row: Record) -> Record:
 
 
 def _exchange(exchange: Record) -> Record:
-    kept = _only(exchange, _EXCHANGE) | {"parts": list(map(_part, tables(exchange.get("parts"))))}
-    usage, model = _only(table(exchange.get("usage")), _USAGE), model_name(exchange.get("model_name"))
+    kept = _present(exchange, _EXCHANGE) | {"parts": list(map(_part, tables(exchange.get("parts"))))}
+    usage, model = _present(table(exchange.get("usage")), _USAGE), model_name(exchange.get("model_name"))
     return kept | ({"usage": usage} if usage else {}) | ({"model_name": model} if model else {})
 
 
 def _part(part: Record) -> Record:
-    kept, content = _only(part, _PART), part.get("content")
+    kept, content = _present(part, _PART), part.get("content")
     if part.get("part_kind") == "user-prompt" and isinstance(content, list):  # Without their `vendor_metadata`.
         pieces = cast(list[Any], content)
-        kept["content"] = [piece if isinstance(piece, str) else _only(table(piece), _ATTACHMENT) for piece in pieces]
+        kept["content"] = [piece if isinstance(piece, str) else _present(table(piece), _ATTACHMENT) for piece in pieces]
     return kept
 
 
-def _only(record: Record, keys: Iterable[str]) -> Record:
+def _present(record: Record, keys: Iterable[str]) -> Record:
+    """Like `fields.only`, but without the fields that are null."""
     return {key: record[key] for key in keys if record.get(key) is not None}

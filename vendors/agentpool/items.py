@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import orjson
 
 from ..fields import moment, text
-from ..plugin import Record
+from ..records import Record
 from ..stores import Item, Store
 from . import allowed
 from .delegation import delegations_in

@@ -3,7 +3,7 @@
 from ...model.facts import Facts
 from ...model.session import Ref
 from ..fields import moment, text, word
-from ..plugin import Record
+from ..records import Record
 
 _WITH_PARENT = ("agent_halt_escalation", "agent_cli_exit")
 _RENAMED = "renameState:"

@@ -3,7 +3,7 @@
 from ...model.facts import Facts
 from ...model.session import Ref
 from ..fields import moment, table, word
-from ..plugin import Record
+from ..records import Record
 from ..stores import Item
 from . import names
 

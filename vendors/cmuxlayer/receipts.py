@@ -9,7 +9,7 @@ from typing import Any, cast
 from ...model.facts import Message
 from ..codex.cells import code_of
 from ..fields import embedded, table, text, word
-from ..plugin import Record
+from ..records import Record
 from . import names
 
 _TOOL = "spawn_agent"  # After the name that the user gave the server, in whatever way the program joins the two.

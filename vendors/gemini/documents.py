@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..fields import moment, table, tables, word
-from ..plugin import Record
+from ..records import Record
 from ..stores import Item, UnknownSchemaError
 
 _SET_LATER = ("summary", "memoryScratchpad")

@@ -6,7 +6,8 @@ from hashlib import sha256
 from ...model.facts import Header
 from ...model.session import Ref
 from ..fields import UUID, table, word
-from ..plugin import Claimed, Record
+from ..plugin import Claimed
+from ..records import Record
 
 _UUID = re.compile(UUID)
 _FOLDER = re.compile(r"tmp/[^/]+(?:/chats(?:/[^/]+)?)?")

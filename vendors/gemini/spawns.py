@@ -5,7 +5,7 @@ import re
 from ...model.facts import Facts, Launch
 from ...model.session import Ref, State
 from ..fields import fingerprint, moment, table, text, word
-from ..plugin import Record
+from ..records import Record
 from . import layout
 from .messages import SPAWNING_TOOLS, output_of
 

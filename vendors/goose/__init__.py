@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from ...model import clock
 from ...model.facts import Header
 from ...model.session import Ref
 from .. import roots
@@ -21,6 +22,7 @@ _REQUIRED = {
 _ABOUT = ("name", "description", "session_type", "parent_session_id", "provider_name")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _COUNTED_ID = re.compile(r"\d{8}_\d{1,5}")
+_HEAD_START = 2 * clock.SECOND  # A session's own first message can be made just before its row.
 _OLDEST_HOLDER = """SELECT s.id FROM messages m CROSS JOIN sessions s ON s.id = m.session_id
     WHERE m.message_id = ? AND +m.created_timestamp = ? AND s.rowid < (SELECT rowid FROM sessions WHERE id = ?)
     ORDER BY s.rowid LIMIT 1"""
@@ -119,10 +121,9 @@ def _message_id(store: Store) -> str:
 
 def _scope(store: Store, name: str) -> str:
     """What tells a session from its namesakes on other machines: the id, or else the time, of its first message."""
-    random = _message_id(store) if _COUNTED_ID.fullmatch(name) else "NULL"  # An early file may have no ids.
-    query = (
-        f"SELECT coalesce({random}, created_timestamp) AS scope FROM messages WHERE session_id = ? ORDER BY id LIMIT 1"
-    )
+    message_id = _message_id(store) if _COUNTED_ID.fullmatch(name) else "NULL"  # An early file may have no ids.
+    scope = f"coalesce({message_id}, created_timestamp)"
+    query = f"SELECT {scope} AS scope FROM messages WHERE session_id = ? ORDER BY id LIMIT 1"
     return next((str(row["scope"]) for row in store.query(query, name)), "")
 
 
@@ -139,5 +140,4 @@ def _origin(store: Store, session: Record, row: Record) -> tuple[str, str] | Non
     if row.get("message_id"):
         for holder in store.query(_OLDEST_HOLDER, row["message_id"], row["created_timestamp"], session["id"]):
             return _named(store, holder["id"])
-    # A session's own first message can be made just before its row.
-    return (f"unknown origin of {session['id']}", "deleted") if at < born - 2000 else None
+    return (f"unknown origin of {session['id']}", "deleted") if at < born - _HEAD_START else None

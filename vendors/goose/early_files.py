@@ -23,10 +23,8 @@ def parse(content: bytes) -> Record:
 
 def items(path: str, document: Record) -> tuple[str, list[Item]]:
     name, lines = PurePosixPath(path).stem, document["lines"]
-    about, messages = (
-        next((line for line in lines if "role" not in line), table(None)),
-        [x for x in lines if "role" in x],
-    )
+    about = table(next((line for line in lines if "role" not in line), None))
+    messages = [line for line in lines if "role" in line]
     if not messages:
         return name, []
     scope = str(messages[0].get("created"))

@@ -57,7 +57,7 @@ class Hermes(SessionTables):
 
     def session_items(self, store: Store, session: Record) -> Iterator[Item]:
         row = only(session, ("id", "source", "model", "started_at", "ended_at", "end_reason", *_ABOUT))
-        yield Item(SESSION, session["id"], row | relatives.of(store, session), _last_time(store, session))
+        yield Item(SESSION, session["id"], row | relatives.lineage_of(store, session), _last_time(store, session))
         for spawn in relatives.spawns(store, session):
             yield Item(SPAWN, spawn["child"], spawn, seconds(spawn["timestamp"]))
 

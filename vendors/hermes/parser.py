@@ -28,11 +28,10 @@ class HermesParser(RowParser):
         return messages_in(row)
 
     def read(self, record: Record) -> None:
-        if record["table"] != SPAWN:
-            return super().read(record)
-        row = record["row"]
-        self.spawned(Ref(row["child"]), row["call"], seconds(row["timestamp"]))
-        return remember(self.memory.setdefault("children", {}), f"{row['call']} {row['task']}", row["child"])
+        if record["table"] == SPAWN:
+            self._read_spawn(record["row"])
+        else:
+            super().read(record)
 
     def read_session(self, row: Record) -> None:
         traits, at = self.traits, seconds(row["started_at"])
@@ -72,6 +71,10 @@ class HermesParser(RowParser):
         model, provider = word(row["model"]), word(row.get("billing_provider"))
         usage = Usage(key, model, taken, read, written, given, provider, dollars=cost, summed=True)
         self.facts.usage(self.session, usage, self.traits.started_at, False)
+
+    def _read_spawn(self, spawn: Record) -> None:
+        self.spawned(Ref(spawn["child"]), spawn["call"], seconds(spawn["timestamp"]))
+        remember(self.memory.setdefault("children", {}), f"{spawn['call']} {spawn['task']}", spawn["child"])
 
     def _read_result(self, call: str | None, result: Record) -> None:
         if delegation := word(result.get("delegation_id")):

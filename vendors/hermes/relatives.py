@@ -21,7 +21,7 @@ def parts_of(store: Store, session: Record) -> list[Record]:
     return parts
 
 
-def of(store: Store, session: Record) -> Record:
+def lineage_of(store: Store, session: Record) -> Record:
     """The id that its `conversation` began under, whether that `is_child`, its `parent`, its `origin` and its `cwd`."""
     first = parts_of(store, session)[0]
     spawner = _spawner(first)

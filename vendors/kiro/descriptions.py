@@ -20,10 +20,8 @@ _TURN_FIELDS = ("message_ids", "end_reason", "end_timestamp", "input_token_count
 
 
 def items_in(name: str, document: Record) -> Iterator[Item]:
-    at, state = (
-        moment(document.get("updated_at") or document.get("lastModifiedAt")),
-        table(document.get("session_state")),
-    )
+    at = moment(document.get("updated_at") or document.get("lastModifiedAt"))
+    state = table(document.get("session_state"))
     row = only(document, _FIELDS) | only(state, ["agent_name"])
     row["model"] = table(table(state.get("rts_model_state")).get("model_info")).get("model_id")
     row |= {ours: document[theirs] for theirs, ours in _NEWER_NAMES.items() if theirs in document}

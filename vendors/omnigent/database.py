@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from hashlib import blake2b
 
 from ..fields import embedded, seconds, table, word
-from ..plugin import Record
+from ..records import Record
 from ..stores import DamagedError, Item, Store, require
 from . import mirrors, schema
 from .schema import AGENTS, CONVERSATIONS, ITEMS, LABELS, METADATA, plain_id

@@ -2,7 +2,7 @@
 
 from ...model.session import Ref
 from ..fields import text, word
-from ..plugin import Record
+from ..records import Record
 from .schema import label
 
 # By wrapper, and by the name of the built-in agent, which is known before any label is.

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..fields import text, word
-from ..plugin import Record
+from ..records import Record
 from . import mirrors
 from .schema import label
 

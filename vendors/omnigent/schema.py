@@ -5,7 +5,7 @@ from typing import Any
 
 from ...model.compression import zstd
 from ..fields import embedded, text, word
-from ..plugin import Record
+from ..records import Record
 
 CONVERSATIONS = "conversations"
 METADATA = "omnigent_conversation_metadata"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...model.usage import Usage
 from ..fields import count, remember, table, word
-from ..plugin import Record
+from ..records import Record
 
 _FIELDS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _TOTAL = ""

@@ -15,11 +15,9 @@ _REQUIRED = {
     "transcript_events": ("session_id", "seq", "event_json", "created_at"),
 }
 _ABOUT = ("spawned_by", "previous_session_id", "status", "ended_at", "display_name")
-_DELETED, _COLD, _REWRITES = (
-    "session_transcript_archives",
-    "session_transcript_cold_archives",
-    "transcript_rewrite_watermarks",
-)
+_DELETED = "session_transcript_archives"
+_COLD = "session_transcript_cold_archives"
+_REWRITES = "transcript_rewrite_watermarks"
 TABLES = {
     "session_windows": (*_REQUIRED["session_windows"], *_ABOUT),
     "transcript_events": (*_REQUIRED["transcript_events"], "event_zstd"),
@@ -69,7 +67,7 @@ def rows(store: Store, name: str, memory: Record) -> Iterator[Item]:
 
 def _listing(store: Store, window: Record) -> Item:
     key = window["session_key"]
-    node = next(store.select("session_nodes", "session_key = ?", key), table(None))
+    node = table(next(store.select("session_nodes", "session_key = ?", key), None))
     spawner, shown = window.get("spawned_by") or node.get("spawned_by"), window.get("display_name")
     query = """SELECT session_id FROM session_windows w WHERE session_key = ? AND created_at <= ?
         AND EXISTS (SELECT 1 FROM transcript_events WHERE session_id = w.session_id) ORDER BY created_at DESC LIMIT 1"""
@@ -116,4 +114,4 @@ def _event(entry: Record, place: str, at: int | None) -> Item:
 
 
 def _first(store: Store, name: str, session: str) -> Record:
-    return next(store.select(name, "session_id = ?", session), table(None))
+    return table(next(store.select(name, "session_id = ?", session), None))

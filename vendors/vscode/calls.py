@@ -144,11 +144,11 @@ def _match(shown: dict[int, Call], asked: list[Record]) -> dict[int, int]:
     return places
 
 
-def _own_id(call: Call) -> str:
+def _shown_id(call: Call) -> str:
     return text(call.shown.get("toolCallId")).partition("__vscode-")[0]
 
 
-def _plain_id(given: Record) -> str:
+def _asked_id(given: Record) -> str:
     return text(given.get("id")).partition("__vscode-")[0]
 
 
@@ -175,7 +175,7 @@ def _asked_tool(given: Record) -> str:
     return _tool(given.get("name"))
 
 
-_MARKS = ((_own_id, _plain_id), (_shown_subject, _asked_subject), (_shown_tool, _asked_tool))
+_MARKS = ((_shown_id, _asked_id), (_shown_subject, _asked_subject), (_shown_tool, _asked_tool))
 
 
 def _attach_edits(parts: list[Record], placed: dict[int, list[Call]]) -> None:

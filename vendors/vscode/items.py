@@ -26,7 +26,8 @@ _KNOWN_PARTS = frozenset((
 ))  # fmt: skip
 _FENCE = re.compile(r"\s*`{3,}\w*\s*")
 _EDIT_PARTS = ("codeblockUri", "textEditGroup", "notebookEditGroup", "undoStop")
-_STATES = {0: "running", 1: "completed", 2: "interrupted", 3: "failed", NEEDS_INPUT: "running"}
+_CANCELLED = 2
+_STATES = {0: "running", 1: "completed", _CANCELLED: "interrupted", 3: "failed", NEEDS_INPUT: "running"}
 
 
 def items_in(name: str, chat: Record) -> Iterator[Item]:
@@ -95,7 +96,7 @@ class _Turn:
         if self._request.get("isCanceled") or self._error.get("code") == "canceled":
             return "interrupted"
         if self._error:
-            return "interrupted" if self._model_state.get("value") == 2 else "failed"
+            return "interrupted" if self._model_state.get("value") == _CANCELLED else "failed"
         if type(value := self._model_state.get("value")) is int:
             return _STATES.get(value, "running")
         return "completed" if "result" in self._request else "running"
