@@ -24,7 +24,7 @@ class Sidecars:
         raise NotImplementedError
 
     def parse_sidecar(self, path: str, content: bytes) -> Record:
-        """Raises if it is half written."""
+        """A sidecar's content as a record. Raises if the file is half written."""
         return records.whole(content)
 
     def belongs_to(self, path: str) -> Ref | None:
@@ -55,7 +55,7 @@ class Documents:
     """Files that are rewritten whole, or hold more than may be archived. Their items become records, as rows do."""
 
     def parse_document(self, path: str, content: bytes) -> Record:
-        """Override it for a file that is not one JSON object. Raises `ValueError` if it is half written."""
+        """A document's content as a record, by default one JSON object. Raises `ValueError` if it is half written."""
         return records.whole(content)
 
     def gather(self, path: str, document: Record, read: ReadBeside) -> Record:
@@ -105,7 +105,7 @@ class CommandLine:
     session_variable: str | None = None
     """Holds a session's id in the environment of the commands that it runs."""
     variable_is_exact: bool = True
-    """If not, a subagent's commands get the id of its top-level session."""
+    """False if a subagent's commands get the id of its top-level session in `session_variable`."""
     subagent_variable: str | None = None
     """Beside an inexact `session_variable`: holds a subagent's own id, and is empty at the top level."""
     request_session_key: str | None = None
@@ -114,7 +114,7 @@ class CommandLine:
     """The key in an MCP request's `_meta` that holds the id of its tool call."""
 
     def resume_command(self, name: str, location: str) -> list[str] | None:
-        """For the top-level session of this name, whose transcript was found at the location."""
+        """The command that resumes the top-level session of this name, whose transcript was found at the location."""
         return [*self.resumes_with, name] if self.resumes_with else None
 
 

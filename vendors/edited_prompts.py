@@ -6,7 +6,7 @@ from .fields import remember
 
 
 def place_prompt(standing: dict[str, int], key: str, position: int, session: Ref, facts: Facts) -> bool:
-    """Returns whether the prompt is new. If so, the turns that began at its position or later are undone.
+    """Note a prompt, and return whether it is new. A new one undoes the turns that began at its position or later.
 
     `standing` has the position of each prompt that still stands, by its key, and belongs in the parser's memory.
     """

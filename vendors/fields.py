@@ -57,7 +57,7 @@ def folder_in_uri(uri: str) -> str | None:
 
 
 def count(value: Any) -> int:
-    """The bound keeps any sum within 64 bits."""
+    """A positive whole number, or else 0. The upper bound keeps any sum within 64 bits."""
     if type(value) is int:
         return value if 0 < value < 1 << 36 else 0
     return int(value) if type(value) is float and 0 < value < 1 << 36 else 0
@@ -69,6 +69,7 @@ def dollars(value: Any) -> float | None:
 
 
 def moment(value: Any) -> int | None:
+    """A time that is stored as ISO 8601 text, in milliseconds. Without a zone it is taken for UTC."""
     try:
         parsed = datetime.fromisoformat(value)
     except (TypeError, ValueError):
@@ -78,7 +79,7 @@ def moment(value: Any) -> int | None:
 
 
 def milliseconds(value: Any) -> int | None:
-    """A time that is stored as a number."""
+    """A time that is stored as a number of milliseconds."""
     return int(value) if type(value) in (int, float) and 0 < value < _LATEST else None
 
 
@@ -101,7 +102,7 @@ def listed(value: Any) -> Any:
 
 
 def as_text(value: Any) -> str:
-    """For arguments and results, which may be stored as text or as JSON."""
+    """Text as it is, and any other value as JSON. Arguments and results may be stored either way."""
     return "" if value is None else value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
@@ -119,12 +120,12 @@ def opening(prompt: str) -> str | None:
 
 
 def fingerprint(content: str) -> str:
-    """Tells apart the few texts that share the rest of a key."""
+    """A short checksum, enough to tell apart the few texts that share the rest of a key."""
     return f"{len(content)}.{zlib.crc32(content.encode())}"
 
 
 def remember(recent: Record, key: str, value: object) -> None:
-    """Add to a table in a reader's memory, which must not grow with the file."""
+    """Add to a table in a reader's memory. A full table drops its oldest entry, so as not to grow with the file."""
     recent[key] = value
     if len(recent) > _REMEMBERED:
         del recent[next(iter(recent))]

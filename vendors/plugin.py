@@ -90,5 +90,5 @@ class Plugin(Sidecars, Databases, Documents, Copies, CommandLine, Processes, Lis
 
 
 def default_and_override(default: Path, override: str | None) -> list[Path]:
-    """Both are searched: the variable may be set in some of the user's shells and not in others."""
+    """The folder that a variable names, if any, and the default. The variable may be set in only some shells."""
     return [Path(override).expanduser().absolute(), default] if override else [default]

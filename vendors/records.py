@@ -31,7 +31,7 @@ class Parsed(NamedTuple):
 
 
 def parse(line: bytes | None) -> Parsed:
-    """None stands for a line that was too long to hold."""
+    """The records on a line. None stands for a line that was too long to hold."""
     if line is None or (len(line) > _SURELY_SMALL and _is_too_dense(line, structure_size(line))):
         return Parsed([], True)
     try:
@@ -42,7 +42,7 @@ def parse(line: bytes | None) -> Parsed:
 
 
 def whole(content: bytes) -> Record:
-    """A file that is one JSON object."""
+    """The record in a file that is one JSON object. Raises `ValueError` for any other file."""
     parsed = parse(content)
     if parsed.damaged or not parsed.records:
         raise ValueError("not one JSON object")

@@ -31,7 +31,7 @@ class Registry(Mapping[str, Plugin]):
 
     @property
     def names(self) -> Collection[str]:
-        """Those of failed plugins too, so that settings which mention one stay valid. No plugin is loaded for this."""
+        """All names, without loading any plugin. Failed ones count, so that settings which mention one stay valid."""
         return self._entries.keys()
 
     @cached_property

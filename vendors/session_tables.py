@@ -65,7 +65,7 @@ class SessionTables(Plugin):
         return False
 
     def source_name(self, session: Record) -> str:
-        """It must begin with the session's id, and have a line break before anything else."""
+        """The name of a session's source: its id, perhaps followed by a line break and more."""
         return session["id"]
 
     def claim(self, path: str) -> Claimed | None:
@@ -196,5 +196,5 @@ def _rows(store: Store, session: Record, entries: dict[str, Entry]) -> Iterator[
 
 
 def _rewind(first: str, last: str) -> Item:
-    """It takes back the message with the first key, and all that were read after it."""
+    """The item that takes back the message with the first key, and all that were read after it."""
     return Item(REWIND, f"{first} to {last}", {"first": first})

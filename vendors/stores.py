@@ -42,7 +42,7 @@ class Store(Protocol):
     def query(self, sql: str, *values: object) -> list[Record]: ...
 
     def select(self, table: str, where: str, *values: object, order: str = "rowid") -> Iterator[Record]:
-        """Whole rows, as far as they are allowed, and never many at once. None if the table is missing."""
+        """Whole rows, as far as they are allowed, and never many at once. A missing table gives no rows."""
         ...
 
 

@@ -9,7 +9,7 @@ ON_MACOS = "Library/Application Support"
 
 
 def data_folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    """Most command-line programs use these on macOS too."""
+    """`$XDG_DATA_HOME` and `~/.local/share`, which most command-line programs use on macOS too."""
     return default_and_override(home / ".local/share", environment.get("XDG_DATA_HOME"))
 
 

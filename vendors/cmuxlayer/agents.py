@@ -27,7 +27,7 @@ def ref_of(record: Record) -> Ref:
 
 
 def item_of(record: Record) -> Item:
-    """Its key also names its source, so a later pane of the same name gets another."""
+    """The item for an agent's record. Its key names its source, so a later pane of the same name gets a new one."""
     agent, compared = ref_of(record), [record.get(field) for field in _COMPARED]
     key = f"{agent.name} {agent.scope}".rstrip()
     return Item("agents", key, record, moment(record.get("updated_at")), compare_by=compared)

@@ -12,6 +12,6 @@ _CONTRACT = re.compile(
 
 
 def worker_in(prompt: str) -> str | None:
-    """The last one counts: a lead may pass its own prompt on."""
+    """The agent id in a prompt's last contract. A lead may pass its own prompt on, with its contract."""
     found = _CONTRACT.findall(prompt[-_TAIL:].rstrip())
     return "".join(found[-1]) if found else None

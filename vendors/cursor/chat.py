@@ -47,7 +47,7 @@ class Chat(Parser):
             self._end_turn(line)
         elif "role" in line:
             self._read_message(line)
-        if self.memory.get("store") in ("cli", "compacted"):  # It has no such time, and so yields to a transcript's.
+        if self.memory.get("store") in ("cli", "compacted"):  # The CLI does not record it, so a transcript's counts.
             self.traits.updated_at = None
 
     def _begin_transcript(self, place: layout.Transcript) -> None:

@@ -65,14 +65,14 @@ def _tasks(store: Store, name: str) -> list[Record]:
         for call in tables(listed(row["tool_calls"])):
             function, given = table(call.get("function")), word(call.get("id"))
             goals = goals_in(embedded(function.get("arguments"))) if function.get("name") == "delegate_task" else []
-            for index, goal in enumerate(goals):  # A compaction's copy of a call is none.
+            for index, goal in enumerate(goals):  # A compaction's copy of a call is no new task.
                 task = {"call": given, "task": index, "goal": goal, "timestamp": row["timestamp"]}
                 tasks.setdefault((given, index, goal), task)
     return list(tasks.values())
 
 
 def _continues(session: Record, earlier: Record) -> bool:
-    """A later part has the marks of the first, which name another session."""
+    """Whether the session is the next part of the earlier one. A child or a branch of that one is not."""
     marks = _mark(session, "_delegate_from"), _mark(session, "_branched_from")
     began_after = (seconds(session["started_at"]) or 0) >= (seconds(earlier["ended_at"]) or 0)
     return earlier["end_reason"] == "compression" and earlier["id"] not in marks and began_after
@@ -89,7 +89,7 @@ def _conversation(store: Store, name: str | None) -> str | None:
 
 
 def _folder(store: Store, session: Record | None) -> str | None:
-    """A child's row names none."""
+    """The working folder of the session or its nearest ancestor that has one, since a child's row names none."""
     for _ in range(_DEEPEST):
         if session is None or session.get("cwd"):
             break

@@ -34,7 +34,7 @@ class Kiro(Plugin):
     pid_file = PidFile("sessions/cli/{session}.lock")
 
     def resume_command(self, name: str, location: str) -> list[str] | None:
-        """Only for the CLI's own stores."""
+        """The CLI can carry on only the sessions in its own stores."""
         is_of_cli = Path(location).match("sessions/cli/*") or Path(location).name == KIRO_DATABASE
         return ["kiro-cli", "chat", "--resume-id", name] if is_of_cli else None
 

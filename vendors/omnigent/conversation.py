@@ -98,7 +98,7 @@ class Conversation(Parser):
             self._follow(message, position, at)
 
     def _ending(self, item: Record, messages: list[Message]) -> State | None:
-        """None if the item leaves the turn as it was."""
+        """The state after an item, or None if the item leaves the turn as it was."""
         data = table(item["data"])
         if messages and item_type(item) == "error":
             return None if data.get("level") == "info" else "failed"
@@ -149,7 +149,7 @@ class Conversation(Parser):
         return Ref(name, self.session.scope)
 
     def _token(self, parent: str, child: str) -> str:
-        """Both must name both, since anyone may send to a conversation, and a fork repeats its origin's results."""
+        """Joins a child to its call. It names both sides, since anyone may send to a child, and forks copy results."""
         return f"omnigent {self.session.scope} {parent} {child}"
 
 

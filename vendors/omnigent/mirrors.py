@@ -30,7 +30,7 @@ def subagent_program(row: Record) -> str | None:
 
 
 def original(row: Record) -> Ref | None:
-    """None until all of its name is known."""
+    """The session that the conversation repeats. None until both its vendor and its id are known."""
     vendor, scope = program(row), ""
     match subagent_program(row):
         case "claude":

@@ -15,7 +15,7 @@ class Naming(NamedTuple):
 
 
 def naming(row: Record, name: str) -> Naming:
-    """Only what repeats the row's own id or agent is taken off."""
+    """Unpack a row's title. Only what repeats the row's own id or agent is taken off."""
     stored, bound = text(row.get("title")), word(row.get("sub_agent_name"))
     title = stored.removesuffix(f":closed:{name}").removesuffix(f":closed:conv_{name}")
     closed = label(row, "closed") == "true" or title != stored

@@ -86,7 +86,7 @@ def _listing(store: Store, window: Record) -> Item:
 
 
 def _entry(row: Record) -> Record:
-    """One that cannot be read is archived as it is stored."""
+    """The entry in a row. One that cannot be read is kept as it is stored, under `damaged`."""
     from ...model.compression import zstd
 
     content = row["event_json"]
@@ -109,7 +109,7 @@ def _archived(blob: bytes) -> Iterator[Item]:
 
 
 def _event(entry: Record, place: str, at: int | None) -> Item:
-    """It goes by its id, so that a deleted session's archive adds nothing to what was read while it ran."""
+    """An entry's item. Its key is the id, so a deleted session's archive adds nothing to what was already read."""
     return Item(EVENT, word(entry.get("id")) or place, entry, at)
 
 

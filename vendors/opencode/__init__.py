@@ -23,7 +23,7 @@ _IGNORED_PARTS = ("step-start", "step-finish", "snapshot", "patch", "agent", "re
 
 
 class OpenCode(Plugin):
-    """A fork of the program can subclass this, with its own names. Its data folder is named after `name`."""
+    """A fork of the program can subclass this, with its own `name`, `roots` and `files`."""
 
     name = "opencode"
     version = 2

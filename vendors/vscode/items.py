@@ -31,7 +31,7 @@ _STATES = {0: "running", 1: "completed", _CANCELLED: "interrupted", 3: "failed",
 
 
 def items_in(name: str, chat: Record) -> Iterator[Item]:
-    """None for a panel that was never used."""
+    """A chat's items. A panel that was never used has none."""
     turns = [_Turn(request, index) for index, request in enumerate(tables(chat.get("requests")))]
     if not turns:
         return
