@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
 
+from ..archive import Archive
+from ..model.source import Source
 from ..vendors.records import LONGEST_LINE
 
 STEP = 1 << 20
@@ -45,6 +47,11 @@ def split(pieces: Iterable[bytes], start: int) -> Iterator[Line]:
                 start, size = start + size, 0
     if size:
         yield _take(held, start, size, False)
+
+
+def archived(archive: Archive, source: Source) -> Iterator[Line]:
+    """All the lines of a source. Bytes that the archive has lost read as zeros."""
+    return split(archive.chunks.read_what_is_left(source.id, 0, source.size), 0)
 
 
 def one_step(lines: Iterable[Line]) -> Iterator[Line]:

@@ -1,5 +1,6 @@
 """Read sessions back from the archived lines."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -7,6 +8,7 @@ from itertools import islice
 from ..archive import Archive
 from ..archive.facts.messages import StoredMessage
 from ..archive.raw.chunks import ChunkReader, DamagedChunkError
+from ..archive.viewing.search import index_text
 from ..model.facts import Message
 from ..model.session import Session
 from ..model.source import Position, Source
@@ -50,6 +52,10 @@ class Texts:
             return message._replace(text=whole or message.text)
         return message
 
+    def for_index(self, messages: Iterable[StoredMessage]) -> list[tuple[int, bytes]]:
+        """The id and the text of each message, as `Search.add` takes them."""
+        return [(message.id, index_text(message.kind, self.of(message).text)) for message in messages]
+
     def _messages_at(self, position: Position) -> list[Message] | str:
         """The messages of the record that stands there, or a notice that says why they cannot be read."""
         source = self._source(position.source)
@@ -70,13 +76,13 @@ def overflow_text(archive: Archive, vendor: str, name: str, limit: int) -> str |
     """The text of a file that holds a long output. None if it is absent or damaged."""
     for source in map(archive.sources.get, archive.sources.named(vendor, name)[:1]):
         with suppress(DamagedChunkError):
-            return records.decode(b"".join(archive.chunks.read(source.id, 0, min(source.size, limit))))
+            return records.decode(archive.chunks.read_joined(source.id, 0, min(source.size, limit)))
     return None
 
 
 def item_at(archive: Archive, source: Source, line: int) -> tuple[str | None, str | None]:
     """The table and the key of the item that a line was made from."""
-    for found in islice(lines.split(archive.chunks.read_what_is_left(source.id, 0, source.size), 0), line, line + 1):
+    for found in islice(lines.archived(archive, source), line, line + 1):
         for item in records.parse(found.content).records:
             return item.get("table"), item.get("key")
     return None, None

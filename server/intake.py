@@ -227,7 +227,7 @@ class Intake:
         name, line = f"/{what}/{named.scope}/{named.name}", orjson.dumps(metadata) + b"\n"
         if known := sources.named(named.vendor, name):
             source = sources.get(known[0])
-            if b"".join(self._archive.chunks.read(source.id, max(source.size - len(line), 0), source.size)) == line:
+            if self._archive.chunks.read_joined(source.id, max(source.size - len(line), 0), source.size) == line:
                 return
         else:
             source = sources.create(named.vendor, name, "statement", _ROOT, f"{what}/{named.name}", None)

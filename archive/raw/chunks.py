@@ -39,7 +39,7 @@ class Chunks(Table):
         if start and len(data) < _SMALL and source not in self._uninserted:
             packed_from = self._small_run(source, start)
             if packed_from < start:
-                data = b"".join(self.read(source, packed_from, start)) + data
+                data = self.read_joined(source, packed_from, start) + data
                 self._db.rows("DELETE FROM chunks WHERE source = ? AND start >= ?", source, packed_from)
                 start = packed_from
         self._uninserted.setdefault(source, []).append((start, data))
@@ -70,6 +70,10 @@ class Chunks(Table):
     def read(self, source: int, start: int, stop: int) -> Iterator[bytes]:
         """The source's bytes, in pieces. No query stays open between them, so the caller may write meanwhile."""
         return ChunkReader(self).read(source, start, stop)
+
+    def read_joined(self, source: int, start: int, stop: int) -> bytes:
+        """Like `read`, in one piece."""
+        return b"".join(self.read(source, start, stop))
 
     def read_what_is_left(self, source: int, start: int, stop: int) -> Iterator[bytes]:
         """Like `read`, with zeros in place of any bytes that are lost."""

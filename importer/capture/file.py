@@ -134,7 +134,7 @@ class _Capture:
             return False
         for start, stop in ((0, min(_EDGE, known.matched)), (max(0, known.matched - _EDGE), known.matched)):
             self._file.seek(start)
-            if self._file.read(stop - start) != self._archived(known.source, start, stop):
+            if self._file.read(stop - start) != self._archive.chunks.read_joined(known.source, start, stop):
                 return False
         return True
 
@@ -149,7 +149,7 @@ class _Capture:
             held += block
             source = self._archive.sources.get(source_id) if source_id else None
             if source and (overlap := min(len(held), source.size - position)):
-                if held[:overlap] != self._archived(source.id, position, position + overlap):
+                if held[:overlap] != self._archive.chunks.read_joined(source.id, position, position + overlap):
                     return False
                 position, held = position + overlap, held[overlap:]
             if position == (source.size if source else 0):
@@ -197,7 +197,7 @@ class _Capture:
     def _is_whole_sidecar(self, source: Source | None, data: bytes) -> bool:
         if not data or (source and source.size > records.LONGEST_LINE):
             return False
-        before = self._archived(source.id, 0, source.size) if source else b""
+        before = self._archive.chunks.read_joined(source.id, 0, source.size) if source else b""
         try:
             PLUGINS[self._vendor].parse_sidecar(self._found.relative, before + data)
         except Exception:
@@ -213,6 +213,3 @@ class _Capture:
         if before and (before.note, before.source) != (note, source):
             _touch(self._archive, self._deriver, before)
         self._archive.files.save(state)
-
-    def _archived(self, source: int, start: int, stop: int) -> bytes:
-        return b"".join(self._archive.chunks.read(source, start, stop))

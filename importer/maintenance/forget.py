@@ -11,7 +11,6 @@ from typing import Literal
 from ...archive import Archive
 from ...archive.erasing.tombstones import Tombstone
 from ...archive.raw.skips import Skip
-from ...archive.viewing.search import index_text
 from ...discovery.lineage.unnamed_launches import awaited_by
 from ...model.errors import KintailError
 from ...model.session import LOCAL, Session
@@ -108,4 +107,4 @@ def _reindex_previews(archive: Archive, plan: Plan) -> None:
     for name in {source.name for source, _ in plan.sources if source.kind == "attachment"}:
         previews = archive.messages.previews_of(name)
         archive.search.remove(message.id for message in previews)
-        archive.search.add([(message.id, index_text(message.kind, texts.of(message).text)) for message in previews])
+        archive.search.add(texts.for_index(previews))

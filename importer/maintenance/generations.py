@@ -80,5 +80,5 @@ def _message_keys(archive: Archive, plugin: Plugin, source: Source) -> set[str]:
 
 
 def _records(archive: Archive, source: Source) -> Iterator[Record]:
-    for line in lines.split(archive.chunks.read_what_is_left(source.id, 0, source.size), 0):
+    for line in lines.archived(archive, source):
         yield from records.parse(line.content).records if line.length else ()

@@ -10,7 +10,6 @@ from ...archive import Archive
 from ...archive.engines import sqlite_repair
 from ...archive.engines.sqlite import SQLite
 from ...archive.raw.chunks import DamagedChunkError
-from ...archive.viewing.search import index_text
 from ...discovery.files import Found, Root, look_at
 from ...model import places
 from ...model.compression import zstd
@@ -118,7 +117,7 @@ def _read_items(found: Found, name: str, unfinished: Stage, start: int, stop: in
 
 def _read_archived(archive: Archive, source: int, start: int, stop: int) -> bytes:
     with suppress(DamagedChunkError):
-        return b"".join(archive.chunks.read(source, start, stop))
+        return archive.chunks.read_joined(source, start, stop)
     return b""
 
 
@@ -158,7 +157,7 @@ def _index_missing(archive: Archive) -> None:
     """Index the owner's messages that the rebuild spared, if the index was emptied."""
     while True:
         with archive.writing():
-            texts, missing = Texts(archive), archive.search.unindexed(_INDEXED_AT_ONCE)
-            archive.search.add([(message.id, index_text(message.kind, texts.of(message).text)) for message in missing])
+            missing = archive.search.unindexed(_INDEXED_AT_ONCE)
+            archive.search.add(Texts(archive).for_index(missing))
         if not missing:
             return

@@ -96,7 +96,7 @@ def _needed(archive: Archive, source: Source) -> Iterator[tuple[str, Session | N
     """The sessions whose history the transcript only points at, each with its name."""
     if source.kind != "transcript" or source.itemized or source.vendor not in PLUGINS:
         return
-    for line in islice(lines.split(archive.chunks.read_what_is_left(source.id, 0, source.size), 0), 1):
+    for line in islice(lines.archived(archive, source), 1):
         for ref in filter(None, map(PLUGINS[source.vendor].needs, records.parse(line.content).records)):
             origin = archive.sessions.find(source.vendor, ref)
             yield ref.name, archive.sessions.get(origin) if origin else None
