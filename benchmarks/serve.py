@@ -31,7 +31,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 import databases
 from kintail.archive import Archive
 from kintail.archive.viewing.viewers import Role
-from kintail.importer.message_text import raw_sources
+from kintail.importer.maintenance.generations import raw_sources
 from kintail.model.compression import zstd
 from kintail.model.filter import Filter
 from serving import Served

@@ -1,4 +1,4 @@
-"""Read sessions back from the archived lines."""
+"""Read a message's text back from the archived lines, where alone it is stored."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,7 +10,6 @@ from ..archive.facts.messages import StoredMessage
 from ..archive.raw.chunks import ChunkReader, DamagedChunkError
 from ..archive.viewing.search import index_text
 from ..model.facts import Message
-from ..model.session import Session
 from ..model.source import Position, Source
 from ..vendors import PLUGINS, records
 from ..vendors.tools import action_of
@@ -86,25 +85,3 @@ def item_at(archive: Archive, source: Source, line: int) -> tuple[str | None, st
         for item in records.parse(found.content).records:
             return item.get("table"), item.get("key")
     return None, None
-
-
-def raw_sources(archive: Archive, session: Session, all_generations: bool = False) -> list[Source]:
-    """The transcripts that hold the session, in order. Of a file that was restated, only the newest form."""
-    sources = archive.sources.holding(session.id)
-    if all_generations:
-        return sources
-    sources = [source for source in sources if not any(_was_captured_again(archive, source, s) for s in sources)]
-    if session.vendor not in PLUGINS or not PLUGINS[session.vendor].restates:
-        return sources
-    newest = {source.name: source for source in sorted(sources, key=lambda s: (s.modified_at, s.generation))}
-    # A restatement has another header. With the same one, the file was only cut short, and its old lines still count.
-    return [source for source in sources if newest[source.name].head == source.head]
-
-
-def _was_captured_again(archive: Archive, source: Source, later: Source) -> bool:
-    """Whether `later` repeats all of the source, as it does when capture met damage and archived the file afresh."""
-    same_start = (later.name, later.head) == (source.name, source.head)
-    if not same_start or later.generation <= source.generation or later.size < source.size:
-        return False
-    is_whole = not any(archive.chunks.losses(source.id, source.size))
-    return is_whole and archive.chunks.agree(source.id, later.id, source.size)

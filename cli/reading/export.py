@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from ...archive import Archive
-from ...importer.message_text import raw_sources
+from ...importer.maintenance.generations import raw_sources
 from ...model.errors import KintailError
 from ...model.session import Session, with_descendants
 from ...model.settings import Settings

@@ -1,9 +1,10 @@
-"""Choose, among the archived generations of one file, what its program would now expect to find."""
+"""Choose, among the archived generations of a file, those that a restore or a raw export gives."""
 
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
 from ...archive import Archive
+from ...model.session import Session
 from ...model.source import Source
 from ...model.traits import Traits
 from ...vendors import PLUGINS, records
@@ -13,7 +14,7 @@ from .. import lines
 
 
 def current_form(archive: Archive, generations: Sequence[Source], own_roots: Container[str]) -> list[Source]:
-    """The generations whose bytes, one after another, make the file. Usually that is the newest alone."""
+    """The generations that, joined, make the file as its program now expects it. Usually that is the newest alone."""
     if len(generations) == 1:
         return list(generations)
     if generations[0].kind != "transcript":
@@ -45,6 +46,19 @@ def current_form(archive: Archive, generations: Sequence[Source], own_roots: Con
     return parts
 
 
+def raw_sources(archive: Archive, session: Session, all_generations: bool = False) -> list[Source]:
+    """The transcripts that hold the session, in order. Of a file that was restated, only the newest form."""
+    sources = archive.sources.holding(session.id)
+    if all_generations:
+        return sources
+    sources = [source for source in sources if not any(_was_captured_again(archive, source, s) for s in sources)]
+    if session.vendor not in PLUGINS or not PLUGINS[session.vendor].restates:
+        return sources
+    newest = {source.name: source for source in sorted(sources, key=lambda s: (s.modified_at, s.generation))}
+    # A restatement has another header. With the same one, the file was only cut short, and its old lines still count.
+    return [source for source in sources if newest[source.name].head == source.head]
+
+
 def joined(archive: Archive, parts: Sequence[Source]) -> Iterator[bytes]:
     """The bytes of the sources, one after another. A last line that lacks its newline does not run into the next."""
     piece = b"\n"
@@ -53,6 +67,15 @@ def joined(archive: Archive, parts: Sequence[Source]) -> Iterator[bytes]:
             yield b"\n"
         for piece in archive.chunks.read(source.id, 0, source.size):
             yield piece
+
+
+def _was_captured_again(archive: Archive, source: Source, later: Source) -> bool:
+    """Whether `later` repeats all of the source, as it does when capture met damage and archived the file afresh."""
+    same_start = (later.name, later.head) == (source.name, source.head)
+    if not same_start or later.generation <= source.generation or later.size < source.size:
+        return False
+    is_whole = not any(archive.chunks.losses(source.id, source.size))
+    return is_whole and archive.chunks.agree(source.id, later.id, source.size)
 
 
 def _is_start_of(archive: Archive, source: Source, longer: Source) -> bool:

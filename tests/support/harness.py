@@ -20,7 +20,8 @@ from kintail.archive.engines.sqlite import SQLite
 from kintail.archive.viewing.viewers import Role
 from kintail.discovery import roots
 from kintail.importer.importer import Importer
-from kintail.importer.message_text import Texts, raw_sources
+from kintail.importer.maintenance.generations import raw_sources
+from kintail.importer.message_text import Texts
 from kintail.model import places, settings
 from kintail.model.delivery import Scope
 from kintail.model.filter import Filter
