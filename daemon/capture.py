@@ -242,7 +242,7 @@ class CaptureLoop:
 
 def _is_recent(found: Found) -> bool:
     """Whether the file was written in the last hour. A time far ahead, from a clock since set back, is not recent."""
-    return abs(clock.now() - found.status.st_mtime_ns // 1_000_000) < clock.HOUR
+    return abs(clock.now() - clock.modified_at(found.status)) < clock.HOUR
 
 
 def _log_failure(path: str, error: Exception) -> None:

@@ -169,7 +169,7 @@ def _rewritten(path: str, status: os.stat_result, claimed: Claimed) -> tuple[os.
             if (beside := os.stat(other)).st_size:
                 stamp += f":{beside.st_size}:{beside.st_mtime_ns}"
                 status = max(status, beside, key=lambda status: status.st_mtime_ns)
-    return status, stamp + _FRESH * (0 <= clock.now() - status.st_mtime_ns // 1_000_000 < _RACY)
+    return status, stamp + _FRESH * (0 <= clock.now() - clock.modified_at(status) < _RACY)
 
 
 def _plugin_failed(root: Root, path: str, error: Exception) -> Unreadable:

@@ -1,5 +1,6 @@
 """Times are whole milliseconds since the epoch, everywhere."""
 
+import os
 import time
 from datetime import UTC, date, datetime, timedelta
 
@@ -14,6 +15,11 @@ _MILLISECOND = timedelta(milliseconds=1)
 
 def now() -> int:
     return time.time_ns() // 1_000_000
+
+
+def modified_at(status: os.stat_result) -> int:
+    """When a file was last written."""
+    return status.st_mtime_ns // 1_000_000
 
 
 def latest(at: int) -> int:

@@ -85,4 +85,4 @@ def _pid_sign(path: str, session: str, plugin: Plugin, keys: PidFile, table: Pro
 
 
 def _wrote(process: Process, path: str, plugin: Plugin) -> bool:
-    return process.runs(plugin) and process.started_at <= os.stat(path).st_mtime_ns // 1_000_000 + SLACK
+    return process.runs(plugin) and process.started_at <= clock.modified_at(os.stat(path)) + SLACK

@@ -61,7 +61,7 @@ def set_aside(archive: Archive, deriver: Deriver, path: bytes, reason: str) -> N
 
 
 def is_idle(status: os.stat_result) -> bool:
-    return clock.now() - status.st_mtime_ns // 1_000_000 >= clock.HOUR
+    return clock.now() - clock.modified_at(status) >= clock.HOUR
 
 
 def _touch(archive: Archive, deriver: Deriver, state: FileState | None) -> None:
@@ -86,7 +86,7 @@ class _Capture:
         self._file = file
         self._path = os.fsencode(found.path)
         self._vendor = found.vendor
-        self._modified_at = min(file.status.st_mtime_ns // 1_000_000, clock.now())
+        self._modified_at = min(clock.modified_at(file.status), clock.now())
 
     def run(self) -> Steps:
         known = self._archive.files.get(self._path)

@@ -52,7 +52,7 @@ class ItemWriter:
         self._deriver.work += sum(len(row) // 2 + _ITEM_COST for _, row in held)
         if changed:
             # The file's own time is that of the latest change to any of its sessions.
-            written = min(self._found.status.st_mtime_ns // 1_000_000, clock.now())
+            written = min(clock.modified_at(self._found.status), clock.now())
             modified_at = max(source.modified_at, *(min(at or written, written) for _, at in changed))
             append(self._archive, source, b"".join(line for line, _ in changed), modified_at)
         # The database's other sessions wait their turn, so nothing could go on while a worker parsed this one.
