@@ -16,7 +16,7 @@ from ...model.source import Source
 from ...vendors import PLUGINS
 from ...vendors.plugin import Plugin
 from ..files import Root
-from .copies import created_at, is_copy
+from .copied_files import created_at, is_copy
 from .signs import SLACK, UNREADABLE, Sign, signs_under
 from .table import Process, ProcessTable, is_in_sight
 

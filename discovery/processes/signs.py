@@ -13,7 +13,7 @@ from ...vendors import records
 from ...vendors.capabilities import PidFile
 from ...vendors.fields import milliseconds, word
 from ...vendors.plugin import Plugin
-from .copies import is_copy
+from .copied_files import is_copy
 from .sign_files import matching
 from .table import Process, ProcessTable, UnknownError, is_here
 

@@ -20,7 +20,7 @@ from . import received
 from .apply import apply
 from .batch import Batch
 from .conversation_rows import ConversationRows, rows_of
-from .copies import drop_lesser_copies
+from .fullness import drop_lesser_copies
 from .merge import holds_records
 from .numbering import number_lines
 from .parse import Step, guarded, header_of, parse, parse_bytes, records_in

@@ -17,7 +17,7 @@ from ...archive.raw.chunks import ChunkReader
 from ...importer import lines
 from ...importer.crashes import trials
 from ...importer.crashes.notes import Suspects, noting
-from ...importer.derive.copies import fullness_by_source
+from ...importer.derive.fullness import fullness_by_source
 from ...importer.derive.received import PLACEHOLDER
 from ...model.delivery import Segment
 from ...model.system.workers import Workers
