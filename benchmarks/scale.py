@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure kintail on five shapes of history at one size and at ten times that, and its live lines under an import.
+"""Measure kintail on six shapes of history at one size and at ten times that, and its live lines under an import.
 
 The larger is imported once, between six imports of the smaller.
 A wrong result ends the run with status 1. A missed limit does not.

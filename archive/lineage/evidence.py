@@ -31,7 +31,9 @@ class Evidence(Table):
         """Withdraw the child's inferred links, except any that an uploading client inferred."""
         update = """UPDATE links SET withdrawn = 1 WHERE child = ? AND kind = 'inferred' AND withdrawn = 0
             AND NOT EXISTS (SELECT 1 FROM sources s WHERE s.id = links.source AND s.kind = 'statement')"""
-        self._db.rows(update, child)
+        # Few have any, and SQLite writes out its search index before an update that may change several rows.
+        if self._db.value("SELECT 1 FROM links WHERE child = ? AND kind = 'inferred' AND withdrawn = 0", child):
+            self._db.rows(update, child)
 
     def has_users_word(self, child: int) -> bool:
         return bool(self._db.value("SELECT 1 FROM links WHERE child = ? AND kind = 'user' AND withdrawn = 0", child))

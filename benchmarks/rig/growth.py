@@ -1,5 +1,6 @@
 """How the costs of an import, and of one more line, grow from one size to ten times that."""
 
+import json
 import os
 import shutil
 import time
@@ -14,7 +15,7 @@ from . import progress, require
 from .agents import new_mark
 from .processes import Ran, cpu_seconds, wait_for, wait_until_resting
 from .programs import Kintail
-from .shapes import SHAPES, Grown
+from .shapes import SHAPES, Grown, Query
 from .table import Row, relative
 
 _BESIDE = 3
@@ -41,6 +42,12 @@ def _append_costs(kintail: Kintail, grown: Grown, lines: int) -> tuple[float, fl
         require(found == lines, f"{found} of {lines} appended lines are in the archive")
     cpu, delay = map(median, zip(*costs, strict=True))
     return cpu, delay
+
+
+def _query_costs(kintail: Kintail, query: Query) -> tuple[float, float]:
+    runs = [kintail.run(*query.words, "--json") for _ in range(_BESIDE)]
+    require(query.is_right(json.loads(runs[0].output)), f"{query.words[0]} gave a wrong answer")
+    return median(ran.seconds for ran in runs), median(ran.peak_mb for ran in runs)
 
 
 def _import(grown: Grown) -> Ran:
@@ -76,12 +83,16 @@ def tenfold(folder: Path, shape: str, fraction: float, lines: int) -> Iterator[R
         kintail = Kintail(grown.history)
         kintail.check()
         figures += _append_costs(kintail, grown, lines)
+        for query in grown.queries:
+            figures += _query_costs(kintail, query)
     shutil.rmtree(folder)
-    measures = (
+    measures = [
         (f"Import of {count * 10:,} {counted}", "s", growth),
         ("  peak memory", "MB", _MEMORY),
         ("  one more line, daemon's CPU", "ms", _SAME),
         ("  one more line, until archived", "ms", None),
-    )
+    ]
+    for query in small.queries:
+        measures += [(f"  {query.words[0]}", "s", growth), ("    peak memory", "MB", growth)]
     for (name, unit, most), other, value in zip(measures, *costs, strict=True):
         yield relative(name, unit, value, other, f"at {count:,}", most)

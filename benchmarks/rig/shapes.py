@@ -19,9 +19,16 @@ from .writers import Claude, Codex, asked
 _LONG_AGO = datetime(2026, 6, 1, tzinfo=UTC)
 
 
+class Query(NamedTuple):
+    words: list[str]
+    is_right: Callable[[Any], bool]
+    """It is given the command's JSON."""
+
+
 class Grown(NamedTuple):
     history: History
     append: Callable[[str], Any]
+    queries: tuple[Query, ...] = ()
 
 
 @cache
@@ -79,6 +86,26 @@ def children(folder: Path, count: int) -> Grown:
     return _around(parent, home, known)
 
 
+def edits(folder: Path, count: int) -> Grown:
+    """Every child of one parent rewrites ten lines of the same file."""
+    home, known, chance, file = folder / "home", [], random.Random(1), folder / "shop/cart.py"
+    parent = asked(Codex(home, rng=chance, at=_LONG_AGO, cwd=str(file.parent)))
+    lines = [f"price_{number} = lookup({number})" for number in range(300)]
+    authors: list[str | None] = [None] * len(lines)
+    for serial in range(count):
+        child = asked(Codex(home, parent, cwd=str(file.parent)))
+        for number in chance.sample(range(len(lines)), 10):
+            before, lines[number], authors[number] = lines[number], f"price_{number} = tariff({serial})", child.id
+            child.edit(str(file), before, lines[number])
+        parent.clock = child.clock
+        known.append(_finished(child, home))
+    file.parent.mkdir()
+    file.write_text("\n".join([*lines, ""]))
+    blame = Query(["blame", str(file)], lambda blamed: [line["session"] for line in blamed] == authors)
+    changes = Query(["changes", parent.id, "--tree"], lambda changed: len(changed["files"]) == count)
+    return _around(parent, home, known)._replace(queries=(blame, changes))
+
+
 class _QuickDatabase(Database):
     """Keeps one connection while it is filled: each close is a checkpoint."""
 
@@ -108,5 +135,6 @@ SHAPES = {  # With what is counted, and how many make the smaller size.
     "files": (files, "small files", 5000),
     "rollout": (rollout, "MB in one rollout", 200),
     "children": (children, "children of one parent", 100),
+    "edits": (edits, "children that edit one file", 200),
     "opencode": (opencode, "OpenCode sessions", 500),
 }
