@@ -211,19 +211,6 @@ def test_daemon_sends_no_child_of_a_live_launch_and_lets_the_others_go(machine, 
     assert left(server, child) == []
 
 
-def test_child_waits_for_a_parent_that_writes_its_call_only_once_that_has_returned(machine, home, server):
-    parent = GeminiChat(home, cwd=HR, age=30, whole=True).ask().say("")
-    call = parent.use("run_shell_command", command=command(ClaudeSession))
-    child, other = ClaudeSession(home, age=20).ask(TASK), ClaudeSession(home, age=20).ask()
-    machine.connect(server, exclude=[HR])
-    machine.deliver()
-    assert left(server, child, other) == []
-    parent.age = 10
-    parent.result(call, "ok")
-    machine.deliver()
-    assert left(server, child, other) == [other]
-
-
 def test_new_session_waits_while_a_cell_of_code_runs_a_command(machine, home, server):
     code = 'await tools.exec_command({cmd: "./review.sh"})'
     private = CodexThread(home, cwd=HR, age=30).ask().item("custom_tool_call", name="exec", call_id="c", input=code)
@@ -354,9 +341,12 @@ def test_session_waits_while_later_output_of_a_script_may_name_it(machine, home,
 
 
 @pytest.mark.parametrize("captured", [True, False])
-def test_child_waits_for_a_parent_that_spoke_before_its_unwritten_call(machine, home, server, monkeypatch, captured):
+@pytest.mark.parametrize("said", ["", "I will ask Claude."])
+def test_child_waits_for_a_parent_that_writes_its_call_only_once_that_has_returned(
+    machine, home, server, said, captured
+):
     machine.configure("" if captured else NEVER_CAPTURE)
-    parent = GeminiChat(home, cwd=HR, age=30, whole=True).ask().say("I will ask Claude.")
+    parent = GeminiChat(home, cwd=HR, age=30, whole=True).ask().say(said)
     call = parent.use("run_shell_command", command=command(ClaudeSession))
     child, other = ClaudeSession(home, age=20).ask(TASK), ClaudeSession(home, age=20).ask()
     machine.connect(server, exclude=[HR])
