@@ -1,13 +1,15 @@
-"""Delete a user's stream, and all that goes with it."""
+"""Delete a user's stream with all that goes with it, and refuse whatever would bring it back."""
 
 from collections.abc import Collection
 
 from ..archive import Archive
 from ..archive.serving.inbox import Upload
 from ..importer.maintenance import forget
-from ..model.wire import Name
+from ..model.wire import DELETED, Name
 from .refusal import RefusalError
 from .requests import Address
+
+_DELETED = "this session was deleted, and is not taken again"
 
 
 def delete(archive: Archive, address: Address) -> None:
@@ -25,6 +27,25 @@ def delete_by_hash(archive: Archive, hashes: Collection[str], *, write_only: boo
         return
     archive.inbox.add_deleted_hashes(wanted)
     _delete(archive, [], sessions)
+
+
+def refuse_deleted(*uploads: Upload | None) -> None:
+    if any(upload and upload.deleted for upload in uploads):
+        raise RefusalError(DELETED, _DELETED)
+
+
+def refuse_erased(archive: Archive, session: int) -> None:
+    if archive.tombstones.is_erased(session):
+        raise RefusalError(DELETED, _DELETED)
+
+
+def admitted(archive: Archive, name: Name) -> int:
+    """The named session, which is created if it is new. One that was deleted is refused, under any address."""
+    if archive.inbox.is_deleted_hash(name.hash):
+        raise RefusalError(DELETED, _DELETED)
+    session = archive.sessions.find_or_create(name.vendor, name.ref)
+    refuse_erased(archive, session)
+    return session
 
 
 def _delete(archive: Archive, waiting: list[Upload], sessions: set[int]) -> None:

@@ -1,7 +1,5 @@
 """Apply one request to a user's part of the archive, inside one transaction."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from hashlib import sha256
 
 import orjson
@@ -9,34 +7,23 @@ import orjson
 from ..archive import Archive
 from ..archive.serving.inbox import Cursor, Upload
 from ..importer.derive.deriver import Deriver
-from ..importer.derive.given import Given
 from ..importer.derive.rebuild import adopt_plugins
 from ..importer.sources import append
 from ..model import clock
-from ..model.digest import digest
 from ..model.source import Source
-from ..model.wire import DELETED, Description, Name, SentSource, SessionMetadata, dashed
+from ..model.wire import Description, Name, SentSource, SessionMetadata
 from ..vendors import PLUGINS
-from ..vendors.capabilities import Located, WireStream
 from ..vendors.fields import moment, word
-from . import overlap, requests, visibility
+from . import requests, visibility
+from .deletion import admitted, refuse_deleted, refuse_erased
 from .limits import refuse_if_full
-from .overlap import Overlap
-from .refusal import RefusalError
 from .requests import Additions, Address, Hook, Lines
+from .stream_sources import UPLOAD_ROOT, StreamSources, key_of
 
 _SYNTHETIC = 1_000_000_000  # Some clients number the lines that they make up from here.
-_ROOT = "upload:"
-_DELETED = "this session was deleted, and is not taken again"
-_HEAD = 1024
 _ROW = 256  # Bytes that a stream counts against the quota, beyond its texts.
 
 Numbered = list[tuple[int, bytes]]
-
-
-def refuse_deleted(*uploads: Upload | None) -> None:
-    if any(upload and upload.deleted for upload in uploads):
-        raise RefusalError(DELETED, _DELETED)
 
 
 def high_water_mark(archive: Archive, address: Address, sender: str | None) -> tuple[int, str | None] | None:
@@ -118,22 +105,25 @@ class Intake:
         if synthetic:
             upload.synthetic_mark = synthetic[-1][0]
         if taken := [_one_line(line) for _, line in real + synthetic]:
-            source = self._sent_source(sent, taken[0]) if sent else self._plain_source(vendor, taken[0])
+            sources = StreamSources(self._archive, upload, self._address)
+            source = sources.described(sent, taken[0]) if sent else sources.plain(vendor, taken[0])
             was_unknown = not upload.session
             self._add_lines(source, taken, sent.modified_at if sent else clock.now())
             if was_unknown and not sent and upload.session:
-                self._refuse_erased(upload.session)
+                refuse_erased(self._archive, upload.session)
                 self._pass_on_hints()
 
     def _merge(self, numbered: Numbered, sender: str, sent: SentSource) -> None:
         """Store the lines that no sender has brought yet. Each sender has a high-water mark of its own."""
-        inbox, upload, key = self._archive.inbox, self._upload, _key(sent)
+        inbox, upload, key = self._archive.inbox, self._upload, key_of(sent)
         last = inbox.last_cursor(upload.id, sender)
         if not (numbered := _above(last.mark if last else -1, numbered)):
             return
         batch = [_one_line(line) for _, line in numbered]
         cursor = last if last and last.key == key else inbox.cursor(upload.id, sender, key)
-        source, position, new = self._place(batch, sent, cursor)
+        sources = StreamSources(self._archive, upload, self._address)
+        source, position, new = sources.place(batch, sent, cursor)
+        self._added += sources.copied
         mark, mark_hash = _mark_of(numbered)
         if new:
             was_at_end = position == source.size
@@ -142,29 +132,6 @@ class Intake:
             if upload.mark < mark < _SYNTHETIC:  # For the clients that name no sender.
                 upload.mark, upload.mark_hash = mark, mark_hash
         inbox.save_cursor(Cursor(upload.id, sender, key, source.id, position, mark, mark_hash))
-
-    def _place(self, batch: list[bytes], sent: SentSource, cursor: Cursor | None) -> Overlap:
-        """The stored source that the batch belongs to. A file that agrees with none begins another."""
-        archive, upload = self._archive, self._upload.id
-        current, position = (archive.sources.get(cursor.source), cursor.position) if cursor else (None, 0)
-        if sent.itemized:
-            return overlap.in_items(archive, batch, current or self._sent_source(_as_items(sent), batch[0]), position)
-
-        def copies() -> Iterator[Source]:
-            items = archive.inbox.source(upload, _key(_as_items(sent)))
-            for source in map(archive.sources.get, archive.inbox.sources(upload)):
-                is_named = source.name == archive.database.key(sent.name.lstrip("/")) or source.root == _ROOT
-                if is_named and source.vendor == sent.session.vendor and source.id != items:
-                    yield source
-
-        if found := overlap.in_file(archive, batch, current, position, copies()):
-            return found
-        source = self._create_sent(sent, current.head if current and position else _head(batch[0]))
-        for piece in archive.chunks.read(current.id, 0, position) if current else ():
-            archive.chunks.append(source.id, source.size, piece)
-            source.size += len(piece)
-        self._added += source.size
-        return Overlap(source, source.size, batch)
 
     def _add_lines(self, source: Source, lines: list[bytes], modified_at: int) -> None:
         self.lines = len(lines)
@@ -176,7 +143,7 @@ class Intake:
         archive, upload = self._archive, self._upload
         upload.machine = word(additions.machine) or upload.machine
         if facts := additions.facts:
-            upload.session = self._admitted(facts.session)
+            upload.session = admitted(archive, facts.session)
             if not self._is_behind(additions):
                 upload.described_by, upload.described_at = additions.sender, additions.updated_at
                 self._store_metadata(facts, "facts")
@@ -201,18 +168,6 @@ class Intake:
         upload, known_until = self._upload, additions.updated_at
         return additions.sender != upload.described_by and 0 < (known_until or 0) < (upload.described_at or 0)
 
-    def _admitted(self, name: Name) -> int:
-        """The named session. One that was deleted is refused, under any address."""
-        if self._archive.inbox.is_deleted_hash(name.hash):
-            raise RefusalError(DELETED, _DELETED)
-        session = self._archive.sessions.find_or_create(name.vendor, name.ref)
-        self._refuse_erased(session)
-        return session
-
-    def _refuse_erased(self, session: int) -> None:
-        if self._archive.tombstones.is_erased(session):
-            raise RefusalError(DELETED, _DELETED)
-
     def _pass_on_hints(self) -> None:
         """Store the title and folder from the lifecycle requests, once the lines have told whose stream it is."""
         upload = self._upload
@@ -230,45 +185,10 @@ class Intake:
             if self._archive.chunks.read_joined(source.id, max(source.size - len(line), 0), source.size) == line:
                 return
         else:
-            source = sources.create(named.vendor, name, "statement", _ROOT, f"{what}/{named.name}", None)
+            source = sources.create(named.vendor, name, "statement", UPLOAD_ROOT, f"{what}/{named.name}", None)
             source.session = self._upload.session
         source.modified_at = clock.now()
         self._store(source, line)
-
-    def _sent_source(self, sent: SentSource, first_line: bytes) -> Source:
-        known = self._archive.inbox.source(self._upload.id, _key(sent))
-        return self._archive.sources.get(known) if known else self._create_sent(sent, _head(first_line))
-
-    def _create_sent(self, sent: SentSource, head: int | None) -> Source:
-        self._admitted(sent.session)
-        key = _key(sent)
-        while self._archive.inbox.source(self._upload.id, key):  # Another sender's file of that name says otherwise.
-            key = digest(b"%d" % key)
-        given = Given(sent.session, sent.header, sent.verdict, sent.continues, sent.born, stated=True)
-        return self._create(key, sent.session.vendor, sent.name, sent.root, sent.path, head, given)
-
-    def _plain_source(self, vendor: str | None, first_line: bytes) -> Source:
-        vendor = vendor or next((p.name for p in PLUGINS.values() if not p.wire_format.named_in_batches), "unnamed")
-        key = digest(vendor.encode())
-        if known := self._archive.inbox.source(self._upload.id, key):
-            return self._archive.sources.get(known)
-        root, agent = map(dashed, self._address)
-        stream = WireStream(root, agent or None, self._upload.path or "", self._upload.born)
-        path, header = PLUGINS[vendor].locate(stream) if vendor in PLUGINS else Located(f"{agent or root}.jsonl")
-        given = None
-        if header:
-            name, under = Name(vendor, *header.session[:2]), Name(vendor, root) if agent else None
-            given = Given(name, name, header.verdict, header.continues, header.born, under=under)
-        return self._create(key, vendor, path, _ROOT, path, _head(first_line), given)
-
-    def _create(
-        self, key: int, vendor: str, name: str, root: str, path: str, head: int | None, given: Given | None
-    ) -> Source:
-        # Only the name of a source of metadata begins with a slash.
-        source = self._archive.sources.create(vendor, name.lstrip("/"), "transcript", root, path, head)
-        source.given = orjson.dumps(given).decode() if given else None
-        self._archive.inbox.add_source(self._upload.id, key, source.id)
-        return source
 
     def _store(self, source: Source, data: bytes) -> None:
         append(self._archive, source, data, source.modified_at)
@@ -303,17 +223,3 @@ def _mark_of(numbered: Numbered) -> tuple[int, str]:
 def _one_line(line: bytes) -> bytes:
     """To JSON a newline is white space, and a line that holds one must stay one line."""
     return line.replace(b"\n", b" ")
-
-
-def _head(first_line: bytes) -> int:
-    return digest(first_line[:_HEAD])
-
-
-def _as_items(sent: SentSource) -> SentSource:
-    """The one source that holds the rows or items of this name, whoever sends them."""
-    return replace(sent, itemized=True, generation=1, shift=0)
-
-
-def _key(sent: SentSource) -> int:
-    """What tells one of a client's sources from its others."""
-    return digest(orjson.dumps([sent.session, sent.name, sent.generation, sent.itemized, sent.shift]))

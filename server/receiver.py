@@ -20,7 +20,7 @@ from .access import identify
 from .archives import Archives
 from .bodies import Bodies, Body
 from .commits import Commits, Note, Write
-from .intake import Intake, high_water_mark, refuse_deleted
+from .intake import Intake, high_water_mark
 from .limits import Kind, Limiter
 from .monitoring import Metrics
 from .quarantine import Change, Quarantine
@@ -140,7 +140,7 @@ class _Receiver:
             find = archive.inbox.find if chosen_at is None else archive.inbox.find_or_create
             if (root := find(session_id, "")) is None:
                 raise RefusalError(404, _UNKNOWN)
-            refuse_deleted(root)
+            deletion.refuse_deleted(root)
             if chosen_at is not None and not visibility.is_latest(root, level, chosen_at):
                 return {"chosen_at": root.chosen_at}
             if token.write_only and level == "team":
