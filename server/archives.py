@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 
 class Archives:
+    """A pool of connections, of which at most `most` work in threads at once."""
+
     def __init__(self, most: int) -> None:
         self._idle: LifoQueue[Archive] = LifoQueue()
         self._limiter = anyio.CapacityLimiter(most)

@@ -53,6 +53,8 @@ class _Lane:
 
 
 class Commits:
+    """Runs the writes of all requests, each in its lane."""
+
     def __init__(self, archives: Archives) -> None:
         self._archives = archives
         self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)

@@ -38,7 +38,7 @@ def routes(archives: Archives, metrics: Metrics) -> list[Route]:
     route, hook = receiver.route, receiver.hook
     return [
         Route("/auth/config", _announce),
-        route("GET", "/api/receipts", receiver.check, "read"),
+        route("GET", "/api/receipts", receiver.check_receipts, "read"),
         route("GET", "/api/sessions/{id:path}/last-line", receiver.last_line, "read"),
         route("PUT", "/api/sessions/{id:path}/visibility", receiver.set_visibility, "change"),
         route("DELETE", "/api/sessions/{id:path}", receiver.delete, "change"),
@@ -75,6 +75,8 @@ def _reply(status: int, answer: Answer, retry_after: int | None = None) -> Respo
 
 
 class _Receiver:
+    """The handlers of the routes, and what they share."""
+
     def __init__(self, archives: Archives, metrics: Metrics) -> None:
         self._archives = archives
         self._metrics = metrics
@@ -101,6 +103,8 @@ class _Receiver:
         return Route(path, endpoint, methods=[method])
 
     def hook(self, apply: Callable[[Intake, Hook], None], *, of_child: bool | None) -> Handler:
+        """The handler of a lifecycle request. With `of_child` None, it may be a root's or a child's."""
+
         def read(body: Body) -> Change:
             hook = body.parse(Hook)
             if of_child and not hook.agent_id:
@@ -108,16 +112,16 @@ class _Receiver:
             address = requests.address(hook.session_id, None if of_child is False else hook.agent_id)
             return Change(address, apply, hook)
 
-        return lambda request, token: self._take(request, token, read)
+        return lambda request, token: self._take_upload(request, token, read)
 
     async def transcript(self, request: Request, token: Token) -> Answer:
         def read(body: Body) -> Change:
             batch = body.parse(Lines)
             return Change(requests.address(batch.session_id, batch.agent_id), Intake.append, batch)
 
-        return await self._take(request, token, read)
+        return await self._take_upload(request, token, read)
 
-    async def check(self, request: Request, token: Token) -> Answer:
+    async def check_receipts(self, request: Request, token: Token) -> Answer:
         return await self._read(request, token, lambda archive: {})
 
     async def last_line(self, request: Request, token: Token) -> Answer:
@@ -166,7 +170,9 @@ class _Receiver:
         async with self._bodies.receive(request, token.owner) as body:
             return await self._write(request, token, change)
 
-    async def _take(self, request: Request, token: Token, read: Callable[[Body], Change]) -> Answer:
+    async def _take_upload(self, request: Request, token: Token, read: Callable[[Body], Change]) -> Answer:
+        """Commit the change that the body asks for. Lines that cannot be interpreted are still archived."""
+
         def shared(archive: Archive, note: Note) -> tuple[Answer, int]:
             change = read(body)
             self._quarantine.note_unless_suspect(note, token.owner, change)

@@ -13,7 +13,7 @@ from ..site import Site
 from . import assets, export, family, session, sessions, usage
 from .guard import guarded
 from .pages import Pages
-from .signing import SignIn
+from .sign_in import SignIn
 
 
 def routes(site: Site, archives: Archives) -> list[Route]:

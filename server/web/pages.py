@@ -16,7 +16,7 @@ from ..limits import Limiter
 from ..refusal import RefusalError
 from ..site import Site
 from .rendering import problem
-from .signing import ask_to_sign_in, cookie
+from .sign_in import ask_to_sign_in, cookie
 from .visit import PageError, UnchangedError, Visit
 
 View = Callable[[Visit], Response]
@@ -25,6 +25,8 @@ _MOST_AT_ONCE = 2  # Pages of one viewer. The other connections to the archive s
 
 
 class Pages:
+    """Runs the views for signed-in viewers, within their limits."""
+
     def __init__(self, site: Site, archives: Archives) -> None:
         self._site, self._archives = site, archives
         self._limiter = Limiter()
@@ -57,5 +59,5 @@ class Pages:
                 return view(Visit(request, archive.seen_by(viewer), viewer, Prices(self._site.settings.prices)))
         except UnchangedError:
             return Response(status_code=204)
-        except PageError as refusal:
-            return problem(*refusal.args, viewer=viewer)
+        except PageError as error:
+            return problem(*error.args, viewer=viewer)

@@ -17,7 +17,7 @@ from . import addresses
 # What `base.html` reads, unless a page gives its own.
 _FRAME: dict[str, Any] = {
     "viewer": None,
-    "live": None,
+    "live_version": None,
     "no_daemon": False,
     "words": "",
     "section": "",
@@ -49,7 +49,7 @@ def _environment() -> jinja2.Environment:
         address=addresses.address,
         at_message=addresses.at_message,
         adds_to_cost=adds_to_cost,
-        first_of_last=_first_of_last,
+        start_of_last_days=_start_of_last_days,
     )
     return made
 
@@ -58,7 +58,7 @@ def _folder_name(folder: str | None) -> str:
     return PurePosixPath(folder).name or folder if folder else ""
 
 
-def _first_of_last(days: int) -> str:
+def _start_of_last_days(days: int) -> str:
     """The first of so many days that end with today."""
     return str(clock.local_date(clock.now()) - timedelta(days=days - 1))
 

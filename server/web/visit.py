@@ -47,7 +47,8 @@ class Visit:
     archive: Archive
     viewer: str
     prices: Prices
-    _live: dict[str, str] | None = field(default=None, init=False)
+    _version: str | None = field(default=None, init=False)
+    """A hash of what a live page depends on. The browser sends it back to ask whether the page has changed."""
 
     def text(self, name: str) -> str:
         return self.request.query_params.get(name, "")
@@ -119,13 +120,12 @@ class Visit:
         self._watch(self.archive.listing.variety())
 
     def _watch(self, figures: object) -> None:
-        pulse = figures, self._no_daemon()
-        self._live = {"version": sha256(repr(pulse).encode()).hexdigest()[:16]}
-        if self.request.headers.get("kintail-shown") == self._live["version"]:
+        self._version = sha256(repr((figures, self._no_daemon())).encode()).hexdigest()[:16]
+        if self.request.headers.get("kintail-shown") == self._version:
             raise UnchangedError
 
     def render(self, template: str, **values: Any) -> Response:
-        return render(template, viewer=self.viewer, live=self._live, no_daemon=self._no_daemon(), **values)
+        return render(template, viewer=self.viewer, live_version=self._version, no_daemon=self._no_daemon(), **values)
 
     def _no_daemon(self) -> bool:
         return self.viewer == LOCAL and not locks.is_held(locks.DAEMON)
