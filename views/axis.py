@@ -38,6 +38,8 @@ def joined(spans: Iterable[Span], gap: float) -> list[Span]:
 
 
 class Axis:
+    """Draws the busy spans and short pauses to scale, and each long pause as a cut of fixed width."""
+
     def __init__(self, busy: Iterable[Span]) -> None:
         spans = joined(busy, _SHORTEST_CUT)
         drawn, longest = sum(end - start for start, end in spans), 0

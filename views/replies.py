@@ -30,7 +30,7 @@ from .sanitizer import Sanitizer
 from .text import shortened
 from .usage import Group, Grouping, family_costs, report
 
-_PAGE = 16_000  # Bytes of items in a reply: about 5,000 tokens.
+_PAGE_BYTES = 16_000  # Bytes of items in a reply: about 5,000 tokens.
 _MOST_ITEMS = 100
 _MOST_WITHIN = 5  # Items of a list inside an item.
 _LAST_WORK = 3  # Messages.
@@ -55,12 +55,14 @@ class Page(NamedTuple):
         return min(self.limit, _MOST_ITEMS)
 
     @property
-    def enough(self) -> int:
+    def to_fetch(self) -> int:
         """How many to fetch, to know whether there is another page."""
         return self.offset + self.size + 1
 
 
 class Replies:
+    """The answers of the MCP tools. Each is read in a transaction of its own."""
+
     def __init__(self, archive: Archive, sanitizer: Sanitizer) -> None:
         self._archive = archive
         self._sanitizer = sanitizer
@@ -69,11 +71,12 @@ class Replies:
     def children(self, parent: Session, prices: Prices, page: Page) -> Document:
         with self._archive.reading():
             family = self._archive.listing.members(parent.root)
-            broods = Counter(member.parent for member in family)
+            child_counts = Counter(member.parent for member in family)
             children = [member for member in family if member.parent == parent.id]
             below, costs = at_work_below(self._archive), family_costs(self._archive, prices, [parent.root])
             items = (
-                self._child(child, broods[child.id]) | self._now(child, below.get(child.id), costs.own[child.id])
+                self._child(child, child_counts[child.id])
+                | self._activity(child, below.get(child.id), costs.own[child.id])
                 for child in children[page.offset :]
             )
             return {"session": self._brief(parent), "total": len(children), **_paged("children", items, page)}
@@ -92,35 +95,35 @@ class Replies:
             return {
                 "session": self._brief(session),
                 "timed_out": bool(pending),
-                **self._last_word(session, _LONE_MESSAGE),
+                **self._answer_or_last_work(session, _LONE_MESSAGE),
                 **{key: list(map(self._brief, some[:_MOST_WITHIN])) for key, some in named.items() if some},
             }
 
     def sessions(self, among: Filter, page: Page) -> Document:
         with self._archive.reading():
-            sessions = self._archive.listing.matching(among, page.enough)[page.offset :]
+            sessions = self._archive.listing.matching(among, page.to_fetch)[page.offset :]
             return _paged("sessions", map(self._brief, sessions), page)
 
     def hits(self, query: Query, among: Filter, page: Page) -> Document:
         with self._archive.reading():
-            found = find(self._archive, query, among, page.offset, page.enough, self._sanitizer)
+            found = find(self._archive, query, among, page.offset, page.to_fetch, self._sanitizer)
             return _paged("hits", map(self._hit, found), page)
 
     def usage(self, prices: Prices, among: Filter, by: Sequence[Grouping], page: Page) -> Document:
         with self._archive.reading():
             found = report(self._archive, prices, among, *by)
-            summary = _small(self._sanitizer.document(found.summary())) | {"total": self._spending(found.total)}
+            summary = _compact(self._sanitizer.document(found.summary())) | {"total": self._spending(found.total)}
             return summary | _paged("rows", map(self._spending, found.groups[page.offset :]), page)
 
     def changes(self, session: Session, page: Page, *, tree: bool, patch: bool) -> Document:
         with self._archive.reading():
             changed = changed_by(self._archive, session, tree=tree)
-            commits = [_small(self._sanitizer.document(commit_document(made))) for made in changed.commits]
+            commits = [_compact(self._sanitizer.document(commit_document(made))) for made in changed.commits]
             files = (self._changed_file(file, patch) for file in changed.files[page.offset :])
             about: Document = {"session": self._brief(session), "total": len(changed.files)}
             about["commits"] = commits[-_MOST_ITEMS:]
             if unconfirmed := unconfirmed_documents(changed)[:_MOST_ITEMS]:
-                about["unconfirmed"] = [_small(self._sanitizer.document(each)) for each in unconfirmed]
+                about["unconfirmed"] = [_compact(self._sanitizer.document(each)) for each in unconfirmed]
             return about | _paged("files", files, page)
 
     def blame(self, file: CheckedOutFile, first_line: int, last_line: int | None, page: Page) -> Document:
@@ -129,11 +132,11 @@ class Replies:
             lines = [line.document() for line in blame(self._archive, file)[first_line - 1 : last_line]]
         runs = [list(run) for (session, _), run in groupby(lines, itemgetter("session", "call")) if session]
         spans = ({"first_line": run[0]["line"], "last_line": run[-1]["line"]} | _author(run[0]) for run in runs)
-        items = (_small(self._sanitizer.document(span)) for span in islice(spans, page.offset, None))
+        items = (_compact(self._sanitizer.document(span)) for span in islice(spans, page.offset, None))
         return {"lines": len(file.lines), "total": len(runs), **_paged("runs", items, page)}
 
     def messages(self, session: Session, page: Page, start: int, inherited: bool) -> Document:
-        """A message's index counts inherited ones too, so that it means the same in every reply."""
+        """A page of messages. An index counts inherited ones too, so that it means the same in every reply."""
 
         def wanted() -> Iterator[tuple[int, StoredMessage]]:
             numbered = enumerate(self._archive.messages.of_session(session.id))
@@ -153,16 +156,16 @@ class Replies:
 
     def _brief(self, session: Session) -> Document:
         about = self._sanitizer.session(self._archive, session)
-        return _small({key: about[key] for key in _BRIEF})
+        return _compact({key: about[key] for key in _BRIEF})
 
     def _spending(self, group: Group) -> Document:
         about = self._sanitizer.document(group.document()) | {"cost": group.all.price}
         ids: Document = {by: session.label for by, session in group.standing_for.items()}
         title = {"title": self._brief(group.session).get("title")} if group.session else {}
-        return _small(about | ids | title)
+        return _compact(about | ids | title)
 
     def _changed_file(self, file: ChangedFile, patch: bool) -> Document:
-        about = _small(self._sanitizer.document(file_document(file, patch=False)))
+        about = _compact(self._sanitizer.document(file_document(file, patch=False)))
         if not patch:
             return about
         cleaned = replace(file, hunks=[hunk.cleaned(self._sanitizer.text) for hunk in file.hunks])
@@ -171,16 +174,16 @@ class Replies:
 
     def _child(self, child: Session, children: int) -> Document:
         about = {key: value for key, value in self._brief(child).items() if key != "parent"} | {"children": children}
-        return about | self._last_word(child)
+        return about | self._answer_or_last_work(child)
 
-    def _now(self, child: Session, below: ShownState | None, spend: Spend) -> Document:
-        """What it is doing if it is at work, and whether any below it are."""
+    def _activity(self, child: Session, below: ShownState | None, spend: Spend) -> Document:
+        """What the child is doing if it is at work, and whether any of its descendants are."""
         activity = Activity.of(self._archive, child, self._sanitizer)
         doing = activity_document(activity) | {"cost": spend.price} if activity else {}
-        return _small(doing | {"descendants": below})
+        return _compact(doing | {"descendants": below})
 
-    def _last_word(self, session: Session, length: int = _ANSWER) -> Document:
-        """Its final answer. If there is none, the last things it said and did itself."""
+    def _answer_or_last_work(self, session: Session, length: int = _ANSWER) -> Document:
+        """The session's final answer. If there is none, the last things that it said and did itself."""
         if answer := final_answer(self._archive, session):
             return {"last_answer": self._message(self._archive.messages.index(answer), answer, length)}
         numbered = enumerate(self._archive.messages.of_session(session.id))
@@ -199,11 +202,11 @@ class Replies:
         )
         call = spawning_call(self._archive, session)
         task = {"spawn_prompt": shortened(self._sanitizer.text(task_of(call)), _ANSWER)} if call else {}
-        return self._brief(session) | task | _small(about)
+        return self._brief(session) | task | _compact(about)
 
     def _hit(self, hit: Hit) -> Document:
         index = self._archive.messages.index(hit.message) if hit.message else 0
-        return _small(hit.document() | {"title": self._brief(hit.session).get("title"), "index": index})
+        return _compact(hit.document() | {"title": self._brief(hit.session).get("title"), "index": index})
 
     def _message(self, index: int, stored: StoredMessage, length: int, start: int = 0) -> Document:
         message = self._sanitizer.message(self._texts.of(stored))
@@ -212,7 +215,7 @@ class Replies:
             text = text[: len(text) * 3 // 4]
         end = start + len(text)
         cut = {"next_character": end, "characters": len(message.text)} if end < len(message.text) else {}
-        return {"index": index} | _small(message_document(stored, message._replace(text=""))) | {"text": text} | cut
+        return {"index": index} | _compact(message_document(stored, message._replace(text=""))) | {"text": text} | cut
 
 
 def _author(line: Document) -> Document:
@@ -225,19 +228,19 @@ def _paged(name: str, items: Iterable[Document], page: Page) -> Document:
 
 
 def _fitting(items: Iterable[Document], most: int) -> tuple[list[Document], bool]:
-    """At least one, and whether any are left."""
+    """The first items that fit a page, which is at least one, and whether any are left."""
     kept: list[Document] = []
     size = 0
     for item in items:
         size += len(orjson.dumps(item))
-        if kept and (len(kept) == most or size > _PAGE):
+        if kept and (len(kept) == most or size > _PAGE_BYTES):
             return kept, True
         kept.append(item)
     return kept, False
 
 
-def _small(document: Document) -> Document:
-    """Without what is null, false or empty, and with long strings and lists cut."""
+def _compact(document: Document) -> Document:
+    """The document without what is null, false or empty, and with long strings and lists cut."""
     return {key: _cut(value) for key, value in document.items() if value or type(value) is int}
 
 
@@ -245,5 +248,5 @@ def _cut(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_cut, cast(list[Any], value)[:_MOST_WITHIN]))
     if isinstance(value, dict):
-        return _small(cast(Document, value))
+        return _compact(cast(Document, value))
     return shortened(value, _FIELD) if isinstance(value, str) else value

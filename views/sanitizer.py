@@ -16,7 +16,7 @@ from .documents import Document, member_document
 if TYPE_CHECKING:  # Its rules take a tenth of a second to load, which `show` has no need to spend.
     from ..redaction.redactor import Redactor
 
-UNSCANNED = "[left out: it could not be scanned for secrets]"
+_UNSCANNED = "[left out: it could not be scanned for secrets]"
 
 # As on the wire, ids stay whole: a pattern that matched one would leave no way to ask for the session.
 _IDS = frozenset(("id", "aliases", "alias", "parent", "root", "forked_from", "spawn_call", "call"))
@@ -40,7 +40,7 @@ class Sanitizer:
         try:
             return self._redactor.text(text) if self._redactor else text
         except Exception:  # Whatever went wrong, a text that was not scanned does not leave.
-            return UNSCANNED
+            return _UNSCANNED
 
     def message(self, message: Message) -> Message:
         text = self._arguments(message.text) if message.kind == "tool_call" else self.text(message.text)
@@ -78,7 +78,7 @@ class Sanitizer:
         try:
             return self._redactor.json(text.encode()).decode() if self._redactor else text
         except Exception:
-            return UNSCANNED
+            return _UNSCANNED
 
     def _cleaner(self, arguments: str, cleaned: str) -> Callable[[str], str]:
         """What cleans the texts of a call's action.

@@ -14,7 +14,7 @@ DEEPEST_GUIDE = 8  # Levels. A lane further down says its depth instead.
 _GRAIN = 20 * clock.SECOND
 _PAUSE = 90 * clock.SECOND  # A lane that is silent for longer is drawn as waiting.
 _FINEST = 0.4  # Percent of the axis. A narrower pause could not be seen.
-_STOPS = 50  # On the whole axis. A narrower one could not be hit.
+_STOPS = 50  # On the whole axis. A narrower stop would be hard to click.
 
 
 class Bar(NamedTuple):
@@ -57,6 +57,8 @@ class Lane(NamedTuple):
 
 
 class Timeline:
+    """The axis, and a lane for each agent that is not folded away."""
+
     def __init__(self, archive: Archive, agents: list[Agent], folded: Collection[int] = ()) -> None:
         """The agents are one whole family, depth first. Folding a session's subtree leaves the axis as it is."""
         self._archive, self._folded = archive, folded

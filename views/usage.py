@@ -145,7 +145,7 @@ def report(archive: Archive, prices: Prices, among: Filter, *by: Grouping) -> Re
 
 
 class Costs(NamedTuple):
-    """By session. One that spent nothing gets an empty `Spend`."""
+    """What each session spent, alone and with its descendants. One that spent nothing gets an empty `Spend`."""
 
     own: defaultdict[int, Spend]
     subtree: defaultdict[int, Spend]
@@ -179,7 +179,7 @@ def adds_to_cost(own: Spend, subtree: Spend) -> bool:
 def _charges(
     archive: Archive, prices: Prices, among: Filter, roots: Sequence[int] | None
 ) -> Iterator[tuple[Lot, Charge]]:
-    """Rates belong to a response, so the archive adds up only responses that no tier, period or midnight parts."""
+    """Each lot of responses with its cost. A lot lies within one tier, one period of rates and one day."""
     tariffs = prices.tariffs(archive.spending.terms(among, roots))
     periods = [period for tariff in tariffs.values() if tariff for period in tariff.periods]
     grain = math.gcd(_QUARTER, *(edge for period in periods for edge in (period.since, period.time_of_day)))

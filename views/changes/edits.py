@@ -17,6 +17,8 @@ _MOST_LOOKS = 20  # Of a session's earlier looks at one file.
 
 
 class EditReader:
+    """Reads calls' edits, and their looks at files, back from the archived messages."""
+
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._texts = Texts(archive)
@@ -47,7 +49,8 @@ class EditReader:
             assert look.result is not None
             lines = lines_of(self._message(look.result).text)
             numbered = [line[number.end() :] for line in lines if (number := _LINE_NUMBER.match(line))]
-            yield look, numbered if len(numbered) * 2 >= len(lines) - 4 and numbered else lines
+            is_numbered = numbered and len(numbered) * 2 >= len(lines) - 4  # Half, not counting a header or a footer.
+            yield look, numbered if is_numbered else lines
 
     def _message(self, message: int) -> Message:
         return self._texts.of(self._archive.messages.get(message))

@@ -43,12 +43,14 @@ class Match(NamedTuple):
         return len(self.placed) / self.sought if self.sought else 0
 
 
-def is_trivial(line: str) -> bool:
+def _is_trivial(line: str) -> bool:
     """Whether anyone might have typed it, as with a bracket, `else:` or `return x`."""
     return sum(len(word) for word in _WORD.findall(line[:200]) if word.lower() not in _KEYWORDS) < _LEAST_LETTERS
 
 
 class Matcher:
+    """Finds edits among one file's lines."""
+
     def __init__(self, lines: list[str]) -> None:
         self._lines = [line.strip() for line in lines]
         self._places: defaultdict[str, list[int]] = defaultdict(list)
@@ -62,7 +64,7 @@ class Matcher:
             self._complete_ends(old, new, edit.new)
         gone = Counter(old) - Counter(new)
         removed, repeated = set(self._unique(gone)), set(self._unique(set(old) - set(gone)))
-        sought = [index for index, line in enumerate(new) if not is_trivial(line)]
+        sought = [index for index, line in enumerate(new) if not _is_trivial(line)]
         if not any(new[index] in self._places for index in sought):
             return Match([], len(sought), removed, repeated)
         added = Counter(new) - Counter(old)  # A line that was only moved about is not new.

@@ -75,8 +75,8 @@ class Entry:
         action = self.message.action or Action()
         named = action.paths or dict.fromkeys(edit.path for edit in action.edits)
         paths = ", ".join(relative(path, self.agent.about["cwd"]) for path in named)
-        deed = action.command or " in ".join(filter(None, (action.subject, paths)))
+        summary = action.command or " in ".join(filter(None, (action.subject, paths)))
         own = self.blocks[:-1] if self.result else self.blocks
-        text = deed or ", ".join(": ".join(filter(None, (block.label, block.text[: 4 * _PREVIEW]))) for block in own)
+        text = summary or ", ".join(": ".join(filter(None, (block.label, block.text[: 4 * _PREVIEW]))) for block in own)
         opening = one_line(text[: 4 * _PREVIEW])
         return shortened(opening.replace("**", "") if self.message.kind == "thinking" else opening, _PREVIEW)

@@ -49,6 +49,8 @@ Part = Entry | Edge | Day
 
 
 class Conversation:
+    """One session's conversation. With `tree`, its descendants' are nested in it."""
+
     def __init__(self, archive: Archive, session: Session, sanitizer: Sanitizer, costs: Costs, *, tree: bool) -> None:
         self.sanitizer = sanitizer
         self.tree = tree

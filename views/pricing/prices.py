@@ -19,6 +19,8 @@ _FORM = 2  # Raise it whenever the same price list would give other tariffs.
 
 
 class Prices:
+    """Finds each model's tariff: in the settings, then in the cache, and last in the price list."""
+
     def __init__(self, settings: Mapping[str, Rates]) -> None:
         self._settings = settings
         self._file = places.data_folder() / "prices.json"

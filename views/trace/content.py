@@ -20,6 +20,8 @@ _LONGEST_LIST = 256_000
 
 
 class Content:
+    """Reads the messages that go into spans' attributes."""
+
     def __init__(self, archive: Archive, sanitizer: Sanitizer) -> None:
         self._archive = archive
         self._sanitizer = sanitizer
