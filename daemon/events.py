@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from watchdog import events
@@ -79,7 +80,8 @@ class FileEvents:
             if over or present.get(key) != watch.identity:
                 del self._watches[key]
                 if watch.handle:
-                    self._unschedule(watch.handle)
+                    with suppress(KeyError):  # Two roots led to the same folder, and shared the watch.
+                        self._observer.unschedule(watch.handle)
         fresh = {key: identity for key, identity in present.items() if identity and key not in self._watches}
         for (root, name), identity in fresh.items():
             self._watches[root, name] = self._schedule(root, name, identity)
@@ -102,12 +104,6 @@ class FileEvents:
             failure = f"{places.printable(real)} cannot be watched: {_explain(error)}"
             return _Watch(identity, None, failure, time.monotonic() + _RETRY)
         return _Watch(identity, handle)
-
-    def _unschedule(self, watch: ObservedWatch) -> None:
-        try:
-            self._observer.unschedule(watch)
-        except KeyError:  # Two roots led to the same folder, and shared the watch.
-            return
 
 
 class _Handler(events.FileSystemEventHandler):

@@ -12,6 +12,8 @@ _LIFETIME = 10.0  # Seconds for which the list of roots is kept. Making it costs
 
 
 class LiveRoots:
+    """The configured roots, and which of them exist and are watched."""
+
     def __init__(self) -> None:
         self.all: list[Root] = []
         self.present: list[Root] = []

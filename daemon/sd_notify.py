@@ -13,6 +13,8 @@ _FEEDS = 100  # At most, in one watchdog period. So nearly all of the period is 
 
 
 class Notifier:
+    """Sends systemd's notifications: readiness, stopping, and the watchdog's keep-alive."""
+
     def __init__(self) -> None:
         address, period = os.environ.get("NOTIFY_SOCKET", ""), os.environ.get("WATCHDOG_USEC", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address

@@ -20,7 +20,7 @@ _UNWRITABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]"
 
 def record() -> ServiceSpec:
     executable = _executable()
-    environment = {"HOME": os.path.abspath(Path.home())} | _root_overrides() | _own_folders() | _authorities()
+    environment = {"HOME": os.path.abspath(Path.home())} | _root_overrides() | _own_folders() | _certificate_paths()
     for name, value in (environment | {"the path of kintail": executable}).items():
         if _UNWRITABLE.search(value):
             raise KintailError(f"{name} holds a control character or invalid UTF-8; a service needs another path")
@@ -64,7 +64,7 @@ def _own_folders() -> dict[str, str]:
     }
 
 
-def _authorities() -> dict[str, str]:
+def _certificate_paths() -> dict[str, str]:
     recorded: dict[str, str] = {}
     if file := os.environ.get("SSL_CERT_FILE"):
         recorded["SSL_CERT_FILE"] = _absolute(file)

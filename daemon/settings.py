@@ -11,6 +11,8 @@ from ..vendors import PLUGINS
 
 
 class LiveSettings:
+    """Loads the settings again whenever their file changes. Both loops share one."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._file = places.settings_file()

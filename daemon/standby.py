@@ -11,11 +11,12 @@ from .sd_notify import notifier
 T = TypeVar("T")
 
 _POLL = 2.0  # Seconds between attempts.
-_LONGEST = 300.0  # Then the manager starts a new process: the cure may be an upgrade, which this one would never see.
+# After this the manager starts a new process: the cure may be an upgrade, which this one would never see.
+_LONGEST_WAIT = 300.0
 
 
 def start_when_possible(start: Callable[[], T]) -> T:
-    deadline, logged = time.monotonic() + _LONGEST, None
+    deadline, logged = time.monotonic() + _LONGEST_WAIT, None
     while True:
         try:
             return start()

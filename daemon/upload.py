@@ -21,6 +21,8 @@ _RETRY = 10.0
 
 
 class UploadLoop:
+    """Runs a scheduler for as long as a destination is connected and no other process uploads."""
+
     def __init__(self, archive: Archive, settings: LiveSettings, push: locks.Probe) -> None:
         self.wake: Callable[[], None] = lambda: None
         self._archive = archive

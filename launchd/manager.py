@@ -60,7 +60,7 @@ class Launchd(Manager):
         self.tell("enable", _TARGET)
         bootstrap = ("bootstrap", _DOMAIN, str(self.file))
         # launchd refuses a label for some seconds after it was unloaded.
-        if not (replacing and _soon(lambda: self.ask(*bootstrap) is not None)):
+        if not (replacing and _wait_until(lambda: self.ask(*bootstrap) is not None)):
             self.tell(*bootstrap)
         self._confirm_start()
 
@@ -90,7 +90,7 @@ class Launchd(Manager):
 
     def _confirm_start(self) -> None:
         """Fail unless a process comes and stays. `bootstrap` only loads the job, whatever becomes of it."""
-        _soon(lambda: _has_run(self.ask("print", _TARGET) or ""))
+        _wait_until(lambda: _has_run(self.ask("print", _TARGET) or ""))
         if pid := self.state().pid:
             time.sleep(_STEADY)
         if not pid or self.state().pid != pid:
@@ -104,7 +104,7 @@ class Launchd(Manager):
         if self.ask("print", _TARGET) is None:
             return False
         self.ask("bootout", _TARGET)
-        if not _soon(lambda: self.ask("print", _TARGET) is None):
+        if not _wait_until(lambda: self.ask("print", _TARGET) is None):
             raise KintailError(f"launchd has not stopped the service; run `launchctl bootout {_TARGET}` to see why")
         return True
 
@@ -145,7 +145,8 @@ def _field(shown: str, name: str) -> str | None:
     return found[1] if found else None
 
 
-def _soon(condition: Callable[[], bool]) -> bool:
+def _wait_until(condition: Callable[[], bool]) -> bool:
+    """Wait for the condition, and return whether it was met in time."""
     deadline = time.monotonic() + _SETTLING
     while not (met := condition()) and time.monotonic() < deadline:
         time.sleep(0.25)
