@@ -58,8 +58,6 @@ def next_for_root(root: Stream, children_owed: bool, now: int) -> Request | None
     """The root's next request. `children_owed`: some child is started and not stopped, or has lines to send."""
     if not (root.has_lines or root.has_title or (root.may_close(now) and not children_owed)):
         return _next_for_metadata(root, root)
-    if root.needs_probe:
-        return Request("probe", root)
     if opening := _next_to_open(root):
         return opening
     return Request("lines" if root.has_lines else "title" if root.has_title else "close", root)
@@ -69,8 +67,6 @@ def next_for_child(root: Stream, child: Stream, now: int) -> Request | None:
     """The next request for the child's sake, which may be one of its root's."""
     if not (child.has_lines or child.may_close(now)):
         return _next_for_metadata(root, child)
-    if root.needs_probe:
-        return Request("probe", root)
     if opening := _next_to_open(root):
         return opening
     if child.needs_probe:
@@ -93,6 +89,9 @@ def _next_for_metadata(root: Stream, stream: Stream) -> Request | None:
 
 
 def _next_to_open(root: Stream) -> Request | None:
+    """The request that the root needs before it or a child can send lines, a title or an end."""
+    if root.needs_probe:
+        return Request("probe", root)
     if not root.delivery.started:
         return Request("start", root)
     return None if root.delivery.visibility_set else Request("visibility", root)
@@ -118,7 +117,7 @@ def advanced(request: Request, last_line: tuple[int, str] | None, now: int) -> D
         case "visibility":
             return replace(delivery, visibility_set=True)
         case "title":
-            return replace(delivery, title=request.stream.title)
+            return replace(delivery, title=stream.title)
         case _:
             return replace(delivery, closed=True)
 

@@ -13,8 +13,7 @@ from .metadata import describe, fingerprint
 from .plan import Stream
 from .view import SessionView
 
-QUIET = 3 * clock.SECOND
-"""How long a child must be silent after its turn before it is stopped."""
+_QUIET = 3 * clock.SECOND  # How long a child must be silent after its turn before it is stopped.
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,7 +179,7 @@ class StreamReader:
         # Between turns a root may be given another, unless its process is gone.
         if (delivery.is_root and session.state != "unfinished") or session.state == "running" or mid_line:
             return idle_at
-        return min(idle_at, _after(session.written_at or 0, QUIET))
+        return min(idle_at, _after(session.written_at or 0, _QUIET))
 
 
 def _after(moment: int, wait: int) -> int:
