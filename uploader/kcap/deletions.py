@@ -7,13 +7,11 @@ import anyio
 
 from ...archive import Archive
 from ...model.delivery import Destination
-from ..credentials import token_for
-from ..http import Transport
 from . import requests
+from .direct import ask_server, transport_to
 from .handshake import Announcement
 from .requests import HttpRequest
 
-_TIMEOUT = 10.0  # Seconds.
 _MOST_HASHES = 1000  # In one request.
 
 
@@ -26,14 +24,17 @@ class Outcome(NamedTuple):
 
 def delete_now(archive: Archive, destination: Destination) -> Outcome:
     """Send the deletions that are owed. It needs no turn at uploading: the uploader repeats them, for a receipt."""
+    return anyio.run(_send, archive, destination)
 
-    async def send(transport: Transport) -> Outcome:
-        reply = await transport.send(requests.AUTH_CONFIG)
-        if not (reply.acknowledged or reply.status == 404):
-            return Outcome(reply.problem)
-        server = Announcement.of(reply)
+
+async def _send(archive: Archive, destination: Destination) -> Outcome:
+    async with transport_to(destination) as transport:
+        if isinstance(server := await ask_server(archive, destination, transport), str):
+            return Outcome(server)
         if not server.is_kintail_server:
-            return _not_kintail(archive, destination.id, server)
+            with archive.writing():  # From here on, no deletion is owed to it.
+                archive.destinations.set_vendors(destination.id, server.vendors)
+            return Outcome("only a kintail server can be told to delete", will_retry=False)
         outcome, owed = Outcome(), archive.deliveries.owed_deletions(destination.id)
         for request, sessions in deletion_requests(archive, owed, server):
             if request is None:
@@ -46,20 +47,6 @@ def delete_now(archive: Archive, destination: Destination) -> Outcome:
             else:
                 return Outcome("the token is write-only" if reply.status == 403 else reply.problem)
         return outcome
-
-    async def connect_and_send() -> Outcome:
-        async with Transport(destination.url, token_for(destination.url), _TIMEOUT) as transport:
-            return await send(transport)
-
-    return anyio.run(connect_and_send)
-
-
-def _not_kintail(archive: Archive, destination: int, server: Announcement) -> Outcome:
-    if archive.destinations.receipts(destination):
-        return Outcome("it no longer answers as a kintail server")
-    with archive.writing():
-        archive.destinations.set_vendors(destination, server.vendors)  # From here on, no deletion is owed to it.
-    return Outcome("only a kintail server can be told to delete", will_retry=False)
 
 
 def deletion_requests(

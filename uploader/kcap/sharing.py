@@ -10,13 +10,11 @@ from ...model import clock
 from ...model.delivery import Destination
 from ...model.errors import KintailError
 from ...model.session import Session, Visibility
-from ..credentials import token_for
-from ..http import Reply, Transport
+from ..http import Reply
 from . import requests
-from .handshake import Announcement
+from .direct import ask_server, transport_to
 from .view import SessionView
 
-_TIMEOUT = 10.0  # Seconds.
 _TRIES = 3
 
 
@@ -111,13 +109,10 @@ async def _send(
     archive: Archive, destination: Destination, roots: list[int], level: Visibility, at: int
 ) -> tuple[str | None, int]:
     """Returns any problem, and the time under which the choice went. The uploader repeats it, for a receipt."""
-    async with Transport(destination.url, token_for(destination.url), _TIMEOUT) as transport:
-        reply = await transport.send(requests.AUTH_CONFIG)
-        if not (reply.acknowledged or reply.status == 404):
-            return reply.problem, at
-        if not Announcement.of(reply).is_kintail_server:
-            if archive.destinations.receipts(destination.id):
-                return "it no longer answers as a kintail server", at
+    async with transport_to(destination) as transport:
+        if isinstance(server := await ask_server(archive, destination, transport), str):
+            return server, at
+        if not server.is_kintail_server:
             raise NotKintailError(destination.url)
         for _ in range(_TRIES):
             overruled_at: list[int] = []
