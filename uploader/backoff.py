@@ -48,7 +48,7 @@ class Backoff:
         if reply.is_over_limit and reply.status == HTTPStatus.TOO_MANY_REQUESTS and reply.retry_after:
             self._waits.setdefault(session, (0.0, now))
             self._waits[_EVERYONE] = 0.0, now + reply.retry_after  # To wait longer would waste the allowance.
-        elif not (reply.unreachable or reply.status == 401 or reply.is_over_limit):
+        elif not reply.fails_every_request:
             # The more streams fail, the likelier it is the server, which should not get all their retries at once.
             self._lengthen(session, now, _FIRST * max(len(self._waits), 1))
         else:

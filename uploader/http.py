@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import aiohttp
@@ -19,7 +21,6 @@ from ..model import clock, wire
 from ..model.compression import zstd
 from ..vendors.fields import table
 from . import network
-from .kcap.requests import HttpRequest
 
 _LONGEST_TIMEOUT = 120.0
 _SLOWEST_RATE = 32 << 10  # Bytes a second. A large body is given this much longer.
@@ -35,6 +36,18 @@ _UNTRUSTED = "its certificate is not trusted (SSL_CERT_FILE or SSL_CERT_DIR can 
 logging.getLogger("aiohttp").addHandler(logging.NullHandler())  # It would print what a server wrote.
 
 
+class HttpRequest(NamedTuple):
+    """A request to make. Its path is below the server's URL, and is already escaped."""
+
+    method: str
+    path: str
+    body: bytes | None = None
+    tolerated: tuple[int, ...] = ()
+    """Statuses that are no failure."""
+    receipts: str | None = None
+    """To show to a kintail server."""
+
+
 class Reply(NamedTuple):
     """A server's answer, or the reason why there was none."""
 
@@ -42,7 +55,8 @@ class Reply(NamedTuple):
     """None if there was no reply."""
     problem: str = ""
     """Safe to log: it holds nothing that the server or a transcript wrote."""
-    body: dict[str, Any] | None = None
+    body: Mapping[str, Any] = MappingProxyType({})
+    """Empty unless it was a JSON object."""
     retry_after: float | None = None
     unreachable: bool = False
     hung_up: bool = False
@@ -56,6 +70,11 @@ class Reply(NamedTuple):
     def is_over_limit(self) -> bool:
         """Whether a kintail server refused it for the user's quota or rate. It has then stored and lost nothing."""
         return self.is_kintail_server and self.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.INSUFFICIENT_STORAGE)
+
+    @property
+    def fails_every_request(self) -> bool:
+        """Whether the trouble is the network's, the token's or a limit's, and so not that of one stream."""
+        return self.unreachable or self.status == 401 or self.is_over_limit
 
 
 class Transport:
@@ -163,7 +182,7 @@ async def _read(response: aiohttp.ClientResponse) -> Reply:
     content = b""
     while len(content) <= _LARGEST_REPLY and (piece := await response.content.readany()):
         content += piece
-    body = None
+    body: dict[str, Any] = {}
     with suppress(orjson.JSONDecodeError):
         body = table(orjson.loads(content))
     status = response.status

@@ -127,7 +127,7 @@ class Scheduler:
     async def _shake_hands(self) -> None:
         handshake, destination = self._handshake, self._destination
         if failure := await handshake.ask():
-            if failure.status == 401 or failure.unreachable or failure.is_over_limit:
+            if failure.fails_every_request:
                 self.progress.error = _explain("config", failure, destination.url)
             elif handshake.is_wanted:
                 self.progress.error = _explain_handshake(failure, destination.url)
@@ -277,7 +277,7 @@ def _explain(action: str, reply: Reply, url: str) -> str:
 
 
 def _explain_limit(reply: Reply, url: str) -> str:
-    figures = {key: value for key, value in (reply.body or {}).items() if type(value) is int}
+    figures = {key: value for key, value in reply.body.items() if type(value) is int}
     if reply.status == HTTPStatus.INSUFFICIENT_STORAGE:
         quota = f" of {figures['quota_bytes']:,} bytes" if "quota_bytes" in figures else ""
         return (

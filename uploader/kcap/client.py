@@ -10,14 +10,14 @@ from ...model import clock
 from ...model.delivery import Delivery, Destination
 from ...model.wire import DELETED
 from ..group_commit import GroupCommit
-from ..http import Reply, Transport
+from ..http import HttpRequest, Reply, Transport
 from ..sizing import BatchSizer
 from ..visibility import visibility_of
 from . import batches, plan
 from .batches import Batch, BatchBuilder
 from .handshake import Handshake, Receipts
 from .plan import Action, Request, Stream
-from .requests import HttpRequest, RequestBuilder, sender_id
+from .requests import RequestBuilder, sender_id
 from .view import SessionView
 
 _TRUSTED_FOR = 30.0  # Seconds for which a server that has answered is trusted not to have restarted or lost anything.
@@ -156,7 +156,7 @@ class Client:
 
         def record() -> None:
             self._save(delivery)
-            self._receipts.replace(shown, (reply.body or {}).get("receipt"))
+            self._receipts.replace(shown, reply.body.get("receipt"))
             if not delivery.is_root and action != "facts" and (root := self._stored(delivery.root)).closed:
                 self._save(replace(root, closed=False))
 
@@ -194,18 +194,17 @@ class Client:
         """Move the stream's cursor to where the server says it is."""
         before = delivery = stream.delivery
         if reply.status != 204:  # Which says nothing of the mark, so our own cursor stands.
-            answer = reply.body or {}
-            given = None if reply.status == 404 else answer.get("last_line_number", "")
+            given = None if reply.status == 404 else reply.body.get("last_line_number", "")
             if given is not None and (type(given) is not int or abs(given) > 1 << 53):
                 return Result(reply._replace(problem="its answer has no last_line_number; is the URL right?"))
             high_water_mark = None if given is None or given < 0 else given
             if high_water_mark is not None and high_water_mark - before.shift > stream.last_number and stream.reading:
                 return Result(reply._replace(problem="it holds lines that are not archived here yet"))
-            foreign = await self._differs(stream, high_water_mark, answer.get("last_line_sha256"))
+            foreign = await self._differs(stream, high_water_mark, reply.body.get("last_line_sha256"))
             delivery = plan.reconcile(before, stream.last_number, high_water_mark, foreign)
         with self._archive.writing():
             self._save(delivery)  # From here on its address is fixed.
-            self._receipts.replace(shown, (reply.body or {}).get("receipt"))
+            self._receipts.replace(shown, reply.body.get("receipt"))
             reopened = self._reset_family_after_loss(delivery) if before.started and delivery.sent < before.sent else ()
         self._remote(delivery.session).confirmed_at = time.monotonic()
         return Result(progress=delivery.sent > before.sent, reopened=reopened)

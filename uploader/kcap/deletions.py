@@ -7,10 +7,10 @@ import anyio
 
 from ...archive import Archive
 from ...model.delivery import Destination
+from ..http import HttpRequest
 from . import requests
 from .direct import ask_server, transport_to
 from .handshake import Announcement
-from .requests import HttpRequest
 
 _MOST_HASHES = 1000  # In one request.
 

@@ -58,7 +58,7 @@ class Announcement(NamedTuple):
 
     @classmethod
     def of(cls, reply: Reply) -> "Announcement":
-        said = table(table(reply.body).get("kintail")) if reply.acknowledged else {}
+        said = table(reply.body.get("kintail")) if reply.acknowledged else {}
         is_kintail_server = reply.is_kintail_server and said.get("wire") == wire.VERSION
         takes_zstd = is_kintail_server and "zstd" in _strings(said.get("encodings"))
         return cls(is_kintail_server, _strings(said.get("vendors")), takes_zstd, said.get("deletes_by_hash") is True)

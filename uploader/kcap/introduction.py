@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import anyio
 
-from ..http import Reply, Transport
-from .requests import AUTH_CONFIG, HttpRequest
+from ..http import HttpRequest, Reply, Transport
+from .requests import AUTH_CONFIG
 
 _TIMEOUT = 5.0  # Seconds.
 # Every server of the wire checks the token on this route, and the request changes nothing.
@@ -30,5 +30,5 @@ def introduce(url: str, token: str | None) -> Introduction:
         return Introduction(None, reply.is_kintail_server, needs_token=True)
     if not (reply.acknowledged or reply.status == 404):
         return Introduction(reply.problem)
-    has_provider = reply.acknowledged and (reply.body or {}).get("provider") not in ("None", None)
+    has_provider = reply.acknowledged and reply.body.get("provider") not in ("None", None)
     return Introduction(None, reply.is_kintail_server, needs_token=has_provider and not token)

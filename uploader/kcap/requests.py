@@ -4,7 +4,7 @@ import os
 import socket
 import zlib
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 import orjson
@@ -16,6 +16,7 @@ from ...model.source import Source
 from ...model.wire import DELETED, Name, SentSource, dashless
 from ...redaction.redactor import Redactor
 from ...vendors import PLUGINS
+from ..http import HttpRequest
 from .batches import Batch
 from .metadata import name_of, redacted
 from .plan import Stream
@@ -23,16 +24,6 @@ from .view import SessionView
 
 _LONGEST_TITLE = 120
 _FROM_TRANSCRIPTS = ("cwd", "model", "agent_type", "transcript_path", "agent_transcript_path")
-
-
-class HttpRequest(NamedTuple):
-    method: str
-    path: str
-    body: bytes | None = None
-    tolerated: tuple[int, ...] = ()
-    """Statuses that are no failure."""
-    receipts: str | None = None
-    """To show to a kintail server."""
 
 
 AUTH_CONFIG = HttpRequest("GET", "/auth/config")

@@ -123,7 +123,7 @@ async def _send(
                     return "it was deleted there", at
                 if not (reply.is_kintail_server and (reply.acknowledged or reply.status in request.tolerated)):
                     return _problem(reply), at
-                if type(standing := (reply.body or {}).get("chosen_at")) is int and standing > at:
+                if type(standing := reply.body.get("chosen_at")) is int and standing > at:
                     overruled_at.append(standing)
             if not overruled_at:
                 return None, at

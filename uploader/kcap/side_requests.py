@@ -9,12 +9,11 @@ from typing import NamedTuple
 from ...archive import Archive
 from ...model.delivery import Destination
 from ..backoff import longer_pause
-from ..http import Reply, Transport
+from ..http import HttpRequest, Reply, Transport
 from ..visibility import owed_choices
 from . import requests
 from .deletions import deletion_requests
 from .handshake import Handshake, Receipts
-from .requests import HttpRequest
 
 
 class Failure(NamedTuple):
@@ -78,7 +77,7 @@ class SideRequests:
                     if reply.status == 409:  # Which is about these sessions alone.
                         continue
                     break
-                receipt = (reply.body or {}).get("receipt")
+                receipt = reply.body.get("receipt")
             with self._archive.writing():
                 record()
                 self._receipts.replace(shown, receipt)
