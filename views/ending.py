@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..archive import Archive
 from ..archive.facts.messages import StoredMessage
 from ..model import clock
-from ..model.session import Session, with_descendants
+from ..model.session import Session
 
 _STARTING = 15 * clock.SECOND  # How long an agent may take to write its prompt, once something shows that it exists.
 
@@ -21,9 +21,7 @@ class Progress(NamedTuple):
 def progress_of(archive: Archive, session: Session, *, tree: bool) -> Progress:
     """How far the session, or its whole tree, has got. Call it inside a read transaction."""
     session = archive.listing.get(session.id)
-    family = archive.listing.members(session.root) if tree else []
-    below = with_descendants([session.id], family) - {session.id}
-    descendants = [member for member in family if member.id in below]
+    descendants = [member for member in archive.listing.subtree(session) if member.id != session.id] if tree else []
     return Progress(session, descendants, [s for s in (session, *descendants) if _is_pending(archive, s)])
 
 

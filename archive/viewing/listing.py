@@ -4,7 +4,7 @@ from os.path import commonprefix
 from typing import Any, Literal
 
 from ...model.filter import Filter
-from ...model.session import Session, with_ancestors
+from ...model.session import Session, with_ancestors, with_descendants
 from ..database import AFTER_ANY_TEXT, NO_LIMIT, Row
 from ..facts.sessions import SESSION
 from .filters import LATEST_FIRST, STATE, FilteredTable, idle_before
@@ -53,6 +53,12 @@ class Listing(FilteredTable):
             f"SELECT id FROM sessions s WHERE root = ? AND {_WORTH_SHOWING} AND {seen}", root, *viewer
         )
         kept = with_ancestors(shown, members)
+        return [member for member in members if member.id in kept]
+
+    def subtree(self, session: Session) -> list[Session]:
+        """The session and its descendants, as `members` gives them."""
+        members = self.members(session.root)
+        kept = with_descendants([session.id], members)
         return [member for member in members if member.id in kept]
 
     def looped(self) -> list[Session]:

@@ -10,7 +10,7 @@ import click
 from ...archive import Archive
 from ...importer.maintenance.generations import raw_sources
 from ...model.errors import KintailError
-from ...model.session import Session, with_descendants
+from ...model.session import Session
 from ...model.settings import Settings
 from ...model.system.saving import save_pieces
 from ...views.text import inert
@@ -86,9 +86,8 @@ def export_command(
 
 
 def _descendants(archive: Archive, session: Session) -> list[Session]:
-    members = sorted(archive.listing.members(session.root), key=lambda member: member.depth)
-    below = with_descendants([session.id], members) - {session.id}
-    return [member for member in members if member.id in below and member.listed]
+    members = sorted(archive.listing.subtree(session), key=lambda member: member.depth)
+    return [member for member in members if member.id != session.id and member.listed]
 
 
 def _raw(archive: Archive, sessions: list[Session], all_generations: bool) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from ...archive import Archive
 from ...archive.facts.calls import Call
 from ...model import clock
 from ...model.message import Commit, Edit
-from ...model.session import Session, with_descendants
+from ...model.session import Session
 from ..documents import Document
 from .diff import DiffLine, diff, lines_of
 from .edits import EditReader
@@ -78,9 +78,8 @@ class Changed(NamedTuple):
 
 
 def changed_by(archive: Archive, session: Session, *, tree: bool) -> Changed:
-    family = archive.listing.members(session.root) if tree else [session]
-    wanted = with_descendants([session.id], family)
-    return changed_among(archive, [member for member in family if member.id in wanted and member.listed])
+    members = archive.listing.subtree(session) if tree else [session]
+    return changed_among(archive, [member for member in members if member.listed])
 
 
 def changed_among(archive: Archive, sessions: Sequence[Session]) -> Changed:

@@ -10,7 +10,7 @@ import orjson
 
 from ...archive import Archive
 from ...archive.facts.calls import Call
-from ...model.session import Session, with_descendants
+from ...model.session import Session
 from ..pricing.entries import find_entry, find_provider
 from ..sanitizer import Sanitizer
 from .content import Content
@@ -55,11 +55,8 @@ class Trace:
         self._sanitizer = sanitizer
         self._content = Content(archive, sanitizer) if content else None
         self._children: defaultdict[int | None, list[Session]] = defaultdict(list)
-        members = archive.listing.members(top.root) if tree else [top]
-        wanted = with_descendants([top.id], members)
-        for member in members:
-            if member.id in wanted:
-                self._children[member.parent].append(member)
+        for member in archive.listing.subtree(top) if tree else [top]:
+            self._children[member.parent].append(member)
 
     def spans(self) -> Iterator[Span]:
         """Every span, each after its parent."""
