@@ -87,7 +87,11 @@ def uncaptured_files(archive: Archive, under: Iterable[Root]) -> list[Uncaptured
         known, noted = archive.files.signatures(), archive.files.noted()
     unreadable = {file.path for file in noted if file.note == "unreadable"}
     paths = ((found, os.fsencode(found.path)) for found in on_disk)
-    return [Uncaptured(f, known.get(path)) for f, path in paths if not (f.is_as(known.get(path)) or path in unreadable)]
+    return [
+        Uncaptured(f, known.get(path))
+        for f, path in paths
+        if not (f.has_signature(known.get(path)) or path in unreadable)
+    ]
 
 
 def _freshen(archive: Archive, settings: Settings) -> str | None:

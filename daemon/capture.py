@@ -189,7 +189,7 @@ class CaptureLoop:
         if importer.busy:
             began = time.monotonic()
             importer.work(_BATCH)
-            processes.greet(self._roots.all)
+            processes.look_at_new(self._roots.all)
             self._on_archived()
             self._needs_merge |= next(self._batches) % _MERGE_EVERY == 0 or self._backlog is not None
             if not importer.busy:

@@ -76,7 +76,7 @@ class Found(NamedTuple):
     def vendor(self) -> str:
         return self.claimed.vendor or self.root.plugin.name
 
-    def is_as(self, signature: str | None) -> bool:
+    def has_signature(self, signature: str | None) -> bool:
         """Whether the file still has this signature. Unlike the importer, this ignores the mark of a recent change."""
         return signature is not None and signature.removesuffix(_FRESH) == self.signature.removesuffix(_FRESH)
 

@@ -190,7 +190,7 @@ class Importer:
         with self._archive.writing():
             self._prepare(settled=settled)
             paths = self._filter.review()
-            if late := self._archive.tombstones.unerased():
+            if late := self._archive.tombstones.awaiting_erasure():
                 forget.erase(self._archive, forget.plan(self._archive, late))
         if late:
             forget.scrub(self._archive)

@@ -66,7 +66,7 @@ class Gate:
 
     def lacks_parent(self, session: Session) -> bool:
         """Whether neither the evidence nor the user has said who started it."""
-        return session.linked_parent is None and not self._archive.evidence.has_users_word(session.id)
+        return session.linked_parent is None and not self._archive.evidence.has_user_link(session.id)
 
     def lineage(self, session: Session) -> list[Session]:
         """The session, and all that it may descend from or copy."""

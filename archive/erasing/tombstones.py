@@ -91,7 +91,7 @@ class Tombstones(Table):
     def set_scrubbed(self, erasures: int) -> None:
         self._db.rows("UPDATE screens SET scrubbed = ? WHERE owner = ?", erasures, self._db.owner)
 
-    def unerased(self) -> list[int]:
+    def awaiting_erasure(self) -> list[int]:
         """The sessions that were captured before anything showed them to descend from a forgotten one."""
         query = """SELECT s.id FROM tombstones t JOIN sessions s ON s.id = t.session
             WHERE t.reason = 'forgotten' AND s.declared IS NOT NULL AND s.owner = ?"""

@@ -35,14 +35,15 @@ class Evidence(Table):
         if self._db.value("SELECT 1 FROM links WHERE child = ? AND kind = 'inferred' AND withdrawn = 0", child):
             self._db.rows(update, child)
 
-    def has_users_word(self, child: int) -> bool:
+    def has_user_link(self, child: int) -> bool:
+        """Whether `kintail link` has set the child's parent, or said that it has none."""
         return bool(self._db.value("SELECT 1 FROM links WHERE child = ? AND kind = 'user' AND withdrawn = 0", child))
 
     def named_parent(self, child: int) -> int | None:
         """The parent that the child's own header gives."""
         return self._db.value("SELECT parent FROM links WHERE child = ? AND kind = 'header' AND withdrawn = 0", child)
 
-    def withdraw_users_word(self, child: int) -> None:
+    def withdraw_user_links(self, child: int) -> None:
         """Withdraw what `kintail link` said of the child on this archive."""
         self._db.rows(
             f"UPDATE links SET withdrawn = 1 WHERE child = ? AND kind = 'user' AND source = {NO_SOURCE}", child

@@ -91,7 +91,7 @@ class Chunks(Table):
             for start, stop, data in self._walk(one, 0, size)
         )
 
-    def was(self, source: int, start: int, data: bytes) -> bool:
+    def once_held(self, source: int, start: int, data: bytes) -> bool:
         """Whether what is left of a damaged chunk shows that it held this data: its checksum, or else all the rest."""
         query = "SELECT data FROM chunks WHERE source = ? AND start = ?"
         damaged, sound = self._db.value(query, source, start), _compress([(source, start, data)])[0][-1]

@@ -29,7 +29,7 @@ _ATTEMPTS = 100  # Two seconds of waiting for a lock. After that, each sweep tri
 _SOURCE_COST = 8 << 10
 _LOCKED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 
-Outcome = Generator[None, None, tuple[FileNote | None, str | None]]
+_StepsToNote = Generator[None, None, tuple[FileNote | None, str | None]]
 """Steps that end with the file's note and its reason."""
 
 
@@ -92,7 +92,7 @@ class _ItemCapture:
         signature = known.signature if known and self._left_some else found.signature
         self._archive.files.save(FileState(self._path, signature, note=note, detail=detail))
 
-    def _document(self, newcomer: bool) -> Outcome:
+    def _document(self, newcomer: bool) -> _StepsToNote:
         if self._found.status.st_size > records.LONGEST_LINE:
             return "corrupt", "it is larger than 128 MiB"
         with opened(self._path, compressed=False) as file:
@@ -123,7 +123,7 @@ class _ItemCapture:
             yield from ItemWriter(self._archive, self._deriver, self._found, name, newcomer=newcomer).run(items)
         return None, None
 
-    def _database(self) -> Outcome:
+    def _database(self) -> _StepsToNote:
         reason = "it keeps changing"
         for attempt in range(_ATTEMPTS):
             try:
@@ -145,7 +145,7 @@ class _ItemCapture:
             yield
         return "unreadable", reason
 
-    def _sources(self, store: VendorDatabase) -> Outcome:
+    def _sources(self, store: VendorDatabase) -> _StepsToNote:
         if store.is_blank():
             return "empty", None
         began, reader = clock.now(), f"{os.stat(self._path).st_ino} {self._plugin.version}"

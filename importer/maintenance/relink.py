@@ -39,7 +39,7 @@ def _check(archive: Archive, child: Session, parent: Session) -> None:
 
 def _replace(archive: Archive, child: Session, links: list[Link]) -> None:
     for name in _names(archive, child):
-        archive.evidence.withdraw_users_word(name)
+        archive.evidence.withdraw_user_links(name)
     batch = Batch(archive)
     batch.touched, batch.links = {child.id}, links
     apply(archive, batch)

@@ -72,7 +72,7 @@ def _mend(archive: Archive, source: Source, losses: list[tuple[int, int]], roots
     for start, stop in losses:
         for read, is_certain in readers:
             data = read(start, stop)
-            if len(data) == stop - start and (is_certain(stop) or archive.chunks.was(source.id, start, data)):
+            if len(data) == stop - start and (is_certain(stop) or archive.chunks.once_held(source.id, start, data)):
                 archive.chunks.replace(source.id, start, data)
                 break
         else:

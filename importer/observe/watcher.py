@@ -54,7 +54,7 @@ class ProcessWatcher:
         self.is_needed = len(sessions) > hopeless or self._launches.is_unsettled
         return bool(news or launchers)
 
-    def greet(self, roots: Sequence[Root]) -> None:
+    def look_at_new(self, roots: Sequence[Root]) -> None:
         """After a capture: look at once if a session has just begun, since its process may not last."""
         self.is_needed = True
         numbers = self._archive.observations.worth_a_look(self._revision, looks_back=False)

@@ -56,7 +56,7 @@ class SessionView:
         while (top := chain[-1]).parent and top.declared != "not_subagent":
             if (parent := self.session(top.parent)).vendor != session.vendor:
                 break
-            if self._archive.evidence.has_users_word(top.id):  # That can be undone, and an address cannot.
+            if self._archive.evidence.has_user_link(top.id):  # That can be undone, and an address cannot.
                 break
             chain.append(parent)
         return chain
