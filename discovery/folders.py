@@ -159,7 +159,7 @@ def _reads_alike(folder: Path, one: str, other: str) -> bool:
 
 
 def _status(path: Path) -> os.stat_result | None:
-    """None if there is no such file. Any other failure is raised."""
+    """The file's status, or None if there is no such file. Any other failure is raised."""
     try:
         return os.stat(path)
     except OSError as error:

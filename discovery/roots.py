@@ -55,7 +55,7 @@ def _exists(place: Path | SingleFile) -> bool:
 
 
 def _may_exist(path: str) -> bool:
-    """A path that cannot be looked at counts, so that a sweep reports it."""
+    """Whether the path exists. One that cannot be looked at counts, so that a sweep reports it."""
     try:
         os.lstat(path)
     except OSError as error:
@@ -121,7 +121,7 @@ def _folders_named(folder: str, name: str) -> list[str]:
 
 
 def _identity(path: str) -> object:
-    """The same for every name of a folder that exists. One `stat` costs far less than resolving a long path."""
+    """A value that all names of an existing folder share. One `stat` costs far less than resolving a long path."""
     try:
         status = os.stat(path)
     except OSError:

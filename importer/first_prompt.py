@@ -1,4 +1,4 @@
-"""The stored opening of a task was cut before any redaction, so it is made again from the whole task."""
+"""Make a task's opening again from the redacted task, since the stored one was cut before any redaction."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -11,7 +11,10 @@ _PROMPTS_TRIED = 20
 
 
 def remade(archive: Archive, session: int, stored_opening: str, redact: Callable[[str], str]) -> str | None:
-    """Redact the result too. None if it was cut and its task is not found, since it may end in half of a secret."""
+    """The opening of the session's redacted task. The caller must still redact the result.
+
+    None if the stored opening was cut and its task is not found, since it may end in half of a secret.
+    """
     texts, stem = Texts(archive), stored_opening.removesuffix("…")
     tasks = (texts.of(stored).text for stored in archive.messages.of_session(session) if stored.role == "user")
     for task in islice(tasks, _PROMPTS_TRIED):

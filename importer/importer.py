@@ -45,7 +45,7 @@ class Importer:
         settings: Callable[[], Settings] | None = None,
         on_look: Callable[[str, bool, float | None], None] | None = None,
     ) -> None:
-        """Without `settings`, the file is read once.
+        """Without `settings`, the settings file is read once.
 
         `on_look` gets a file's path, whether the look was `recent_only`, and its CPU time if it found no lines.
         """
@@ -179,14 +179,14 @@ class Importer:
         self._workers, self._done_bytes = None, self._jobs.queued_bytes
 
     def _prepare(self, *, settled: bool = False) -> None:
-        """Between two transactions, the settings and the archive may have been changed by anyone."""
+        """Take in the settings, erasures and plugins, which anyone may have changed since the last transaction."""
         if self._filter.refresh():  # What a job has learnt of its source may no longer hold.
             self._jobs.start_over(self._jobs.underway)
         if not settled and adopt_plugins(self._archive, self._deriver):
             self._queue_underived()
 
     def _review(self, *, settled: bool = False) -> set[bytes]:
-        """Returns the paths that were left out, and no longer are."""
+        """Decide again what stays out of the archive. Returns the paths that were left out, and no longer are."""
         with self._archive.writing():
             self._prepare(settled=settled)
             paths = self._filter.review()
@@ -206,7 +206,7 @@ class Importer:
             del self._others[owner]
 
     def _run(self, budget: int, attempted: dict[Job, None]) -> bool:
-        """One batch. Returns whether the transaction may take more."""
+        """Work on one batch. Returns whether the transaction may take more."""
         enough, may_go_on = self._deriver.work + budget, True
         with noting() as note:
             for queue in self._jobs.turns(lambda: self._deriver.work < enough, lambda: self._deriver.wants_new_work):
@@ -264,7 +264,7 @@ class Importer:
             file.set_aside(archive, deriver, path, error.strerror or type(error).__name__)
 
     def _queue_underived(self) -> None:
-        """Those of sessions that were at work in the last hour go first, since a live child waits for its root."""
+        """Queue the sources that await deriving. The last hour's go first, since a live child waits for its root."""
         sources = list(map(self._archive.sources.get, self._archive.sources.underived()))
         recent = {s.session for s in sources if s.session and s.modified_at > clock.now() - clock.HOUR}
         for source in sorted(sources, key=lambda source: source.session not in recent):
@@ -280,7 +280,7 @@ class Importer:
             self._deriver.apply()
 
     def _blame(self, attempted: list[Job], error: Exception) -> None:
-        """An error that no input should cause. Find the one file behind it, and go on without that."""
+        """Find the one file behind an error that no input should cause, and go on without it."""
         for job in attempted:
             job.suspect = True
         if len(attempted) == 1:

@@ -15,7 +15,7 @@ _MOST_FOR_WORKERS = 64  # Small files, mostly, whose lines are being parsed in o
 
 @dataclass(slots=True, eq=False)
 class Job:
-    """It holds little, since a first import has one for every file."""
+    """One file to capture, or one source to derive. It holds little, since a first import has one for every file."""
 
     key: str
     """The file's path, if it has one."""
@@ -92,7 +92,7 @@ class Jobs:
             self.add(Job(job.key, job.vendor, job.subject), live=True)
 
     def start_over(self, jobs: Iterable[Job]) -> None:
-        """Put them at the head of the backlog, as if they had not begun."""
+        """Put the jobs at the head of the backlog, as if they had not begun."""
         by_key = {job.key: job for job in jobs}
         self.drop(by_key)
         for job in by_key.values():

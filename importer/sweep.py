@@ -40,14 +40,14 @@ def sweep(archive: Archive, roots: list[Root], walk: Walk, *, only_recent: bool,
 
 
 def released(paths: Iterable[bytes], roots: list[Root]) -> list[Job]:
-    """For files that the filter had left out."""
+    """The jobs for files that the filter no longer leaves out."""
     looked = (look_at(*root.place_of(path)) for path in map(os.fsdecode, paths) for root in roots if root.covers(path))
     files = (found for found in looked if isinstance(found, Found))
     return [Job.of(found) for found in sorted(files, key=lambda found: (_turn(found, filtered=True), found.path))]
 
 
 def _turn(found: Found, filtered: bool) -> int:
-    """Live sessions first, and the oldest among equals. It is one number, since a tuple for each file takes room."""
+    """A file's place in the queue: live sessions first, then by age. One number takes less room than a tuple."""
     kind = found.claimed.kind
     last = filtered and kind == "attachment"  # Whose it is shows only in the transcripts.
     first = filtered and (kind, found.claimed.form) == ("journal", "document")  # It may name the sessions' folders.
@@ -60,5 +60,5 @@ def _worth_retrying(state: FileState, found: Found) -> bool:
 
 
 def _is_gone(path: bytes, noted: bool, roots: list[Root]) -> bool:
-    """For a known path that a sweep did not meet."""
+    """Whether a known path that the sweep did not meet is gone, and not just outside these roots."""
     return any(root.covers(os.fsdecode(path)) for root in roots) or (noted and not os.path.lexists(path))

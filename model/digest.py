@@ -4,5 +4,5 @@ from hashlib import blake2b
 
 
 def digest(data: bytes) -> int:
-    """64 bits: among ten million, the odds of any collision are one in 370,000."""
+    """A 64-bit hash. Among ten million, the odds of any collision are one in 370,000."""
     return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)

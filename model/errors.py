@@ -20,7 +20,7 @@ class DiskFullError(ArchiveError):
 
 
 class UnusableArchiveError(ArchiveError):
-    """Trying again will not help, and writing to it could do harm."""
+    """The archive cannot be used: trying again will not help, and writing to it could do harm."""
 
 
 class NewerArchiveError(UnusableArchiveError):

@@ -13,7 +13,7 @@ def structure_size(text: bytes) -> int:
 
 
 def greatest_size(text: bytes) -> int:
-    """The same for any part of the text, read from any place. What seems to be inside a string counts too."""
+    """A bound on `structure_size` that holds for any part of the text, since marks inside strings count too."""
     return sum(text.count(mark) * cost for mark, cost in _COSTS.items())
 
 

@@ -72,7 +72,7 @@ class Call:
 
 
 class Pair(NamedTuple):
-    """The little of a call that it takes to lay out a conversation."""
+    """A call and its result, with only the fields that laying out a conversation needs."""
 
     message: int
     result: int | None
@@ -97,7 +97,7 @@ _ENCLOSES = f"""s.linked_parent IS NULL AND c.command IS NOT NULL AND c.session 
 
 class Calls(Table):
     def add(self, calls: list[Call]) -> None:
-        """A call that is said again takes its new arguments, and keeps its start and any result."""
+        """Store the calls. One that is said again takes its new arguments, and keeps its start and any result."""
         for call in calls:
             call.call = self._db.key(call.call)
             if call.result is None and (early := self._take_early_result(call)):
@@ -113,7 +113,7 @@ class Calls(Table):
         )
 
     def finish(self, outcomes: Iterable[Outcome]) -> None:
-        """For calls that are stored already, or whose own message is missing."""
+        """Record the outcomes of calls that are stored already, or whose own message is missing."""
         rows = [outcome._replace(call=self._db.key(outcome.call)) for outcome in outcomes]
         self._db.each(
             f"""INSERT INTO calls (message, session, call, kind, result, failed) SELECT ?3, ?1, ?2, 'other', ?3, 0
@@ -155,7 +155,7 @@ class Calls(Table):
         return [call for call in calls if call.message > prompt]
 
     def enclosing(self, session: int) -> list[Call]:
-        """The other sessions' shell calls during which it both began and last wrote. None if it has a parent."""
+        """The other sessions' shell calls during which this one began and last wrote. Empty if it has a parent."""
         query = f"SELECT {CALL.of('c')} FROM sessions s CROSS JOIN calls c WHERE s.id = ? AND {_ENCLOSES}"
         return CALL.all(self._db.rows(query, session))
 
@@ -196,7 +196,7 @@ class Calls(Table):
         return self._db.value(f"SELECT count(*) {_OWN} AND c.session = ? AND c.failed = 1", session)
 
     def _take_early_result(self, call: Call) -> Row | None:
-        """A session can go on in a second file, which may be read first."""
+        """Remove and return a result that was stored before its call, as when a later file was read first."""
         delete = """DELETE FROM calls WHERE session = ? AND call = ? AND message = result AND ended_at >= ?
             RETURNING result, ended_at, failed"""
         return self._db.row(delete, call.session, call.call, call.started_at or 0)

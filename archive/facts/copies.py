@@ -14,6 +14,7 @@ _PRECEDENCE = "s.depth, coalesce(s.began, 0), s.foreign_start, s.name, s.scope"
 
 class Copies(Table):
     def mark(self, session: int, source: int, before_line: int) -> None:
+        """Mark as inherited the messages and responses that the source gave the session before a line."""
         for table in KEYED_TABLES:
             where = "session = ? AND first_source = ? AND first_line < ? AND marked = 0"
             self._db.rows(f"UPDATE {table} SET marked = 1 WHERE {where}", session, source, before_line)

@@ -38,7 +38,7 @@ def stored_message(row: Row) -> StoredMessage:
 
 class Messages(Table):
     def last_id(self) -> int:
-        """An id that parts the owner's messages so far from its later ones, whatever other owners add meanwhile."""
+        """The highest id so far. The owner's later messages get higher ones, whatever other owners add meanwhile."""
         return self._db.value("SELECT coalesce(max(id), 0) FROM messages")
 
     def add(self, rows: Sequence[Row], last_old: int) -> list[int]:

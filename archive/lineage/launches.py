@@ -31,7 +31,7 @@ class Launched(NamedTuple):
 
 class Launches(Table):
     def add(self, launches: Iterable[Launched]) -> None:
-        """A repeat keeps its place and its start, and fills in what was not known."""
+        """Store the launches. A repeat keeps its place and its start, and fills in what was not known."""
         filled = ", ".join(f"{name} = coalesce(excluded.{name}, l.{name})" for name in ("until", "agent", "outcome"))
         key = self._db.key
         self._db.each(
@@ -45,7 +45,7 @@ class Launches(Table):
         self._db.each("INSERT INTO starts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
     def fitting(self, child: int) -> list[Launched]:
-        """Those of other sessions that could have started it."""
+        """The other sessions' launches that could have started the child."""
         query = f"""SELECT {_COLUMNS} FROM starts s JOIN launches l ON l.token = s.token
             WHERE s.child = ? AND l.parent <> s.child
             AND (l.at IS NULL OR {_during_launch("s.at")})
@@ -54,7 +54,7 @@ class Launches(Table):
         return [Launched(parent, source, line, Launch(*launch)) for parent, source, line, *launch in rows]
 
     def started_by(self, launch: Launch, *, ever: bool = False) -> list[int]:
-        """The sessions that fit it. With `ever`, also those that did while it was open."""
+        """The sessions that fit the launch. With `ever`, also those that fitted only while it was open."""
         span = _ANY_TIME
         if launch.at is not None:
             open_until = launch.at + LONGEST_OPEN

@@ -29,7 +29,7 @@ class LeftOutLaunches(Table):
         self.add(session, (Launch(_OPEN_CALL, "", None, at) for at in starts))
 
     def set_partly_read(self, session: int) -> None:
-        """Until its open calls are set, take it to have had one at any time."""
+        """Count the session as having had a call open at any time, until `set_open_calls` says otherwise."""
         self.add(session, [Launch(_OPEN_CALL, "", None, 1, clock.now() + LONGEST_OPEN)])
 
     def with_open_call(self, before: int) -> list[Reason]:

@@ -115,7 +115,7 @@ class Deliveries(Table):
         return self._db.column(query, destination, session, first)
 
     def summary(self, destination: int) -> Summary:
-        """`streams` leaves out those that the server has deleted, or is to delete."""
+        """The totals of what was sent. `streams` leaves out those that the server has deleted, or is to delete."""
         forgotten = "SELECT session FROM tombstones WHERE reason = 'forgotten'"
         kept = f"gone = 0 AND session NOT IN ({forgotten})" if self.takes_deletions(destination) else "gone = 0"
         totals = f"""SELECT count(*) FILTER (WHERE sent >= 0 AND {kept}), max(acknowledged_at) FROM deliveries

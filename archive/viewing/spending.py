@@ -66,7 +66,7 @@ class Lot(NamedTuple):
 
 
 class Spending(FilteredTable):
-    """`roots`, where it is given, keeps only those families."""
+    """Sums of responses. A method's `roots`, unless it is None, keeps only those families."""
 
     def terms(self, wanted: Filter, roots: Sequence[int] | None) -> set[Terms]:
         """All the terms on which the responses were made."""

@@ -10,7 +10,7 @@ _statx = getattr(ctypes.CDLL(None), "statx", None)
 
 
 def is_copy(path: str, last_record: int | None = None) -> bool:
-    """Whether its time of writing was set back, as by a sync, or it was made after its last record, as by `cp`."""
+    """Whether the file's time was set back, as by a sync, or it was made after its last record, as by `cp`."""
     status = os.stat(path)
     is_set_back = status.st_ctime_ns - status.st_mtime_ns > _LAG * 1_000_000
     return is_set_back or (last_record is not None and created_at(path) > last_record + _LAG)

@@ -53,7 +53,7 @@ def current_items(found: Found, name: str) -> Iterator[Item]:
 
 
 def _read_beside(found: Found, name: str, size: int) -> bytes:
-    """The name may come from a file's content, so it must not lead out of the root."""
+    """Read a file beside the found one. The name may come from a file's content, so it must stay in the root."""
     folder = os.path.dirname(found.path)
     name = min(glob(name, root_dir=folder), default=name) if "*" in name else name
     path = os.path.normpath(os.path.join(folder, name))
@@ -88,7 +88,7 @@ class _ItemCapture:
             note, detail = yield from self._document(newcomer=known is None)
         else:
             note, detail = yield from self._database()
-        # After a look at only the recent sessions its old signature stands, so that the next look is not spared.
+        # After a look at only the recent sessions the old signature stands, so that the next look reads the rest.
         signature = known.signature if known and self._left_some else found.signature
         self._archive.files.save(FileState(self._path, signature, note=note, detail=detail))
 

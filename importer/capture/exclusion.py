@@ -23,7 +23,7 @@ _UNDECIDED = Refusal("undecided")
 
 
 class ExclusionRule:
-    """It leaves a tombstone for each session that it refuses, so that the session's children are refused too."""
+    """Decides whether a source is kept out. A refused session gets a tombstone, which keeps out its children too."""
 
     def __init__(self, archive: Archive, exclusions: Exclusions) -> None:
         self._archive = archive
@@ -50,7 +50,7 @@ class ExclusionRule:
         return self._first("pruned", self._own(seen) + self._find(seen, seen.parents)) is not None
 
     def _of_nameless(self, seen: Peek, host: Ref | None) -> Refusal | None:
-        """An attachment, a journal, or a transcript that has yet to say whose it is."""
+        """The refusal of an attachment, a journal, or a transcript that has yet to say whose it is."""
         hosts, tombstones = self._find(seen, [host]), self._archive.tombstones
         owners = tombstones.of_source(seen.vendor, seen.name) + hosts
         if barred := self._first("forgotten", owners) or self._first("pruned", owners) or self._excluding(hosts):
@@ -63,7 +63,7 @@ class ExclusionRule:
         return None
 
     def _resumes(self, seen: Peek, pruned: Tombstone) -> bool:
-        """By its records' times, since moving, copying or compressing a file changes all else."""
+        """Whether the file carries a pruned family on. Only its records' times tell, since a copy changes all else."""
         last = max(member.updated_at or 0 for member in self._archive.tombstones.family(pruned.family))
         return seen.kind == "transcript" and (seen.updated_at or 0) > last
 
@@ -76,7 +76,10 @@ class ExclusionRule:
         return Tombstone(0, "excluded", self._archive.sessions.get(parents[0]).root if parents else 0)
 
     def _excluding(self, sessions: Iterable[int]) -> Tombstone | None:
-        """Also for sessions that were captured before the settings named their folder, or an ancestor's."""
+        """The tombstone that excludes one of the sessions or an ancestor.
+
+        A session that was captured before the settings named its folder has none stored, and gets a new one.
+        """
         get = self._archive.sessions.get
         for start in sessions if self._excluded else ():
             number: int | None = get(start).merged_into or start
@@ -137,5 +140,5 @@ class ExclusionRule:
 
 
 def _is_in_mid_turn(seen: Peek) -> bool:
-    """After an hour of silence, the turn was killed."""
+    """Whether a turn is underway. One that has been silent for an hour counts as killed."""
     return seen.is_running and (seen.updated_at or 0) > clock.now() - clock.HOUR

@@ -38,7 +38,7 @@ def capture(archive: Archive, deriver: Deriver, capture_filter: CaptureFilter, f
 
 
 def file_removed(archive: Archive, deriver: Deriver, path: bytes) -> None:
-    """The file is gone. What was archived of it stays."""
+    """Note that the file is gone. What was archived of it stays."""
     _touch(archive, deriver, archive.files.get(path))
     archive.files.remove(path)
     archive.items.drop_cursors(path)
@@ -46,7 +46,7 @@ def file_removed(archive: Archive, deriver: Deriver, path: bytes) -> None:
 
 
 def leave_out(archive: Archive, deriver: Deriver, found: Found) -> None:
-    """It is not looked at again until it changes."""
+    """Note the file as left out, so that it is not looked at again until it changes."""
     path = os.fsencode(found.path)
     _touch(archive, deriver, archive.files.get(path))
     archive.files.save(FileState(path, found.signature))
@@ -65,7 +65,7 @@ def is_idle(status: os.stat_result) -> bool:
 
 
 def _touch(archive: Archive, deriver: Deriver, state: FileState | None) -> None:
-    """A file's note holds up the closing of its stream, so the uploader must hear when it changes."""
+    """Mark the session of a noted file as changed. A note holds its stream open, so the uploader must hear."""
     if state and state.source and state.note and (session := archive.sources.get(state.source).session):
         deriver.batch.touched.add(session)
 

@@ -28,7 +28,7 @@ class RefusedError(Exception):
 
 
 class CaptureFilter:
-    """Use it inside write transactions, each of which begins with `refresh`."""
+    """Keeps sources out of the archive. Use it inside write transactions, each of which begins with `refresh`."""
 
     def __init__(self, archive: Archive, current: Callable[[], Settings] | None) -> None:
         self.needs_review = False
@@ -45,7 +45,7 @@ class CaptureFilter:
         return bool(self._erasures or self._exclusions.folders)
 
     def refresh(self) -> bool:
-        """Returns whether what was admitted before may no longer be."""
+        """Read the exclusions and erasures again. Returns whether an admitted source might now be refused."""
         before, tombstones = (self._erasures, self._exclusions), self._archive.tombstones
         self._exclusions = self._settings().exclusions if self._archive.owner == LOCAL else Exclusions()
         self._erasures = tombstones.erasures()
@@ -63,7 +63,7 @@ class CaptureFilter:
     def check(self, found: Found, name: str, content: Content, *, new: bool) -> None:
         """Raise `RefusedError` if the source is kept out.
 
-        `new`: it would begin a source. One that is there already can be stopped only by the settings.
+        With `new`, the content would begin a source. Only the settings can stop a source that exists already.
         """
         if not (self.is_active if new else self._exclusions.folders and (found.path, name) not in self._admitted):
             return
@@ -83,7 +83,7 @@ class CaptureFilter:
             self._admitted.add((found.path, name))
 
     def review(self) -> set[bytes]:
-        """Decide again on those that wait. Returns the paths that must now be read."""
+        """Decide again on the undecided files. Returns the paths that must now be read."""
         rule, skips = ExclusionRule(self._archive, self._exclusions), self._archive.skips
         released: set[bytes] = set()
         self.needs_review, progress = False, True

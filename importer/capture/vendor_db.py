@@ -86,7 +86,7 @@ class VendorDatabase:
         return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
     def _resting_signature(self) -> str | None:
-        """None if a writer has it open, or has left a log behind."""
+        """The file's signature, or None if a writer has it open or has left a log behind."""
         if any(os.path.exists(self.path + suffix) for suffix in ("-wal", "-journal")):
             return None
         return signature(os.stat(self.path))

@@ -26,7 +26,7 @@ class VendorFile:
         self._stream.seek(offset)
 
     def read(self, size: int) -> bytes:
-        """Short only at the end. Of a broken compressed file, as much as can be inflated."""
+        """The next bytes, which are fewer only at the end. A broken compressed file gives all that can be inflated."""
         pieces: list[bytes] = []
         try:
             while size and (piece := self._stream.read1(min(size, 256 << 10))):

@@ -17,7 +17,7 @@ from .batch import Batch
 
 
 def read_metadata(archive: Archive, batch: Batch, source: Source, record: Record) -> None:
-    """Keeps in the source's memory the `link` that stands."""
+    """Apply one version of a session's metadata. The source's memory keeps the `link` that stands."""
     metadata = msgspec.convert(record, SessionMetadata)
 
     def number(name: Name) -> int:

@@ -11,7 +11,7 @@ _SEGMENT_SIZE = 128 << 10  # An upload reads from the start of a segment, so thi
 
 
 def number_lines(archive: Archive, source: Source, session: int, lines: Iterable[LineRead]) -> None:
-    """A line gets its physical number, or the stream's highest plus one if that is greater."""
+    """Number the new lines. Each gets its physical number, or the stream's highest plus one if that is greater."""
     last = archive.streams.last_segment(session)
     segments = [last] if last else []
     for index, start, length, uploaded in lines:

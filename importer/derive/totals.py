@@ -11,9 +11,9 @@ from ...model.session import Session
 
 class Totals:
     def __init__(self, archive: Archive, session: Lookup, responses: Iterable[Row]) -> None:
-        """Make it before the responses are written."""
+        """Note what these responses add to their sessions so far. Call it before they are written."""
         self.keys: defaultdict[int, set[int]] = defaultdict(set)
-        """Of each session's responses in this batch."""
+        """The keys of each session's responses in this batch."""
         for number, key, *_ in responses:
             self.keys[number].add(key)
         self._responses = archive.responses
@@ -24,7 +24,7 @@ class Totals:
         }
 
     def update(self, session: Session, *, afresh: bool) -> None:
-        """`afresh`: its older responses may have changed hands."""
+        """Set the session's totals. With `afresh` all is added up again, as older responses may have changed owner."""
         before = self._before.get(session.id)
         if not afresh and before is not None:
             after = self._responses.tokens_in(session.id, self.keys[session.id])

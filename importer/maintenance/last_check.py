@@ -47,7 +47,7 @@ def _file() -> Path:
 
 
 def _identity() -> str:
-    """Differs once another archive has taken this one's place."""
+    """A text that differs once another archive has taken this one's place."""
     if url := postgres_url():
         return sha256(url.encode(errors="replace")).hexdigest()
     with suppress(OSError):

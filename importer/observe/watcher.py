@@ -34,7 +34,10 @@ class ProcessWatcher:
         """For a session and the time of its last record, how many looks in a row have shown nothing."""
 
     def look(self, roots: Sequence[Root], *, caught_up: bool) -> bool:
-        """Returns whether the archive changed. `caught_up`: all that was written by the last look is captured."""
+        """Look at the processes, and store what is new. Returns whether the archive changed.
+
+        `caught_up` says that all that was written by the time of the last look has been captured.
+        """
         archive, holders = self._archive, Holders(self._archive, roots)
         with archive.reading():
             numbers = archive.observations.worth_a_look(self._revision, looks_back=self._looks_back)
@@ -55,7 +58,7 @@ class ProcessWatcher:
         return bool(news or launchers)
 
     def look_at_new(self, roots: Sequence[Root]) -> None:
-        """After a capture: look at once if a session has just begun, since its process may not last."""
+        """After a capture, look at once if a session has just begun, since its process may not last."""
         self.is_needed = True
         numbers = self._archive.observations.worth_a_look(self._revision, looks_back=False)
         if not self._known.issuperset(numbers):
@@ -64,7 +67,7 @@ class ProcessWatcher:
             self.suspects = suspects  # The next look may follow with no capture in between.
 
     def _find_holders(self, sessions: list[Session], holders: Holders) -> list[tuple[Session, Holder]]:
-        """A search of all processes that keeps finding nothing waits for the session's next record."""
+        """Each session with its holder. A search that keeps finding nothing waits for the session's next record."""
         held: list[tuple[Session, Holder]] = []
         before, self._misses = self._misses, {}
         for session in sessions:

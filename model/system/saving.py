@@ -20,7 +20,7 @@ def save_private(path: Path, content: bytes) -> None:
 
 
 def remove_private(path: Path) -> None:
-    """With any draft that a kill left behind."""
+    """Delete a file that `save_private` wrote, and any draft that a kill left behind."""
     _draft_of(path).unlink(missing_ok=True)
     path.unlink(missing_ok=True)
 
@@ -30,7 +30,7 @@ def _draft_of(path: Path) -> Path:
 
 
 def save_pieces(path: Path, pieces: Iterable[bytes]) -> None:
-    """For a path that the user chose. A symlink is followed, and a device or a pipe is written to, not replaced."""
+    """Write to a path that the user chose. A symlink is followed, and a device or a pipe is not replaced."""
     import tempfile
 
     if path.exists() and not path.is_file():
@@ -73,7 +73,7 @@ def creating(path: str) -> Generator[str]:
 
 
 def save_new(root: str, relative: str, pieces: Iterable[bytes]) -> None:
-    """For a path that cannot be trusted to stay under the root, by its own parts or by a symlink there."""
+    """Write a new file under the root. A path that leads out, by its own parts or by a symlink, is refused."""
     parts, outside = relative.split("/"), OSError(errno.EPERM, f"it would lie outside {places.printable(root)}")
     if "\0" in relative or not {"", ".", ".."}.isdisjoint(parts):
         raise outside
