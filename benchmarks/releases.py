@@ -66,11 +66,23 @@ def push(kintail: Kintail) -> float:
 
 def queries(pair: Pair, root: str, runs: int) -> Iterator[Row]:
     """Release 0.3.0 has no `ps`, so that is set against `tree`."""
-    tree, rare, common = ["tree", root], ["search", RARE_WORD], ["search", "--limit", "20", COMMON_WORD]
-    for ours, theirs in ((tree, tree), (["ps"], tree), (rare, rare), (common, common), (["import"], ["import"])):
-        words = dict(zip(pair, (ours, theirs), strict=True))
-        name = " ".join(ours).replace(root, "ID")
-        yield in_turn(name, "ms", pair, runs, lambda kintail, words=words: 1000 * kintail.run(*words[kintail]).seconds)
+
+    def timed(name: str, ours: list[str], theirs: list[str] | None = None) -> Row:
+        words = dict(zip(pair, (ours, theirs or ours), strict=True))
+        return in_turn(name, "ms", pair, runs, lambda kintail: 1000 * kintail.run(*words[kintail]).seconds)
+
+    def reading(setting: str) -> Iterator[Row]:
+        yield timed(f"tree ID, {setting}", ["tree", root])
+        yield timed(f"ps, {setting}", ["ps"], ["tree", root])
+        yield timed(f"search, rare word, {setting}", ["search", RARE_WORD])
+        yield timed(f"search, common word, {setting}", ["search", "--limit", "20", COMMON_WORD])
+
+    yield timed("Import, nothing changed", ["import"])
+    yield from reading("no daemon")
+    with pair[0].daemon() as ours, pair[1].daemon() as theirs:
+        for pid in (ours, theirs):
+            wait_until_resting(pid)
+        yield from reading("with a daemon")
 
 
 def daemons(pair: Pair, idle_seconds: float) -> Iterator[Row]:

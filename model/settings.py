@@ -1,7 +1,6 @@
 """The settings file. It is optional, and nothing in it is guessed at: a key that is not known is an error."""
 
 import os
-import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,7 +42,10 @@ class Settings:
 def load(vendors: Collection[str]) -> Settings:
     path = places.settings_file()
     try:
-        return _interpret(tomllib.loads(path.read_text("utf-8-sig")), vendors)
+        text = path.read_text("utf-8-sig")
+        import tomllib  # Slow to load, and most users have no such file.
+
+        return _interpret(tomllib.loads(text), vendors)
     except FileNotFoundError:
         return Settings()
     except UnicodeDecodeError:

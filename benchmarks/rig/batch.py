@@ -37,7 +37,7 @@ def imports(kintail: Kintail, peer: Agentsview, runs: int) -> Iterator[Row]:
     seconds, memory, size, again = zip(
         *(map(median, zip(*taken[p], strict=True)) for p in (kintail, peer)), strict=True
     )
-    yield relative("Cold import", "s", *seconds, peer.name, 1 / 3, 1 / 5)
+    yield relative("Cold import", "s", *seconds, peer.name, 0.3, 0.2)
     yield relative("  peak memory, all processes", "MB", *memory, peer.name, 1, 1 / 2)
     yield relative("Archive size", "MB", size[0], kintail.history.size() / 1e6, "the source", 0.4, 0.3)
     yield Row("  the same", "MB", *size, f"{peer.name}, no raw lines")

@@ -17,6 +17,12 @@ def save_private(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network disks cannot.
+            os.fsync(folder)  # Or a power cut could undo a pause or a disconnection.
+    finally:
+        os.close(folder)
 
 
 def remove_private(path: Path) -> None:
