@@ -88,10 +88,10 @@ class WorkQueue:
             family.live = True
         self._enqueue(family)
 
-    def add_again_if_live(self, session: int) -> bool:
-        """Give the session another look, if it is in a live family. Returns whether it is."""
-        if (family := self._family_of.get(session)) and family.live:
-            self.add(session, family.root, live=True)
+    def add_again_if_live(self, session: int, root: int) -> bool:
+        """Give the session another look, if it is in the root's family and that is live. Returns whether it is."""
+        if (family := self._family_of.get(session)) and family.live and family.root == root:
+            self.add(session, root, live=True)
             return True
         return False
 

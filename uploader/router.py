@@ -125,7 +125,9 @@ class Router:
         while unrouted and (most := most - 1) >= 0:
             session = next(iter(unrouted))
             del unrouted[session]
-            if self.queue.add_again_if_live(session):  # `choose` works out its route anyway.
+            # Its first request fixes a stream's root, and `choose` works out the rest of its route anyway.
+            delivery = self._archive.deliveries.get(self._destination.id, session)
+            if delivery and self.queue.add_again_if_live(session, delivery.root):
                 continue
             reader = self.reader()
             if route := self._route(session, reader, rebuilding):
