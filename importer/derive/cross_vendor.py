@@ -44,7 +44,7 @@ class CrossVendor:
                 continue
             if message.role == "assistant":
                 self._memory["prompts"] = _MOST_OPENING_PROMPTS
-            elif message.role == "user" and message.kind != "tool_result" and self._takes_prompts:
+            elif message.role == "user" and message.kind not in ("tool_call", "tool_result") and self._takes_prompts:
                 self._prompted(session, message, at)
         self.is_opening = self._takes_prompts or "began" not in self._memory
 

@@ -89,14 +89,14 @@ def records_in(source: Source, new_lines: Iterable[Line]) -> Iterator[tuple[Line
             source.line, source.line_start = source.line + 1, line.stop
 
 
-def guarded(source: Source, call: Callable[..., T], *arguments: object, line: int | None = None) -> T | None:
-    """The call's result. If it raises, the `line` or the current one counts as damaged, and that is all it costs."""
+def guarded(source: Source, call: Callable[..., T], *arguments: object) -> T | None:
+    """The call's result. If it raises, the current line counts as damaged, and that is all it costs."""
     try:
         return call(*arguments)
     except (KintailError, MemoryError):
         raise
     except Exception:
-        _count_damage(source, source.line if line is None else line)
+        _count_damage(source, source.line)
         return None
 
 
@@ -106,6 +106,8 @@ class _Parsing:
         self.facts = facts
         self.lines: list[LineRead] = []
         self._plugin = PLUGINS[source.vendor]
+        self._damaged: set[int] = set()
+        """The numbers of this step's lines that have been counted as damaged."""
 
     def judge(self, new_lines: Iterable[Line]) -> Header | None:
         """Once a record settles the verdict, the source starts again from the top, to be read."""
@@ -162,6 +164,8 @@ class _Parsing:
             uploaded = not source.itemized or any(guarded(source, plugin.wire_form, record) for record in found)
             self.lines.append((source.line, line.start, line.length, uploaded))
             by_number[source.line] = line
+            if source.last_damaged == source.line:
+                self._damaged.add(source.line)
         return by_number
 
     def _follow_calls(self, by_number: dict[int, Line], shell_calls: ShellCalls, links: CrossVendor | None) -> None:
@@ -181,8 +185,15 @@ class _Parsing:
         for index, said in enumerate(self.facts.said):
             if said.message.kind in ("tool_call", "tool_result"):
                 self.facts.place = said.place
-                trials.working_on(by_number.get(said.place[0]))
-                guarded(self.source, follow, index, said, line=said.place[0])
+                trials.working_on(by_number.get(number := said.place[0]))
+                try:
+                    follow(index, said)
+                except (KintailError, MemoryError):
+                    raise
+                except Exception:
+                    if number not in self._damaged:
+                        self._damaged.add(number)
+                        _count_damage(self.source, number)
         trials.working_on(None)
 
     def _header_in(self, record: Record) -> Header | None:
