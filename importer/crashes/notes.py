@@ -5,7 +5,6 @@ import fcntl
 import os
 import secrets
 import time
-from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,14 +17,23 @@ _LIFETIME = 24 * 3600  # Seconds. Work that nobody has taken up again by then is
 
 
 class _NoteFile:
-    """It is locked for as long as its process lives."""
+    """It is locked until it is removed, or its process dies."""
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._path = folder / f"{secrets.token_hex(8)}{_SUFFIX}"
         self._descriptor = places.open_private(self._path, os.O_WRONLY)
         self._size = 0
-        atexit.register(self._remove)
-        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        except OSError:
+            self.remove()
+            raise
+        atexit.register(self._unlink)
+
+    def is_in(self, folder: Path) -> bool:
+        """False also if somebody has deleted it."""
+        return folder == self._folder and os.fstat(self._descriptor).st_nlink > 0
 
     def write(self, name: str, *, over_last: bool) -> None:
         start = 0 if over_last else self._size
@@ -35,13 +43,18 @@ class _NoteFile:
         os.pwrite(self._descriptor, b" " * self._size, 0)
         self._size = 0
 
-    def _remove(self) -> None:
+    def remove(self) -> None:
+        atexit.unregister(self._unlink)
+        self._unlink()
+        os.close(self._descriptor)
+
+    def _unlink(self) -> None:
         with suppress(OSError):
             self._path.unlink()
 
 
-_blank_files: defaultdict[Path, list[_NoteFile]] = defaultdict(list)
-"""By folder. They are used again, since making and removing one would be a tenth of the cost of a live line."""
+_blank_files: list[_NoteFile] = []
+"""They are used again, since making and removing one would be a tenth of the cost of a live line."""
 
 
 @contextmanager
@@ -50,22 +63,19 @@ def noting(*, only_latest: bool = False) -> Generator[Callable[[str], None]]:
 
     With `only_latest`, each note replaces the one before.
     """
-    folder = places.data_folder()
     file: _NoteFile | None = None
 
     def note(name: str) -> None:
         nonlocal file
         with suppress(OSError):  # A full disk must stop no work that would fit.
-            file = file or _take_blank(folder)
+            file = file or _take_blank(places.data_folder())
             file.write(name, over_last=only_latest)
 
     try:
         yield note
     finally:
         if file:
-            with suppress(OSError):
-                file.blank()
-                _blank_files[folder].append(file)
+            _give_back(file)
 
 
 class Suspects:
@@ -97,10 +107,21 @@ def _token(name: str) -> str:
 
 
 def _take_blank(folder: Path) -> _NoteFile:
+    with suppress(IndexError):
+        while not (file := _blank_files.pop()).is_in(folder):
+            file.remove()
+        return file
+    return _NoteFile(folder)
+
+
+def _give_back(file: _NoteFile) -> None:
     try:
-        return _blank_files[folder].pop()
-    except IndexError:
-        return _NoteFile(folder)
+        file.blank()
+    except OSError:  # Some file systems need room even to overwrite.
+        with suppress(OSError):
+            file.remove()
+    else:
+        _blank_files.append(file)
 
 
 def _abandoned() -> Iterator[tuple[Path, set[str]]]:
