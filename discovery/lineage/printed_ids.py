@@ -25,7 +25,7 @@ _VALUE = rf"{_COLOUR} {{0,20}}{_QUOTE}{_ID}"
 # An id counts only under a label, whatever its shape.
 _ANNOUNCEMENTS = [
     (rf"""session(?:[ _-]?id|\\?",[^{{}}\n]{{0,40}}?"id)?{_SIGN}""", _VALUE),
-    (rf"(?:thread|conversation|chat)[ _-]?id{_SIGN}", _VALUE),
+    *((rf"{word}[ _-]?id{_SIGN}", _VALUE) for word in ("thread", "conversation", "chat")),
     ("resume[= ]", _ID),
 ]
 _SELECTS_ID = re.compile(r"\.(?:session|thread|conversation)_?id\b|--session-id\b", re.IGNORECASE)

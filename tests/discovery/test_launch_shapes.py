@@ -92,6 +92,7 @@ def test_id_in_a_result_counts_only_if_the_command_can_have_started_the_agent(ma
         ("./audit.sh", '{"type":"session","version":3,"id":"{}"}', True),
         ("./audit.sh", "\x1b[1msession id:\x1b[0m {}", True),
         ("./audit.sh", "Resume    agent --resume={}", True),
+        ("./audit.sh", "conversation_id: thread_id={}", True),
         ("codex exec --json - < old.md | jq -r .thread_id", "{}\n", True),
         ("./audit.sh", "rollout-2026-01-02T03-04-05-{}.jsonl", False),
         ("./audit.sh", '[{"id": "{}", "state": "running"}]', False),
