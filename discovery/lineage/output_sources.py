@@ -94,6 +94,11 @@ def starts_anything(script: Script) -> bool:
     return any(_role(command) == "starts" for command in script.commands if command.program not in _NEVER_STARTERS)
 
 
+def runs_unknown_program(script: Script) -> bool:
+    """Whether the script may start an agent by way of something other than that agent's own program."""
+    return any(_role(command) == "starts" for command in script.commands if not is_agent(command))
+
+
 def _role(command: Command) -> _Role:
     program, arguments = command.program, command.words[1:]
     if command.is_followed:

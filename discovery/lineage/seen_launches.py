@@ -100,8 +100,8 @@ class SeenLaunches:
         earlier = [call for call in calls if (call.started_at or 0) <= top.started_at + _TICK]
         calls = _open_at(earlier, top) or _open_at(calls, top, _LAST_FORK)
         makers = [member for member in members if any(call.session == member.id for call in calls)]
-        if len(makers) == 1:  # The calls of one response can follow each other within a clock tick.
-            calls = [call for call in calls if _detaches_an_agent(call.command or "")] or calls
+        if len(makers) == 1 and len(calls) > 1:  # One response's calls can follow each other within a clock tick.
+            calls = [call for call in calls if _may_detach_an_agent(call.command or "")] or calls
         return [Launcher.of(maker, _DETACHED, _sole(calls), is_certain=len(makers) == 1) for maker in makers]
 
     def _calls_behind(self, seen: Ancestry, members: Iterable[Session]) -> tuple[list[Call], str]:
@@ -162,8 +162,14 @@ def _leaves_behind(call: Call, step: Step) -> bool:
     return call.command is not None and (has_parted or _DETACHES.search(call.command) is not None)
 
 
-def _detaches_an_agent(command: str) -> bool:
-    return _DETACHES.search(command) is not None and may_run_an_agent(command)
+def _may_detach_an_agent(command: str) -> bool:
+    """Whether the command plainly does, or runs a script or program of which nothing is known."""
+    if _DETACHES.search(command) and may_run_an_agent(command):
+        return True
+    from ..shell.scripts import read_script  # It loads the parser, which few launches need.
+    from .output_sources import runs_unknown_program
+
+    return runs_unknown_program(read_script(command))
 
 
 def _may_act(session: Session, at: int) -> bool:

@@ -185,16 +185,19 @@ def test_detached_agent_is_linked_by_its_variable_to_the_call_that_left_it_behin
     assert origin(machine, child) == (root.id, call)
 
 
-def test_detached_agent_gets_the_call_that_names_it_of_several_in_one_response(machine, home, agents, lead):
+@pytest.mark.parametrize(("other", "is_clear"), [("git status", True), ("./start-audit.sh", False)])
+def test_detached_agent_gets_the_call_that_names_it_unless_another_may_have_started_it(
+    machine, home, agents, lead, other, is_clear
+):
     process, root = lead
     root.work()
-    commands = "git status", "nohup codex exec - < task.md &", "ls"
+    commands = other, "nohup codex exec - < task.md &", "ls"
     calls, codex = [root.shell(command) for command in commands], agents.new("codex")
     process.run(f"{codex.command} &", CLAUDE_CODE_SESSION_ID=root.id)
     child = begin(codex.started(), home, "codex")
     for call in calls:
         root.result(call, "")
-    assert origin(machine, child) == (root.id, calls[1])
+    assert origin(machine, child) == (root.id, calls[1] if is_clear else None)
 
 
 @pytest.mark.parametrize("inherits", [False, True])
