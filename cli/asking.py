@@ -6,14 +6,14 @@ from collections.abc import Iterable
 import click
 
 from ..model.errors import KintailError
-from .terminal import note
+from .terminal import inert_line
 
 _NAMED = 20  # Lines of each kind. `--json` gives all.
 
 
 def confirm(preview: Iterable[str], question: str, verb: str = "removed") -> None:
     for line in preview:
-        note(line)
+        print(inert_line(line), file=sys.stderr, flush=True)  # `note` would drop its indent.
     if not sys.stdin.isatty():
         raise KintailError(f"there is no terminal to ask on, so nothing was {verb}; add --yes to go ahead")
     click.confirm(question, abort=True, err=True)

@@ -37,8 +37,13 @@ def write(*pieces: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
+def inert_line(text: str) -> str:
+    """The text as one inert line. Unlike `one_line`, it keeps the spaces."""
+    return inert(text.replace("\n", " "))
+
+
 def say(*lines: str) -> None:
-    write("".join(f"{inert(line.replace(chr(10), ' '))}\n" for line in lines).encode())
+    write("".join(f"{inert_line(line)}\n" for line in lines).encode())
 
 
 def report(document: Any, json: bool, *lines: str) -> None:

@@ -9,10 +9,9 @@ from ...archive import Archive
 from ...views.changes.files import Changed, ChangedFile, MadeCommit, changed_by, changes_document
 from ...views.conversation.blocks import relative
 from ...views.figures import counted
-from ...views.text import inert
 from .. import arguments
 from ..rows import short_id
-from ..terminal import note, one_line, print_json, print_styled
+from ..terminal import inert_line, note, one_line, print_json, print_styled
 
 _DIFF_STYLES = {"---": "bold", "+++": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
@@ -77,4 +76,4 @@ def _patch(file: ChangedFile) -> Iterator[Text]:
     yield Text()
     for line in file.patch():
         style = next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "")
-        yield Text(inert(line.replace("\n", " ")), style)
+        yield Text(inert_line(line), style)

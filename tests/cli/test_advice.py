@@ -36,3 +36,9 @@ def test_session_that_was_deleted_on_the_server_no_longer_counts_as_sent(machine
         assert "sent: 2 sessions" in machine.out("status")
         machine.run("forget", gone.id, "--yes")
     assert "sent: 1 session," in machine.out("status")
+
+
+def test_preview_before_a_question_keeps_its_lists_indented(machine, home):
+    thread = CodexThread(home).turn()
+    machine.capture()
+    assert f"\n  {thread.id} (codex)" in machine.run("forget", thread.id, check=False).stderr.decode()
