@@ -3,13 +3,16 @@
 import click
 
 from ...archive import Archive
+from ...discovery import roots
 from ...model.delivery import Destination
 from ...model.errors import KintailError
 from ...model.settings import Settings
+from ...model.system import locks
 from ...views.documents import Document
 from ...views.figures import counted
 from .. import arguments
-from ..terminal import progress, report
+from ..freshness import uncaptured_files
+from ..terminal import note, progress, report
 from .connecting import connected
 
 timeout_option = click.option(
@@ -35,6 +38,15 @@ def push_command(timeout: float, close: bool, json: bool) -> None:
     report(delivery, json, delivered_line(delivery))
     if delivery["error"]:
         raise KintailError(delivery["error"])
+    if not (delivery["lines"] or locks.is_held(locks.DAEMON)):
+        _note_uncaptured(archive, settings)
+
+
+def _note_uncaptured(archive: Archive, settings: Settings) -> None:
+    """Explain a push that sent nothing because the new lines have not been captured."""
+    configured = roots.configured(settings, roots.vendors_in_use(settings, archive.sources.vendors()))
+    if due := uncaptured_files(archive, configured):
+        note(f"this leaves out {counted(len(due), 'file')} not archived yet; `kintail import` captures and then pushes")
 
 
 def deliver(destination: Destination, settings: Settings, timeout: float, close: bool = False) -> Document:
@@ -63,7 +75,7 @@ def deliver(destination: Destination, settings: Settings, timeout: float, close:
 
 def delivered_line(delivery: Document) -> str:
     remarks = {
-        "lines_owed": "Still owed: {:,} lines.",
+        "lines_owed": "Lines still owed: {:,}.",
         "deletions_owed": "Forgotten sessions still to delete there: {:,}.",
         "unshares_owed": "Sessions still to make private there: {:,}.",
         "open": "Not yet marked as ended, since they may go on: {:,}.",

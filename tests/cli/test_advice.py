@@ -42,3 +42,11 @@ def test_preview_before_a_question_keeps_its_lists_indented(machine, home):
     thread = CodexThread(home).turn()
     machine.capture()
     assert f"\n  {thread.id} (codex)" in machine.run("forget", thread.id, check=False).stderr.decode()
+
+
+def test_push_that_sends_nothing_says_if_files_are_not_archived_yet(machine, home, server):
+    machine.run("connect", server.url, "--all")
+    CodexThread(home).turn()
+    assert b"1 file not archived yet; `kintail import`" in machine.run("push").stderr
+    machine.run("import")
+    assert machine.run("push").stderr == b""
