@@ -107,7 +107,7 @@ def known(archive: Archive, given: str, user: str | None = None, *, or_erased: b
     if erased:
         raise KintailError(f"no session has the id {given!r} any more; it was forgotten or pruned")
     if not archive.listing.counts()[0]:
-        raise NotCapturedError(empty_archive())
+        raise NotCapturedError(empty_archive(archive))
     whose = f" of {user}" if user else ""
     raise NotCapturedError(
         f"no session{whose} has the id {given!r}; `kintail list` shows the ids, and `kintail import` adds new ones"
@@ -154,10 +154,14 @@ def archived(archive: Archive, given: str) -> Session:
 
 
 def nothing_found(archive: Archive, what: str) -> str:
-    return f"no {what} matches; try fewer filters or words" if archive.listing.counts()[0] else empty_archive()
+    return f"no {what} matches; try fewer filters or words" if archive.listing.counts()[0] else empty_archive(archive)
 
 
-def empty_archive() -> str:
-    """The message for an empty archive, with advice only if the command has given none yet."""
+def empty_archive(archive: Archive) -> str:
+    """The message for an archive with no session, with advice only if the command has given none yet."""
     context = click.get_current_context(silent=True)
-    return "the archive is empty" if context and context.meta.get(_ADVISED) else EMPTY
+    if context and context.meta.get(_ADVISED):
+        return "the archive is empty"
+    if archive.files.noted() or archive.sources.troubled():  # Another import would find the same files.
+        return "the files that were found hold no session yet; `kintail status` says why"
+    return EMPTY

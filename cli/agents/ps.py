@@ -60,7 +60,7 @@ def ps_command(follow: bool, json: bool, limit: int | None, **filters: Any) -> N
     elif drawn := snapshot():
         print_styled(drawn)
     else:
-        note(_NONE if archive.listing.counts()[0] else arguments.empty_archive())
+        note(_NONE if archive.listing.counts()[0] else arguments.empty_archive(archive))
 
 
 def _document(archive: Archive, session: Session, costs: Costs) -> Document:

@@ -41,7 +41,7 @@ def test_session_that_was_deleted_on_the_server_no_longer_counts_as_sent(machine
 def test_preview_before_a_question_keeps_its_lists_indented(machine, home):
     thread = CodexThread(home).turn()
     machine.capture()
-    assert f"\n  {thread.id} (codex)" in machine.run("forget", thread.id, check=False).stderr.decode()
+    assert f"\n  {thread.id} (codex)" in machine.run("forget", thread.id, status=1).stderr.decode()
 
 
 def test_push_that_sends_nothing_says_if_files_are_not_archived_yet(machine, home, server):
@@ -50,3 +50,11 @@ def test_push_that_sends_nothing_says_if_files_are_not_archived_yet(machine, hom
     assert b"1 file not archived yet; `kintail import`" in machine.run("push").stderr
     machine.run("import")
     assert machine.run("push").stderr == b""
+
+
+def test_import_is_not_advised_again_when_it_could_read_no_file(machine, home):
+    path = CodexThread(home).turn().path
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r"))
+    machine.capture()
+    assert b"`kintail status` says why" in machine.run("list").stderr
+    assert path.name in machine.out("status")
