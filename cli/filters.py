@@ -10,7 +10,8 @@ from ..model import project
 from ..model.filter import Filter, FilterError
 from ..model.session import ShownState
 from ..vendors import PLUGINS
-from .arguments import SESSION_ID, F, absolute, calling_agent, known, limit_option
+from .arguments import SESSION_ID, F, absolute, limit_option
+from .ids import calling_agent, find_session
 
 
 def _repeatable(name: str, metavar: str, about: str) -> Any:
@@ -53,7 +54,7 @@ def filter_from(archive: Archive, options: dict[str, Any]) -> Filter:
     if options.get("mine") and options.get("parent"):
         raise click.UsageError("--mine is --parent for the calling agent; give only one of them")
     user = sole_user(options)
-    parents = [known(archive, parent, user) for parent in options.get("parent", ())]
+    parents = [find_session(archive, parent, user) for parent in options.get("parent", ())]
     if options.get("mine"):
         parents = [calling_agent(archive)]
     files = [_changed_path(archive, given) for given in options.get("file", ()) if given]

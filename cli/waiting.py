@@ -7,8 +7,8 @@ from ..archive import Archive
 from ..model.settings import Settings
 from ..model.system import locks
 from ..views.ending import Progress, progress_of
-from . import arguments
 from .freshness import catch_up
+from .ids import NotCapturedError, find_archived, full_id
 
 _PAUSE = 0.25  # Seconds between looks, at least.
 _REST_PER_WORK = 5  # With no daemon each look captures, which must not take a whole core.
@@ -45,12 +45,12 @@ class Wait:
     def _read(self, archive: Archive, *, insist: bool = False) -> Progress | None:
         with archive.reading():
             try:
-                session = arguments.archived(archive, self._session_id)
-            except arguments.NotCapturedError:
+                session = find_archived(archive, self._session_id)
+            except NotCapturedError:
                 if insist:
                     raise
                 return None
             progress = progress_of(archive, session, tree=self._tree)
         if progress.pending:  # A later session must not take over `last`, or make a prefix ambiguous.
-            self._session_id = arguments.full_id(session)
+            self._session_id = full_id(session)
         return progress

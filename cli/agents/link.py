@@ -15,6 +15,8 @@ from ...views.figures import counted
 from .. import arguments
 from ..asking import capped, confirm
 from ..freshness import freshen
+from ..ids import find_archived, full_id
+from ..opening import open_archive
 from ..terminal import report
 
 
@@ -46,17 +48,17 @@ def link_command(child_id: str, parent_id: str | None, none: bool, undo: bool, y
     """Say who a session's parent is. Your word outranks all other evidence."""
     if (parent_id is not None) + none + undo != 1:
         raise click.UsageError("give exactly one of PARENT, --none and --undo")
-    archive, settings = arguments.start()
+    archive, settings = open_archive()
     freshen(archive, settings)
     # While the user is being asked, `last` may come to mean another session.
-    child_id = arguments.full_id(arguments.archived(archive, child_id))
-    parent_id = None if parent_id is None else arguments.full_id(arguments.archived(archive, parent_id))
+    child_id = full_id(find_archived(archive, child_id))
+    parent_id = None if parent_id is None else full_id(find_archived(archive, parent_id))
     agreed = _Exposure()
     while True:
-        child = arguments.archived(archive, child_id)
+        child = find_archived(archive, child_id)
         try:
             with archive.writing(child.owner):
-                parent = None if parent_id is None else arguments.archived(archive, parent_id)
+                parent = None if parent_id is None else find_archived(archive, parent_id)
                 before = _exposure(archive, child)
                 if undo:
                     relink.undo(archive, child)

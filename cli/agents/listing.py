@@ -11,6 +11,7 @@ from ...views import figures
 from ...views.documents import session_document
 from .. import arguments
 from ..filters import filter_from, filter_options
+from ..opening import nothing_found, open_for_reading
 from ..terminal import note, print_json, print_styled
 
 FAMILIES_ON_A_TERMINAL = 20
@@ -21,14 +22,14 @@ FAMILIES_ON_A_TERMINAL = 20
 @arguments.json_option
 def list_command(json: bool, limit: int | None, **filters: Any) -> None:
     """List sessions, children included, newest first."""
-    archive, _ = arguments.start_reading()
+    archive, _ = open_for_reading()
     among = filter_from(archive, filters)
     with archive.reading():
         sessions = archive.listing.matching(among, limit)
         if json:
             print_json([session_document(archive, session) for session in sessions])
         elif not sessions:
-            note(arguments.nothing_found(archive, "session"))
+            note(nothing_found(archive, "session"))
         else:
             families = list(dict.fromkeys(session.root for session in sessions))
             shown = set(families[: FAMILIES_ON_A_TERMINAL if limit is None and sys.stdout.isatty() else None])

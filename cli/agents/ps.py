@@ -19,6 +19,7 @@ from .. import arguments
 from ..filters import filter_from, filter_options
 from ..following import redraw
 from ..freshness import freshen
+from ..opening import empty_archive, open_for_reading
 from ..rows import DESCRIPTION, FIGURE, PLAIN, SPARE, Branch, Column, aligned, branches, describe, short_id
 from ..terminal import note, one_line, print_json, print_styled
 
@@ -38,7 +39,7 @@ def ps_command(follow: bool, json: bool, limit: int | None, **filters: Any) -> N
 
     The families in which someone waits come first. Members that have ended are only counted, except in the JSON.
     """
-    archive, settings = arguments.start_reading()
+    archive, settings = open_for_reading()
     prices = Prices(settings.prices)
     among = filter_from(archive, filters)
 
@@ -60,7 +61,7 @@ def ps_command(follow: bool, json: bool, limit: int | None, **filters: Any) -> N
     elif drawn := snapshot():
         print_styled(drawn)
     else:
-        note(_NONE if archive.listing.counts()[0] else arguments.empty_archive(archive))
+        note(_NONE if archive.listing.counts()[0] else empty_archive(archive))
 
 
 def _document(archive: Archive, session: Session, costs: Costs) -> Document:

@@ -18,6 +18,8 @@ from ...views.usage import Costs, adds_to_cost, family_costs
 from .. import arguments
 from ..filters import filter_from, filter_options, sole_user
 from ..following import redraw
+from ..ids import find_session
+from ..opening import nothing_found, open_for_reading
 from ..rows import DESCRIPTION, FIGURE, PLAIN, SPARE_FIGURE, Branch, aligned, branches, describe, short_id
 from ..terminal import note, one_line, print_json, print_styled
 from .listing import FAMILIES_ON_A_TERMINAL, note_older
@@ -39,10 +41,10 @@ def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | 
     Each line has the agent's own cost, and after Σ that of its whole subtree.
     A cost with ~ holds a guess, and one with + leaves something out; `kintail usage` says what.
     """
-    archive, settings = arguments.start_reading()
+    archive, settings = open_for_reading()
     prices = Prices(settings.prices)
     among = filter_from(archive, filters)
-    focus = None if session_id is None else arguments.known(archive, session_id, sole_user(filters)).id
+    focus = None if session_id is None else find_session(archive, session_id, sole_user(filters)).id
     most = FAMILIES_ON_A_TERMINAL if limit is None and not json and sys.stdout.isatty() else limit
 
     left_out = 0
@@ -69,7 +71,7 @@ def tree_command(session_id: str | None, follow: bool, json: bool, limit: int | 
         print_styled(drawn)
         note_older(left_out)
     else:
-        note(arguments.nothing_found(archive, "session"))
+        note(nothing_found(archive, "session"))
 
 
 def _families(archive: Archive, roots: list[int], among: Filter, focus: int | None) -> list[list[Branch]]:

@@ -11,6 +11,7 @@ from ...model.session import Session
 from ...views.documents import member_document
 from ...views.ending import Progress, final_answer
 from .. import arguments
+from ..opening import open_archive
 from ..terminal import note, report
 from ..waiting import Wait
 
@@ -29,7 +30,7 @@ def wait_command(session_id: str, tree: bool, timeout: float | None, json: bool)
     """
     if timeout is not None and math.isnan(timeout):
         raise click.BadParameter("it is not a number", param_hint="--timeout")
-    archive, settings = arguments.start(only_reads=True)
+    archive, settings = open_archive(only_reads=True)
     wait = Wait(session_id, tree, timeout)
     while (progress := wait.look(archive, settings)) is None:
         time.sleep(wait.pause)

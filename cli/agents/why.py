@@ -7,6 +7,8 @@ import click
 from ...views.documents import Document
 from ...views.evidence import MEANINGS, ancestry, hop_document
 from .. import arguments
+from ..ids import calling_agent, find_session
+from ..opening import open_for_reading
 from ..terminal import one_line, report
 
 _PROMPT_LENGTH = 300  # Characters on a terminal. The JSON has it all.
@@ -20,8 +22,8 @@ def why_command(session_id: str | None, json: bool) -> None:
 
     With no ID, the session is the agent that runs this command.
     """
-    archive, _ = arguments.start_reading(finds_caller=session_id is None)
-    first = arguments.calling_agent(archive) if session_id is None else arguments.known(archive, session_id)
+    archive, _ = open_for_reading(finds_caller=session_id is None)
+    first = calling_agent(archive) if session_id is None else find_session(archive, session_id)
     with archive.reading():
         hops = [hop_document(archive, session) for session in ancestry(archive, first)]
     report(hops, json, *(line for hop in hops for line in _explain(hop)))

@@ -16,6 +16,7 @@ from ...vendors import PLUGINS
 from ...views.figures import counted
 from .. import arguments
 from ..freshness import look_at_processes
+from ..opening import open_archive
 from ..sharing.pushing import deliver, delivered_line, timeout_option
 from ..terminal import progress, report
 from .troubles import troubles
@@ -31,7 +32,7 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
     A PATH is a copied home folder, or a copy of an agent's own folder.
     """
     memory.share_one_pool()
-    archive, settings = arguments.start()
+    archive, settings = open_archive()
     vendors = roots.vendors_in_use(settings, archive.sources.vendors())
     searched = [root for path in paths for root in roots.at(path)] or roots.configured(settings, vendors)
     sessions, subagents = archive.listing.counts()

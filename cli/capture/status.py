@@ -17,6 +17,7 @@ from ...model.system import locks
 from ...vendors import PLUGINS
 from ...views.documents import Document
 from .. import arguments
+from ..opening import open_archive
 from ..sharing.connecting import scope_document
 from ..sharing.users import users_document
 from ..terminal import as_json, report
@@ -58,7 +59,7 @@ def status_command(name_all: bool, check: bool, json: bool) -> None:
     faults: list[str] = []
     with noting_damage(faults.append):
         status["daemon_running"] = locks.is_held(locks.DAEMON)
-        archive, settings = arguments.start(only_reads=True)
+        archive, settings = open_archive(only_reads=True)
         faults += known_damage(archive)
         contents = _contents(archive, settings)
         as_json(contents)  # Damage may have turned a text into bytes.

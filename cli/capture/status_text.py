@@ -7,7 +7,7 @@ from itertools import groupby
 from ...model import clock
 from ...views.documents import Document
 from ...views.figures import counted, duration, size
-from .. import arguments
+from ..opening import EMPTY
 from .drift import explain_drift
 from .verdict import only_serves
 
@@ -32,7 +32,7 @@ def explain(status: Document, most: int | None) -> Iterator[str]:
         return
     held = f"{counted(status['sessions'], 'session')} ({counted(status['subagents'], 'subagent')})"
     sizes = f"{size(status['source_bytes'])} of files in {size(status['archive_bytes'])}"
-    empty = arguments.EMPTY if is_client else "nothing has been uploaded yet"
+    empty = EMPTY if is_client else "nothing has been uploaded yet"
     yield f"Archive   {f'{held}, {sizes}' if status['sources'] else empty}"
     yield f"          {status['archive']}"
     if status["last_activity_at"]:

@@ -13,6 +13,7 @@ from ...views.changes.checkout import read_file
 from ...views.figures import counted
 from ...views.text import inert, shortened
 from .. import arguments
+from ..opening import open_for_reading
 from ..rows import short_id
 from ..terminal import one_line, print_json, print_styled
 
@@ -26,7 +27,7 @@ _WIDEST_ROLE = 12
 @arguments.json_option
 def blame_command(path: str, lines: str | None, json: bool) -> None:
     """Say which agent wrote each line of a file."""
-    archive, _ = arguments.start_reading()
+    archive, _ = open_for_reading()
     file = read_file(path)
     wanted = _chosen(lines, len(file.lines))
     with archive.reading():

@@ -10,6 +10,8 @@ from ...views.changes.files import Changed, ChangedFile, MadeCommit, changed_by,
 from ...views.conversation.blocks import relative
 from ...views.figures import counted
 from .. import arguments
+from ..ids import find_archived, find_session
+from ..opening import open_for_reading
 from ..rows import short_id
 from ..terminal import inert_line, note, one_line, print_json, print_styled
 
@@ -23,8 +25,8 @@ _DIFF_STYLES = {"---": "bold", "+++": "bold", "@@": "cyan", "+": "green", "-": "
 @arguments.json_option
 def changes_command(session_id: str, tree: bool, patch: bool, json: bool) -> None:
     """List the files that a session changed, and its commits."""
-    archive, _ = arguments.start_reading()
-    session = arguments.known(archive, session_id) if tree else arguments.archived(archive, session_id)
+    archive, _ = open_for_reading()
+    session = find_session(archive, session_id) if tree else find_archived(archive, session_id)
     with archive.reading():
         changed = changed_by(archive, session, tree=tree)
         if json:

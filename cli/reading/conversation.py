@@ -16,6 +16,8 @@ from ...views.ending import final_answer
 from ...views.sanitizer import Sanitizer
 from .. import arguments
 from ..following import changes
+from ..ids import find_archived, find_session
+from ..opening import open_for_reading
 from ..terminal import as_json, inert, one_line, print_json, print_styled, write
 
 
@@ -29,10 +31,10 @@ def show_command(session_id: str, follow: bool, full: bool, last: bool, json: bo
     """Print a session's conversation."""
     if last and follow:
         raise click.UsageError("--last prints one answer and cannot follow; give only one of the two")
-    archive, _ = arguments.start_reading()
-    session = arguments.known(archive, session_id)
+    archive, _ = open_for_reading()
+    session = find_session(archive, session_id)
     if not (session.listed or archive.calls.spawning(session)):
-        session = arguments.archived(archive, session_id)
+        session = find_archived(archive, session_id)
     with suppress(*([KeyboardInterrupt] if follow else [])):
         if last:
             _print_answer(archive, session, json)

@@ -15,6 +15,8 @@ from ...model.settings import Settings
 from ...model.system.saving import save_pieces
 from ...views.text import inert
 from .. import arguments
+from ..ids import find_archived, find_session
+from ..opening import open_for_reading
 from .conversation import json_pieces
 
 _BY_SUFFIX = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html"}
@@ -56,9 +58,9 @@ def export_command(
     if json and form not in (None, "json", "otlp"):
         raise click.UsageError("--json is the same as --format json; give only one format")
     form = form or (_BY_SUFFIX.get(output.suffix.lower(), "json") if output and not json else "json")
-    archive, settings = arguments.start_reading()
+    archive, settings = open_for_reading()
     with archive.reading():
-        session = arguments.known(archive, session_id) if tree else arguments.archived(archive, session_id)
+        session = find_session(archive, session_id) if tree else find_archived(archive, session_id)
         if form == "otlp":
             from .trace import otlp_pieces, send_trace, trace_of
 

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from .. import arguments
+from ..opening import open_archive
 from ..terminal import note
 
 
@@ -13,7 +13,7 @@ def mcp_command() -> None:
     """Serve read-only tools to an agent, over standard input and output."""
     from .mcp_tools import server
 
-    arguments.start()
+    open_archive()
     if sys.stdin.isatty():
         note("this is an MCP server, for an agent to start; Ctrl-D ends it")
     server.run()

@@ -32,10 +32,10 @@ from ...views.replies import Page, Replies
 from ...views.sanitizer import Sanitizer
 from ...views.text import shortened
 from ...views.usage import Grouping
-from .. import arguments
 from ..caller import Request, find_requester
 from ..filters import filter_from
 from ..freshness import catch_up
+from ..ids import find_archived, find_session
 from ..terminal import as_json
 from ..waiting import Wait
 
@@ -82,7 +82,7 @@ class _Call(NamedTuple):
 
     def subject(self, session_id: str | None, tool: str, context: Context[Any, Any]) -> Session:
         if session_id and session_id.strip():
-            return arguments.known(self.archive, session_id)
+            return find_session(self.archive, session_id)
         request = context.request_context
         given: dict[str, Any] = (request.params or {}).get("arguments") or {}
         return find_requester(self.archive, self.settings, Request(tool, given, dict(request.meta or {})))
@@ -183,7 +183,7 @@ def read_session(
     and that value as `from_character`.
     """
     with _call() as call:
-        session = arguments.archived(call.archive, session_id)
+        session = find_archived(call.archive, session_id)
         return _text(call.replies.messages(session, Page(offset, limit), from_character, include_inherited))
 
 

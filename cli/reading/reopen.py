@@ -16,6 +16,8 @@ from ...views.evidence import ancestry
 from ...views.figures import counted
 from ...views.text import inert
 from .. import arguments
+from ..ids import find_archived
+from ..opening import open_for_reading
 from ..terminal import note, report
 
 
@@ -27,9 +29,9 @@ def reopen_command(given: str, json: bool) -> None:
 
     If the session's files are gone, they are restored first. To run the command: eval "$(kintail reopen ID)".
     """
-    archive, settings = arguments.start_reading()
+    archive, settings = open_for_reading()
     with archive.reading():
-        session = _resumable(archive, arguments.archived(archive, given))
+        session = _resumable(archive, find_archived(archive, given))
         words = _command_for(archive, session)
         line = " && ".join(map(shlex.join, [["cd", session.cwd], words] if session.cwd else [words]))
         if inert(line) != line or "\n" in line:

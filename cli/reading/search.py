@@ -10,6 +10,7 @@ from ...model.query import HitKind, NothingToFindError, Query, join_words
 from ...views import figures, hits
 from .. import arguments
 from ..filters import filter_from, filter_options
+from ..opening import nothing_found, open_for_reading
 from ..terminal import note, one_line, print_json, print_styled
 
 _HITS_ON_A_TERMINAL = 20
@@ -35,7 +36,7 @@ def search_command(words: tuple[str, ...], json: bool, limit: int | None, **opti
     A session is found by its title or its id.
     """
     query = _query(words, options)
-    archive, _ = arguments.start_reading()
+    archive, _ = open_for_reading()
     capped = limit is None and not json and sys.stdout.isatty()
     among = filter_from(archive, options)
     with archive.reading():
@@ -45,7 +46,7 @@ def search_command(words: tuple[str, ...], json: bool, limit: int | None, **opti
         elif found:
             _print_hits(archive, found, query)
         else:
-            note(arguments.nothing_found(archive, "message or session"))
+            note(nothing_found(archive, "message or session"))
         if capped and len(found) == _HITS_ON_A_TERMINAL and (total := hits.count(archive, query, among)) > len(found):
             note(f"these are {len(found)} of {total:,} hits; use --limit, a filter or more words")
 

@@ -13,6 +13,7 @@ from ...views.spreadsheet import as_csv
 from ...views.usage import Group, Grouping, Report, report
 from .. import arguments
 from ..filters import filter_from, filter_options
+from ..opening import nothing_found, open_for_reading
 from ..terminal import note, one_line, print_json, print_styled, write
 
 _HEADINGS = ("COST", "SUBAGENTS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "SESSIONS")
@@ -39,7 +40,7 @@ def usage_command(by: tuple[Grouping, ...], csv: bool, json: bool, limit: int | 
     """
     if csv and json:
         raise click.UsageError("give only one of --csv and --json")
-    archive, settings = arguments.start_reading()
+    archive, settings = open_for_reading()
     among = filter_from(archive, filters)
     with archive.reading():
         found = report(archive, Prices(settings.prices), among, *by)
@@ -52,7 +53,7 @@ def usage_command(by: tuple[Grouping, ...], csv: bool, json: bool, limit: int | 
         elif found.groups:
             _print_table(archive, found, groups)
         elif not found.unmetered_sessions:
-            note(arguments.nothing_found(archive, "usage"))
+            note(nothing_found(archive, "usage"))
     _print_notes(found)
 
 

@@ -18,6 +18,7 @@ from ...views import figures
 from ...views.documents import Document
 from .. import arguments
 from ..freshness import uncaptured_files
+from ..opening import open_archive
 from ..terminal import note, report
 
 _TOKEN_VARIABLE = "KINTAIL_TOKEN"
@@ -70,7 +71,7 @@ def connect_command(
         url = credentials.checked_url(url)
     except KintailError as error:
         raise click.UsageError(str(error)) from None
-    archive, _ = arguments.start()
+    archive, _ = open_archive()
     include, exclude = tuple(map(arguments.absolute, include)), tuple(map(arguments.absolute, exclude))
     targets = tuple(sorted(folders.spellings(exclude) - set(exclude)))
     scope = Scope(include, exclude, since, tuple(sorted(PLUGINS.names)), targets)
@@ -100,7 +101,7 @@ def allow_command(vendors: tuple[str, ...], dry_run: bool, yes: bool, json: bool
 
     Its sessions, old and new, are then judged by the same scope as the others.
     """
-    archive, _ = arguments.start()
+    archive, _ = open_archive()
     if unknown := [vendor for vendor in vendors if vendor not in PLUGINS.names]:
         raise click.UsageError(f"no program is called {unknown[0]!r}; choose from {', '.join(sorted(PLUGINS))}")
     before = connected(archive)
@@ -138,7 +139,7 @@ def resume_command(json: bool) -> None:
 @arguments.json_option
 def disconnect_command(json: bool) -> None:
     """Stop uploading, and remove the token."""
-    archive, _ = arguments.start()
+    archive, _ = open_archive()
     with archive.writing():
         url = archive.destinations.disconnect()
     credentials.save_token("", None)
@@ -164,7 +165,7 @@ def scope_document(scope: Scope) -> Document:
 
 
 def _set_paused(paused: bool, json: bool, message: str) -> None:
-    archive, _ = arguments.start()
+    archive, _ = open_archive()
     with archive.writing():
         connected(archive)
         archive.destinations.set_paused(paused)

@@ -12,6 +12,7 @@ from ...views.documents import Document
 from ...views.figures import counted
 from .. import arguments
 from ..freshness import uncaptured_files
+from ..opening import open_archive
 from ..terminal import note, progress, report
 from .connecting import connected
 
@@ -30,7 +31,7 @@ timeout_option = click.option(
 @arguments.json_option
 def push_command(timeout: float, close: bool, json: bool) -> None:
     """Deliver what the archive owes the server."""
-    archive, settings = arguments.start()
+    archive, settings = open_archive()
     destination = connected(archive)
     if destination.paused:
         raise KintailError("uploads are paused; run `kintail resume` first")

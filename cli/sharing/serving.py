@@ -13,6 +13,7 @@ from ...model.system.saving import save_private
 from ...vendors import PLUGINS
 from ...views.documents import Document
 from .. import arguments
+from ..opening import open_archive
 from ..terminal import report
 
 _USER = re.compile(r"\w[\w.@+-]{0,49}")
@@ -117,7 +118,7 @@ def create(user: str, write_only: bool, json: bool) -> None:
     """Print a new token for a user. It cannot be shown again."""
     if not _USER.fullmatch(user):
         raise click.BadParameter("use up to 50 letters, digits and . @ + - _", param_hint="USER")
-    archive, _ = arguments.start()
+    archive, _ = open_archive()
     with archive.writing():
         number, secret = archive.tokens.create(user, write_only)
     report({"id": number, "user": user, "write_only": write_only, "token": secret}, json, secret)
@@ -127,7 +128,7 @@ def create(user: str, write_only: bool, json: bool) -> None:
 @arguments.json_option
 def list_tokens(json: bool) -> None:
     """List the tokens, without their secrets."""
-    archive, _ = arguments.start()
+    archive, _ = open_archive()
     tokens = archive.tokens.all()
     lines = [_row("ID", "RIGHTS", "CREATED", "USER"), *map(_line, tokens)]
     report(list(map(_document, tokens)), json, *(lines if tokens else ["No tokens; run `kintail token create`."]))
@@ -138,7 +139,7 @@ def list_tokens(json: bool) -> None:
 @arguments.json_option
 def revoke(number: int, json: bool) -> None:
     """Stop accepting a token, at once. Its user's sessions stay."""
-    archive, _ = arguments.start()
+    archive, _ = open_archive()
     with archive.writing():
         if all(token.id != number for token in archive.tokens.all()):
             raise KintailError(f"no token has the id {number}; `kintail token list` shows them")

@@ -13,6 +13,7 @@ from ...model.errors import KintailError
 from ...views.documents import Document
 from ...views.figures import size
 from .. import arguments
+from ..opening import open_archive
 from ..terminal import report
 
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([kmgt])(i)?)?b?", re.IGNORECASE)
@@ -42,7 +43,7 @@ def limits_command(user: str | None, quota: int | None, rate: int | None, reset:
 
     Without USER, it sets them for everyone who has none of their own. Running servers apply them at once.
     """
-    archive, _ = arguments.start()
+    archive, _ = open_archive()
     names = archive.users.names()
     if user is not None and user not in names:
         raise KintailError(f"this server has no user {user!r}; `kintail token create` adds one")

@@ -10,6 +10,8 @@ from ...model.session import Session, Visibility
 from ...views.figures import counted
 from .. import arguments
 from ..asking import capped, confirm
+from ..ids import find_session
+from ..opening import open_for_reading
 from ..terminal import report
 from .connecting import connected
 
@@ -38,8 +40,8 @@ def unshare_command(session_id: str, json: bool) -> None:
 
 
 def _choose(session_id: str, level: Visibility, json: bool, *, asks: bool) -> None:
-    archive, _ = arguments.start_reading()
-    session = arguments.known(archive, session_id, or_erased=True)
+    archive, _ = open_for_reading()
+    session = find_session(archive, session_id, or_erased=True)
     if session.owner:
         _choose_as_operator(archive, session, level, json, asks=asks)
     else:

@@ -12,6 +12,8 @@ from ...model.errors import KintailError
 from ...model.system.saving import creating
 from ...views.figures import counted, size
 from .. import arguments
+from ..ids import find_session
+from ..opening import open_archive, open_for_reading
 from ..terminal import report
 
 
@@ -21,8 +23,8 @@ from ..terminal import report
 @arguments.json_option
 def restore_command(given: str, to: str | None, json: bool) -> None:
     """Write a session's family back to disk, so that its agent can resume it. No file is overwritten."""
-    archive, settings = arguments.start_reading()
-    session = arguments.known(archive, given)
+    archive, settings = open_for_reading()
+    session = find_session(archive, given)
     with archive.acting_for(session.owner), archive.reading():
         result = restore(archive, session, None if to is None else arguments.absolute(to), roots.configured(settings))
     report(
@@ -42,7 +44,7 @@ def restore_command(given: str, to: str | None, json: bool) -> None:
 @arguments.json_option
 def backup_command(file: str, json: bool) -> None:
     """Copy the archive to a new file, even while the daemon writes."""
-    archive, _ = arguments.start(only_reads=True)
+    archive, _ = open_archive(only_reads=True)
     path = arguments.absolute(file)
     shown, live = places.printable(path), os.path.realpath(places.archive_file())
     if os.path.realpath(path) in (live + suffix for suffix in ("", "-wal", "-shm", "-journal")):

@@ -16,6 +16,8 @@ from ...views.documents import Document
 from ...views.figures import counted
 from .. import arguments
 from ..asking import capped, confirm
+from ..ids import find_session
+from ..opening import open_archive
 from ..terminal import report
 from .removal import plan_document, plan_lines, scrub
 
@@ -37,9 +39,9 @@ _HOLDERS = {
 @arguments.json_option
 def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) -> None:
     """Erase sessions and their descendants from the archive, and never capture them again."""
-    archive, _ = arguments.start()
+    archive, _ = open_archive()
     # A pruned session can be forgotten, and a `forget` that was cut short can be finished.
-    chosen = [arguments.known(archive, given, or_erased=True) for given in ids]
+    chosen = [find_session(archive, given, or_erased=True) for given in ids]
     owner, numbers = chosen[0].owner, [session.id for session in chosen]
     with archive.acting_for(owner):
         if not yes:

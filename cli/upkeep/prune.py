@@ -10,6 +10,7 @@ from ...uploader.retention import expired
 from ...views.figures import size
 from .. import arguments
 from ..asking import capped, confirm
+from ..opening import open_archive
 from ..terminal import report
 from .removal import plan_document, plan_lines, scrub
 
@@ -28,7 +29,7 @@ _CRAMPED = (
 @arguments.json_option
 def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
     """Remove the families that have long been idle, and give their disk space back."""
-    archive, _ = arguments.start()
+    archive, _ = open_archive()
     with archive.reading():
         roots, kept = expired(archive, before)
         plan = erasing.plan(archive, roots, inferred=True)

@@ -13,6 +13,7 @@ from ...model.errors import ArchiveError, KintailError, NewerArchiveError, Unusa
 from ...views.figures import counted, size
 from .. import arguments
 from ..capture.troubles import noting_damage
+from ..opening import open_archive
 from ..terminal import note, progress, report
 
 _FIGURES = ("sources", "bytes", "files_compared", "files_changed", "problems")
@@ -26,7 +27,7 @@ def verify_command(repairing: bool, json: bool) -> None:
     result, repaired, conclusive = Verification(), None, True
     with noting_damage(result.faults.append):
         try:
-            archive, settings = arguments.start(only_reads=not repairing)
+            archive, settings = open_archive(only_reads=not repairing)
             if repairing:
                 with progress("Repairing") as advance:
                     repaired = repair(archive, roots.configured(settings), advance)
