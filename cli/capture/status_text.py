@@ -8,7 +8,6 @@ from ...model import clock
 from ...views.documents import Document
 from ...views.figures import counted, duration, size
 from ..opening import EMPTY
-from .drift import explain_drift
 from .verdict import only_serves
 
 _LEFT_OUT = {
@@ -16,6 +15,12 @@ _LEFT_OUT = {
     "forgotten": "forgotten",
     "pruned": "pruned",
     "undecided": "waiting until their folder or parent is known",
+}
+_FILE_HEADINGS = {
+    "uncaptured": "Not captured yet:",
+    "unreadable": "Skipped, until they can be read:",
+    "damaged": "Damaged; the bytes are archived, and whole records among them are shown:",
+    "waiting": "Waiting, and needing no attention:",
 }
 
 
@@ -30,24 +35,8 @@ def explain(status: Document, most: int | None) -> Iterator[str]:
     if status["sessions"] is None:
         yield f"Archive   {status['archive']} cannot be read"
         return
-    held = f"{counted(status['sessions'], 'session')} ({counted(status['subagents'], 'subagent')})"
-    sizes = f"{size(status['source_bytes'])} of files in {size(status['archive_bytes'])}"
-    empty = EMPTY if is_client else "nothing has been uploaded yet"
-    yield f"Archive   {f'{held}, {sizes}' if status['sources'] else empty}"
-    yield f"          {status['archive']}"
-    if status["last_activity_at"]:
-        yield f"          the newest line was written {_ago(status['last_activity_at'])}"
-    used = [root for root in status["roots"] if root["exists"] or root["transcripts"] or most is None]
-    by_vendor = [list(group) for _, group in groupby(used, key=lambda root: root["vendor"])]
-    named = [root for group in by_vendor for root in group[:most]]
-    for index, root in enumerate(named):
-        state = counted(root["transcripts"], "transcript") + ("" if root["exists"] else ", folder absent")
-        state += f", {counted(root['uncaptured'], 'file')} to capture" * bool(root["uncaptured"])
-        yield f"{'' if index else 'Roots':10}{root['path']} ({root['vendor']}): {state}"
-    if unnamed := len(used) - len(named):
-        yield f"{'':10}and {unnamed:,} more; `kintail status --all` names them"
-    if is_client and not used:
-        yield "Roots     no agent's folder was found; `kintail status --all` names those that were looked for"
+    yield from _explain_archive(status, is_client)
+    yield from _explain_roots(status["roots"], most, is_client)
     if left_out := [f"{count:,} {_LEFT_OUT[reason]}" for reason, count in sorted(status["left_out"].items())]:
         yield f"Left out  files, or sessions in a database: {', '.join(left_out)}"
     for plugin in status["failed_plugins"]:
@@ -55,24 +44,56 @@ def explain(status: Document, most: int | None) -> Iterator[str]:
     if is_client:
         yield from _explain_upload(status["upload"])
     yield from _explain_users(status["users"], most)
-    for key, heading in (
-        ("uncaptured", "Not captured yet:"),
-        ("unreadable", "Skipped, until they can be read:"),
-        ("damaged", "Damaged; the bytes are archived, and whole records among them are shown:"),
-        ("waiting", "Waiting, and needing no attention:"),
-    ):
-        entries = sorted(status[key], key=lambda entry: not entry["attention"])
-        if entries:
-            yield from ("", heading, *map(_explain_file, entries[:most]))
-        if most is not None and len(entries) > most:
-            yield f"  and {len(entries) - most:,} more; `kintail status --all` names them"
-    yield from explain_drift(status, most)
-    if status["loops"]:
-        yield from (
-            "",
-            "Parents that form a loop, cut at (see `kintail why ID`):",
-            *(f"  {at}" for at in status["loops"]),
-        )
+    for key, heading in _FILE_HEADINGS.items():
+        files = sorted(status[key], key=lambda entry: not entry["attention"])
+        yield from _section(heading, list(map(_explain_file, files)), most)
+    yield from _explain_drift(status, most)
+    yield from _section("Parents that form a loop, cut at (see `kintail why ID`):", status["loops"], None)
+
+
+def _section(heading: str, entries: list[str], most: int | None) -> Iterator[str]:
+    if entries:
+        yield from ("", heading, *(f"  {entry}" for entry in entries[:most]))
+        yield from _more(len(entries) - len(entries[:most]), indent=2)
+
+
+def _more(unnamed: int, indent: int) -> Iterator[str]:
+    if unnamed:
+        yield f"{'':{indent}}and {unnamed:,} more; `kintail status --all` names them"
+
+
+def _explain_archive(status: Document, is_client: bool) -> Iterator[str]:
+    held = f"{counted(status['sessions'], 'session')} ({counted(status['subagents'], 'subagent')})"
+    sizes = f"{size(status['source_bytes'])} of files in {size(status['archive_bytes'])}"
+    empty = EMPTY if is_client else "nothing has been uploaded yet"
+    yield f"Archive   {f'{held}, {sizes}' if status['sources'] else empty}"
+    yield f"          {status['archive']}"
+    if status["last_activity_at"]:
+        yield f"          the newest line was written {_ago(status['last_activity_at'])}"
+
+
+def _explain_roots(roots: list[Document], most: int | None, is_client: bool) -> Iterator[str]:
+    used = [root for root in roots if root["exists"] or root["transcripts"] or most is None]
+    by_vendor = [list(group) for _, group in groupby(used, key=lambda root: root["vendor"])]
+    named = [root for group in by_vendor for root in group[:most]]
+    for index, root in enumerate(named):
+        state = counted(root["transcripts"], "transcript") + ("" if root["exists"] else ", folder absent")
+        state += f", {counted(root['uncaptured'], 'file')} to capture" * bool(root["uncaptured"])
+        yield f"{'' if index else 'Roots':10}{root['path']} ({root['vendor']}): {state}"
+    yield from _more(len(used) - len(named), indent=10)
+    if is_client and not used:
+        yield "Roots     no agent's folder was found; `kintail status --all` names those that were looked for"
+
+
+def _explain_drift(status: Document, most: int | None) -> Iterator[str]:
+    records = [
+        f"{entry['vendor']} {entry['version'] or '(version unknown)'}: {counted(entry['count'], 'record')} "
+        f"of type {entry['type']}"
+        for entry in status["unknown_records"]
+    ]
+    files = [f"{entry['path']} ({entry['vendor']})" for entry in status["unclaimed_files"]]
+    yield from _section("Archived, but of types that no plugin knows; a newer kintail may read them:", records, most)
+    yield from _section("Not captured: they look like transcripts, but no plugin claims them:", files, most)
 
 
 def _explain_daemon(status: Document) -> Iterator[str]:
@@ -97,7 +118,7 @@ def _ago(moment: str | None) -> str:
 
 def _explain_file(entry: Document) -> str:
     where = f" ({entry['lines']:,}, from line {entry['first_line']:,})" if "lines" in entry else ""
-    return f"  {entry['path']}: {entry['reason']}{where}"
+    return f"{entry['path']}: {entry['reason']}{where}"
 
 
 def _explain_users(users: list[Document], most: int | None) -> Iterator[str]:
@@ -109,8 +130,7 @@ def _explain_users(users: list[Document], most: int | None) -> Iterator[str]:
         for machine in user["machines"][:most]:
             last = f", last upload {_ago(at)}" if (at := machine["last_upload_at"]) else ""
             yield f"{'':12}{machine['name'] or '(unnamed machine)'}: {counted(machine['sessions'], 'session')}{last}"
-        if unnamed := len(user["machines"]) - len(user["machines"][:most]):
-            yield f"{'':12}and {unnamed:,} more; `kintail status --all` names them"
+        yield from _more(len(user["machines"]) - len(user["machines"][:most]), indent=12)
 
 
 def _explain_upload(upload: Document | None) -> Iterator[str]:
