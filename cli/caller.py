@@ -26,6 +26,7 @@ from ..vendors import PLUGINS
 from ..vendors.fields import embedded, table, word
 from ..vendors.plugin import Plugin
 from .freshness import catch_up
+from .terminal import first_few
 
 _PAUSES = (0.2, 0.4, 0.8, 0.0)  # Seconds. An agent can start a command a moment before it writes down the call.
 _MOST_NAMED = 10
@@ -62,7 +63,7 @@ def find_caller(archive: Archive, settings: Settings, arguments: Sequence[str]) 
         candidates = running or candidates
     if not candidates:
         raise _no_transcript(named)
-    raise KintailError(f"it is not certain which agent is running this command; {_listed(candidates)}")
+    raise _uncertain(candidates)
 
 
 def find_requester(archive: Archive, settings: Settings, request: Request) -> Session:
@@ -77,7 +78,7 @@ def find_requester(archive: Archive, settings: Settings, request: Request) -> Se
             if stated and len(starts) == 1 and starts[0] and starts[0].listed:
                 return starts[0]
             near = _at_or_under(archive, [start for start in starts if start])
-            recent = [] if stated else archive.listing.matching(Filter(since=clock.now() - clock.HOUR))
+            recent = [] if stated else _active_lately(archive)
             at_work = {session.id: session for session in (*near, *recent) if session.state in _MID_TURN}.values()
             asking = [session for session in at_work if _makes(archive, session, request, call_ids)]
             # A call that merely looks the same may be another agent's, so ours gets all its time to be written down.
@@ -110,7 +111,7 @@ def _caller_without_variable(archive: Archive, settings: Settings, arguments: Se
                 return running[0]
         time.sleep(pause)
     if running:
-        raise KintailError(f"it is not certain which agent is running this command; {_listed(running)}")
+        raise _uncertain(running)
     raise KintailError("no agent is running this command, as far as its variables and the open calls show; give an id")
 
 
@@ -124,10 +125,16 @@ def _no_transcript(named: dict[str, str]) -> KintailError:
     return KintailError(f"the calling agent, {given}, has no transcript under the roots; see `kintail status`")
 
 
+def _uncertain(candidates: list[Session]) -> KintailError:
+    return KintailError(f"it is not certain which agent is running this command; {_listed(candidates)}")
+
+
 def _listed(candidates: list[Session]) -> str:
-    labels = ", ".join(session.label for session in candidates[:_MOST_NAMED])
-    more = f" and {len(candidates) - _MOST_NAMED} more" * (len(candidates) > _MOST_NAMED)
-    return f"the candidates are {labels}{more}"
+    return f"the candidates are {first_few([session.label for session in candidates], _MOST_NAMED)}"
+
+
+def _active_lately(archive: Archive) -> list[Session]:
+    return archive.listing.matching(Filter(since=clock.now() - clock.HOUR))
 
 
 def _sessions(archive: Archive, vendor: str, name: str) -> Sequence[Session | None]:
@@ -178,8 +185,7 @@ def _others_running(archive: Archive, arguments: Sequence[str]) -> list[Session]
 
 
 def _at_work_without_variable(archive: Archive) -> list[Session]:
-    recent = archive.listing.matching(Filter(since=clock.now() - clock.HOUR))
-    return [session for session in recent if session.state == "running" and not _sets_variable(session)]
+    return [s for s in _active_lately(archive) if s.state == "running" and not _sets_variable(s)]
 
 
 def _sets_variable(session: Session) -> bool:

@@ -12,7 +12,8 @@ from ..archive import Archive
 from ..model import clock
 from ..model.session import Session, ShownState
 from ..views import figures
-from .terminal import console, is_styled, one_line
+from ..views.text import one_line
+from .terminal import console, is_styled
 
 _STATE_STYLES: dict[ShownState, str] = {
     "waiting": "bold black on yellow",

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -33,6 +33,10 @@ def print_json(document: Any, *, compact: bool = False) -> None:
 
 
 def write(*pieces: bytes) -> None:
+    write_all(pieces)
+
+
+def write_all(pieces: Iterable[bytes]) -> None:
     sys.stdout.buffer.writelines(pieces)
     sys.stdout.buffer.flush()
 
@@ -52,6 +56,11 @@ def report(document: Any, json: bool, *lines: str) -> None:
         print_json(document)
     else:
         say(*lines)
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """The first names, and a count of the rest."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def note(text: str) -> None:

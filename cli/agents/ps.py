@@ -14,6 +14,7 @@ from ...views.at_work import families_at_work
 from ...views.documents import Document, session_document
 from ...views.pricing.prices import Prices
 from ...views.sanitizer import Sanitizer
+from ...views.text import one_line
 from ...views.usage import Costs, family_costs
 from .. import arguments
 from ..filters import filter_from, filter_options
@@ -21,7 +22,7 @@ from ..following import redraw
 from ..freshness import freshen
 from ..opening import empty_archive, open_for_reading
 from ..rows import DESCRIPTION, FIGURE, PLAIN, SPARE, Branch, Column, aligned, branches, describe, short_id
-from ..terminal import note, one_line, print_json, print_styled
+from ..terminal import note, print_json, print_styled
 
 _NONE = "no agent is at work or waiting"
 _HEADINGS = ("ID", "ROLE", "TITLE", "STATE", "SILENT", "COST", "PANE", "DOING")

@@ -14,6 +14,7 @@ from ...views import figures
 from ...views.at_work import at_work_below
 from ...views.documents import Document, member_document
 from ...views.pricing.prices import Prices
+from ...views.text import one_line
 from ...views.usage import Costs, adds_to_cost, family_costs
 from .. import arguments
 from ..filters import filter_from, filter_options, sole_user
@@ -21,7 +22,7 @@ from ..following import redraw
 from ..ids import find_session
 from ..opening import nothing_found, open_for_reading
 from ..rows import DESCRIPTION, FIGURE, PLAIN, SPARE_FIGURE, Branch, aligned, branches, describe, short_id
-from ..terminal import note, one_line, print_json, print_styled
+from ..terminal import note, print_json, print_styled
 from .listing import FAMILIES_ON_A_TERMINAL, note_older
 
 _ROLE, _TITLE = DESCRIPTION[:2]

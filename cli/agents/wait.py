@@ -12,7 +12,7 @@ from ...views.documents import member_document
 from ...views.ending import Progress, final_answer
 from .. import arguments
 from ..opening import open_archive
-from ..terminal import note, report
+from ..terminal import first_few, note, report
 from ..waiting import Wait
 
 _MOST_NAMED = 5
@@ -64,5 +64,5 @@ def _has_completed(session: Session) -> bool:
 
 
 def _states(sessions: list[Session]) -> str:
-    named = [f"{s.label} ({s.shown_state if s.listed else 'no transcript'})" for s in sessions[:_MOST_NAMED]]
-    return ", ".join(named) + f" and {len(sessions) - len(named)} more" * (len(sessions) > len(named))
+    states = [f"{s.label} ({s.shown_state if s.listed else 'no transcript'})" for s in sessions]
+    return first_few(states, _MOST_NAMED)

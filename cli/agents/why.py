@@ -6,10 +6,11 @@ import click
 
 from ...views.documents import Document
 from ...views.evidence import MEANINGS, ancestry, hop_document
+from ...views.text import one_line
 from .. import arguments
 from ..ids import calling_agent, find_session
 from ..opening import open_for_reading
-from ..terminal import one_line, report
+from ..terminal import report
 
 _PROMPT_LENGTH = 300  # Characters on a terminal. The JSON has it all.
 

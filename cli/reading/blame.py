@@ -11,11 +11,11 @@ from ...archive import Archive
 from ...views.changes.blame import BlamedLine, blame
 from ...views.changes.checkout import read_file
 from ...views.figures import counted
-from ...views.text import inert, shortened
+from ...views.text import inert, one_line, shortened
 from .. import arguments
 from ..opening import open_for_reading
 from ..rows import short_id
-from ..terminal import one_line, print_json, print_styled
+from ..terminal import print_json, print_styled
 
 _RANGE = re.compile(r"(\d{1,9})?(?:(,)(\+)?(\d{1,9})?)?")
 _WIDEST_ROLE = 12

@@ -9,11 +9,12 @@ from ...archive import Archive
 from ...views.changes.files import Changed, ChangedFile, MadeCommit, changed_by, changes_document
 from ...views.conversation.blocks import relative
 from ...views.figures import counted
+from ...views.text import one_line
 from .. import arguments
 from ..ids import find_archived, find_session
 from ..opening import open_for_reading
 from ..rows import short_id
-from ..terminal import inert_line, note, one_line, print_json, print_styled
+from ..terminal import inert_line, note, print_json, print_styled
 
 _DIFF_STYLES = {"---": "bold", "+++": "bold", "@@": "cyan", "+": "green", "-": "red"}
 

@@ -14,11 +14,12 @@ from ...views.conversation.report import report_of
 from ...views.documents import message_document, session_document
 from ...views.ending import final_answer
 from ...views.sanitizer import Sanitizer
+from ...views.text import inert, one_line
 from .. import arguments
 from ..following import changes
 from ..ids import find_archived, find_session
 from ..opening import open_for_reading
-from ..terminal import as_json, inert, one_line, print_json, print_styled, write
+from ..terminal import as_json, print_json, print_styled, write, write_all
 
 
 @click.command("show")
@@ -44,8 +45,7 @@ def show_command(session_id: str, follow: bool, full: bool, last: bool, json: bo
             _follow_json(archive, session)
         else:
             with archive.reading():
-                sys.stdout.buffer.writelines(json_pieces(archive, session))
-            sys.stdout.buffer.flush()
+                write_all(json_pieces(archive, session))
 
 
 def _print_text(archive: Archive, session: Session, *, follow: bool, fold: bool) -> None:

@@ -17,6 +17,7 @@ from ...views.text import inert
 from .. import arguments
 from ..ids import find_archived, find_session
 from ..opening import open_for_reading
+from ..terminal import write_all
 from .conversation import json_pieces
 
 _BY_SUFFIX = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html"}
@@ -78,8 +79,7 @@ def export_command(
         else:
             pieces = _rendered(archive, settings, session, form, tree, redact=not no_redact, harness=harness)
         if output is None:
-            sys.stdout.buffer.writelines(pieces)
-            sys.stdout.buffer.flush()
+            write_all(pieces)
             return
         try:
             save_pieces(output, pieces)

@@ -8,10 +8,11 @@ import click
 from ...archive import Archive
 from ...model.query import HitKind, NothingToFindError, Query, join_words
 from ...views import figures, hits
+from ...views.text import one_line
 from .. import arguments
 from ..filters import filter_from, filter_options
 from ..opening import nothing_found, open_for_reading
-from ..terminal import note, one_line, print_json, print_styled
+from ..terminal import note, print_json, print_styled
 
 _HITS_ON_A_TERMINAL = 20
 

@@ -10,11 +10,12 @@ from ...model import project
 from ...views import figures
 from ...views.pricing.prices import Prices
 from ...views.spreadsheet import as_csv
+from ...views.text import one_line
 from ...views.usage import Group, Grouping, Report, report
 from .. import arguments
 from ..filters import filter_from, filter_options
 from ..opening import nothing_found, open_for_reading
-from ..terminal import note, one_line, print_json, print_styled, write
+from ..terminal import note, print_json, print_styled, write
 
 _HEADINGS = ("COST", "SUBAGENTS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "SESSIONS")
 _BLANKS: dict[Grouping, str] = {"agent": "(none)", "user": "(this machine)"}
