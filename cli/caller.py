@@ -49,12 +49,12 @@ def find_caller(archive: Archive, settings: Settings, arguments: Sequence[str]) 
         with archive.reading():
             starts = [start for vendor, name in named.items() for start in _callers(archive, vendor, name)]
             candidates = _at_or_under(archive, [start for start in starts if start])
-            running = [session for session in candidates if _runs(archive, session, arguments)]
+            running = [session for session in candidates if _runs_this_command(archive, session, arguments)]
             # A killed agent's call stays open for good.
             running = [session for session in running if session.state == "running"] or running
             if len(running) == 1:
                 return running[0]
-            if not running and (start := _evident(starts, candidates)):
+            if not running and (start := _only_possible_caller(starts, candidates)):
                 # An agent that sets no variable has that of whoever started it, even where no link shows that.
                 if not (running := _others_running(archive, arguments)):
                     return start
@@ -74,19 +74,19 @@ def find_requester(archive: Archive, settings: Settings, request: Request) -> Se
     for pause in _PAUSES:
         catch_up(archive, settings, only_recent=bool(pause))
         with archive.reading():
-            starts = [start for vendor, name in named.items() for start in _sessions(archive, vendor, name)]
+            starts = [start for vendor, name in named.items() for start in _sessions_named(archive, vendor, name)]
             if stated and len(starts) == 1 and starts[0] and starts[0].listed:
                 return starts[0]
             near = _at_or_under(archive, [start for start in starts if start])
             recent = [] if stated else _active_lately(archive)
             at_work = {session.id: session for session in (*near, *recent) if session.state in _MID_TURN}.values()
-            asking = [session for session in at_work if _makes(archive, session, request, call_ids)]
+            asking = [session for session in at_work if _makes_request(archive, session, request, call_ids)]
             # A call that merely looks the same may be another agent's, so ours gets all its time to be written down.
             asking = [session for session in asking if session.state == "running"] or asking
             asking = [session for session in asking if session in near] or asking
             if len(asking) == 1 and (call_ids or not pause):
                 return asking[0]
-            if not (pause or asking or call_ids or stated) and named and (start := _evident(starts, near)):
+            if not (pause or asking or call_ids or stated) and named and (start := _only_possible_caller(starts, near)):
                 later = archive.listing.matching(Filter(vendors=(start.vendor,), since=start.active_at))
                 if all(session.root == start.root for session in later):
                     return start
@@ -137,8 +137,8 @@ def _active_lately(archive: Archive) -> list[Session]:
     return archive.listing.matching(Filter(since=clock.now() - clock.HOUR))
 
 
-def _sessions(archive: Archive, vendor: str, name: str) -> Sequence[Session | None]:
-    """Several if the id was reused."""
+def _sessions_named(archive: Archive, vendor: str, name: str) -> Sequence[Session | None]:
+    """The vendor's sessions with this id: several if it was reused, and `[None]` if none is archived."""
     found = [session for session in archive.sessions.namesakes(name) if session.vendor == vendor]
     return [archive.listing.get(session.merged_into or session.id) for session in found] or [None]
 
@@ -146,18 +146,20 @@ def _sessions(archive: Archive, vendor: str, name: str) -> Sequence[Session | No
 def _callers(archive: Archive, vendor: str, name: str) -> Sequence[Session | None]:
     """The sessions that a vendor's variables name."""
     if not (agent := os.environ.get(PLUGINS[vendor].subagent_variable or "")):
-        return _sessions(archive, vendor, name)
-    return [session for session in _sessions(archive, vendor, agent) if session and session.top_level == name] or [None]
+        return _sessions_named(archive, vendor, name)
+    return [
+        session for session in _sessions_named(archive, vendor, agent) if session and session.top_level == name
+    ] or [None]
 
 
 def _at_or_under(archive: Archive, starts: list[Session]) -> list[Session]:
-    """The most recently active first."""
+    """The sessions and their descendants, with the most recently active first."""
     members = [member for root in {start.root for start in starts} for member in archive.listing.members(root)]
     below = with_descendants((start.id for start in starts), members)
     return sorted((m for m in members if m.id in below and m.listed), key=lambda member: -(member.active_at or 0))
 
 
-def _evident(starts: list[Session | None], candidates: list[Session]) -> Session | None:
+def _only_possible_caller(starts: list[Session | None], candidates: list[Session]) -> Session | None:
     """The one session that could have this environment, for when a script hides the command."""
     start = starts[0]
     if len(starts) > 1 or start is None or not start.listed or start.vendor not in PLUGINS:
@@ -175,13 +177,15 @@ def _evident(starts: list[Session | None], candidates: list[Session]) -> Session
     return None if heirs else start
 
 
-def _runs(archive: Archive, session: Session, arguments: Sequence[str]) -> bool:
+def _runs_this_command(archive: Archive, session: Session, arguments: Sequence[str]) -> bool:
     scripts = (call.command for call in archive.calls.open(session.id) if call.command)
-    return any(_is_us(command, arguments) for script in scripts for command in commands_in(script))
+    return any(_is_this_command(command, arguments) for script in scripts for command in commands_in(script))
 
 
 def _others_running(archive: Archive, arguments: Sequence[str]) -> list[Session]:
-    return [session for session in _at_work_without_variable(archive) if _runs(archive, session, arguments)]
+    return [
+        session for session in _at_work_without_variable(archive) if _runs_this_command(archive, session, arguments)
+    ]
 
 
 def _at_work_without_variable(archive: Archive) -> list[Session]:
@@ -192,7 +196,7 @@ def _sets_variable(session: Session) -> bool:
     return bool(getattr(PLUGINS.get(session.vendor), "session_variable", None))
 
 
-def _is_us(command: Command, arguments: Sequence[str]) -> bool:
+def _is_this_command(command: Command, arguments: Sequence[str]) -> bool:
     given = command.words[1:]
     if command.program != "kintail" and UNKNOWN not in command.program:
         return False
@@ -201,7 +205,7 @@ def _is_us(command: Command, arguments: Sequence[str]) -> bool:
     return given == list(arguments)
 
 
-def _makes(archive: Archive, session: Session, request: Request, call_ids: dict[str, str]) -> bool:
+def _makes_request(archive: Archive, session: Session, request: Request, call_ids: dict[str, str]) -> bool:
     calls = archive.calls.open(session.id)
     if call_ids:
         return session.vendor in call_ids and any(call.call == call_ids[session.vendor] for call in calls)

@@ -18,7 +18,7 @@ _REFRESH = 2.0  # Seconds.
 Refresh = Callable[[], object]
 
 
-def changes(archive: Archive, at_least_every: float, refresh: Refresh | None = None) -> Iterator[None]:
+def each_change(archive: Archive, at_least_every: float, refresh: Refresh | None = None) -> Iterator[None]:
     """Yields at once, and then whenever a session has changed or the seconds have passed.
 
     `refresh` is called every few seconds, to stand in for a daemon that is not running.
@@ -55,11 +55,11 @@ def redraw(
 
     if console().is_terminal and not json:
         with Live(console=console(), auto_refresh=False) as live:
-            for _ in changes(archive, 1, refresh):
+            for _ in each_change(archive, 1, refresh):
                 lines = fitted(snapshot() or [Text(empty)], left_out(), console().height)
                 live.update(Text("\n", no_wrap=True, overflow="ellipsis").join(lines), refresh=True)
     shown = None
-    for _ in changes(archive, 60, refresh):
+    for _ in each_change(archive, 60, refresh):
         if (drawn := snapshot()) != shown:
             if json:
                 print_json(drawn, compact=True)

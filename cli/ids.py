@@ -68,7 +68,7 @@ def _newest_here(archive: Archive) -> Session:
 
 
 def _matches(archive: Archive, prefix: str, user: str | None) -> tuple[list[Session], list[Session]]:
-    """Those that are present, and those that were erased. A whole id never means a longer one, even once erased."""
+    """The present and the erased sessions with this prefix. A whole id never means a longer one, even once erased."""
     if not prefix:
         return [], []
     present = archive.listing.starting_with(prefix, user)

@@ -52,7 +52,7 @@ class Branch(NamedTuple):
 
 
 def branches(members: list[Session]) -> Iterator[Branch]:
-    """Depth first, and without recursion: a chain can be any length."""
+    """A family in drawing order, each member with its guide lines. It does not recurse: a chain can be any length."""
     children: defaultdict[int | None, list[Session]] = defaultdict(list)
     for member in members:
         children[member.parent].append(member)
@@ -67,7 +67,7 @@ def branches(members: list[Session]) -> Iterator[Branch]:
 
 
 def short_id(archive: Archive, session: Session) -> str:
-    """Long enough to be pasted back, also after more sessions have arrived."""
+    """A prefix of the session's id, long enough to stay unique after more sessions have arrived."""
     label = session.label
     # A version 7 UUID opens with the time: its first 8 characters hold for a minute, its first 13 for a millisecond.
     least = 13 if label[8:15:5] == "--" and label[14:15] == "7" else 8
@@ -164,7 +164,7 @@ def _width(text: Text) -> int:
 
 
 def _state(session: Session, below: ShownState | None) -> Text:
-    """A session must not look finished, or merely busy, while one below it is at work or waits."""
+    """The session's state, with that of a descendant that is at work or waits, so that neither is overlooked."""
     own = session.shown_state
     state = Text(own, _STATE_STYLES[own])
     if below is None or own in (below, "waiting"):

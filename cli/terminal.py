@@ -51,7 +51,7 @@ def say(*lines: str) -> None:
 
 
 def report(document: Any, json: bool, *lines: str) -> None:
-    """A command's result, in the form that was asked for."""
+    """Print a command's result: the document with `--json`, and otherwise the lines."""
     if json:
         print_json(document)
     else:
@@ -82,7 +82,7 @@ def is_styled() -> bool:
 
 
 def print_styled(lines: Iterable["Text"]) -> None:
-    """The lines must be inert already."""
+    """Print lines that are inert already, with their styles only on a terminal."""
     styled = is_styled()
     for line in lines:
         if styled:

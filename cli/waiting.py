@@ -1,4 +1,4 @@
-"""One wait for an agent to end, as `kintail wait` and the MCP tool both make it. The caller does the sleeping."""
+"""Wait for an agent to end, for `kintail wait` and the MCP tool. The caller does the sleeping."""
 
 import math
 import time

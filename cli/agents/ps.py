@@ -84,7 +84,7 @@ def _draw(archive: Archive, families: list[list[Session]], costs: Costs) -> list
 
 
 def _at_work(members: list[Session]) -> list[Session]:
-    """Those in mid-turn, and all above them."""
+    """The members that are in mid-turn, and their ancestors."""
     kept = with_ancestors((member.id for member in members if member.state == "running"), members)
     return [member for member in members if member.id in kept]
 

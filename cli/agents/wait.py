@@ -46,11 +46,11 @@ def wait_command(session_id: str, tree: bool, timeout: float | None, json: bool)
             "descendants": [member_document(archive, member) for member in progress.descendants],
         }
     report(document, json, *(answer or "").splitlines())
-    _judge(progress)
+    _fail_unless_completed(progress)
 
 
-def _judge(progress: Progress) -> None:
-    """Fail unless the agent completed in time. A descendant's failure is only mentioned."""
+def _fail_unless_completed(progress: Progress) -> None:
+    """A timeout fails too. A descendant's failure is only mentioned."""
     if progress.pending:
         raise KintailError(f"timed out: {_states(progress.pending)}")
     if others := [member for member in progress.descendants if not _has_completed(member)]:

@@ -83,7 +83,7 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
 
 @contextmanager
 def _collecting_rarely() -> Generator[None]:
-    """Parsed records hold no cycles, so looking for some is time lost. Requests do leave them, with their bodies."""
+    """Collect garbage rarely while importing: parsed records hold no cycles, though upload requests do."""
     usual = gc.get_threshold()
     gc.set_threshold(50_000)
     try:

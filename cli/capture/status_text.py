@@ -25,7 +25,7 @@ _FILE_HEADINGS = {
 
 
 def explain(status: Document, most: int | None) -> Iterator[str]:
-    """`most` is how many files of each kind to name."""
+    """The lines that `kintail status` prints. `most` is how many files of each kind to name."""
     yield status["verdict"]
     yield from (f"Also: {problem['message']}" for problem in status["problems"][1:])
     yield ""

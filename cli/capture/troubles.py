@@ -39,7 +39,7 @@ class Troubles:
 
 @contextmanager
 def noting_damage(note: Callable[[str], None]) -> Generator[None]:
-    """For the commands that must have an answer whatever state the archive is in."""
+    """Pass an archive's errors to `note`, for the commands that must answer whatever state it is in."""
     try:
         yield
     except (ArchiveError, OSError) as error:

@@ -9,7 +9,7 @@ from .troubles import PARTLY_READ
 
 
 def judge(status: Document, faults: list[str]) -> Document:
-    """`faults` are what `status` itself found wrong with the archive. The gravest problem comes first."""
+    """The verdict and the problems, gravest first. `faults` are what `status` itself found wrong with the archive."""
     topics: dict[str, str] = {}
     for topic, message in _problems(status, faults):
         if not any(earlier in message for earlier in topics):
@@ -37,11 +37,13 @@ def _problems(status: Document, faults: list[str]) -> Iterator[tuple[str, str]]:
             yield topic, error["message"]
     if daemon["stuck"]:
         yield "daemon", f"the daemon (pid {daemon['pid']}) is stuck or suspended; end it, and start it again"
-    if behind := _behind(status):
+    if behind := _files_behind(status):
         files = counted(behind, "file")
         if not running and not locks.is_held(locks.CATCH_UP):
             yield "capture", f"{files} to capture, and no daemon; run `kintail import` or `kintail service install`"
-        elif running and not daemon["catching_up"] and not daemon["errors"] and _needing(status["uncaptured"]):
+        elif (
+            running and not daemon["catching_up"] and not daemon["errors"] and _needing_attention(status["uncaptured"])
+        ):
             advice = "run `kintail import`, and restart the daemon from this shell, in case it lacks a root"
             yield "capture", f"{files} to capture, some long overdue; {advice}"
     if upload and upload["error"]:
@@ -57,9 +59,9 @@ def _problems(status: Document, faults: list[str]) -> Iterator[tuple[str, str]]:
         yield "upload", f"{upload['url']} may still show {sessions} to others; run `kintail unshare` again"
     for user in (user["user"] for user in status["users"] if user["full"]):
         yield "quota", f"{user} has used up their quota; raise it with `kintail limits {user} --quota SIZE`"
-    if count := _needing(status["unreadable"]):
+    if count := _needing_attention(status["unreadable"]):
         yield "capture", f"{counted(count, 'path')} cannot be read; mend or remove what is named below"
-    if count := _needing(status["damaged"]):
+    if count := _needing_attention(status["damaged"]):
         yield "capture", f"{counted(count, 'file')} archived but not understood; a later kintail may read more"
     for plugin in status["failed_plugins"]:
         if plugin["attention"]:
@@ -69,7 +71,7 @@ def _problems(status: Document, faults: list[str]) -> Iterator[tuple[str, str]]:
 def _all_clear(status: Document) -> str:
     upload = status["upload"]
     owed = counted(upload["lines_owed"], "line") if upload and upload["lines_owed"] else None
-    if behind := _behind(status):
+    if behind := _files_behind(status):
         return f"Catching up: {counted(behind, 'file')} to capture" + (f", {owed} to deliver." if owed else ".")
     if status["users"] and upload is None:
         held = f"This server holds {counted(sum(user['sessions'] for user in status['users']), 'session')}"
@@ -88,10 +90,10 @@ def _all_clear(status: Document) -> str:
     return f"Everything is captured{', and all in scope is' if upload['out_of_scope'] else ' and'} delivered."
 
 
-def _behind(status: Document) -> int:
+def _files_behind(status: Document) -> int:
     partly_read = (entry for entry in status["waiting"] if entry["reason"] == PARTLY_READ)
     return len({entry["path"] for entry in (*status["uncaptured"], *partly_read)})
 
 
-def _needing(entries: list[Document]) -> int:
+def _needing_attention(entries: list[Document]) -> int:
     return sum(entry["attention"] for entry in entries)

@@ -29,7 +29,7 @@ def blame_command(path: str, lines: str | None, json: bool) -> None:
     """Say which agent wrote each line of a file."""
     archive, _ = open_for_reading()
     file = read_file(path)
-    wanted = _chosen(lines, len(file.lines))
+    wanted = _line_range(lines, len(file.lines))
     with archive.reading():
         blamed = blame(archive, file)[wanted]
         if json:
@@ -38,13 +38,19 @@ def blame_command(path: str, lines: str | None, json: bool) -> None:
             print_styled(_rows(archive, blamed))
 
 
-def _chosen(given: str | None, length: int) -> slice:
+def _line_range(given: str | None, length: int) -> slice:
     if given is None:
         return slice(None)
     if not (given and (parts := _RANGE.fullmatch(given.replace(" ", "")))):
         raise click.BadParameter("give two line numbers, as in 10,20", param_hint="-L")
-    first = int(parts[1] or 1)
-    last = first + int(parts[4] or 0) - 1 if parts[3] else int(parts[4] or length) if parts[2] else first
+    start, comma, plus, end = parts.groups()
+    first = int(start or 1)
+    if plus:
+        last = first + int(end or 0) - 1
+    elif comma:
+        last = int(end or length)
+    else:
+        last = first
     if not 1 <= first <= min(last, length):
         raise click.BadParameter(f"give a range within the file's {counted(length, 'line')}", param_hint="-L")
     return slice(first - 1, last)

@@ -16,7 +16,7 @@ from ...views.ending import final_answer
 from ...views.sanitizer import Sanitizer
 from ...views.text import inert, one_line
 from .. import arguments
-from ..following import changes
+from ..following import each_change
 from ..ids import find_archived, find_session
 from ..opening import open_for_reading
 from ..terminal import as_json, print_json, print_styled, write, write_all
@@ -52,7 +52,7 @@ def _print_text(archive: Archive, session: Session, *, follow: bool, fold: bool)
     from .conversation_text import Printer
 
     printer = Printer(archive, session.id, fold=fold)
-    for _ in changes(archive, at_least_every=60) if follow else [None]:
+    for _ in each_change(archive, at_least_every=60) if follow else [None]:
         with archive.reading():
             print_styled(printer.news())
 
@@ -60,7 +60,7 @@ def _print_text(archive: Archive, session: Session, *, follow: bool, fold: bool)
 def _follow_json(archive: Archive, session: Session) -> None:
     print_json({"session": session_document(archive, session)}, compact=True)
     texts, newest = Texts(archive), 0
-    for _ in changes(archive, at_least_every=60):
+    for _ in each_change(archive, at_least_every=60):
         for stored in archive.messages.of_session(session.id, after=newest):
             newest = max(newest, stored.id)
             print_json(message_document(stored, texts.of(stored)), compact=True)
@@ -82,19 +82,19 @@ def _print_answer(archive: Archive, session: Session, json: bool) -> None:
 
 
 def json_pieces(archive: Archive, session: Session, descendants: list[Session] | None = None) -> Iterator[bytes]:
-    """Piece by piece, so that a long session is never held whole."""
-    yield from _members(archive, session)
+    """The JSON of `show` and `export`, in pieces, so that a long session is never held whole."""
+    yield from _unclosed_object(archive, session)
     if descendants is not None:
         yield b',"descendants":['
         for index, member in enumerate(descendants):
             yield b"," if index else b""
-            yield from _members(archive, member)
+            yield from _unclosed_object(archive, member)
             yield b"}"
         yield b"]"
     yield b"}\n"
 
 
-def _members(archive: Archive, session: Session) -> Iterator[bytes]:
+def _unclosed_object(archive: Archive, session: Session) -> Iterator[bytes]:
     """A session's object, without its closing brace."""
     texts = Texts(archive)
     yield b'{"session":%b,"messages":[' % as_json(session_document(archive, session))

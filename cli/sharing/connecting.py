@@ -242,13 +242,13 @@ def _accepted_token(url: str, from_stdin: bool, visibility: str) -> str | None:
     """The token to store. It raises if the server refuses the token, or does not have the visibility."""
     from ...uploader.kcap.introduction import introduce
 
-    token = _checked(url, sys.stdin.readline()) if from_stdin else None
+    token = _checked_token(url, sys.stdin.readline()) if from_stdin else None
     if not from_stdin and (given := os.environ.get(_TOKEN_VARIABLE, "").strip()):
-        token = _checked(url, given)
+        token = _checked_token(url, given)
     server = introduce(url, token)
     if server.needs_token and not token:
         credentials.check_channel(url)
-        token = _checked(url, _ask_for_token().strip() or credentials.token_for(url) or "")
+        token = _checked_token(url, _ask_for_token().strip() or credentials.token_for(url) or "")
         server = introduce(url, token)
     unchanged = "nothing was saved, and any earlier connection stands"
     if server.needs_token:
@@ -270,7 +270,7 @@ def _ask_for_token() -> str:
     return sys.stdin.readline()
 
 
-def _checked(url: str, token: str) -> str:
+def _checked_token(url: str, token: str) -> str:
     if not (token := token.strip()):
         raise KintailError(f"{url} needs a token; give it in {_TOKEN_VARIABLE} or on standard input")
     credentials.check_token(url, token)

@@ -90,13 +90,13 @@ def _choose_as_operator(archive: Archive, session: Session, level: Visibility, j
 
     if asks:
         with archive.acting_for(session.owner), archive.reading():
-            roots, numbers = _roots(archive, session, level), _numbers(archive, session)
+            roots, numbers = _root_uploads(archive, session, level), _member_ids(archive, session)
             under = {upload.session for root in roots for upload in archive.inbox.family(root.session_id)}
             former = map(archive.sessions.get, sorted(number for number in under if number and number not in numbers))
             exposed = [member for member in former if member.visibility != "team"]
         _confirm_former_members(exposed)
     with archive.writing(session.owner):
-        if not (roots := _roots(archive, session, level)) and level == "team":
+        if not (roots := _root_uploads(archive, session, level)) and level == "team":
             raise KintailError(f"could not share {session.label}: it was uploaded under another family's root")
         for upload in roots:
             visibility.choose(archive, upload, level, max(clock.now(), (upload.chosen_at or 0) + 1))
@@ -108,15 +108,15 @@ def _choose_as_operator(archive: Archive, session: Session, level: Visibility, j
     report({"id": root, "visibility": level, "user": session.owner}, json, *lines)
 
 
-def _numbers(archive: Archive, session: Session) -> set[int]:
+def _member_ids(archive: Archive, session: Session) -> set[int]:
     """The members of the session's family, with the orchestrators' records that are merged into them."""
     members = [member.id for member in archive.listing.members(session.root)]
     return {*members, *(alias for member in members for alias in archive.sessions.merged_into(member))}
 
 
-def _roots(archive: Archive, session: Session, level: Visibility) -> list[Upload]:
+def _root_uploads(archive: Archive, session: Session, level: Visibility) -> list[Upload]:
     """The root streams that the family was uploaded under. Another family's may be unshared for it, but not shared."""
-    numbers = _numbers(archive, session)
+    numbers = _member_ids(archive, session)
     addresses = {stream.session_id for number in numbers for stream in archive.inbox.of_session(number)}
     roots = [root for address in sorted(addresses) if (root := archive.inbox.find(address, "")) and not root.deleted]
     return [root for root in roots if level == "private" or root.session in (None, *numbers)]

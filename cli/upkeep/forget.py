@@ -46,12 +46,12 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
     with archive.acting_for(owner):
         if not yes:
             with archive.reading():
-                plan, pruned = _forgetting(archive, numbers, inferred)
-                preview = [*_forgotten(plan, pruned, "Would erase"), *_explain(_holders(archive, plan))]
+                plan, pruned = _plan(archive, numbers, inferred)
+                preview = [*_erased_lines(plan, pruned, "Would erase"), *_holder_lines(_holders(archive, plan))]
                 preview += [] if owner else _server_notice(archive)
             confirm(preview, "Erase them for good?")
         with archive.writing():
-            plan, pruned = _forgetting(archive, numbers, inferred)
+            plan, pruned = _plan(archive, numbers, inferred)
             holders = _holders(archive, plan)
             erasing.erase(archive, plan)
         server, said = (None, []) if owner else _delete_on_server(archive, holders["servers"])
@@ -60,10 +60,10 @@ def forget_command(ids: tuple[str, ...], inferred: bool, yes: bool, json: bool) 
         holders["servers"] = [url for url in holders["servers"] if url != server["url"]]
     document = plan_document(plan)
     document |= {"sessions": document["sessions"] + pruned, "still_held_by": holders, "server": server}
-    report(document, json, *_forgotten(plan, pruned, "Erased"), *said, *_explain(holders))
+    report(document, json, *_erased_lines(plan, pruned, "Erased"), *said, *_holder_lines(holders))
 
 
-def _forgetting(archive: Archive, chosen: list[int], inferred: bool) -> tuple[Plan, list[str]]:
+def _plan(archive: Archive, chosen: list[int], inferred: bool) -> tuple[Plan, list[str]]:
     """The plan, and the ids of the pruned sessions in it."""
     plan, pruned = erasing.plan(archive, chosen, inferred=inferred), list[str]()
     for session in plan.sessions.values():
@@ -136,12 +136,12 @@ def _holders(archive: Archive, plan: Plan) -> dict[str, list[str]]:
     }
 
 
-def _explain(holders: dict[str, list[str]]) -> list[str]:
+def _holder_lines(holders: dict[str, list[str]]) -> list[str]:
     lines = [line for key, what in _HOLDERS.items() for line in capped(f"  {what}: {at}" for at in holders[key])]
     return ["Its text is still held by any backup or export that you made" + (", and by:" if lines else "."), *lines]
 
 
-def _forgotten(plan: Plan, pruned: list[str], verb: str) -> list[str]:
+def _erased_lines(plan: Plan, pruned: list[str], verb: str) -> list[str]:
     lines = plan_lines(plan, verb) if plan.sources or plan_document(plan)["sessions"] else []
     if pruned:
         lines += [f"{verb} {counted(len(pruned), 'pruned session')} for good.", *capped(f"  {at}" for at in pruned)]

@@ -14,7 +14,7 @@ from ..opening import open_archive
 from ..terminal import report
 from .removal import plan_document, plan_lines, scrub
 
-_CRAMPED = (
+_NO_ROOM = (
     "There is too little room to rewrite the archive's file, so it may not have shrunk as far as it can. "
     "New sessions use any free space within it. To finish, free some more and prune again."
 )
@@ -38,12 +38,12 @@ def prune_command(before: int, dry_run: bool, yes: bool, json: bool) -> None:
         if not yes:
             confirm(plan_lines(plan, "Would remove"), "Remove them from the archive?")
         plan = prune(archive, roots, lambda: expired(archive, before)[0])
-    cramped = not dry_run and archive.tombstones.awaits_scrub() and not _compact(archive)
+    lacks_room = not dry_run and archive.tombstones.awaits_scrub() and not _compact(archive)
     freed = max(occupied - archive.database.size(), 0)
     lines = plan_lines(plan, "Would remove" if dry_run else "Removed")
     lines += capped(f"Kept {label}: {reason}." for label, reason in kept.items())
     lines += [f"The archive is {size(freed)} smaller."] * bool(freed)
-    lines += [_CRAMPED] * cramped
+    lines += [_NO_ROOM] * lacks_room
     report(plan_document(plan) | {"dry_run": dry_run, "kept": kept, "freed_bytes": freed}, json, *lines)
 
 
