@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from . import names, structures, values
-from .extents import JUDGED, default_at, quoted_at, secret_at
+from .extents import JUDGED, default_at, opens_string, quoted_at, secret_at
 from .names import Kind, Name
 from .rule import Passage, Rule, Span
 from .values import Style
@@ -90,7 +90,7 @@ def _assigned(text: bytes, name: Name) -> Span | None:
     before = name.before
     if sign["closers"].strip(b"*]"):  # The quote before the name is closed, and encloses nothing more.
         before = before[:-1] or b"{"
-        if quoted_at(text, position, position + 4):
+        if opens_string(text, position):
             before = b""
     return secret_at(text, position, name.kind, _style(text, name, sign), before)
 
@@ -167,7 +167,7 @@ def _after_space(text: bytes, name: Name) -> Span | None:
     is_option = name.spelling.startswith(b"-") and text[position : position + 1] != b"-"
     is_directive = bool(_STARTS_DIRECTIVE.fullmatch(name.before))
     sure = bool(_ONLY_A_DIRECTIVE.fullmatch(name.spelling.lstrip(b"-")))
-    if quoted_at(text, position, position + 4):
+    if opens_string(text, position):
         in_prose = text.startswith(b"`", position) or not (is_option or is_directive or sure)
         return _string(text, position, name.kind, strictly=in_prose)
     word = _WORD.match(text, position, position + JUDGED)

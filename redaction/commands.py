@@ -157,7 +157,8 @@ _LOGS_IN = (
     r"auth ?= ?|auth: ?|BasicAuth|DigestAuth|[bB]asic_?[aA]uth|\.login|\.authenticate|NetworkCredential"
     r"|PlainCredentials|PasswordCredentials?|PasswordAuthentication|getConnection|mysqli?_connect|new (?:PDO|mysqli)"
 )
-_LOGIN = Pattern(rf"(?:{_LOGS_IN})[(\[]")
+_LOGIN_CALL = rf"(?:{_LOGS_IN})[(\[]"
+_LOGIN = Pattern(_LOGIN_CALL)
 _ARGUMENT = rb"""\s*+(?:"[^"\n]*+"|'[^'\n]*+'|[\w.$]++)\s*+,"""
 _TAKES_HOST_FIRST = re.compile(rb"getConnection|mysql|PDO")
 
@@ -253,5 +254,5 @@ RULES = (
     *(_program_rule(program, places) for program, places in _PROGRAMS.items()),
     Rule(_READS_A_SECRET.replace(r"\b", ""), _on_standard_input),
     Rule(r"\| *base64", _encoded),
-    Rule(rf"(?:{_LOGS_IN})[(\[]", _in_logins),
+    Rule(_LOGIN_CALL, _in_logins),
 )

@@ -85,6 +85,11 @@ def quoted_at(text: bytes, position: int, limit: int | None = None) -> Span | No
     return match.span(match.lastindex or 0) if match else None
 
 
+def opens_string(text: bytes, position: int) -> bool:
+    """Whether a quote stands at the position, perhaps after a prefix such as `r` or `$`."""
+    return quoted_at(text, position, position + 4) is not None
+
+
 def default_at(text: bytes, position: int, kind: Kind) -> Span | None:
     """The default in a `${NAME:-default}` at the position, if it is a secret."""
     match = _DEFAULT.match(text, position, position + JUDGED)

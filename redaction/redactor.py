@@ -47,8 +47,11 @@ class Redactor:
         return b"".join(_masked(document, readings.merged(spans))) if spans else document
 
     def _may_match_own(self, document: bytes) -> bool:
-        if self._anchored or not self._own:
-            return self._anchored
+        """Whether one of the user's patterns may match in a string of the document. It is a quick first look."""
+        if not self._own:
+            return False
+        if self._anchored:
+            return True
         # With its own quotes escaped, a document is the content of one string, and can be decoded in one go.
         content = document.replace(b"\\\\", b"\0").replace(b'\\"', b'"').replace(b'"', b'\\"').replace(b"\0", b"\\\\")
         text = strings.unescaped(content).text

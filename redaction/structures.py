@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..model.patterns import Pattern
 from . import values
-from .extents import JUDGED, quoted_at, secret_at
+from .extents import JUDGED, opens_string, quoted_at, secret_at
 from .names import Kind, Name
 from .rule import Passage, Rule, Span, line_before
 from .values import Style
@@ -19,6 +19,7 @@ _OPENS_BLOCK = re.compile(rb"""["']?(?::| ?=)[ \t]{0,60}(?:#[^\n]{0,200})?(?=\n)
 _OPENS_BRACKET = re.compile(rb"""["']?(?: "[\w-]{1,60}")? {0,40}(?:[:=]|=>)? ?([{\[])""")
 _STARTS_LINE = re.compile(rb"""\s*(?:- +)?["']?""")
 _KEY = re.compile(rb"""["']?([\w./-]{1,80})["']?(?::(?: +|$)| *= +)""")
+_STRING_OR_BRACKET = re.compile(rb'"[^"\n]*"|[{}\[\]]')
 _ITEM = re.compile(rb"""(?<![\w\\])["'][^"'\n]*["'](?! ?[:=])|(?<=[\[, ])[\w+/=-]{12,}(?=[,\]])""")
 
 _NAME_WORD = rb"(?i:(?:parameter|option|variable|header|env)?_?(?:name|key)|secret[-_]?id|label)"
@@ -40,7 +41,6 @@ _ANY_KIND = re.compile(rb"""\bkind"?: *["']?(\w+)""")
 
 def values_apart(text: bytes, name: Name) -> Iterator[Span]:
     """The secrets that belong to a name that has no value right after it."""
-    starts_line = _STARTS_LINE.fullmatch(name.before)
     if scalar := _BLOCK_SCALAR.match(text, name.end):
         yield from _block_scalar(text, scalar.end(), _indent(name.before), name.kind)
     elif heredoc := _HEREDOC.match(text, name.end):
@@ -48,9 +48,9 @@ def values_apart(text: bytes, name: Name) -> Iterator[Span]:
     elif name.before.strip() == b"[" and text.startswith(b"]\n", name.end):  # A section of TOML.
         section = text[name.end : name.end + _NEAR].partition(b"\n[")[0]
         yield from _value_fields(text, name.end, name.end + len(section), name.kind)
-    elif (block := _OPENS_BLOCK.match(text, name.end)) and starts_line:
+    elif (block := _OPENS_BLOCK.match(text, name.end)) and _STARTS_LINE.fullmatch(name.before):
         yield from _nested(text, block.end(), name)
-    elif (block := _OPENS_BLOCK.match(text, name.end)) and name.kind is not Kind.VAGUE:
+    elif block and name.kind is not Kind.VAGUE:
         yield from _next_line(text, block.end())
     elif bracket := _OPENS_BRACKET.match(text, name.end):
         yield from _in_brackets(text, bracket.end(), bracket[1], name.kind)
@@ -121,7 +121,7 @@ def _next_line(text: bytes, position: int) -> Iterator[Span]:
 def _in_brackets(text: bytes, position: int, bracket: bytes, kind: Kind) -> Iterator[Span]:
     """The items of a list that a name opens, or the `value` field of its object."""
     depth, end = 1, min(position + _NEAR, len(text))
-    for mark in re.compile(rb'"[^"\n]*"|[{}\[\]]').finditer(text, position, end):
+    for mark in _STRING_OR_BRACKET.finditer(text, position, end):
         depth += (mark[0] in b"{[") - (mark[0] in b"}]")
         if not depth:
             end = mark.end()
@@ -165,8 +165,7 @@ def _field_value(text: bytes, position: int, kind: Kind) -> Iterator[Span]:
         yield from _block_scalar(text, scalar.end(), _indent(line), kind)
         return
     style = Style.SPACED if line.endswith(b"= ") else Style.COLON if line.endswith(b": ") else Style.LITERAL
-    is_quoted = quoted_at(text, position, position + 4)
-    if span := secret_at(text, position, kind, style, b"" if is_quoted else before):
+    if span := secret_at(text, position, kind, style, b"" if opens_string(text, position) else before):
         yield span
 
 
