@@ -104,12 +104,12 @@ def _style(text: bytes, name: Name, sign: re.Match[bytes]) -> Style:
         is_property = not name.before.strip() and name.spelling.count(b".") > 1
         return Style.LITERAL if name.spelling.isupper() or name.spelling[:1] == b"-" or is_property else Style.EQUALS
     is_ini = len(name.before) < 3 and not name.before.strip()
-    if is_ini and (_SECTION.search(text, max(name.start - 600, 0), name.start) or _is_no_variable(text, name, sign)):
+    if is_ini and (_SECTION.search(text, max(name.start - 600, 0), name.start) or _is_unused_word(text, name, sign)):
         return Style.LITERAL
     return Style.SPACED
 
 
-def _is_no_variable(text: bytes, name: Name, sign: re.Match[bytes]) -> bool:
+def _is_unused_word(text: bytes, name: Name, sign: re.Match[bytes]) -> bool:
     """Whether a password is set to one plain word that the text nowhere else uses, as code would use a variable."""
     word = _LAST_PLAIN_WORD.match(text, sign.end())
     if not word or name.kind is not Kind.PASSWORD or sign["sign"] != b"=" or names.kind_of(word[0]):
@@ -155,7 +155,7 @@ def _in_sentence(text: bytes, name: Name) -> Span | None:
     if not sentence or sentence[0] == b": " or name.kind is Kind.VAGUE:
         return None
     word = _SENTENCE_WORD.match(text, sentence.end(), sentence.end() + JUDGED)
-    return word.span() if word and values.is_unlike_a_word(word[0]) else None
+    return word.span() if word and values.looks_like_password(word[0]) else None
 
 
 def _after_space(text: bytes, name: Name) -> Span | None:
@@ -181,7 +181,7 @@ def _after_space(text: bytes, name: Name) -> Span | None:
     # Anywhere else this may be a sentence, so the word has to look like a secret.
     value = word[0].rstrip(b"\"'`,;.)")
     is_setting = alone or sure or (is_last and (name.kind is Kind.PASSWORD or b"_" in name.spelling))
-    typed = is_setting and name.kind is not Kind.VAGUE and values.is_unlike_a_word(value)
+    typed = is_setting and name.kind is not Kind.VAGUE and values.looks_like_password(value)
     if typed or (values.is_generated(value) and not values.is_code(value) and (alone or name.kind is not Kind.VAGUE)):
         whole = _WORD.match(text, position)
         return (position, position + len(whole[0].rstrip(b"\"'`,;"))) if whole else None

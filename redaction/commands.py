@@ -42,7 +42,7 @@ def _operand(number: int) -> str:
 
 def _whole(word: bytes) -> Span | None:
     """Picks the word, unless it is an option, a port, a redirection or a placeholder."""
-    return (0, len(word)) if values.is_value(word) and not _NO_PASSWORD.fullmatch(word) else None
+    return (0, len(word)) if values.could_be_secret(word) and not _NO_PASSWORD.fullmatch(word) else None
 
 
 def _after(separator: bytes) -> Callable[[bytes], Span | None]:
@@ -74,16 +74,16 @@ def _cookies(word: bytes) -> Span | None:
     return (len(name) + 1, len(word)) if len(value) >= 8 and _whole(value) else None
 
 
-def _typed(word: bytes) -> Span | None:
+def _if_password(word: bytes) -> Span | None:
     """Picks the word if it looks like a password, for places that may hold something else."""
     is_path = b"/" in word and not values.is_generated(word)
-    return _whole(word) if values.is_unlike_a_word(word) and not is_path else None
+    return _whole(word) if values.looks_like_password(word) and not is_path else None
 
 
-def _literal(word: bytes) -> Span | None:
+def _assigned_value(word: bytes) -> Span | None:
     """Picks the value of `name=value`, if it is more than a word."""
     name, _, value = word.partition(b"=")
-    return (len(name) + 1, len(word)) if values.is_unlike_a_word(value) else None
+    return (len(name) + 1, len(word)) if values.looks_like_password(value) else None
 
 
 _Pick = Callable[[bytes], Span | None]
@@ -98,13 +98,13 @@ _PROGRAMS: dict[str, dict[str, _Pick]] = {
     "(?:docker|podman|buildah|skopeo|nerdctl|oras|crane|registry|az|acr|oc|cf|fly|argocd|ibmcloud|cosign|auth) login"
     "|twine upload|poetry publish": {_option("-p"): _whole},
     # Most programs that log in, or take a user, spell the password's option alike.
-    r"az|login|\w+ (?:-[uU]|--user|--username)": {_spaced("-[pP]"): _typed},
-    "redis-(?:cli|benchmark)|(?:valkey|keydb)-cli": {_spaced("-a"): _whole, _spaced("(?i:auth)"): _typed},
+    r"az|login|\w+ (?:-[uU]|--user|--username)": {_spaced("-[pP]"): _if_password},
+    "redis-(?:cli|benchmark)|(?:valkey|keydb)-cli": {_spaced("-a"): _whole, _spaced("(?i:auth)"): _if_password},
     "sqlcmd|bcp|osql|isql|tsql|mosquitto_(?:pub|sub)|ipmitool|zip|unzip|ssh-keygen": {_option("-P"): _whole},
     "ssh-keygen": {_spaced("-N"): _whole},
     "ldap(?:search|add|modify|delete|whoami|passwd)|security add-[a-z]+-password": {_spaced("-w"): _whole},
     "security [a-z-]+-keychain|security import|useradd|usermod|rabbitmqadmin|beeline": {_spaced("-[pP]"): _whole},
-    "snmp(?:walk|get|set|bulkwalk)": {_spaced("-[cAX]"): _typed},
+    "snmp(?:walk|get|set|bulkwalk)": {_spaced("-[cAX]"): _if_password},
     "curl": {
         _option("-[a-zA-Z]{0,4}[uU]|--(?:proxy-)?user(?!-)"): _after(b":"),
         _spaced("-b|--cookie"): _cookies,
@@ -116,24 +116,24 @@ _PROGRAMS: dict[str, dict[str, _Pick]] = {
     "smbclient|rpcclient": {_option("-U"): _after(b"%")},
     "sqlplus|expdp|impdp|sqlldr|rman target": {_operand(1): _before_host},
     "openssl": {_spaced("-pass(?:in|out|word)?"): _pass_phrase, _spaced("-[kK]"): _whole},
-    "htpasswd -[a-zA-Z]*b[a-zA-Z]*|mosquitto_passwd -b": {_operand(2): _typed, _operand(3): _whole},
+    "htpasswd -[a-zA-Z]*b[a-zA-Z]*|mosquitto_passwd -b": {_operand(2): _if_password, _operand(3): _whole},
     "rabbitmqctl (?:add_user|change_password|authenticate_user)|net user|wpa_passphrase|cf auth": {_operand(2): _whole},
     "mc (?:alias set|config host add)": {_operand(4): _whole},
     r"poetry config http-basic\S+": {_operand(2): _whole},
     r"poetry config pypi-token\S+|vault login|ngrok (?:config add-)?authtoken|cargo login|openssl passwd": {
-        _operand(1): _typed
+        _operand(1): _if_password
     },
     "(?:secrets?|variable) (?:set|create)|create secret": {
         _spaced("-b|--body|--value"): _whole,
-        _spaced("--from-literal"): _literal,
+        _spaced("--from-literal"): _assigned_value,
     },
-    "doctl|nuget push|consul|influx": {_spaced("-[tk]"): _typed},
-    "gem (?:push|yank|owner)": {_spaced("-k|--key"): _typed},
-    "isql": {_operand(3): _typed},
+    "doctl|nuget push|consul|influx": {_spaced("-[tk]"): _if_password},
+    "gem (?:push|yank|owner)": {_spaced("-k|--key"): _if_password},
+    "isql": {_operand(3): _if_password},
     "db2 connect": {_spaced("using"): _whole},
-    "pulumi config set|user-secrets set": {_operand(2): _typed},
+    "pulumi config set|user-secrets set": {_operand(2): _if_password},
     "ConvertTo-SecureString": {_operand(1): _whole},
-    "secretsmanager|put-parameter": {_spaced("--secret-string"): _typed, _spaced("--value"): _typed},
+    "secretsmanager|put-parameter": {_spaced("--secret-string"): _if_password, _spaced("--value"): _if_password},
 }
 
 _READS_A_SECRET = (
@@ -235,7 +235,7 @@ def _given_word(text: bytes, position: int) -> Span | None:
 def _encoded(passage: Passage) -> Iterator[Span]:
     """The password in `echo user:password | base64`, which makes a header or a Kubernetes Secret."""
     for match in passage.matches(_ENCODED):
-        if values.is_unlike_a_word(passage.text[slice(*match.span(1))]):
+        if values.looks_like_password(passage.text[slice(*match.span(1))]):
             yield match.span(1)
 
 

@@ -59,7 +59,7 @@ def secret_at(text: bytes, position: int, kind: Kind, style: Style, before: byte
         is_secret = values.is_generated(value.strip()) if closes else values.is_quoted_secret(value, kind)
         is_secret = is_secret or values.is_scrambled(value)
         if glued := _GLUED_STRINGS.match(text, position, position + JUDGED):
-            return glued.span(1) if is_secret or values.is_noise(glued[1]) else None
+            return glued.span(1) if is_secret or values.has_random_run(glued[1]) else None
         return _with_later_lines(text, position) if is_secret else None
     if default := default_at(text, position, kind):
         return default

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from ..model.patterns import Pattern
 from .rule import Passage, Rule, Span
-from .values import is_mixed, is_placeholder, is_unlike_a_word, looks_random
+from .values import is_mixed, is_placeholder, looks_like_password, looks_random
 
 # Before a prefix that could also be the tail of a word: no letter or digit, unless it ends an escape.
 _EDGE = r"(?:^|[^A-Za-z0-9]|\\[bfnrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]*[mK])"
@@ -102,7 +102,7 @@ def _whole_keys(passage: Passage) -> Iterator[Span]:
 
 
 def _is_short(secret: bytes) -> bool:
-    """A longer run is a piece of some encoded blob that happens to have the prefix."""
+    """Whether it has a token's length. A longer run is a piece of an encoded blob that happens to have the prefix."""
     return len(secret) <= 120
 
 
@@ -110,7 +110,7 @@ def _is_literal(secret: bytes) -> bool:
     return not is_placeholder(secret)
 
 
-def _is_typed(secret: bytes) -> bool:
+def _is_mixed_literal(secret: bytes) -> bool:
     return is_mixed(secret) and not is_placeholder(secret)
 
 
@@ -146,8 +146,8 @@ _ADDRESS_RULES = (
     _shape(rf"""{_USER}([0-9]+[A-Za-z][^\s"'\\@]*)@[\w\[$]""", _is_literal, _USER_HINT),
     _shape(rf"[a-z]://({_URLSAFE}{{20,}}):?(?:x-oauth-basic)?@\w", looks_random),
     _shape(r"""\w:([^\s"'`:][^\s"'`]*)@(?:tcp|unix|cloudsql)\(""", _is_literal, r"@(?:tcp|unix|cloudsql)\("),  # Go
-    _shape(r"""\w:([^\s"'`:/]+)@[\w.-]+:[0-9]{2,5}\b""", _is_typed, r"@[\w.-]+:[0-9]{2}"),  # With no scheme.
-    _shape(r"""\w:([^\s"'`:/]+)@(?:\([\w.:-]+\))?/\w""", _is_typed, r"@(?:\([\w.:-]+\))?/\w"),
+    _shape(r"""\w:([^\s"'`:/]+)@[\w.-]+:[0-9]{2,5}\b""", _is_mixed_literal, r"@[\w.-]+:[0-9]{2}"),  # With no scheme.
+    _shape(r"""\w:([^\s"'`:/]+)@(?:\([\w.:-]+\))?/\w""", _is_mixed_literal, r"@(?:\([\w.:-]+\))?/\w"),
     _shape(r"""jdbc:oracle:\w+:\w+/([^\s"']+)@""", _is_literal, "jdbc:oracle"),
     _shape(r"[?&](?i:sig|signature|x-amz-signature|x-goog-signature|key)=([\w%.~+/=-]{20,})", _is_credential),
     _shape(r"[?&](?:code|appid)=([\w%=-]{30,})", looks_random),
@@ -180,10 +180,12 @@ _FILE_RULES = (
     _shape(
         r"(?i:user) \S+ on(?: [^\s>]+)* >(\S{6,})", _is_literal, r"(?i:user) \S+ on (?:[^\s>]+ ){0,3}>"
     ),  # Redis's access lists
-    _shape(r"(?:sentinel auth-pass \S+|r[ow]community6?) +(\S{6,})", _is_typed, "sentinel auth-pass|r[ow]community"),
+    _shape(
+        r"(?:sentinel auth-pass \S+|r[ow]community6?) +(\S{6,})", _is_mixed_literal, "sentinel auth-pass|r[ow]community"
+    ),
     _shape(  # Postfix's sasl_passwd
         r"\](?::[0-9]+)?[ \t]+[\w.@+-]+:(\S{8,})",
-        lambda secret: looks_random(secret) or is_unlike_a_word(secret),
+        lambda secret: looks_random(secret) or looks_like_password(secret),
         r"\]:(?:25|465|587)\b",
     ),
     _shape(r"(md5[0-9a-f]{32}\b|SCRAM-SHA-256\$[0-9]+:[\w+/=$:]{20,})"),  # PostgreSQL's password hashes
@@ -196,7 +198,7 @@ _PIN = r"(?i:(?:(?:admin|user|so|card|sim|hsm|token|unlock|security)[_.-]?)?pin(
 _PIN_HINT = rf"(?i:pin(?:_?code)?){_QUOTE} *[:=] *{_QUOTE}\w{{4}}"
 _PIN_RULES = (
     _shape(rf"(?:^|\W){_PIN}{_QUOTE} *[:=] *{_QUOTE}([0-9]{{4,12}})(?:[^\w.-]|$)", hint=_PIN_HINT),
-    _shape(rf"""(?:^|\W)(?:[A-Z]*_)*PIN={_QUOTE}([^\s"']{{8,}})""", is_unlike_a_word, r"PIN=\S{8}"),
+    _shape(rf"""(?:^|\W)(?:[A-Z]*_)*PIN={_QUOTE}([^\s"']{{8,}})""", looks_like_password, r"PIN=\S{8}"),
 )
 
 RULES = (*TOKEN_RULES, *_PRIVATE_KEY_RULES, *_ADDRESS_RULES, *_HEADER_RULES, *_FILE_RULES, *_PIN_RULES)

@@ -98,9 +98,9 @@ def _nested(text: bytes, position: int, name: Name) -> Iterator[Span]:
                 return
             if _VALUE_FIELD.match(content):
                 yield from _field_value(text, start + key.end(), name.kind)
-            elif _lists_secrets(name, key[1]) and values.is_unlike_a_word(content[key.end() :].strip(b"\"',")):
+            elif _lists_secrets(name, key[1]) and values.looks_like_password(content[key.end() :].strip(b"\"',")):
                 yield from _field_value(text, start + key.end(), Kind.PASSWORD)
-        elif values.is_unlike_a_word(content.strip(b"\"',")) or values.is_noise(content):
+        elif values.looks_like_password(content.strip(b"\"',")) or values.has_random_run(content):
             yield from filter(None, [secret_at(text, start, name.kind, Style.LITERAL)])
 
 
@@ -114,7 +114,7 @@ def _next_line(text: bytes, position: int) -> Iterator[Span]:
     """A secret that is alone on the line after "Your password:"."""
     lines = _deeper_lines(text, position, -1, position + _NEAR)
     line = next((line for line in lines if not line[2].startswith(b"```")), None)
-    if line and values.is_generated(line[2]) and values.is_noise(line[2]) and not values.is_code(line[2]):
+    if line and values.is_generated(line[2]) and values.has_random_run(line[2]) and not values.is_code(line[2]):
         yield line.span(2)
 
 

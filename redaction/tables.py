@@ -58,7 +58,7 @@ def _in_tables(passage: Passage) -> Iterator[Span]:
         if not separator or (separator == b":" and not _COLON_HEADER.fullmatch(line)):
             continue
         cells = _cells(text, start, end, separator)
-        if not (kinds := _telling(text, cells)):
+        if not (kinds := _secret_names(text, cells)):
             continue
         # In code, commas part names too, but a space follows them or one ends the line.
         like_code = separator in b",;" and (separator + b" " in line or line.endswith(separator))
@@ -68,7 +68,7 @@ def _in_tables(passage: Passage) -> Iterator[Span]:
         if not in_row and _is_header(text, cells):
             for row in _rows(text, end, separator, len(cells)):
                 yield from (row[index] for index, kind in kinds.items() if _is_secret(text, row[index], kind, sure))
-                yield from () if like_code else _in_row(text, row, _telling(text, row))
+                yield from () if like_code else _in_row(text, row, _secret_names(text, row))
                 position = _line_end(text, row[-1][1])
 
 
@@ -104,14 +104,14 @@ def _is_header(text: bytes, cells: list[Span]) -> bool:
     return sum(end > start for start, end in cells) > 1 and all(_LABEL.fullmatch(text, *cell) for cell in cells)
 
 
-def _telling(text: bytes, cells: list[Span]) -> dict[int, Kind]:
+def _secret_names(text: bytes, cells: list[Span]) -> dict[int, Kind]:
     """By their index, the cells that hold a name that suggests a secret."""
     labels = ((index, text[slice(*cell)]) for index, cell in enumerate(cells) if _LABEL.fullmatch(text, *cell))
     return {index: kind for index, label in labels if (kind := kind_of(label.partition(b"(")[0]))}
 
 
 def _in_row(text: bytes, cells: list[Span], kinds: dict[int, Kind]) -> Iterator[Span]:
-    """The secrets after the row's first telling name. Its other cells may be descriptions, or a header's names."""
+    """The secrets after the row's first secret name. Its other cells may be descriptions, or a header's names."""
     if kinds:
         first = min(kinds)
         yield from (cell for cell in cells[first + 1 : first + 4] if _is_secret(text, cell, kinds[first], sure=False))
@@ -121,7 +121,7 @@ def _is_secret(text: bytes, cell: Span, kind: Kind, sure: bool) -> bool:
     value = text[cell[0] : min(cell[1], cell[0] + JUDGED)]
     if sure:
         return values.is_quoted_secret(value, kind) and (
-            values.is_noise(value) or not values.is_code(value, Style.LITERAL)
+            values.has_random_run(value) or not values.is_code(value, Style.LITERAL)
         )
     if b'"' in value or re.match(rb"[0-9]{4}-[0-9]{2}-[0-9]{2}", value):  # A field of JSON, or a date.
         return False
@@ -129,7 +129,7 @@ def _is_secret(text: bytes, cell: Span, kind: Kind, sure: bool) -> bool:
 
 
 def _in_inserts(passage: Passage) -> Iterator[Span]:
-    """The strings that an INSERT gives to columns with telling names."""
+    """The strings that an INSERT gives to columns with secrets' names."""
     text, position = passage.text, 0
     while insert := passage.search(_INSERT, position):
         kinds = _column_kinds(text[slice(*insert.span(1))])
@@ -147,7 +147,7 @@ def _in_inserts(passage: Passage) -> Iterator[Span]:
 
 
 def _in_dumps(passage: Passage) -> Iterator[Span]:
-    """The columns with telling names in the rows that follow PostgreSQL's COPY."""
+    """The columns with secrets' names in the rows that follow PostgreSQL's COPY."""
     text = passage.text
     for copy in passage.matches(_COPY):
         kinds = _column_kinds(text[slice(*copy.span(1))])
@@ -171,7 +171,11 @@ def _in_accounts(passage: Passage) -> Iterator[Span]:
         else:  # Oracle needs no quotes, and neither does English.
             word = _SQL_WORD.match(text, position, position + JUDGED)
             is_sql = re.search(rb"(?i)\b(?:create|alter|grant) ", line_before(text, position))
-            span = word.span() if word and (is_sql or values.is_noise(word[0])) and values.is_value(word[0]) else None
+            span = (
+                word.span()
+                if word and (is_sql or values.has_random_run(word[0])) and values.could_be_secret(word[0])
+                else None
+            )
         if span:
             yield span
             position = span[1]

@@ -77,7 +77,7 @@ _OPERATOR = re.compile(rb"\s+(?:[-+*/%|&?:=<>!.^\\{(\[]|(?:if|or|and|as|in|is|fo
 
 def is_placeholder(value: bytes) -> bool:
     """Whether it is a variable, a template or a mask that stands where a secret would."""
-    if value[:1] == b"$" and value[1:].isalnum() and is_noise(value):
+    if value[:1] == b"$" and value[1:].isalnum() and has_random_run(value):
         return False
     rest, filled_in = _INTERPOLATION.subn(b"", value[:400])
     return bool(_PLACEHOLDER.match(value[:400]) or (filled_in and not is_mixed(rest)))
@@ -105,7 +105,7 @@ def looks_random(value: bytes) -> bool:
     return letters > 0 and (length / len(segments) < (3.6 if length >= 24 else 3) or vowels < 0.25 * letters)
 
 
-def is_noise(value: bytes) -> bool:
+def has_random_run(value: bytes) -> bool:
     """Whether it has a long random run of letters and digits, which no code or prose has."""
     return any(is_mixed(run) and looks_random(run) for run in _LONG_RUN.findall(value))
 
@@ -117,7 +117,7 @@ def is_scrambled(value: bytes) -> bool:
     return len(distinct) >= 38 and len(punctuation) >= 8 and value.isascii() and value.count(b" ", 0, 64) < 5
 
 
-def is_value(value: bytes) -> bool:
+def could_be_secret(value: bytes) -> bool:
     """Whether it could be a secret at all, unlike a placeholder, a path or a word such as `null`."""
     if len(value) < 4 or is_placeholder(value):
         return False
@@ -126,41 +126,43 @@ def is_value(value: bytes) -> bool:
 
 def is_generated(value: bytes) -> bool:
     """Whether it is one word that looks as if a generator made it."""
-    if b" " in value or b"://" in value or not is_value(value):
+    if b" " in value or b"://" in value or not could_be_secret(value):
         return False
-    return is_noise(value) or bool(
+    return has_random_run(value) or bool(
         _GENERATED.fullmatch(value) and looks_random(max(re.split(rb"[._:]", value), key=len))
     )
 
 
-def is_unlike_a_word(value: bytes) -> bool:
+def looks_like_password(value: bytes) -> bool:
     """Whether it is one word that reads as a password, for places where prose or a column's name could also stand."""
-    return is_generated(value) or (_is_typed(value) and b" " not in value and is_value(value) and not is_code(value))
+    return is_generated(value) or (
+        _has_password_digits(value) and b" " not in value and could_be_secret(value) and not is_code(value)
+    )
 
 
 def is_plainly_secret(value: bytes, kind: Kind) -> bool:
     """Whether it is a secret even in a place that more often holds a name or a description."""
-    return is_unlike_a_word(value) if kind is Kind.PASSWORD else is_generated(value)
+    return looks_like_password(value) if kind is Kind.PASSWORD else is_generated(value)
 
 
 def is_quoted_secret(value: bytes, kind: Kind) -> bool:
     """Whether a value that is known to be a literal is a secret."""
-    if not is_value(value):
+    if not could_be_secret(value):
         return False
     if kind is Kind.VAGUE:
         return is_generated(value)
     if b" " in value or value.endswith(b":"):
-        return is_noise(value) or (kind is Kind.PASSWORD and not _is_label(value))
+        return has_random_run(value) or (kind is Kind.PASSWORD and not _is_label(value))
     return kind is Kind.PASSWORD or is_mixed(value) or len(value) >= 20 or looks_random(value)
 
 
 def is_bare_secret(value: bytes, line: bytes, kind: Kind, style: Style) -> bool:
     """Whether an unquoted value is a secret. `line` is the value with whatever follows it on its line."""
     first = value.split(None, 1)[0] if value.strip() else b""
-    if not is_value(value) or is_placeholder(line):
+    if not could_be_secret(value) or is_placeholder(line):
         return False
-    if _has_bare_noise(value):
-        return kind is not Kind.VAGUE or is_noise(first)
+    if _has_unquoted_random_run(value):
+        return kind is not Kind.VAGUE or has_random_run(first)
     if _NO_VALUE.fullmatch(first.rstrip(b",;)}")):
         return False
     if style is Style.COLON and value.isalpha() and line[len(value) :].lstrip().startswith((b")", b"}")):
@@ -186,7 +188,7 @@ def is_code(line: bytes, style: Style = Style.EQUALS) -> bool:
     if not variable:
         return line[:1] in b"([{=>/|" and (bool(_ENDS_AS_CODE.search(line)) or not is_mixed(line))
     name, rest = variable[0], line[variable.end() :]
-    typed = _is_typed(name.lstrip(b"&*@!$"))
+    typed = _has_password_digits(name.lstrip(b"&*@!$"))
     is_path = bool(re.search(rb"\w(?:[?!&]?\.|->|::)", name))
     if _CALL.match(rest):
         odd = style is not Style.SPACED and not is_path and re.fullmatch(rb"[(\[][0-9]{2,}[)\]]\W*", rest)
@@ -203,16 +205,16 @@ def is_code(line: bytes, style: Style = Style.EQUALS) -> bool:
     return bool(_KEYWORD.match(line) or _ENDS_ITEM.match(rest) or _OPERATOR.match(rest))
 
 
-def _is_typed(word: bytes) -> bool:
+def _has_password_digits(word: bytes) -> bool:
     """Whether its digits are a password's, as in `hunter2`, and not a name's, as in `password2` or `key_sha256`."""
     if not is_mixed(word) or _NUMBERED_NAME.fullmatch(word):
         return False
     return b"_" not in word or bool(_PASSWORD_DIGITS.search(word))
 
 
-def _has_bare_noise(value: bytes) -> bool:
-    """Whether there is noise before any quoted argument, which is more often an id."""
-    return is_noise(_QUOTE.split(value, 1)[0])
+def _has_unquoted_random_run(value: bytes) -> bool:
+    """Whether a random run comes before any quoted argument, which is more often an id."""
+    return has_random_run(_QUOTE.split(value, 1)[0])
 
 
 def _is_secret_word(value: bytes, line: bytes, kind: Kind, style: Style) -> bool:
