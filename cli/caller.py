@@ -147,9 +147,8 @@ def _callers(archive: Archive, vendor: str, name: str) -> Sequence[Session | Non
     """The sessions that a vendor's variables name."""
     if not (agent := os.environ.get(PLUGINS[vendor].subagent_variable or "")):
         return _sessions_named(archive, vendor, name)
-    return [
-        session for session in _sessions_named(archive, vendor, agent) if session and session.top_level == name
-    ] or [None]
+    subagents = _sessions_named(archive, vendor, agent)
+    return [session for session in subagents if session and session.top_level == name] or [None]
 
 
 def _at_or_under(archive: Archive, starts: list[Session]) -> list[Session]:
@@ -183,9 +182,7 @@ def _runs_this_command(archive: Archive, session: Session, arguments: Sequence[s
 
 
 def _others_running(archive: Archive, arguments: Sequence[str]) -> list[Session]:
-    return [
-        session for session in _at_work_without_variable(archive) if _runs_this_command(archive, session, arguments)
-    ]
+    return [s for s in _at_work_without_variable(archive) if _runs_this_command(archive, s, arguments)]
 
 
 def _at_work_without_variable(archive: Archive) -> list[Session]:

@@ -171,11 +171,8 @@ def _in_accounts(passage: Passage) -> Iterator[Span]:
         else:  # Oracle needs no quotes, and neither does English.
             word = _SQL_WORD.match(text, position, position + JUDGED)
             is_sql = re.search(rb"(?i)\b(?:create|alter|grant) ", line_before(text, position))
-            span = (
-                word.span()
-                if word and (is_sql or values.has_random_run(word[0])) and values.could_be_secret(word[0])
-                else None
-            )
+            is_secret = word and (is_sql or values.has_random_run(word[0])) and values.could_be_secret(word[0])
+            span = word.span() if word and is_secret else None
         if span:
             yield span
             position = span[1]
