@@ -30,7 +30,7 @@ class SessionId(click.ParamType[str]):
         if postgres_url() or places.archive_file().exists():
             with suppress(KintailError, OSError), Archive(Role.OPERATOR, only_reads=True) as archive:
                 for session in archive.listing.newest_starting_with(incomplete, _MOST):
-                    title = shortened(one_line(session.title or session.prompt or session.vendor), _TITLE_LENGTH)
+                    title = shortened(one_line(session.heading or session.vendor), _TITLE_LENGTH)
                     if all(letter.isalnum() or letter in "-_.@/" for letter in session.label):
                         items.append(CompletionItem(session.label, help=title))
         return items

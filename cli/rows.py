@@ -85,7 +85,7 @@ def describe(session: Session, below: ShownState | None = None) -> list[Text]:
         return [Text(one_line(session.agent or ""), "blue"), title, Text("missing", "dim"), Text(), Text(), Text()]
     fallback = "subagent" if session.declared == "subagent" else session.vendor
     title = Text.assemble(*((f"[{flag}] ", "yellow") for flag in _flags(session)))
-    title.append(one_line(session.title or session.prompt or ""))
+    title.append(one_line(session.heading or ""))
     end = clock.now() if session.state == "running" else session.updated_at
     return [
         Text(one_line(session.agent or session.wire_type or fallback), "blue"),

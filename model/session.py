@@ -107,6 +107,11 @@ class Session:
     """The highest line number in its stream, or -1 if it has no lines of its own to upload."""
 
     @property
+    def heading(self) -> str | None:
+        """What people see as its title."""
+        return self.title or self.prompt
+
+    @property
     def shown_state(self) -> ShownState:
         return "waiting" if self.state == "running" and self.waiting_for else self.state
 

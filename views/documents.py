@@ -28,7 +28,7 @@ def session_document(archive: Archive, session: Session) -> Document:
         "spawn_call": session.spawn_call if session.parent else None,
         "forked_from": session.forked_from,
         "agent": session.agent,
-        "title": session.title or session.prompt,
+        "title": session.heading,
         "cwd": session.cwd,
         "model": session.model,
         "state": session.state if session.listed else None,

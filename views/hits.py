@@ -103,7 +103,7 @@ def find(
         if named.by == "queued":
             typed = queued_input(own.details) or ""
             return Hit(own, "queued", _snippet(sanitizer.text(typed) if sanitizer else typed, wanted), named.at)
-        title = sanitizer.session(archive, own)["title"] if sanitizer else own.title or own.prompt
+        title = sanitizer.session(archive, own)["title"] if sanitizer else own.heading
         return Hit(own, named.by, own.label if named.by == "id" else _snippet(title or "", wanted), named.at)
 
     # Messages are read in the order in which they are stored, since neighbours share a chunk.

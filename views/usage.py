@@ -63,7 +63,7 @@ class Group:
     def document(self) -> Document:
         about: Document = {str(grouping): key for grouping, key in self.keys.items()}
         if self.keys.keys() & {"session", "tree"}:
-            about["title"] = self.session and (self.session.title or self.session.prompt)
+            about["title"] = self.session and self.session.heading
         if "model" in self.keys:
             about["priced_as"] = ", ".join(sorted(self.priced_as)) or None
         return about | {

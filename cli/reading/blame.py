@@ -69,7 +69,7 @@ def _rows(archive: Archive, blamed: list[BlamedLine]) -> Iterator[Text]:
     yield Text()
     calls = Counter((call.session, f"{call.tool} {call.call}") for line in blamed if (call := line.call))
     for session in sessions.values():
-        yield Text.assemble((names[session.id], "blue"), f"  {one_line(session.title or session.prompt or '')}")
+        yield Text.assemble((names[session.id], "blue"), f"  {one_line(session.heading or '')}")
         for (author, call), count in calls.items():
             if author == session.id:
                 yield Text(f"  {counted(count, 'line')} by {one_line(call)}", "dim")

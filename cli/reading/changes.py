@@ -47,7 +47,7 @@ def _summary(archive: Archive, changed: Changed) -> Iterator[Text]:
         unconfirmed = [path for asker, path in changed.unconfirmed if asker.id == session.id]
         if not (files or commits or unconfirmed):
             continue
-        about = one_line(": ".join(filter(None, (session.agent, session.title or session.prompt))))
+        about = one_line(": ".join(filter(None, (session.agent, session.heading))))
         yield Text.assemble((short_id(archive, session), "bold"), f"  {about}")
         place = "  ".join(filter(None, (session.cwd, session.branch and f"on {session.branch}")))
         yield from [Text(f"  {one_line(place)}", "dim")] if place else ()

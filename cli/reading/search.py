@@ -68,7 +68,7 @@ def _print_hits(archive: Archive, found: list[hits.Hit], query: Query) -> None:
     wanted = hits.pattern(query.words, prefix=query.prefix)
     for hit in found:
         family = filter(None, (hits.family_head(archive, hit.session), hit.session))
-        names = " > ".join(session.title or session.prompt or session.vendor for session in family)
+        names = " > ".join(session.heading or session.vendor for session in family)
         about = one_line(f"{figures.local_time(hit.at)} {hit.what}, in: {names}")
         body = Text(f"  {one_line(hit.snippet)}")
         body.highlight_regex(wanted, "bold yellow")

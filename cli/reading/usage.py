@@ -87,7 +87,7 @@ def _print_table(archive: Archive, found: Report, groups: list[Group]) -> None:
     titled = "title" in found.columns
     rows = [[Text(heading, "bold") for heading in (*map(str.upper, found.by), "TITLE" * titled, *_HEADINGS)]]
     for group in groups:
-        title = one_line(group.session.title or group.session.prompt or "") if group.session else ""
+        title = one_line(group.session.heading or "") if group.session else ""
         rows.append([*(name(group, by) for by in found.by), Text(title), *map(Text, _figures(group))])
     rows.append([Text(cell, "bold") for cell in ("total", *[""] * len(found.by), *_figures(found.total))])
     names = [PLAIN if by in ("session", "tree", "day") else Column(narrowest=12, comfortable=40) for by in found.by]

@@ -31,5 +31,5 @@ def plan_lines(plan: Plan, verb: str) -> list[str]:
     listed, totals = [session for session in plan.sessions.values() if session.listed], plan_document(plan)
     return [
         f"{verb} {counted(len(listed), 'session')}, in {counted(totals['files'], 'file')} of {size(totals['bytes'])}.",
-        *capped(f"  {s.label} ({s.vendor})  {s.title or s.prompt or ''}".rstrip() for s in listed),
+        *capped(f"  {s.label} ({s.vendor})  {s.heading or ''}".rstrip() for s in listed),
     ]
