@@ -24,7 +24,7 @@ from rig.table import Row, relative
 
 MEASURES = ("import", "query", "push", "daemon", "upgrade")
 _QUERY_REPEATS = 7  # For each run, since they are short and so noisy.
-_LINES, _GAP = 60, 0.25
+_LINES, _GAP = 40, 0.25
 
 Pair = tuple[Kintail, Kintail]
 
@@ -33,7 +33,7 @@ def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--older", required=True, help="the older release's executable")
-    add("--runs", type=start.count, default=3, help="of import and push")
+    add("--runs", type=start.count, default=3, help="of import, push and live lines")
     add("--sessions", type=start.count, default=1000, help="in the generated history")
     add("--plain", action="store_true", help="generate it with no edits, and next to no text beyond ASCII")
     add("--idle-seconds", type=start.positive, default=30, help="over which the idle daemons are measured")
@@ -85,38 +85,43 @@ def queries(pair: Pair, root: str, runs: int) -> Iterator[Row]:
         yield from reading("with a daemon")
 
 
-def daemons(pair: Pair, idle_seconds: float) -> Iterator[Row]:
+def idle(pair: Pair, seconds: float) -> Iterator[Row]:
     """Both at once, since neither's memory or processor time depends on the other's."""
+    with pair[0].daemon() as ours, pair[1].daemon() as theirs:
+        pids = ours, theirs
+        for pid in pids:
+            wait_until_resting(pid)
+        before = list(map(cpu_seconds, pids))
+        time.sleep(seconds)
+        shares = (100 * (cpu_seconds(pid) - used) / seconds for pid, used in zip(pids, before, strict=True))
+        yield against_older("Idle daemon, share of a core", "%", *shares)
+        yield against_older("  its memory", "MB", *map(resident_mb, pids))
+
+
+def live_lines(kintail: Kintail, reader: AtSink) -> tuple[float, float]:
+    """A line's share of the daemon's processor time, and its median delay, in milliseconds."""
+    with Agents(kintail.history.home) as agents, kintail.daemon() as pid:
+        first, lines = [agents.begin(), agents.begin()], []
+        reader.delays(first)
+        wait_until_resting(pid)
+        before = cpu_seconds(pid)
+        for index in range(_LINES):
+            lines.append(agents.say(first[index % 2].writer))
+            time.sleep(_GAP)
+        return 1000 * (cpu_seconds(pid) - before) / _LINES, median(reader.delays(lines))
+
+
+def daemons(pair: Pair, runs: int, idle_seconds: float) -> Iterator[Row]:
     with ExitStack() as stack:
-        readers, pids = [], []
+        readers = {}
         for kintail in pair:
             stack.enter_context(kintail.undone_afterwards())
             kintail.push(sink := stack.enter_context(Sink()))
-            readers.append(AtSink(sink))
-            pids.append(stack.enter_context(kintail.daemon()))
-
-        def costs(work: Callable[[], object]) -> list[float]:
-            before = list(map(cpu_seconds, pids))
-            work()
-            return [cpu_seconds(pid) - used for pid, used in zip(pids, before, strict=True)]
-
-        def say() -> None:
-            lines.append(agents.say(writers[len(lines) % len(writers)]))
-            time.sleep(_GAP)
-
-        for pid in pids:
-            wait_until_resting(pid)
-        shares = [100 * used / idle_seconds for used in costs(lambda: time.sleep(idle_seconds))]
-        yield against_older("Idle daemon, share of a core", "%", *shares)
-        yield against_older("  its memory", "MB", *map(resident_mb, pids))
-        agents = stack.enter_context(Agents(pair[0].history.home))
-        lines = [agents.begin(), agents.begin()]
-        writers = [line.writer for line in lines]
-        for reader in readers:
-            reader.delays(lines)
-        used = [1000 * seconds / _LINES for seconds in costs(lambda: [say() for _ in range(_LINES)])]
-        yield against_older("A live line, processor time", "ms", *used)
-        yield against_older("  to the server, median", "ms", *(median(reader.delays(lines[2:])) for reader in readers))
+            readers[kintail] = AtSink(sink)
+        yield from idle(pair, idle_seconds)
+        taken = [[live_lines(kintail, readers[kintail]) for kintail in pair] for _ in range(runs)]
+        for index, name in enumerate(("A live line, processor time", "  to the server, median")):
+            yield against_older(name, "ms", *(median(run[index] for run in own) for own in zip(*taken, strict=True)))
 
 
 def upgrade(ours: Kintail, older: Kintail) -> Iterator[Row]:
@@ -146,7 +151,7 @@ def measured(given: argparse.Namespace, history: histories.History) -> Iterator[
     if "push" in given.measures:
         yield in_turn("Push of everything", "s", pair, given.runs, push)
     if "daemon" in given.measures:
-        yield from daemons(pair, given.idle_seconds)
+        yield from daemons(pair, given.runs, given.idle_seconds)
     if "upgrade" in given.measures:
         yield from upgrade(*pair)
 

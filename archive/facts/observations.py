@@ -39,11 +39,12 @@ class Observations(Table):
 
         With `looks_back`, also those that went silent in mid-turn in the last few days: one may still be waiting.
         """
+        # With a plain UNION, SQLite reads every session, in order to get them sorted.
         query = """SELECT id FROM sessions WHERE state = 'running' AND active_at > ?1 AND listed = 1 AND owner = ?4
-            UNION SELECT session FROM observations WHERE process IS NOT NULL
-            UNION SELECT id FROM sessions WHERE revision > ?2 AND began > ?3 AND listed = 1 AND owner = ?4"""
+            UNION ALL SELECT session FROM observations WHERE process IS NOT NULL
+            UNION ALL SELECT id FROM sessions WHERE revision > ?2 AND began > ?3 AND listed = 1 AND owner = ?4"""
         now, silence = clock.now(), _LONG_WEEKEND if looks_back else clock.HOUR
-        return self._db.column(query, now - silence, revision, now - clock.MINUTE, self._db.owner)
+        return sorted(set(self._db.column(query, now - silence, revision, now - clock.MINUTE, self._db.owner)))
 
     def run_by(self, process: str) -> list[int]:
         return self._db.column("SELECT session FROM observations WHERE process = ?", process)
