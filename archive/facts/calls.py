@@ -65,8 +65,8 @@ class Call:
     def made_commits(self) -> list[Commit]:
         return [Commit(*commit) for commit in orjson.loads(self.commits or "[]")]
 
-    def finish(self, outcome: Outcome) -> None:
-        self.result, self.ended_at = outcome.result or self.result, self.ended_at or outcome.ended_at
+    def finish(self, result: int | None, outcome: Outcome) -> None:
+        self.result, self.ended_at = result or self.result, self.ended_at or outcome.ended_at
         self.written, self.commits = outcome.written or self.written, outcome.commits or self.commits
         self.failed = self.failed or outcome.failed
 

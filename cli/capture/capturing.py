@@ -1,6 +1,7 @@
 """`kintail import` and `kintail watch`."""
 
 import gc
+import sys
 from collections.abc import Generator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -38,7 +39,7 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
     sessions, subagents = archive.listing.counts()
     with (
         locks.catching_up(),
-        _collecting_rarely(),
+        _tuned_for_bulk(),
         closing(Importer(archive)) as importer,
         progress("Importing") as advance,
     ):
@@ -82,14 +83,16 @@ def import_command(paths: tuple[Path, ...], timeout: float, json: bool) -> None:
 
 
 @contextmanager
-def _collecting_rarely() -> Generator[None]:
-    """Collect garbage rarely while importing: parsed records hold no cycles, though upload requests do."""
-    usual = gc.get_threshold()
-    gc.set_threshold(50_000)
+def _tuned_for_bulk() -> Generator[None]:
+    """Set Python up for a large import. It must end before any upload, whose requests leave cycles."""
+    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
+    gc.set_threshold(50_000)  # Parsed records hold no cycles, so looking for some is time lost.
+    sys.setswitchinterval(0.0005)  # Or the workers stand idle while the threads that feed them await their turn.
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        gc.set_threshold(*thresholds)
+        sys.setswitchinterval(interval)
 
 
 @click.command("watch")

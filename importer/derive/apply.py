@@ -47,11 +47,10 @@ def _pair_calls(archive: Archive, batch: Batch, ids: list[int]) -> None:
             call = waiting.popleft()
             latest[call.session, call.call] = call
         result = None if outcome.result is None else ids[outcome.result]
-        outcome = outcome._replace(after=result or NO_LIMIT, result=result)
         if call := latest.get((outcome.session, outcome.call)):
-            call.finish(outcome)
+            call.finish(result, outcome)
         else:
-            of_earlier_calls.append(outcome)
+            of_earlier_calls.append(outcome._replace(after=result or NO_LIMIT, result=result))
     for call in batch.calls:
         call.message = ids[call.message]
     archive.calls.finish(of_earlier_calls)

@@ -27,6 +27,7 @@ from .parse import Step, guarded, header_of, parse, parse_bytes, records_in
 
 _WORTH_A_WORKER = 16 << 10  # Bytes. Less is parsed sooner than it is handed over.
 _MOST_WITH_WORKERS = 12 << 20  # Bytes: enough to keep them busy while a batch is written.
+_MOST_STEPS_WITH_WORKERS = 48  # Fewer than the queue lets be underway, so that this process can take one more.
 _PARSER_STATE = ("derived", "line", "line_start", "header", "memory", "damaged", "first_damaged", "last_damaged")
 _state_of = attrgetter(*_PARSER_STATE)
 
@@ -57,7 +58,7 @@ class Deriver:
 
     @property
     def _workers_have_room(self) -> bool:
-        return sum(self._handed.values()) < _MOST_WITH_WORKERS
+        return len(self._handed) < _MOST_STEPS_WITH_WORKERS and sum(self._handed.values()) < _MOST_WITH_WORKERS
 
     def catch_up(self, source_id: int, *, use_workers: bool = True) -> Steps:
         """Parse all that is archived of a source, yielding between steps. It needs no file."""
