@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from . import require
 
-SAMPLE_EVERY = 0.02
+SAMPLE_EVERY = 0.1  # Seconds. More often would take a noticeable share of a core from the program.
 
 
 class Ran(NamedTuple):

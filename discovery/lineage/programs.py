@@ -18,6 +18,8 @@ _BEFORE_PROGRAM = re.compile(
     r"|stdbuf|sudo|caffeinate|nohup|setsid|xargs|parallel|npx|bunx|npm|pnpm|yarn|uvx?|tmux)\s).*|\S*/)?"
 )
 
+_ONE_READER = re.compile(r"(?:cat|grep|head|ls|nl|rg|sed|tail|wc) [^\n;&|<>`(]*")
+
 
 @lru_cache(maxsize=4)  # A command is asked about with its call, and again with its result.
 def may_run_an_agent(command: str) -> bool:
@@ -32,6 +34,11 @@ def may_run_an_agent(command: str) -> bool:
         if _BEFORE_PROGRAM.fullmatch(_SEPARATOR.split(before)[-1]):
             return True
     return False
+
+
+def only_reads(command: str) -> bool:
+    """Whether it is plainly one command that prints files, as most are. It then starts no agent."""
+    return _ONE_READER.fullmatch(command) is not None
 
 
 def is_agent(command: "Command") -> bool:

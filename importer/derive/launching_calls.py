@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...archive.lineage.launches import LONGEST_OPEN
 from ...discovery.lineage import printed_ids, shell_launches, unnamed_launches
+from ...discovery.lineage.programs import only_reads
 from ...discovery.lineage.written_files import WrittenFiles
 from ...discovery.shell.effects import effects_of
 from ...model.facts import Facts, Launch, Said
@@ -111,7 +112,10 @@ class LaunchingCalls:
         }
 
     def _command_returned(self, session: Ref, kept: Record, result: Message, at: int) -> None:
-        command, goes_on = kept["command"], kept["background"] or left_running(result)
+        command = kept["command"]
+        if not self._logs and only_reads(command):
+            return
+        goes_on = kept["background"] or left_running(result)
         if at == kept["at"] and not result.failed:  # Some programs give a result the time of its call, or of its turn.
             at += LONGEST_OPEN
         for fields, lingers in kept["launches"]:
