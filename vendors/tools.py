@@ -57,7 +57,7 @@ class Tools:
         given = table(arguments)
         kind = self._kinds.get(tool) or _guessed_kind(tool, given)
         if kind == "run":
-            background = any(given[key] is True for key in given.keys() & _BACKGROUND) or given.get("mode") == "async"
+            background = given.get("mode") == "async" or (not _BACKGROUND.isdisjoint(given) and _is_detached(given))
             return Action(kind, (), script_of(_first(given, _COMMAND)), word(_first(given, _FOLDER)), background)
         if kind == "edit":
             return editing(_edits(arguments))
@@ -104,6 +104,10 @@ def left_running(result: Message) -> bool:
 
 
 _UNNAMED = Tools()
+
+
+def _is_detached(given: Record) -> bool:
+    return any(given.get(key) is True for key in _BACKGROUND)
 
 
 def _guessed_kind(tool: str, given: Record) -> ToolKind:

@@ -173,7 +173,10 @@ def _of_tool(tools: Sequence[str]) -> Fragment:
 
 def _unescaped(text: str) -> str:
     """For JSON that holds no escaped backslash."""
-    text = text.replace("\\n", "\n").replace('\\"', '"').replace("\\t", "\t").replace("\\r", "\r")
+    text = text.replace("\\n", "\n").replace('\\"', '"')
+    if "\\" not in text:  # As is usual by now.
+        return text
+    text = text.replace("\\t", "\t").replace("\\r", "\r")
     return _CODE_POINT.sub(lambda escape: chr(int(escape[1], 16)), text) if "\\u" in text else text
 
 

@@ -96,7 +96,7 @@ class LaunchingCalls:
             if not (call and at and command in self._open.get(call, {}).get("command", command)):
                 return None
         else:
-            if self._files.may_launch(command):
+            if not only_reads(command) and self._files.may_launch(command):
                 launches = shell_launches.launches_in(self._files.read(command, start), action.background, call, at)
             if edits := effects_of(command).edits:
                 self._files.edit((made.edit for made in edits), action, folder)

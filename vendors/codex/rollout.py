@@ -17,6 +17,8 @@ from .outcomes import Outcomes
 from .prompts import Prompts
 from .usage import Meter
 
+_ECHOES = ("AgentMessage", "Reasoning", "agent_message", "agent_reasoning")  # They repeat a response item, for display.
+
 
 class Rollout(Parser):
     """Keeps in `memory`, beside what its helpers keep there:
@@ -143,6 +145,8 @@ class Rollout(Parser):
             turn, responded = self.memory.get("turn"), "responded" in self.memory
             if usage := self._meter.token_count(table(event.get("info")), turn, responded=responded):
                 self.spend(usage, at, inherited=self._copying)
+        elif kind in _ECHOES:
+            return
         elif kind in USER_EVENTS:
             if messages := self._prompts.confirm(event, messages_in(record), titles=self._titles):
                 self._report({}, messages, at)
