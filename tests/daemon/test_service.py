@@ -489,7 +489,7 @@ def test_waiting_ends_so_that_an_upgraded_program_gets_its_turn(monkeypatch):
     def start():
         raise KintailError("upgrade kintail")
 
-    monkeypatch.setattr(standby, "_LONGEST", 0.0)
+    monkeypatch.setattr(standby, "_LONGEST_WAIT", 0.0)
     with pytest.raises(KintailError, match="upgrade"):
         standby.start_when_possible(start)
 
