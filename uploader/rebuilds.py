@@ -18,7 +18,7 @@ def live_route(
     No address is guessed then, so the lines are as safe as in a first import. All else waits for the rebuild to end.
     """
     scope = destination.scope
-    if scope.has_limits or not all(map(scope.allows_vendor, _vendors_in_use(archive, settings))):
+    if scope.has_limits or not scope.allows_vendors(_vendors_in_use(archive, settings)):
         return None
     reader = StreamReader(archive, replace(destination, scope=replace(scope, vendors=None)), policy, catching_up=True)
     route = reader.route(session)

@@ -104,12 +104,12 @@ def _written(tokens: Record) -> int:
 
 
 def _usage(key: str, model: str | None, tokens: Record, provider: str | None) -> Usage:
-    read, written = count(tokens.get("cache_read_input_tokens")), _written(tokens)
+    written = _written(tokens)
     return Usage(
         key,
         model,
-        count(tokens.get("input_tokens")) + read + written,
-        read,
+        _input(tokens),
+        count(tokens.get("cache_read_input_tokens")),
         written,
         count(tokens.get("output_tokens")),
         provider=provider,

@@ -1,10 +1,10 @@
 """Read a transcript's records in order: whose each is, which are copies, and how each moves the state."""
 
-from ...model.facts import Facts, Header, Traits
+from ...model.facts import Facts, Header
 from ...model.message import Message
 from ...model.session import Ref, State
 from ..fields import moment, table, text, word
-from ..parser import Parser, reason_in
+from ..parser import Parser
 from ..records import Record
 from . import layout, teams
 from .messages import FORK_NOTICE, INTERRUPTED, LOCAL, command_in, is_synthetic, messages_in
@@ -36,9 +36,11 @@ class Transcript(Parser):
 
     def read(self, record: Record) -> None:
         at = moment(record.get("timestamp"))
+        if folder := word(record.get("cwd")):
+            self.facts.folder(folder)
         self.traits.release = word(record.get("version")) or self.traits.release
         if "uuid" in record or record.get("type") in ("user", "assistant") or "attachment" in record:
-            self._conversation(record, at)
+            self._conversation(record, at, folder)
         else:
             self._bookkeeping(record, at)
         if waiting := self._queue.typed():  # If the file ends here, nothing else will show it.
@@ -57,8 +59,6 @@ class Transcript(Parser):
     def _bookkeeping(self, record: Record, at: int | None) -> None:
         kind = text(record.get("type"))
         self.traits.saw(at)
-        if folder := word(record.get("cwd")):
-            self.facts.folder(folder)
         if kind in TITLE_KEYS:
             self._titles.read(kind, record, leaf_seen=self._rewinds.ends_a_turn(text(record.get("leafUuid"))))
         elif kind == "queue-operation":
@@ -68,10 +68,7 @@ class Transcript(Parser):
         elif kind == "continued-in" and record.get("sessionId") in (self.session.name, None):
             self._handed_over(word(record.get("continuedInSessionId")))
 
-    def _conversation(self, record: Record, at: int | None) -> None:
-        folder = word(record.get("cwd"))
-        if folder:  # First of all, since it decides whether the lines may leave, even if this one is damaged.
-            self.facts.folder(folder)
+    def _conversation(self, record: Record, at: int | None, folder: str | None) -> None:
         if not self.memory.get("opened"):
             self._open(record, at)
         if self._is_child and record.get("sessionId") != self._spawns.top_level:
@@ -105,7 +102,9 @@ class Transcript(Parser):
             traits.branch = branch
         self.say(messages, at, inherited=inherited, speaker=speaker)
         if responds:
-            _end_response(traits, body.get("stop_reason"), messages)
+            stop = body.get("stop_reason")
+            state = _after_response(traits.state, stop, messages)
+            self.end(state, stop if state == "no_answer" and stop != "end_turn" else None, speaker=speaker)
             self._count(speaker, response, body, at, inherited)
         else:
             self._move_state(speaker, record, messages)
@@ -207,11 +206,6 @@ class Transcript(Parser):
     def _disown_so_far(self) -> None:
         self.facts.inherited_so_far(self.session)
         self.traits.started_at = self.traits.prompt = self.traits.branch = None
-
-
-def _end_response(traits: Traits, stop: object, messages: list[Message]) -> None:
-    traits.state = _after_response(traits.state, stop, messages)
-    traits.reason = reason_in(stop) if traits.state == "no_answer" and stop != "end_turn" else None
 
 
 def _after_response(before: State | None, stop: object, messages: list[Message]) -> State:

@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from ...model.message import Kind, Message, Role
+from ..content import said
 from ..fields import as_text, fingerprint, strings, table, tables, text, word
 from ..markup import first_element, wrapper
 from ..records import Record
@@ -170,7 +171,7 @@ def _tool_names(holder: Record, prefix: str = "") -> Iterator[str]:
 
 
 def _said(record: Record, item: Record, role: Role, words: str, kind: Kind = "text") -> list[Message]:
-    return [Message(_key(record, item, kind, words), role, kind, words)] if words else []
+    return said(_key(record, item, kind, words), role, words, kind)
 
 
 def _key(record: Record, item: Record, kind: Kind, content: str) -> str:
